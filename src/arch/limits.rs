@@ -1,0 +1,45 @@
+//! What each chip can hold. The figures are those of NVIDIA's `cuda_occupancy.h` and `cuda::arch_traits`.
+
+use super::{DEFAULT_SHARED_BYTES, SmVersion, Variant};
+
+/// The resources of one streaming multiprocessor (SM).
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ChipLimits {
+    /// Resident warps.
+    pub warps_per_sm: u32,
+    /// Resident blocks.
+    pub blocks_per_sm: u32,
+    /// Bytes of shared memory.
+    pub shared_per_sm: u32,
+    /// Bytes of shared memory that one block can opt in to.
+    pub shared_per_block: u32,
+}
+
+impl SmVersion {
+    /// The chip's resources.
+    pub const fn limits(self) -> ChipLimits {
+        let (warps_per_sm, blocks_per_sm, shared_kib) = match self.number() {
+            75 => (32, 16, 64),
+            80 => (64, 32, 164),
+            86 | 88 => (48, 16, 100),
+            87 => (48, 16, 164),
+            89 | 120 | 121 => (48, 24, 100),
+            107 => (32, 16, 228),
+            110 => (48, 24, 228),
+            _ => (64, 32, 228),
+        };
+        // From Ampere on, the driver keeps 1 KiB of every block's shared memory.
+        let reserved_kib = if self.number() >= 80 { 1 } else { 0 };
+        let shared_per_block = (shared_kib - reserved_kib) * 1024;
+        ChipLimits { warps_per_sm, blocks_per_sm, shared_per_sm: shared_kib * 1024, shared_per_block }
+    }
+
+    /// The bytes of statically declared shared memory that ptxas allows a kernel.
+    pub const fn static_shared_limit(self) -> u32 {
+        match self.target().variant {
+            Variant::Specific => self.limits().shared_per_block,
+            Variant::Plain | Variant::Family => DEFAULT_SHARED_BYTES,
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! Targets, with their limits and timing figures as data.
+
+mod limits;
+mod target;
+pub(crate) mod timing;
+
+pub use crate::isa::capabilities::ArchCapabilities;
+pub use limits::ChipLimits;
+pub(crate) use target::Variant;
+pub use target::{PtxVersion, SmVersion, Target};
+
+/// Threads in a warp.
+pub const WARP_SIZE: u32 = 32;
+/// Threads in a block, at most.
+pub const MAX_THREADS_PER_BLOCK: u32 = 1024;
+/// 32-bit registers in a thread, at most.
+pub const MAX_REGISTERS_PER_THREAD: u32 = 255;
+/// 32-bit registers in a block, and in an SM.
+pub const REGISTERS_PER_SM: u32 = 65_536;
+/// Shared memory that a kernel gets without opting in to more.
+pub const DEFAULT_SHARED_BYTES: u32 = 48 * 1024;

@@ -1,0 +1,7 @@
+//! IR to text, and the validator.
+
+pub mod printer;
+pub mod validator;
+
+pub use printer::{emit_function, emit_function_standalone, emit_module, try_emit_module};
+pub use validator::{ValidationError, ValidationResult, validate_module, validate_ptx, validate_ptx_for_target};

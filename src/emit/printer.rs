@@ -1,0 +1,423 @@
+//! The only place where PTX text is written. Its output is pure ASCII.
+
+use std::fmt::Write;
+
+use super::validator::validate_module;
+use crate::arch::SmVersion;
+use crate::error::{PtxGenError, Span};
+use crate::ir::{
+    AddressBase, Guard, ImmValue, Initializer, Instruction, Item, Label, Linkage, Operand, Parameter, PtxFunction,
+    PtxModule, Register, RegisterDeclaration, Signature, SourceLocation, Statement, StatementKind, Variable,
+};
+
+const INDENT: &str = "    ";
+
+/// The text of a module, whether it is legal or not.
+pub fn emit_module(module: &PtxModule) -> String {
+    let mut printer = Printer::default();
+    printer.module(module);
+    printer.out
+}
+
+/// The text of a module that ptxas would accept.
+///
+/// # Errors
+/// [`PtxGenError::InvalidModule`], with all that the validator found.
+pub fn try_emit_module(module: &PtxModule) -> Result<String, PtxGenError> {
+    validate_module(module).into_result()?;
+    Ok(emit_module(module))
+}
+
+/// The text of one function, without a module's directives.
+pub fn emit_function(function: &PtxFunction) -> String {
+    let mut printer = Printer::default();
+    printer.function(function);
+    printer.out
+}
+
+/// A module that holds just this function, at the lowest `.version` that it needs.
+///
+/// # Errors
+/// As [`try_emit_module`].
+pub fn emit_function_standalone(function: &PtxFunction, target: SmVersion) -> Result<String, PtxGenError> {
+    let mut module = PtxModule::new(target);
+    module.add_function(function.clone());
+    module.version = super::validator::lowest_version(&module);
+    try_emit_module(&module)
+}
+
+/// The text of a module, after which each of its statements has the line on which it was printed.
+pub(crate) fn emit_and_number(module: &mut PtxModule) -> String {
+    let mut printer = Printer::default();
+    printer.module(module);
+    let Printer { out, lines, .. } = printer;
+    let mut lines = lines.into_iter().map(|line| Span { line, column: 1, length: 0 });
+    for item in &mut module.items {
+        if let Item::Function(function) = item {
+            function.span = lines.next().unwrap_or_default();
+            function.body.iter_mut().zip(&mut lines).for_each(|(statement, span)| statement.span = span);
+        }
+    }
+    out
+}
+
+/// One statement on one line, with the names that its function gives.
+pub(crate) fn statement_text(function: &PtxFunction, statement: &Statement) -> String {
+    let mut printer = Printer { function: Some(function), ..Printer::default() };
+    printer.statement(&statement.kind);
+    printer.out
+}
+
+impl Instruction {
+    /// Its text, such as `mov.u32 %r0, %tid.x;`.
+    pub fn emit(&self) -> String {
+        let (guard, spelling, operands) = self.expand();
+        let mut printer = Printer::default();
+        printer.instruction(guard, spelling, &operands);
+        printer.out
+    }
+}
+
+#[derive(Default)]
+struct Printer<'a> {
+    out: String,
+    function: Option<&'a PtxFunction>,
+    lines_ended: u32,
+    /// The line of each function, each followed by those of its statements.
+    lines: Vec<u32>,
+}
+
+impl<'a> Printer<'a> {
+    fn put(&mut self, text: &str) -> &mut Self {
+        self.out.push_str(text);
+        self
+    }
+
+    fn show(&mut self, value: impl std::fmt::Display) -> &mut Self {
+        // Writing to a String cannot fail.
+        let _ = write!(self.out, "{value}");
+        self
+    }
+
+    fn number(&mut self, value: impl itoa::Integer) -> &mut Self {
+        self.put(itoa::Buffer::new().format(value))
+    }
+
+    /// Users' text, which must not end the line or leave ASCII.
+    fn text(&mut self, text: &str) -> &mut Self {
+        for c in text.chars() {
+            match c {
+                ' '..='~' => self.out.push(c),
+                _ => self.out.extend(c.escape_default()),
+            }
+        }
+        self
+    }
+
+    fn string(&mut self, text: &str) -> &mut Self {
+        self.put("\"").text(&text.replace('"', "'")).put("\"")
+    }
+
+    fn end_line(&mut self) -> &mut Self {
+        self.lines_ended += 1;
+        self.put("\n")
+    }
+
+    fn joined<T>(&mut self, items: &[T], mut each: impl FnMut(&mut Self, &T)) -> &mut Self {
+        for (position, item) in items.iter().enumerate() {
+            self.put(if position > 0 { ", " } else { "" });
+            each(self, item);
+        }
+        self
+    }
+
+    fn module(&mut self, module: &'a PtxModule) {
+        for line in &module.header {
+            self.put(if line.is_empty() { "//" } else { "// " }).text(line).end_line();
+        }
+        self.put(".version ").show(module.version).end_line().put(".target ").show(module.target);
+        module.target_options.iter().for_each(|option| _ = self.put(", ").text(option));
+        self.end_line();
+        if let Some(bits) = module.address_size {
+            self.put(".address_size ").number(bits).end_line();
+        }
+        let mut previous = None;
+        for item in &module.items {
+            let kind = Some(std::mem::discriminant(item));
+            if std::mem::replace(&mut previous, kind) != kind || matches!(item, Item::Function(_)) {
+                self.end_line();
+            }
+            self.item(item);
+        }
+    }
+
+    fn item(&mut self, item: &'a Item) {
+        match item {
+            Item::Function(function) => return self.function(function),
+            Item::Variable(variable) => self.variable(variable).put(";"),
+            Item::File(index, name, details) => {
+                self.put(".file ").number(*index).put(" ").string(name);
+                details.iter().fold(self, |printer, detail| printer.put(", ").number(*detail))
+            }
+            Item::Section(name, lines) => {
+                self.put(".section ").text(name).end_line().put("{").end_line();
+                lines.iter().for_each(|line| _ = self.put(INDENT).text(line).end_line());
+                self.put("}")
+            }
+            Item::Pragma(strings) => self.pragma(strings),
+            Item::Alias(name, function) => self.put(".alias ").text(name).put(", ").text(function).put(";"),
+        }
+        .end_line();
+    }
+
+    fn pragma(&mut self, strings: &[String]) -> &mut Self {
+        self.put(".pragma ").joined(strings, |printer, text| _ = printer.string(text)).put(";")
+    }
+
+    fn linkage(&mut self, linkage: Linkage) -> &mut Self {
+        match Linkage::DIRECTIVES.iter().find(|(kind, _)| *kind == linkage) {
+            Some((_, directive)) => self.put(directive).put(" "),
+            None => self,
+        }
+    }
+
+    fn attribute(&mut self, attribute: Option<&String>) -> &mut Self {
+        attribute.into_iter().fold(self, |printer, text| printer.put(" .attribute(").text(text).put(")"))
+    }
+
+    fn align(&mut self, bytes: Option<u32>) -> &mut Self {
+        bytes.into_iter().fold(self, |printer, bytes| printer.put(" .align ").number(bytes))
+    }
+
+    fn lanes(&mut self, lanes: u32) -> &mut Self {
+        if lanes > 1 { self.put(" .v").number(lanes) } else { self }
+    }
+
+    fn variable(&mut self, variable: &Variable) -> &mut Self {
+        self.linkage(variable.linkage).show(variable.space).attribute(variable.attribute.as_ref());
+        self.align(variable.align).lanes(variable.lanes.into()).put(" ").show(variable.ty);
+        if let Some((space, align)) = variable.pointee {
+            self.put(" .ptr");
+            space.modifier().into_iter().for_each(|space| _ = self.put(" .").put(space));
+            self.align(align);
+        }
+        self.put(" ").text(&variable.name);
+        for &length in &variable.dimensions {
+            _ = if length == 0 { self.put("[]") } else { self.put("[").number(length).put("]") };
+        }
+        if let Some(initializer) = &variable.initializer {
+            self.put(" = ").initializer(initializer);
+        }
+        self
+    }
+
+    fn initializer(&mut self, initializer: &Initializer) {
+        match initializer {
+            Initializer::Value(value) => self.immediate(*value),
+            Initializer::List(items) => self.put("{").joined(items, Self::initializer).put("}"),
+            Initializer::Field(name, value) => self.text(name).put(" = ").text(value),
+            Initializer::Address { name, generic, offset, mask } => {
+                mask.iter().for_each(|mask| _ = self.show(format_args!("{mask:#X}(")));
+                _ = if *generic { self.put("generic(").text(name).put(")") } else { self.text(name) };
+                self.offset(*offset).put(if mask.is_some() { ")" } else { "" })
+            }
+        };
+    }
+
+    fn parameter(&mut self, parameter: &Parameter) {
+        match parameter {
+            Parameter::Variable(variable) => self.variable(variable),
+            Parameter::Register(register) => {
+                self.put(".reg").lanes(register.lanes()).put(" ").show(register.declared()).put(" ").register(*register)
+            }
+        };
+    }
+
+    fn results(&mut self, signature: &Signature) -> &mut Self {
+        match signature.results.as_slice() {
+            [] => self,
+            results => self.put("(").joined(results, Self::parameter).put(") "),
+        }
+    }
+
+    fn function(&mut self, function: &'a PtxFunction) {
+        self.function = Some(function);
+        self.lines.push(self.lines_ended + 1);
+        self.linkage(function.linkage).put(if function.is_kernel { ".entry" } else { ".func" });
+        self.attribute(function.attribute.as_ref()).put(" ").results(&function.signature).text(&function.name).put("(");
+        for (position, parameter) in function.signature.parameters.iter().enumerate() {
+            self.put(if position > 0 { "," } else { "" }).end_line().put(INDENT).parameter(parameter);
+        }
+        _ = if function.signature.parameters.is_empty() { self.put(")") } else { self.end_line().put(")") };
+        for directive in &function.signature.directives {
+            self.end_line().put(directive.kind.name()).put(if directive.values.is_empty() { "" } else { " " });
+            self.joined(&directive.values, |printer, value| _ = printer.number(*value));
+        }
+        if !function.pragmas.is_empty() {
+            self.end_line().pragma(&function.pragmas);
+        }
+        if !function.is_defined {
+            self.put(";").end_line();
+            return;
+        }
+        self.end_line().put("{").end_line();
+        for declaration in function.registers.declarations() {
+            self.put(INDENT).registers(&declaration).end_line();
+        }
+        self.out.reserve(function.body.len() * 40);
+        let mut depth = 1;
+        for statement in &function.body {
+            match statement.kind {
+                StatementKind::Phase(_) => _ = self.end_line(),
+                StatementKind::CloseScope => depth = (depth - 1).max(1),
+                _ => {}
+            }
+            self.lines.push(self.lines_ended + 1);
+            if !matches!(statement.kind, StatementKind::Label(_)) {
+                (0..depth).for_each(|_| _ = self.put(INDENT));
+            }
+            self.statement(&statement.kind);
+            statement.operation().into_iter().for_each(|operation| self.explain_floats(operation.operands()));
+            self.end_line();
+            depth += usize::from(matches!(statement.kind, StatementKind::OpenScope));
+        }
+        self.put("}").end_line();
+    }
+
+    /// Few can read `0f3FB8AA3B`, so its decimal value follows in a comment.
+    fn explain_floats(&mut self, operands: &[Operand]) {
+        let mut separator = " // ";
+        for operand in operands {
+            let value = match operand {
+                Operand::Immediate(ImmValue::F32(value)) if *value != 0.0 => value as &dyn std::fmt::Debug,
+                Operand::Immediate(ImmValue::F64(value)) if *value != 0.0 => value,
+                _ => continue,
+            };
+            self.put(std::mem::replace(&mut separator, ", ")).show(format_args!("{value:?}"));
+        }
+    }
+
+    fn registers(&mut self, declaration: &RegisterDeclaration) -> &mut Self {
+        self.put(".reg").lanes(declaration.lanes.into()).put(" ").show(declaration.ty).put(" ").text(&declaration.name);
+        declaration.count.into_iter().fold(self, |printer, count| printer.put("<").number(count).put(">")).put(";")
+    }
+
+    fn statement(&mut self, statement: &StatementKind) {
+        match statement {
+            StatementKind::Operation(operation) => {
+                self.instruction(operation.guard(), operation.opcode().name(), operation.operands())
+            }
+            StatementKind::Unrecognised(other) => self.instruction(other.guard, &other.spelling, &other.operands),
+            StatementKind::Label(label) => self.label(*label).put(":"),
+            StatementKind::Comment(text) => self.put("// ").text(text),
+            StatementKind::Phase(text) => self.put("// == ").text(text),
+            StatementKind::Pragma(strings) => self.pragma(strings),
+            StatementKind::Location(location) => self.location(location),
+            StatementKind::OpenScope => self.put("{"),
+            StatementKind::CloseScope => self.put("}"),
+            StatementKind::Registers(declaration) => self.registers(declaration),
+            StatementKind::Variable(variable) => self.variable(variable).put(";"),
+            StatementKind::BranchTargets(name, labels) => self
+                .label(*name)
+                .put(": .branchtargets ")
+                .joined(labels, |printer, label| _ = printer.label(*label))
+                .put(";"),
+            StatementKind::CallTargets(name, functions) => self
+                .label(*name)
+                .put(": .calltargets ")
+                .joined(functions, |printer, name| _ = printer.text(name))
+                .put(";"),
+            StatementKind::CallPrototype(name, signature) => {
+                self.label(*name).put(": .callprototype ").results(signature);
+                self.put("_ (").joined(&signature.parameters, Self::parameter).put(")");
+                for directive in &signature.directives {
+                    self.put(" ").put(directive.kind.name());
+                    directive.values.iter().for_each(|value| _ = self.put(" ").number(*value));
+                }
+                self.put(";")
+            }
+        };
+    }
+
+    fn location(&mut self, location: &SourceLocation) -> &mut Self {
+        let SourceLocation { file, line, column, inlined } = location;
+        self.put(".loc ").number(*file).put(" ").number(*line).put(" ").number(*column);
+        match inlined.as_deref() {
+            Some((name, [file, line, column])) => {
+                self.put(", function_name ").text(name).show(format_args!(", inlined_at {file} {line} {column}"))
+            }
+            None => self,
+        }
+    }
+
+    fn instruction(&mut self, guard: Option<Guard>, spelling: &str, operands: &[Operand]) -> &mut Self {
+        if let Some(guard) = guard {
+            self.put(if guard.negated { "@!" } else { "@" }).register(guard.predicate).put(" ");
+        }
+        self.put(spelling).put(if operands.is_empty() { "" } else { " " }).joined(operands, Self::operand).put(";")
+    }
+
+    fn register(&mut self, register: Register) -> &mut Self {
+        match (self.function.and_then(|function| function.registers.declared_prefix(register)), register.number()) {
+            (Some(name), None) => self.put(name),
+            (prefix, Some(number)) => self.put(prefix.unwrap_or_else(|| register.class_prefix())).number(number),
+            (None, None) => self.show(register),
+        }
+    }
+
+    fn label(&mut self, label: Label) -> &mut Self {
+        match self.function.and_then(|function| function.label_name(label)) {
+            Some(name) => self.text(name),
+            None => self.put("$L").number(label.index()),
+        }
+    }
+
+    fn offset(&mut self, offset: i64) -> &mut Self {
+        if offset == 0 { self } else { self.put("+").number(offset) }
+    }
+
+    fn immediate(&mut self, value: ImmValue) -> &mut Self {
+        match value {
+            // Large unsigned constants are masks far more often than sizes.
+            ImmValue::U32(value @ 0x0100_0000..) => self.show(format_args!("{value:#x}")),
+            ImmValue::U64(value @ 0x0100_0000..) => self.show(format_args!("{value:#x}")),
+            ImmValue::S64(i64::MIN) => self.put("0x8000000000000000"),
+            ImmValue::F32(value) => self.show(format_args!("0f{:08X}", value.to_bits())),
+            ImmValue::F64(value) => self.show(format_args!("0d{:016X}", value.to_bits())),
+            integer => self.number(integer.integer().unwrap_or_default()),
+        }
+    }
+
+    fn operand(&mut self, operand: &Operand) {
+        match operand {
+            Operand::Register(register) => self.register(*register),
+            Operand::Immediate(value) => self.immediate(*value),
+            Operand::Special(special) => self.show(special),
+            Operand::Variable(variable, offset) => self.text(&variable.name).offset(*offset),
+            Operand::Function(name) => self.text(name),
+            Operand::Label(label) => self.label(*label),
+            Operand::Address(address) => match &address.base {
+                AddressBase::Register(register) => self.put("[").register(*register).offset(address.offset),
+                AddressBase::Variable(variable) => self.put("[").text(&variable.name).offset(address.offset),
+                AddressBase::Absolute => self.put("[").number(address.offset),
+            }
+            .put("]"),
+            Operand::Unified(address) => {
+                self.operand(address);
+                self.put(".unified")
+            }
+            Operand::Vector(elements) => self.put("{").joined(elements, Self::operand).put("}"),
+            Operand::Coordinates(parts) => self.put("[").joined(parts, Self::operand).put("]"),
+            Operand::List(items) => self.put("(").joined(items, Self::operand).put(")"),
+            Operand::Pair(pair) => {
+                self.operand(&pair[0]);
+                return self.put("|").operand(&pair[1]);
+            }
+            Operand::Sink => self.put("_"),
+            Operand::Not(register) => self.put("!").register(*register),
+            Operand::Negated(inner) => return self.put("-").operand(inner),
+            Operand::Part(register, selector) => self.register(*register).put(".").put(selector.as_str()),
+            Operand::Sum(register, offset) => self.register(*register).put("+").number(*offset),
+        };
+    }
+}

@@ -1,0 +1,275 @@
+//! Checks of variables, parameters, directives and resource limits.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Validator;
+use crate::arch::{DEFAULT_SHARED_BYTES, MAX_REGISTERS_PER_THREAD, MAX_THREADS_PER_BLOCK, SmVersion};
+use crate::error::{Diagnostic, Span};
+use crate::ir::{
+    DirectiveKind, Initializer, Item, Linkage, Parameter, PtxFunction, SpecialReg, StatementKind, Variable,
+    static_shared_bytes,
+};
+use crate::text::quoted;
+use crate::types::{MemorySpace, PtxType, TypeClass};
+
+const MAX_CONSTANT_BYTES: u64 = 64 * 1024;
+const MAX_PARAMETER_BYTES: u64 = 32_764;
+const MAX_PARAMETER_BYTES_BEFORE_8_1: u64 = 4352;
+
+/// Why `name` cannot name a kernel, a variable, a register or a label.
+pub(crate) fn name_problem(name: &str) -> Option<Diagnostic> {
+    let follows = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$');
+    let well_formed = match name.as_bytes() {
+        [first, rest @ ..] if first.is_ascii_alphabetic() => rest.iter().all(follows),
+        [b'_' | b'$' | b'%', rest @ ..] => !rest.is_empty() && rest.iter().all(follows),
+        _ => false,
+    };
+    let reserved = matches!(name, "WARP_SZ" | "function_name" | "inlined_at") || SpecialReg::from_name(name).is_some();
+    match (well_formed, reserved) {
+        (false, _) => Some(
+            Diagnostic::error(format!("{} is not a name in PTX", quoted(name)))
+                .help("use letters, digits and `_`, and start with a letter".to_owned()),
+        ),
+        (true, true) => Some(Diagnostic::error(format!("the name `{name}` is reserved by ptxas"))),
+        (true, false) => None,
+    }
+}
+
+impl Validator<'_> {
+    fn name(&mut self, span: Span, name: &str) {
+        name_problem(name).into_iter().for_each(|problem| self.report(span, problem));
+    }
+
+    pub(super) fn module_declarations(&mut self) {
+        let module = self.module;
+        match module.address_size {
+            Some(64) | None => {}
+            Some(_) => {
+                let warning = Diagnostic::warning("ptxas 13 no longer assembles 32-bit PTX");
+                self.report(module.target_span, warning.help("write `.address_size 64`".to_owned()));
+            }
+        }
+        let mut defined = FxHashMap::default();
+        for item in &module.items {
+            let (name, span, is_definition) = match item {
+                Item::Variable(variable) => {
+                    self.variable(variable, true);
+                    (&variable.name, variable.span, variable.linkage != Linkage::Extern)
+                }
+                Item::Function(function) => (&function.name, function.span, function.is_defined),
+                _ => continue,
+            };
+            // ptxas declares this one for itself, at the top level only.
+            if name == "A7" {
+                self.error(span, "the name `A7` is reserved by ptxas".into());
+            }
+            let kind = std::mem::discriminant(item);
+            let (first_kind, was_defined) = defined.entry(name).or_insert((kind, false));
+            if *first_kind != kind || (*was_defined && is_definition) {
+                self.error(span, format!("{} is defined twice", quoted(name)));
+            }
+            *was_defined |= is_definition;
+        }
+        let constants = module.variables().filter(|variable| variable.space == MemorySpace::Constant);
+        let mut total = 0u64;
+        for variable in constants.filter(|variable| variable.linkage != Linkage::Extern) {
+            total = total.saturating_add(variable.size_bytes());
+            if total > MAX_CONSTANT_BYTES {
+                return self.error(
+                    variable.span,
+                    format!("the constants take {total} bytes, and {MAX_CONSTANT_BYTES} is the limit"),
+                );
+            }
+        }
+    }
+
+    fn variable(&mut self, variable: &Variable, at_top_level: bool) {
+        let (span, name, space) = (variable.span, quoted(&variable.name), variable.space);
+        self.name(span, &variable.name);
+        let alignments = [variable.align, variable.pointee.and_then(|(_, align)| align)];
+        if let Some(align) = alignments.into_iter().flatten().find(|align| !align.is_power_of_two()) {
+            self.error(span, format!("the alignment of {name} must be a power of two, not {align}"));
+        }
+        match (variable.ty, variable.ty.class(), space) {
+            (PtxType::Pred, ..) => self.error(span, format!("{name} is a predicate, and those live only in registers")),
+            (_, TypeClass::Format, _) | (PtxType::F16x2, _, MemorySpace::Param) => {
+                let problem = Diagnostic::error(format!("{name} cannot be declared as {}", variable.ty));
+                self.report(span, problem.help(format!("use {}", variable.ty.untyped())));
+            }
+            (PtxType::B128, ..) => self.require_gate(span, ".b128", "70 8.3"),
+            (.., MemorySpace::Generic | MemorySpace::SharedCluster | MemorySpace::Tensor) => {
+                self.error(span, format!("{name} cannot be declared in {space} memory"));
+            }
+            _ => {}
+        }
+        if variable.element_bytes() > 16 {
+            self.error(span, format!("an element of {name} is longer than 128 bits"));
+        }
+        if at_top_level && space == MemorySpace::Param {
+            self.error(span, format!("{name} is a .param variable, and those belong to a function"));
+        }
+        let is_unsized = variable.dimensions.first() == Some(&0) && variable.initializer.is_none();
+        if (is_unsized && variable.linkage != Linkage::Extern && space != MemorySpace::Param)
+            || variable.dimensions.iter().skip(1).any(|&n| n == 0)
+        {
+            let problem = Diagnostic::error(format!("the array {name} has no length"));
+            self.report(span, problem.help("give it one, or make it `.extern` to size it at launch".to_owned()));
+        }
+        if let Some(initializer) = &variable.initializer {
+            if !matches!(space, MemorySpace::Global | MemorySpace::Constant) || variable.linkage == Linkage::Extern {
+                self.error(span, format!("{name} cannot have a first value: only .global and .const definitions can"));
+            } else if variable.ty.class() != TypeClass::Opaque {
+                let lanes = (variable.lanes > 1).then_some(u64::from(variable.lanes));
+                let shape: Vec<u64> = variable.dimensions.iter().copied().chain(lanes).collect();
+                if let Some(problem) = initializer_problem(initializer, &shape, variable.ty) {
+                    self.error(span, format!("the first value of {name} {problem}"));
+                }
+            }
+        }
+    }
+
+    pub(super) fn function_declarations(&mut self, function: &PtxFunction) {
+        self.name(function.span, &function.name);
+        let signature = &function.signature;
+        let mut scopes = vec![FxHashSet::default()];
+        for parameter in signature.results.iter().chain(&signature.parameters) {
+            match parameter {
+                Parameter::Variable(variable) => {
+                    self.variable(variable, false);
+                    self.declare(&mut scopes, variable.span, &variable.name);
+                }
+                Parameter::Register(_) if function.is_kernel => {
+                    self.error(function.span, "a kernel's parameters must be .param, not .reg".into());
+                }
+                Parameter::Register(_) => {}
+            }
+        }
+        for statement in &function.body {
+            match &statement.kind {
+                StatementKind::OpenScope => scopes.push(FxHashSet::default()),
+                StatementKind::CloseScope if scopes.len() == 1 => {
+                    self.error(statement.span, "this `}` closes no scope".into())
+                }
+                StatementKind::CloseScope => _ = scopes.pop(),
+                StatementKind::Variable(variable) => {
+                    self.variable(variable, false);
+                    self.declare(&mut scopes, statement.span, &variable.name);
+                }
+                StatementKind::Registers(registers) => {
+                    if registers.count.is_none() {
+                        self.name(statement.span, &registers.name);
+                        self.declare(&mut scopes, statement.span, &registers.name);
+                    }
+                    if registers.ty == PtxType::B128 {
+                        self.require_gate(statement.span, ".b128", "70 8.3");
+                    }
+                }
+                StatementKind::Label(label)
+                | StatementKind::BranchTargets(label, _)
+                | StatementKind::CallTargets(label, _)
+                | StatementKind::CallPrototype(label, _) => {
+                    let name = function.label_name(*label).unwrap_or_default();
+                    self.name(statement.span, name);
+                    self.declare(&mut scopes, statement.span, name);
+                }
+                _ => {}
+            }
+        }
+        if scopes.len() > 1 {
+            self.error(function.span, format!("a scope in {} is never closed", quoted(&function.name)));
+        }
+        if function.registers.declarations().any(|registers| registers.ty == PtxType::B128) {
+            self.require_gate(function.span, ".b128", "70 8.3");
+        }
+        self.directives(function);
+        if function.is_kernel {
+            self.resources(function);
+        }
+    }
+
+    fn declare<'n>(&mut self, scopes: &mut [FxHashSet<&'n str>], span: Span, name: &'n str) {
+        if scopes.last_mut().is_some_and(|scope| !scope.insert(name)) {
+            self.error(span, format!("{} is defined twice in this scope", quoted(name)));
+        }
+    }
+
+    fn directives(&mut self, function: &PtxFunction) {
+        use DirectiveKind::*;
+        for directive in &function.signature.directives {
+            let (span, kind, name) = (directive.span, directive.kind, directive.kind.name());
+            self.require_gate(span, name, kind.gate());
+            let for_functions = matches!(kind, NoReturn | AbiPreserve | AbiPreserveControl);
+            let product = directive.values.iter().fold(1u64, |product, &value| product.saturating_mul(value.into()));
+            if for_functions == function.is_kernel {
+                self.error(
+                    span,
+                    format!("`{name}` is only for {}", if for_functions { "device functions" } else { "kernels" }),
+                );
+            } else if !kind.arity().contains(&directive.values.len()) {
+                self.error(span, format!("`{name}` cannot take {} numbers", directive.values.len()));
+            } else if product == 0 && !for_functions {
+                self.error(span, format!("`{name}` needs numbers above zero"));
+            } else if matches!(kind, MaxThreads | RequiredThreads) && product > MAX_THREADS_PER_BLOCK.into() {
+                let message = format!(
+                    "`{name}` asks for {product} threads, and no block can have more than {MAX_THREADS_PER_BLOCK}"
+                );
+                self.report(span, Diagnostic::warning(message));
+            } else if kind == MaxRegisters && product > MAX_REGISTERS_PER_THREAD.into() {
+                self.report(
+                    span,
+                    Diagnostic::warning(format!("ptxas ignores `{name}` above {MAX_REGISTERS_PER_THREAD}")),
+                );
+            }
+            for (one, other) in [(MaxThreads, RequiredThreads), (MaxClusterRank, RequiredCluster)] {
+                if kind == one && function.directive(other).is_some() {
+                    self.error(span, format!("`{name}` and `{}` exclude each other", other.name()));
+                }
+            }
+        }
+    }
+
+    fn resources(&mut self, kernel: &PtxFunction) {
+        let (span, name, target) = (kernel.span, quoted(&kernel.name), self.module.target);
+        let shared = static_shared_bytes(&self.functions, kernel);
+        let limit = target.sm().map_or(DEFAULT_SHARED_BYTES, SmVersion::static_shared_limit);
+        if shared > limit.into() {
+            let message = format!("{name} declares {shared} bytes of shared memory, and {target} allows {limit}");
+            let help = "more must be dynamic: `.extern .shared`, sized at launch".to_owned();
+            self.report(span, Diagnostic::error(message).help(help));
+        }
+        let bytes = kernel.signature.parameters.iter().fold(0u64, |end, parameter| match parameter {
+            Parameter::Variable(variable) => end
+                .checked_next_multiple_of(variable.alignment())
+                .unwrap_or(u64::MAX)
+                .saturating_add(variable.size_bytes()),
+            Parameter::Register(_) => end,
+        });
+        if bytes > MAX_PARAMETER_BYTES {
+            self.error(
+                span,
+                format!("the parameters of {name} take {bytes} bytes, and {MAX_PARAMETER_BYTES} is the limit"),
+            );
+        } else if bytes > MAX_PARAMETER_BYTES_BEFORE_8_1 {
+            self.require_gate(span, &format!("{bytes} bytes of parameters"), "70 8.1");
+        }
+    }
+}
+
+fn initializer_problem(initializer: &Initializer, shape: &[u64], ty: PtxType) -> Option<&'static str> {
+    match (initializer, shape) {
+        (Initializer::List(items), [length, ..]) if *length > 0 && items.len() as u64 > *length => {
+            Some("has too many elements")
+        }
+        (Initializer::List(items), [_, inner @ ..]) => {
+            items.iter().find_map(|item| initializer_problem(item, inner, ty))
+        }
+        (Initializer::List(_), []) => Some("has too many braces"),
+        (_, [_, ..]) => Some("needs braces around its elements"),
+        (Initializer::Value(value), []) if value.integer().is_some() => {
+            ty.is_float().then_some("needs a float, such as `1.0`")
+        }
+        (Initializer::Value(_), []) => ty.is_integer().then_some("needs an integer"),
+        (Initializer::Address { .. }, []) => ty.is_float().then_some("is an address, so it needs an integer type"),
+        (Initializer::Field(..), []) => Some("names a field, which only textures and samplers have"),
+    }
+}

@@ -1,0 +1,150 @@
+//! Basic blocks and the edges between them.
+
+use std::ops::Range;
+
+use super::{Label, Operand, Operation, PtxFunction, StatementKind};
+use crate::isa::Effect;
+
+/// A run of statements that is entered at its top and left at its bottom.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BasicBlock {
+    /// The first label that leads to it.
+    pub label: Option<Label>,
+    /// Its place in the function's body.
+    pub statements: Range<usize>,
+    /// The blocks that can follow it: the targets of its branch, and last the one it falls into.
+    pub successors: Vec<usize>,
+    /// The blocks that it can follow.
+    pub predecessors: Vec<usize>,
+}
+
+/// The control-flow graph of a function. Block 0 is the entry, and blocks are in the order of the text.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ControlFlow {
+    /// The blocks.
+    pub blocks: Vec<BasicBlock>,
+}
+
+fn ends_block(operation: &Operation) -> bool {
+    matches!(operation.opcode().effect(), Effect::Branch | Effect::Exit)
+}
+
+impl ControlFlow {
+    /// The graph of `function`. Labels that no branch names, such as those of debug data, split nothing.
+    pub fn new(function: &PtxFunction) -> Self {
+        let mut lists: Vec<&[Label]> = vec![&[]; function.labels.len()];
+        for statement in &function.body {
+            if let StatementKind::BranchTargets(name, targets) = &statement.kind
+                && let Some(list) = lists.get_mut(name.index())
+            {
+                *list = targets;
+            }
+        }
+        let targets_of = |operation: &Operation| match operation.operands().last() {
+            Some(Operand::Label(label)) if ends_block(operation) => match lists.get(label.index()) {
+                Some([]) => vec![*label],
+                list => list.map_or_else(Vec::new, |list| list.to_vec()),
+            },
+            _ => Vec::new(),
+        };
+        let mut is_target = vec![false; function.labels.len()];
+        function.operations().flat_map(targets_of).for_each(|label| is_target[label.index()] = true);
+
+        let block_at = |start| BasicBlock {
+            label: None,
+            statements: start..start,
+            successors: Vec::new(),
+            predecessors: Vec::new(),
+        };
+        let (mut blocks, mut current) = (Vec::new(), block_at(0));
+        let mut block_of_label = vec![None; function.labels.len()];
+        let mut has_instruction = false;
+        for (index, statement) in function.body.iter().enumerate() {
+            if let StatementKind::Label(label) = statement.kind
+                && is_target.get(label.index()) == Some(&true)
+            {
+                if std::mem::take(&mut has_instruction) {
+                    blocks.push(std::mem::replace(&mut current, block_at(index)));
+                }
+                current.label.get_or_insert(label);
+                block_of_label[label.index()] = Some(blocks.len());
+            }
+            current.statements.end = index + 1;
+            has_instruction |= statement.is_instruction();
+            if statement.operation().is_some_and(ends_block) && index + 1 < function.body.len() {
+                blocks.push(std::mem::replace(&mut current, block_at(index + 1)));
+                has_instruction = false;
+            }
+        }
+        blocks.push(current);
+
+        for from in 0..blocks.len() {
+            let last = blocks[from].terminator(function);
+            let mut successors: Vec<usize> =
+                last.into_iter().flat_map(targets_of).filter_map(|label| block_of_label[label.index()]).collect();
+            successors.sort_unstable();
+            successors.dedup();
+            if last.is_none_or(|operation| operation.guard().is_some()) && from + 1 < blocks.len() {
+                successors.push(from + 1);
+            }
+            successors.iter().for_each(|&to| blocks[to].predecessors.push(from));
+            blocks[from].successors = successors;
+        }
+        Self { blocks }
+    }
+
+    /// The reachable blocks, each before those it leads to except along the back edge of a loop.
+    pub fn reverse_postorder(&self) -> Vec<usize> {
+        let mut seen = vec![false; self.blocks.len()];
+        // Later blocks are finished first, so that the order follows the text where it can.
+        let unvisited = |block: usize| {
+            let mut successors = self.blocks[block].successors.clone();
+            successors.sort_unstable();
+            (block, successors)
+        };
+        let (mut order, mut stack) = (Vec::new(), vec![unvisited(0)]);
+        seen[0] = true;
+        while let Some((block, successors)) = stack.last_mut() {
+            match successors.pop() {
+                Some(next) if std::mem::replace(&mut seen[next], true) => {}
+                Some(next) => stack.push(unvisited(next)),
+                None => {
+                    order.push(*block);
+                    stack.pop();
+                }
+            }
+        }
+        order.reverse();
+        order
+    }
+
+    /// For each block, how many loops it lies in.
+    pub fn loop_depths(&self) -> Vec<u32> {
+        let mut rank = vec![usize::MAX; self.blocks.len()];
+        self.reverse_postorder().iter().enumerate().for_each(|(position, &block)| rank[block] = position);
+        let mut depths = vec![0; self.blocks.len()];
+        let mut last_header = vec![usize::MAX; self.blocks.len()];
+        for header in (0..self.blocks.len()).filter(|&header| rank[header] != usize::MAX) {
+            let inside = |block: &usize| (rank[header]..usize::MAX).contains(&rank[*block]);
+            let mut pending: Vec<usize> = self.blocks[header].predecessors.iter().copied().filter(inside).collect();
+            while let Some(block) = pending.pop() {
+                if std::mem::replace(&mut last_header[block], header) != header {
+                    depths[block] += 1;
+                    if block != header {
+                        pending.extend(self.blocks[block].predecessors.iter().copied().filter(inside));
+                    }
+                }
+            }
+        }
+        depths
+    }
+}
+
+impl BasicBlock {
+    /// The branch or return that ends it, unless it just falls into the next block.
+    pub fn terminator<'a>(&self, function: &'a PtxFunction) -> Option<&'a Operation> {
+        function.body[self.statements.clone()].last()?.operation().filter(|operation| ends_block(operation))
+    }
+}

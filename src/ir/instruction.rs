@@ -1,0 +1,217 @@
+//! Instructions: an opcode from the table, a guard and operands.
+
+use super::operand_check::{Mismatch, choose};
+use super::{Operand, Register, SpecialReg};
+use crate::error::Diagnostic;
+use crate::isa::{self, Access, Direction, Opcode, OperandSpec};
+use crate::types::PtxType;
+
+/// `@%p` or `@!%p`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Guard {
+    /// The predicate.
+    pub predicate: Register,
+    /// Whether the instruction runs where the predicate is false.
+    pub negated: bool,
+}
+
+impl From<Register> for Guard {
+    fn from(predicate: Register) -> Self {
+        Self { predicate, negated: false }
+    }
+}
+
+impl std::ops::Not for Guard {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        Self { negated: !self.negated, ..self }
+    }
+}
+
+impl std::ops::Not for Register {
+    type Output = Guard;
+
+    /// The guard `@!%p`.
+    fn not(self) -> Guard {
+        !Guard::from(self)
+    }
+}
+
+/// An instruction whose operands are known to fit its opcode, one for each of [`Opcode::operands`].
+#[derive(Debug, Clone, PartialEq)]
+pub struct Operation {
+    opcode: Opcode,
+    guard: Option<Guard>,
+    operands: Vec<Operand>,
+}
+
+impl Operation {
+    /// The instruction with this spelling and these operands, destinations first as in PTX.
+    ///
+    /// # Errors
+    /// Says what is wrong with the spelling or with an operand.
+    pub fn new(spelling: &str, operands: Vec<Operand>) -> Result<Self, Diagnostic> {
+        Self::choose(isa::instruction_forms(spelling)?, operands).map_err(|(mismatch, _)| mismatch.diagnostic)
+    }
+
+    /// On failure, gives the operands back.
+    pub(crate) fn choose(candidates: &[Opcode], operands: Vec<Operand>) -> Result<Self, (Box<Mismatch>, Vec<Operand>)> {
+        match choose(candidates, &operands) {
+            Ok(opcode) => Ok(Self { opcode, guard: None, operands }),
+            Err(mismatch) => Err((Box::new(mismatch), operands)),
+        }
+    }
+
+    /// The same instruction under a guard, or under none.
+    pub fn guarded(self, guard: Option<Guard>) -> Self {
+        Self { guard, ..self }
+    }
+
+    /// Its opcode.
+    pub fn opcode(&self) -> Opcode {
+        self.opcode
+    }
+
+    /// Its guard.
+    pub fn guard(&self) -> Option<Guard> {
+        self.guard
+    }
+
+    /// Its operands.
+    pub fn operands(&self) -> &[Operand] {
+        &self.operands
+    }
+
+    /// Each operand with the table's description of it.
+    pub fn described(&self) -> impl Iterator<Item = (&'static OperandSpec, &Operand)> {
+        self.opcode.operands().iter().zip(&self.operands)
+    }
+
+    /// The operand that the table calls `name`.
+    pub fn operand(&self, name: &str) -> Option<&Operand> {
+        self.described().find(|(spec, _)| spec.name() == name).map(|(_, operand)| operand)
+    }
+
+    /// For changes that keep each operand's kind and type.
+    pub(crate) fn operands_mut(&mut self) -> &mut [Operand] {
+        &mut self.operands
+    }
+
+    /// The bytes that one lane reads or writes at an address with an [`Access`].
+    pub fn bytes_per_lane(&self) -> u32 {
+        match self.operand("size").and_then(Operand::integer) {
+            Some(size) => size as u32,
+            None if self.operand("row").is_some() => 16,
+            None => self.opcode.ty().size_bytes() as u32 * self.opcode.vector_width(),
+        }
+    }
+
+    /// The lanes whose addresses count: all of them, except that `ldmatrix` takes eight for each matrix.
+    pub fn addressing_lanes(&self) -> u32 {
+        match (self.operand("row"), self.opcode.shape()) {
+            (Some(_), Some([16, 16, _])) => 16 * self.opcode.repeats(),
+            (Some(_), _) => 8 * self.opcode.repeats(),
+            (None, _) => 32,
+        }
+    }
+
+    /// The addresses at which each lane reads or writes.
+    pub fn accesses(&self) -> impl Iterator<Item = (Access, &'static OperandSpec, &Operand)> {
+        self.described().filter_map(|(spec, operand)| Some((spec.access()?, spec, operand)))
+    }
+
+    /// Visits each register that it uses. A write that may leave some of the old value, because of a guard or a
+    /// selector, is [`Direction::ReadWrite`].
+    pub fn for_each_register(&self, mut visit: impl FnMut(Register, Direction)) {
+        visit_registers(self.guard, self.described().map(|(spec, operand)| (spec.direction(), operand)), &mut visit);
+    }
+}
+
+fn visit_registers<'a>(
+    guard: Option<Guard>,
+    operands: impl Iterator<Item = (Direction, &'a Operand)>,
+    visit: &mut impl FnMut(Register, Direction),
+) {
+    if let Some(guard) = guard {
+        visit(guard.predicate, Direction::Read);
+    }
+    for (direction, operand) in operands {
+        operand.for_each_leaf(&mut |leaf| {
+            let Some(register) = leaf.leaf_register() else { return };
+            let partial = guard.is_some() || (matches!(leaf, Operand::Part(..)) && register.lanes() > 1);
+            visit(register, if direction == Direction::Write && partial { Direction::ReadWrite } else { direction });
+        });
+    }
+}
+
+/// An instruction in parsed text that the table does not have. It is kept, so that the rest can still be analysed.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Unrecognised {
+    /// Its guard.
+    pub guard: Option<Guard>,
+    /// Its name and modifiers as written.
+    pub spelling: String,
+    /// Its operands.
+    pub operands: Vec<Operand>,
+}
+
+impl Unrecognised {
+    /// As [`Operation::for_each_register`], guessing that the first operand is written unless it is an address.
+    pub fn for_each_register(&self, mut visit: impl FnMut(Register, Direction)) {
+        let guess = |(position, operand): (usize, _)| match (position, operand) {
+            (1.., _) | (_, &Operand::Address(_) | &Operand::Coordinates(_)) => (Direction::Read, operand),
+            _ => (Direction::Write, operand),
+        };
+        visit_registers(self.guard, self.operands.iter().enumerate().map(guess), &mut visit);
+    }
+}
+
+/// An instruction as a program may write it down. Each becomes an [`Operation`].
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Instruction {
+    /// Any instruction.
+    Operation(Operation),
+    /// Short for a `mov` from a special register.
+    MovSpecial {
+        /// The destination.
+        dst: Register,
+        /// The source.
+        special: SpecialReg,
+    },
+}
+
+impl Instruction {
+    /// The spelling and the operands that it stands for.
+    pub(crate) fn expand(&self) -> (Option<Guard>, &'static str, Vec<Operand>) {
+        match self {
+            Self::Operation(operation) => (operation.guard, operation.opcode.name(), operation.operands.clone()),
+            Self::MovSpecial { dst, special } => {
+                let spelling = match dst.ty().bits() {
+                    _ if dst.ty() == PtxType::Pred => "mov.pred",
+                    16 => "mov.u16",
+                    64 => "mov.u64",
+                    _ => "mov.u32",
+                };
+                (None, spelling, vec![(*dst).into(), (*special).into()])
+            }
+        }
+    }
+}
+
+impl From<Operation> for Instruction {
+    fn from(operation: Operation) -> Self {
+        Self::Operation(operation)
+    }
+}
+
+impl TryFrom<Instruction> for Operation {
+    type Error = Diagnostic;
+
+    fn try_from(instruction: Instruction) -> Result<Self, Diagnostic> {
+        let (guard, spelling, operands) = instruction.expand();
+        Ok(Self::new(spelling, operands)?.guarded(guard))
+    }
+}

@@ -1,0 +1,37 @@
+//! Typed registers, operands, instructions, blocks, functions and modules.
+//!
+//! ```
+//! use oxiptx::ir::*;
+//!
+//! let mut alloc = RegisterAllocator::new();
+//! let tid = alloc.alloc(PtxType::U32);
+//!
+//! let inst = Instruction::MovSpecial { dst: tid, special: SpecialReg::TidX };
+//! assert_eq!(inst.emit(), "mov.u32 %r0, %tid.x;");
+//! ```
+
+mod flow;
+mod function;
+mod instruction;
+mod modifiers;
+mod module;
+mod operand;
+mod operand_check;
+mod register;
+mod variable;
+
+pub use flow::{BasicBlock, ControlFlow};
+pub use function::{
+    Directive, DirectiveKind, Parameter, PtxFunction, Signature, SourceLocation, Statement, StatementKind,
+};
+pub use instruction::{Guard, Instruction, Operation, Unrecognised};
+pub use modifiers::*;
+pub(crate) use module::static_shared_bytes;
+pub use module::{Item, PtxModule};
+pub use operand::{Address, AddressBase, ImmValue, Label, Operand, Selector};
+pub(crate) use operand_check::register_fits;
+pub use register::{Register, RegisterAllocator, RegisterDeclaration};
+pub use variable::{Initializer, Linkage, Variable};
+
+pub use crate::isa::{Opcode, SpecialReg};
+pub use crate::types::{MemorySpace, PtxType};

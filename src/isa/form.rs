@@ -1,0 +1,210 @@
+//! Rows of the table.
+
+use std::fmt::Write;
+
+use super::gate::Gate;
+use super::operand::OperandRule;
+use super::{Opcode, Unit};
+use crate::types::{MemorySpace, PtxType};
+
+/// A modifier, without its dot.
+pub(super) type Word = &'static str;
+
+/// What an instruction does besides writing its results.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Effect {
+    /// Nothing: its results depend on its operands alone.
+    Pure,
+    /// It reads or sets the carry flag.
+    Carry,
+    /// It exchanges values among the lanes of a warp.
+    Collective,
+    /// It reads or writes memory.
+    Memory,
+    /// It waits, signals or starts asynchronous work, so no memory access may move across it.
+    Ordered,
+    /// It jumps to a label.
+    Branch,
+    /// It calls a function.
+    Call,
+    /// It leaves the function or ends the thread.
+    Exit,
+}
+
+/// Instructions that share a name.
+#[derive(Debug)]
+pub struct Family {
+    pub(super) name: &'static str,
+    pub(super) help: &'static str,
+    pub(super) unit: Unit,
+    pub(super) effect: Effect,
+    pub(super) forms: Vec<Form>,
+    /// Conditions on every form.
+    pub(super) rules: Vec<Rule>,
+}
+
+/// One shape of an instruction: its modifier slots and its operands.
+#[derive(Debug)]
+pub struct Form {
+    pub(super) family: usize,
+    pub(super) slots: Vec<Slot>,
+    pub(super) operands: Vec<OperandRule>,
+    pub(super) rules: Vec<Rule>,
+}
+
+/// A place for one modifier out of a closed set.
+#[derive(Debug)]
+pub(super) struct Slot {
+    pub(super) words: Vec<Word>,
+    pub(super) optional: bool,
+}
+
+/// Modifiers of one class keep their order, since it tells the destination from the source. Others may stand anywhere.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum OrderClass {
+    Type,
+    Space,
+    Layout,
+}
+
+impl OrderClass {
+    pub(super) fn of(word: &str) -> Option<Self> {
+        if PtxType::from_name(word).is_some() {
+            Some(Self::Type)
+        } else if MemorySpace::from_modifier(word).is_some() {
+            Some(Self::Space)
+        } else {
+            matches!(word, "row" | "col").then_some(Self::Layout)
+        }
+    }
+}
+
+/// Groups of modifiers. Each group must have a member present or, if it is negated, none.
+#[derive(Debug, Clone)]
+pub(super) struct Pattern(pub(super) Vec<Group>);
+
+#[derive(Debug, Clone)]
+pub(super) struct Group {
+    pub(super) words: Vec<Word>,
+    pub(super) negated: bool,
+}
+
+impl Group {
+    pub(super) fn holds(&self, present: &[Word]) -> bool {
+        self.words.iter().any(|word| present.contains(word)) != self.negated
+    }
+}
+
+impl Pattern {
+    pub(super) fn holds(&self, present: &[Word]) -> bool {
+        self.0.iter().all(|group| group.holds(present))
+    }
+}
+
+/// Something that follows when a pattern of modifiers is present.
+#[derive(Debug, Clone)]
+pub(super) struct Rule {
+    pub(super) when: Pattern,
+    pub(super) then: Consequence,
+}
+
+#[derive(Debug, Clone)]
+pub(super) enum Consequence {
+    Requires(Pattern),
+    Gate(Gate),
+    /// ptxas accepts this although the manual does not.
+    Undocumented(&'static str),
+    /// A condition that patterns cannot state. It returns what is wrong.
+    Check(fn(&[Word], &[PtxType]) -> Option<&'static str>),
+}
+
+impl Family {
+    /// The name, such as `cp.async.bulk`.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// One line on what it does.
+    pub fn help(&self) -> &'static str {
+        self.help
+    }
+
+    /// Its forms.
+    pub fn forms(&self) -> &[Form] {
+        &self.forms
+    }
+}
+
+impl Form {
+    /// The family that it belongs to.
+    pub fn family(&self) -> &'static Family {
+        &super::families()[self.family]
+    }
+
+    /// The name with its slots, such as `add{.rn|.rz}{.ftz}.f32`. Braces mark what is optional.
+    pub fn syntax(&self) -> String {
+        const LISTED: usize = 16;
+        let mut text = self.family().name.to_owned();
+        for slot in &self.slots {
+            let words = match slot.words.as_slice() {
+                [first, second, .., last] if slot.words.len() > LISTED => format!(".{first}|.{second}|...|.{last}"),
+                words => format!(".{}", words.join("|.")),
+            };
+            let _ = match (slot.optional, slot.words.len()) {
+                (true, _) => write!(text, "{{{words}}}"),
+                (false, 1) => write!(text, "{words}"),
+                (false, _) => write!(text, "({words})"),
+            };
+        }
+        text
+    }
+
+    /// The number of ways to fill the slots, legal or not.
+    pub fn combinations(&self) -> u64 {
+        self.slots.iter().map(|slot| (slot.words.len() + usize::from(slot.optional)) as u64).product()
+    }
+
+    /// The spelling of one of the [`combinations`](Self::combinations), legal or not.
+    pub fn combination(&self, index: u64) -> String {
+        self.words_of(index).iter().fold(self.family().name.to_owned(), |name, word| name + "." + word)
+    }
+
+    /// The legal opcodes of this form.
+    pub fn opcodes(&'static self) -> impl Iterator<Item = Opcode> {
+        let legal = (0..self.combinations()).map(move |index| self.words_of(index));
+        legal
+            .filter(move |words| self.broken_rule(words).is_none())
+            .flat_map(move |words| Opcode::intern(self, words).to_vec())
+    }
+
+    fn words_of(&self, mut index: u64) -> Vec<Word> {
+        let mut words = Vec::new();
+        for slot in self.slots.iter().rev() {
+            let choices = (slot.words.len() + usize::from(slot.optional)) as u64;
+            let choice = (index % choices) as usize;
+            words.extend(choice.checked_sub(usize::from(slot.optional)).map(|choice| slot.words[choice]));
+            index /= choices;
+        }
+        words.reverse();
+        words
+    }
+
+    /// The rules that these modifiers set off: the form's, its family's, and those of the whole table.
+    pub(super) fn rules_for<'a>(&'static self, words: &'a [Word]) -> impl Iterator<Item = &'static Rule> + 'a {
+        let all = self.rules.iter().chain(&self.family().rules).chain(super::table::common_rules());
+        all.filter(|rule| rule.when.holds(words))
+    }
+
+    pub(super) fn broken_rule(&'static self, words: &[Word]) -> Option<&'static Rule> {
+        self.rules_for(words).find(|rule| match &rule.then {
+            Consequence::Requires(pattern) => !pattern.holds(words),
+            Consequence::Check(check) => check(words, &types_among(words)).is_some(),
+            Consequence::Gate(_) | Consequence::Undocumented(_) => false,
+        })
+    }
+}
+
+pub(super) fn types_among(words: &[Word]) -> Vec<PtxType> {
+    words.iter().filter_map(|word| PtxType::from_name(word)).collect()
+}

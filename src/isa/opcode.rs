@@ -1,0 +1,220 @@
+//! A form with its slots filled.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::{LazyLock, Mutex, PoisonError};
+
+use rustc_hash::FxHashMap;
+
+use super::Unit;
+use super::form::{Consequence, Effect, Family, Form, Word, types_among};
+use super::gate::{Gate, TargetList};
+use super::operand::{OperandKind, OperandRule, OperandSpec, number_after, shape_of};
+use crate::arch::{PtxVersion, SmVersion, Target};
+use crate::types::{MemorySpace, PtxType};
+
+/// An instruction without its operands, such as `ld.global.v4.f32`. It is as cheap to copy and compare as a pointer.
+#[derive(Clone, Copy)]
+pub struct Opcode(&'static Resolved);
+
+struct Resolved {
+    form: &'static Form,
+    family: &'static Family,
+    name: String,
+    words: Vec<Word>,
+    types: Vec<PtxType>,
+    operands: Vec<OperandSpec>,
+    gates: Vec<&'static Gate>,
+    undocumented: Option<&'static str>,
+}
+
+type Interned = FxHashMap<(usize, Vec<Word>), &'static [Opcode]>;
+
+/// Grows with the distinct legal opcodes that a program meets, so it is bounded by the table.
+static INTERNED: LazyLock<Mutex<Interned>> = LazyLock::new(Mutex::default);
+
+impl Opcode {
+    /// One opcode for each choice of the form's optional operands, fewest first. `words` are in slot order.
+    pub(super) fn intern(form: &'static Form, words: Vec<Word>) -> &'static [Self] {
+        let mut interned = INTERNED.lock().unwrap_or_else(PoisonError::into_inner);
+        interned.entry((std::ptr::from_ref(form).addr(), words)).or_insert_with_key(|(_, words)| {
+            let mut choices: Vec<Vec<&OperandRule>> = vec![Vec::new()];
+            for rule in &form.operands {
+                if rule.present_when.as_ref().is_none_or(|pattern| pattern.holds(words)) {
+                    let without = if rule.optional { choices.clone() } else { Vec::new() };
+                    choices.iter_mut().for_each(|operands| operands.push(rule));
+                    choices.extend(without);
+                }
+            }
+            choices.sort_by_key(Vec::len);
+            choices.iter().map(|operands| Self::new(form, words, operands)).collect::<Vec<_>>().leak()
+        })
+    }
+
+    fn new(form: &'static Form, words: &[Word], operands: &[&'static OperandRule]) -> Self {
+        let (family, types) = (form.family(), types_among(words));
+        let mut gates: Vec<_> = operands.iter().filter_map(|rule| rule.gate.as_ref()).collect();
+        let mut undocumented = None;
+        for rule in form.rules_for(words) {
+            match &rule.then {
+                Consequence::Gate(gate) => gates.push(gate),
+                Consequence::Undocumented(note) => undocumented = Some(*note),
+                Consequence::Requires(_) | Consequence::Check(_) => {}
+            }
+        }
+        let name = words.iter().fold(family.name.to_owned(), |name, word| name + "." + word);
+        let operands = operands.iter().map(|rule| rule.resolve(words, &types)).collect();
+        let words = words.to_vec();
+        Self(Box::leak(Box::new(Resolved { form, family, name, words, types, operands, gates, undocumented })))
+    }
+
+    /// The whole spelling, with the modifiers in the table's order.
+    pub fn name(self) -> &'static str {
+        &self.0.name
+    }
+
+    /// The table's row.
+    pub fn form(self) -> &'static Form {
+        self.0.form
+    }
+
+    /// The name of its family, such as `ld`.
+    pub fn family(self) -> &'static str {
+        self.0.family.name
+    }
+
+    /// One line on what it does.
+    pub fn help(self) -> &'static str {
+        self.0.family.help
+    }
+
+    /// Its modifiers, without dots.
+    pub fn modifiers(self) -> &'static [&'static str] {
+        &self.0.words
+    }
+
+    /// Whether it has this modifier, given without the dot.
+    pub fn has(self, modifier: &str) -> bool {
+        self.0.words.contains(&modifier)
+    }
+
+    /// The first of these modifiers that it has.
+    pub(crate) fn which(self, modifiers: &[&str]) -> Option<&'static str> {
+        self.0.words.iter().copied().find(|word| modifiers.contains(word))
+    }
+
+    /// The types among its modifiers, in order.
+    pub fn types(self) -> &'static [PtxType] {
+        &self.0.types
+    }
+
+    /// Its first type, or `b32` if it has none.
+    pub(crate) fn ty(self) -> PtxType {
+        self.0.types.first().copied().unwrap_or(PtxType::B32)
+    }
+
+    /// The number in `.v2`, `.v4` or `.v8`, or else 1.
+    pub(crate) fn vector_width(self) -> u32 {
+        number_after('v', &self.0.words).unwrap_or(1)
+    }
+
+    /// The number in `.x1`, `.x2` and so on, or else 1.
+    pub(crate) fn repeats(self) -> u32 {
+        number_after('x', &self.0.words).unwrap_or(1)
+    }
+
+    /// M, N and K of a matrix instruction.
+    pub fn shape(self) -> Option<[u32; 3]> {
+        self.0.words.iter().find_map(|word| shape_of(word))
+    }
+
+    /// The first state space among its modifiers.
+    pub(crate) fn space(self) -> MemorySpace {
+        self.0.words.iter().find_map(|word| MemorySpace::from_modifier(word)).unwrap_or(MemorySpace::Generic)
+    }
+
+    /// Its operands.
+    pub fn operands(self) -> &'static [OperandSpec] {
+        &self.0.operands
+    }
+
+    /// What it does besides writing its results.
+    pub fn effect(self) -> Effect {
+        match self.0.family.effect {
+            Effect::Pure if self.has("cc") => Effect::Carry,
+            Effect::Memory if self.which(&["volatile", "acquire", "release", "acq_rel", "mmio"]).is_some() => {
+                Effect::Ordered
+            }
+            effect => effect,
+        }
+    }
+
+    /// The unit that executes it: its family's, refined by its type or its state space.
+    pub fn unit(self) -> Unit {
+        use PtxType::{BF16, BF16x2, F16, F16x2, F32, F32x2, F64};
+        let space = self.operands().iter().find(|spec| spec.kind == OperandKind::Address).map(|spec| spec.space);
+        match (self.0.family.unit, self.ty(), space) {
+            (Unit::IntMultiply | Unit::F32, F32 | F32x2, _) => Unit::F32,
+            (Unit::IntMultiply | Unit::F32, F64, _) => Unit::F64,
+            (Unit::IntMultiply | Unit::F32, F16 | F16x2 | BF16 | BF16x2, _) => Unit::F16,
+            (Unit::F32, ..) => Unit::Alu,
+            (Unit::Sfu, ..) if self.family() == "cvt" && self.types().iter().all(|ty| ty.is_integer()) => Unit::Alu,
+            (Unit::Global, _, Some(space)) if space.is_shared() && self.effect() != Effect::Ordered => Unit::Shared,
+            (Unit::Global, _, Some(MemorySpace::Constant | MemorySpace::Param)) => Unit::Constant,
+            (unit, ..) => unit,
+        }
+    }
+
+    /// The first version of PTX that has it on this target, or `None` if the target lacks it.
+    pub fn version_on(self, target: impl Into<Target>) -> Option<PtxVersion> {
+        let target = target.into();
+        self.0.gates.iter().try_fold(PtxVersion::FIRST, |version, gate| Some(version.max(gate.version_on(target)?)))
+    }
+
+    /// Whether this target has it.
+    pub fn runs_on(self, target: impl Into<Target>) -> bool {
+        self.version_on(target).is_some()
+    }
+
+    /// The targets that have it, in words: "sm_80 or later".
+    pub fn targets(self) -> String {
+        TargetList::those(|sm: SmVersion| self.runs_on(sm)).to_string()
+    }
+
+    /// What the manual says against it, if ptxas alone accepts it.
+    pub fn undocumented(self) -> Option<&'static str> {
+        self.0.undocumented
+    }
+
+    /// The name and the operands with their types: `add.f32 d: f32, a: f32, b: f32`.
+    pub fn signature(self) -> String {
+        let operands: Vec<String> = self.operands().iter().map(ToString::to_string).collect();
+        format!("{} {}", self.name(), operands.join(", ")).trim_end().to_owned()
+    }
+}
+
+impl PartialEq for Opcode {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.0, other.0)
+    }
+}
+
+impl Eq for Opcode {}
+
+impl Hash for Opcode {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        std::ptr::hash(self.0, state);
+    }
+}
+
+impl fmt::Debug for Opcode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl fmt::Display for Opcode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}

@@ -1,0 +1,118 @@
+//! Moves and conversions between types and between state spaces.
+
+use super::BLACKWELL;
+use crate::isa::Effect::Pure;
+use crate::isa::Unit::{Alu, Sfu};
+use crate::isa::notation::{Rows, Table};
+use crate::types::PtxType;
+
+pub(super) fn rows(table: &mut Table) {
+    moves(table);
+    let mut cvt = table.family("cvt", Sfu, Pure, "Converts from the second type to the first.");
+    plain_conversions(&mut cvt);
+    packed_conversions(&mut cvt);
+    let mut pack = table.family("cvt.pack", Alu, Pure, "Clamps two integers and packs them into one register.");
+    pack.since("72 6.5").form("sat u16|s16 s32", "=d:b32, a:s32, b:s32");
+    pack.form("sat u2|s2|u4|s4|u8|s8 s32 b32", "=d:b32, a:s32, b:s32, rest:b32").gate("!u8|s8", "75");
+    addresses(table);
+}
+
+fn moves(table: &mut Table) {
+    let mut mov = table.family("mov", Alu, Pure, "Copies a value or an address, or packs or unpacks a vector.");
+    mov.form("pred|$scalar|b128", "=d, a sreg symbol braces");
+    mov.form("v2|v4 $scalar", "=d*v sink, a*v sreg").requires("v4", "!b64|u64|s64|f64");
+    for (whole, parts) in [
+        ("b16", "b8*2"),
+        ("b32", "b16*2"),
+        ("b32", "b8*4"),
+        ("b64", "b32*2"),
+        ("b64", "b16*4"),
+        ("b128", "b64*2"),
+        ("b128", "b32*4"),
+    ] {
+        mov.form(whole, format!("=d, parts:{parts}")).form(whole, format!("=parts:{parts} sink, a"));
+    }
+}
+
+fn saturation_can_happen(words: &[&'static str], types: &[PtxType]) -> Option<&'static str> {
+    let (to, from) = (types[0], types[1]);
+    let holds_all = match (to.is_signed(), from.is_signed()) {
+        (true, false) => to.bits() > from.bits(),
+        (false, true) => false,
+        _ => to.bits() >= from.bits(),
+    };
+    (words.contains(&"sat") && holds_all).then_some("`.sat` is not allowed where every value fits")
+}
+
+fn plain_conversions(cvt: &mut Rows) {
+    const RELAXED: &str = "=d wider, a:U wider";
+    const EXACT: &str = "=d, a:U";
+    cvt.requires("ftz", "f32");
+    cvt.form("[sat] $anyint $anyint", "=d wider, a:U wider sreg").check(saturation_can_happen);
+    cvt.form("$rnd [ftz] [sat] f16|f32|f64 $anyint", RELAXED);
+    cvt.form("$irnd [ftz] [sat] $anyint f16|f32|f64", RELAXED);
+    for float in ["f16", "f32", "f64"] {
+        cvt.form(format!("[$irnd] [ftz] [sat] {float} {float}"), RELAXED);
+    }
+    cvt.form("[ftz] [sat] f32|f64 f16", RELAXED).form("[ftz] [sat] f64 f32", RELAXED);
+    cvt.form("$rnd [ftz] [sat] f16|f32 f64", RELAXED).form("$rnd [ftz] [sat] f16 f32", RELAXED);
+
+    cvt.form("$rnd [ftz] bf16 f32", EXACT).since("80 7.0").gate("ftz", "90 7.8");
+    cvt.form("[$rnd] [ftz] f32|f64 bf16", EXACT).since("80 7.1").gate("ftz|f64", "90 7.8");
+    cvt.undocumented("$rnd", "the manual has no rounding on a conversion that is exact");
+    cvt.form("$rnd bf16 $int|f64", EXACT).since("90 7.8").form("$irnd $int bf16", EXACT).since("90 7.8");
+    cvt.form("[$rnd] bf16 f16", EXACT).since("90 7.8").form("[$rnd] f16 bf16", EXACT).since("90 7.8");
+    cvt.form("[$irnd] bf16 bf16", EXACT).since("90 7.8");
+
+    for (to, operands) in [("f16", RELAXED), ("bf16", EXACT)] {
+        cvt.form(format!("rn|rz [relu] [satfinite] {to} f32"), operands).requires("", "relu|satfinite");
+        cvt.gate("relu|bf16", "80 7.0").gate("satfinite", "8.1");
+    }
+    cvt.form("rna [satfinite] tf32 f32", EXACT).since("80 7.0").gate("satfinite", "8.1");
+    cvt.form("rn|rz [satfinite] [relu] tf32 f32", EXACT).since("90 7.8").gate("satfinite", "100 8.6");
+}
+
+fn packed_conversions(cvt: &mut Rows) {
+    const FROM_TWO: &str = "=d, high:U, low:U";
+    const FROM_ONE: &str = "=d, a:U";
+    const FP8: &str = "90 7.8; 89 8.1";
+    const STOCHASTIC: &str = "100a,103a,107a 8.7";
+    const SCALE: &str = "scale:b16 if=scaled::n2::ue8m0";
+    for (to, operands) in [("f16x2", "=d wider, high:U wider, low:U wider"), ("bf16x2", FROM_TWO)] {
+        cvt.form(format!("rn|rz [relu] [satfinite] {to} f32"), operands).since("80 7.0").gate("satfinite", "8.1");
+    }
+    cvt.form("rs [relu] [satfinite] f16x2|bf16x2 f32", "=d, high:U, low:U, random:b32").since(STOCHASTIC);
+    cvt.form("rs [relu] satfinite e4m3x4|e5m2x4|e2m3x4|e3m2x4|e2m1x4 f32", "=d, a:U*4, random:b32").since(STOCHASTIC);
+    for (formats, gate) in [("e4m3x2|e5m2x2", FP8), ("e2m3x2|e3m2x2|e2m1x2", BLACKWELL)] {
+        cvt.form(format!("rn satfinite [relu] {formats} f32"), FROM_TWO).since(gate);
+        cvt.form(format!("rn satfinite [relu] {formats} f16x2|bf16x2"), FROM_ONE).since(gate);
+        cvt.gate("bf16x2|e2m3x2|e3m2x2|e2m1x2", "100f,110f,120f 9.1");
+        cvt.form(format!("rn [relu] f16x2 {formats}"), FROM_ONE).since(gate);
+        cvt.form(format!("rn [relu] [satfinite] [scaled::n2::ue8m0] bf16x2 {formats}"), format!("{FROM_ONE}, {SCALE}"));
+        cvt.since("100f,110f,120f 9.2");
+    }
+    cvt.form("rz|rp [satfinite] ue8m0x2 f32", FROM_TWO).since(BLACKWELL);
+    cvt.form("rz|rp [satfinite] ue8m0x2 bf16x2", FROM_ONE).since(BLACKWELL);
+    cvt.form("rn bf16x2 ue8m0x2", FROM_ONE).since(BLACKWELL);
+    for (slots, operands) in [
+        ("rn satfinite [relu] [scaled::n2::ue8m0] s2f6x2 f32", FROM_TWO),
+        ("rn satfinite [relu] [scaled::n2::ue8m0] s2f6x2 bf16x2", FROM_ONE),
+        ("rn [satfinite] [relu] [scaled::n2::ue8m0] bf16x2 s2f6x2", FROM_ONE),
+    ] {
+        cvt.form(slots, format!("{operands}, {SCALE}")).since("100a,103a,110a,120a,121a 9.1");
+    }
+}
+
+fn addresses(table: &mut Table) {
+    const SPACE: &str = "const|global|local|$shared|param|param::entry";
+    let mut cvta = table.family("cvta", Alu, Pure, "Makes an address generic or, with .to, specific to a state space.");
+    cvta.since("20 2.0").gate("const", "3.1").gate("$param", "70 7.7");
+    cvta.form(format!("{SPACE} u32|u64"), "=d, a symbol").form(format!("to {SPACE} u32|u64"), "=d, a reg");
+    let mut test = table.family("isspacep", Alu, Pure, "Tests whether a generic address lies in a state space.");
+    test.since("20 2.0").gate("const", "3.1").gate("$param", "70 7.7");
+    test.form(SPACE, "=p:pred, a:u64").form(SPACE, "=p:pred, a:u32");
+    let mut mapa = table.family("mapa", Alu, Pure, "Gives the address of the same shared variable in another block.");
+    mapa.since("90 7.8").form("shared::cluster u32|u64", "=d, a symbol, rank:u32").form("u32|u64", "=d, a, rank:u32");
+    let mut rank = table.family("getctarank", Alu, Pure, "Gives the rank of the block that owns a shared address.");
+    rank.since("90 7.8").form("shared::cluster u32|u64", "=d:u32, a symbol").form("u32|u64", "=d:u32, a");
+}

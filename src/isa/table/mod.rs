@@ -1,0 +1,115 @@
+//! The table's rows, one file for each group of families. `isa::notation` explains how to read them.
+//!
+//! The rows are certified against ptxas 13.5 by `tests/isa_certification.rs`.
+
+mod arithmetic;
+mod atomic;
+mod barrier;
+mod control;
+mod convert;
+mod copy;
+mod logic;
+mod memory;
+mod mma;
+mod tcgen05;
+mod texture;
+mod video;
+mod warp;
+mod wgmma;
+mod wmma;
+
+use std::sync::LazyLock;
+
+pub(super) use video::selector;
+
+use super::form::{Family, Rule};
+use super::notation::{Table, gate_rule};
+
+/// The `a` and `f` targets from Blackwell on.
+const BLACKWELL: &str = "100f,110f,120f 8.6";
+/// Those of them with tensor memory.
+const TENSOR_MEMORY: &str = "100f,110f 8.6";
+
+pub(super) fn families() -> &'static [Family] {
+    static FAMILIES: LazyLock<Vec<Family>> = LazyLock::new(|| {
+        let mut table = Table::default();
+        for add_rows in [
+            arithmetic::rows,
+            logic::rows,
+            convert::rows,
+            memory::rows,
+            atomic::rows,
+            copy::rows,
+            control::rows,
+            warp::rows,
+            barrier::rows,
+            mma::rows,
+            wmma::rows,
+            wgmma::rows,
+            tcgen05::rows,
+            texture::rows,
+            video::rows,
+        ] {
+            add_rows(&mut table);
+        }
+        table.0
+    });
+    &FAMILIES
+}
+
+/// Gates that a modifier brings to any instruction.
+pub(super) fn common_rules() -> &'static [Rule] {
+    static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
+        let gates = [
+            ("shared::cta", "30 7.8"),
+            ("shared::cluster|cluster", "90 7.8"),
+            ("param::entry|param::func", "8.3"),
+            ("b128", "70 8.3"),
+            ("b128 sys", "8.4"),
+            ("L2::cache_hint|L2::256B", "80 7.4"),
+            ("L2::64B|L2::128B", "75 7.4"),
+            ("$evict1", "70 7.4"),
+            ("mmio", "70 8.2"),
+            ("relaxed|acquire|release|acq_rel|weak", "70 6.0"),
+            ("f16x2", "53 4.2"),
+            ("f32x2", "100 8.6"),
+        ];
+        gates.into_iter().map(|(when, gate)| gate_rule(when, gate)).collect()
+    });
+    &RULES
+}
+
+pub(super) fn named_set(name: &str) -> &'static str {
+    match name {
+        "bits" => "b16|b32|b64",
+        "unsigned" => "u16|u32|u64",
+        "signed" => "s16|s32|s64",
+        "int" => "$unsigned|$signed",
+        "int32" => "u32|s32",
+        "long" => "u32|s32|u64|s64",
+        "anyint" => "u8|s8|$int",
+        "scalar" => "$bits|$int|f32|f64",
+        "memory" => "b8|u8|s8|$scalar|b128",
+        "half" => "f16|f16x2",
+        "bhalf" => "bf16|bf16x2",
+        "fp8" => "e4m3|e5m2",
+        "fp8fp6fp4" => "e4m3|e5m2|e3m2|e2m3|e2m1",
+        "rnd" => "rn|rz|rm|rp",
+        "irnd" => "rni|rzi|rmi|rpi",
+        "order" => "eq|ne|lt|le|gt|ge",
+        "uorder" => "lo|ls|hi|hs",
+        "forder" => "equ|neu|ltu|leu|gtu|geu|num|nan",
+        "bool" => "and|or|xor",
+        "reduce" => "$bool|add|inc|dec|min|max",
+        "scope" => "cta|cluster|gpu|sys",
+        "cta" => "shared|shared::cta",
+        "shared" => "$cta|shared::cluster",
+        "param" => "param|param::entry|param::func",
+        "evict1" => "L1::evict_normal|L1::evict_unchanged|L1::evict_first|L1::evict_last|L1::no_allocate",
+        "evict2" => "L2::evict_normal|L2::evict_first|L2::evict_last",
+        "prefetch" => "L2::64B|L2::128B|L2::256B",
+        "tx" => "mbarrier::complete_tx::bytes",
+        "group" => "cta_group::1|cta_group::2",
+        _ => panic!("`${name}` in the table is no set"),
+    }
+}

@@ -1,0 +1,61 @@
+//! `wgmma`: Hopper's asynchronous matrix product by four warps.
+
+use crate::isa::Effect::Ordered;
+use crate::isa::Unit::{Barrier, Tensor};
+use crate::isa::notation::Table;
+
+const HOPPER: &str = "90a 8.0";
+
+pub(super) fn rows(table: &mut Table) {
+    let help = "Four warps start D += A * B, with B in shared memory.";
+    let mut mma = table.family("wgmma.mma_async", Tensor, Ordered, help);
+    mma.since(HOPPER).gate("sp", "8.2").gate("s8 u8", "8.4");
+    for sparse in [false, true] {
+        for (inputs, k, totals) in [
+            ("f16", 16, "f32 f16"),
+            ("bf16", 16, "f32"),
+            ("tf32", 8, "f32"),
+            ("$fp8", 32, "f32 f16"),
+            ("s8|u8", 32, "s32"),
+            ("b1", 256, "s32"),
+        ] {
+            if sparse && inputs == "b1" {
+                continue;
+            }
+            let (variant, depth) = if sparse { ("sp", 2 * k) } else { ("", k) };
+            let widths = (8..=256).step_by(8).filter(|n| totals != "s32" || *n <= 32 || n % 16 == 0);
+            let shapes = widths.map(|n| format!("m64n{n}k{depth}")).collect::<Vec<_>>().join("|");
+            let (before, after) = match inputs {
+                "s8|u8" => ("[satfinite]", ""),
+                "b1" => ("", "and popc"),
+                _ => ("", ""),
+            };
+            let metadata = match (sparse, k) {
+                (false, _) => "",
+                (true, 32) => "metadata:b32 reg, selector:u32(0) imm, ",
+                (true, _) => "metadata:b32 reg, selector:u32(0..1) imm, ",
+            };
+            let signs = if totals == "s32" { "" } else { ", sign_a:s32(1|-1) imm, sign_b:s32(1|-1) imm" };
+            for total in totals.split(' ') {
+                let d = if total == "f16" { "f16x2*n/4".to_owned() } else { format!("{total}*n/2") };
+                for (a, transposes) in [
+                    ("a_descriptor:b64", ", transpose_a:u32(0|1) imm, transpose_b:u32(0|1) imm"),
+                    ("A:b32*4 reg", ", transpose_b:u32(0|1) imm"),
+                ] {
+                    let transposes = if k == 16 { transposes } else { "" };
+                    mma.form(
+                        format!("{variant} sync aligned {shapes} {before} {total} {inputs} {inputs} {after}"),
+                        format!("+D:{d}, {a}, b_descriptor:b64, {metadata}accumulate:pred{signs}{transposes}"),
+                    );
+                }
+            }
+        }
+    }
+    for (name, operands, help) in [
+        ("wgmma.fence", "", "Orders register accesses before the wgmma instructions that follow."),
+        ("wgmma.commit_group", "", "Closes a group of this warpgroup's wgmma instructions."),
+        ("wgmma.wait_group", "pending(0..) imm", "Waits until at most this many groups of wgmma are pending."),
+    ] {
+        table.family(name, Barrier, Ordered, help).since(HOPPER).form("sync aligned", operands);
+    }
+}

@@ -1,0 +1,1 @@
+//! Grids, arguments, buffers and tensor maps.

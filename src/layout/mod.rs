@@ -1,0 +1,1 @@
+//! Fragment layouts, swizzles and descriptors.

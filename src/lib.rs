@@ -1,0 +1,24 @@
+//! Build, check and analyse NVIDIA PTX without a GPU or a CUDA toolkit.
+
+pub mod arch;
+pub mod emit;
+pub mod error;
+pub mod ir;
+pub mod isa;
+pub mod launch;
+pub mod layout;
+pub mod limits;
+pub mod parse;
+mod semantics;
+pub mod sim;
+pub mod tensor_core;
+mod text;
+pub mod transpile;
+mod types;
+
+pub use arch::{ArchCapabilities, SmVersion};
+pub use emit::{
+    ValidationError, ValidationResult, emit_function, emit_function_standalone, emit_module, try_emit_module,
+    validate_ptx, validate_ptx_for_target,
+};
+pub use error::PtxGenError;

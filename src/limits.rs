@@ -1,0 +1,12 @@
+//! Limits on input. Each lies far above real use; input beyond one is refused at once.
+
+/// Bytes in a spec file.
+pub const MAX_SPEC_BYTES: u64 = 1 << 20;
+/// Bytes in a PTX file.
+pub const MAX_PTX_BYTES: u64 = 256 << 20;
+/// Depth of scopes, brackets, initialisers and constant expressions in PTX.
+pub const MAX_NESTING: usize = 128;
+/// Bytes in a kernel, parameter, variable or label name given to the builder.
+pub const MAX_NAME_BYTES: usize = 1024;
+/// Diagnostics kept for one file.
+pub const MAX_DIAGNOSTICS: usize = 1000;

@@ -1,0 +1,174 @@
+//! What each name means at the current place in the text.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::ir::{Label, Operand, PtxFunction, Register, RegisterDeclaration, StatementKind, Variable};
+use crate::types::PtxType;
+
+#[derive(Debug, Clone)]
+pub(crate) enum Meaning {
+    Register(Register),
+    Variable(Arc<Variable>),
+    Function(Arc<str>),
+}
+
+/// The registers of a directive such as `.reg .b32 %r<100>`. Each is allocated when it is first used.
+#[derive(Debug)]
+struct Range {
+    prefix: u32,
+    count: u32,
+    ty: PtxType,
+    lanes: u8,
+    used: FxHashMap<u32, Register>,
+}
+
+#[derive(Debug, Default)]
+struct Scope {
+    names: FxHashMap<Box<str>, Meaning>,
+    ranges: FxHashMap<Box<str>, Range>,
+    /// Each label that was named here, and whether it is defined here.
+    labels: FxHashMap<Box<str>, (Label, bool)>,
+}
+
+/// The module's scope, then the function's, then one for each open brace.
+#[derive(Debug)]
+pub(crate) struct Scopes {
+    stack: Vec<Scope>,
+    /// Labels that turned out to be those of an outer scope.
+    forwarded: FxHashMap<Label, Label>,
+}
+
+impl Default for Scopes {
+    fn default() -> Self {
+        Self { stack: vec![Scope::default()], forwarded: FxHashMap::default() }
+    }
+}
+
+fn split_number(name: &str) -> Option<(&str, u32)> {
+    let start = name.bytes().rposition(|byte| !byte.is_ascii_digit())? + 1;
+    Some((&name[..start], name[start..].parse().ok()?))
+}
+
+impl Scopes {
+    fn innermost(&mut self) -> &mut Scope {
+        let last = self.stack.len() - 1;
+        &mut self.stack[last]
+    }
+
+    pub(crate) fn depth(&self) -> usize {
+        self.stack.len() - 1
+    }
+
+    pub(crate) fn open(&mut self) {
+        self.stack.push(Scope::default());
+    }
+
+    /// A label that was used but not defined in the closing scope belongs to an outer one.
+    pub(crate) fn close(&mut self) {
+        let Some(closed) = self.stack.pop() else { return };
+        if self.depth() == 0 {
+            return;
+        }
+        for (name, (label, defined)) in closed.labels {
+            if !defined {
+                let outer = self.innermost().labels.entry(name).or_insert((label, false)).0;
+                if outer != label {
+                    self.forwarded.insert(label, outer);
+                }
+            }
+        }
+    }
+
+    /// Closes the function's scopes, and points each use of a label at its definition.
+    pub(crate) fn finish(&mut self, function: &mut PtxFunction) {
+        while self.depth() > 0 {
+            self.close();
+        }
+        let forwarded = std::mem::take(&mut self.forwarded);
+        if forwarded.is_empty() {
+            return;
+        }
+        let settle = |label: &mut Label| {
+            while let Some(&outer) = forwarded.get(label) {
+                *label = outer;
+            }
+        };
+        for statement in &mut function.body {
+            match &mut statement.kind {
+                StatementKind::BranchTargets(_, labels) => labels.iter_mut().for_each(settle),
+                StatementKind::Operation(operation) => {
+                    if let Some(Operand::Label(label)) = operation.operands_mut().last_mut() {
+                        settle(label);
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    pub(crate) fn declare(&mut self, name: &str, meaning: Meaning) {
+        self.innermost().names.insert(name.into(), meaning);
+    }
+
+    pub(crate) fn declare_variable(&mut self, variable: &Arc<Variable>) {
+        self.declare(&variable.name, Meaning::Variable(Arc::clone(variable)));
+    }
+
+    /// Declares a name in the module's scope.
+    pub(crate) fn declare_function(&mut self, name: &str) {
+        self.stack[0].names.insert(name.into(), Meaning::Function(name.into()));
+    }
+
+    /// Returns whether the names are new in this scope. (The validator finds two plain names that are equal.)
+    pub(crate) fn declare_registers(&mut self, declaration: &RegisterDeclaration, function: &mut PtxFunction) -> bool {
+        let RegisterDeclaration { name, ty, lanes, count } = declaration;
+        let (prefix, scope) = (function.registers.add_prefix(name), self.innermost());
+        if let Some(count) = *count {
+            let range = Range { prefix, count, ty: *ty, lanes: *lanes, used: FxHashMap::default() };
+            return scope.ranges.insert(name.as_str().into(), range).is_none();
+        }
+        let register = function.registers.alloc_declared(prefix, None, *ty, *lanes);
+        scope.names.insert(name.as_str().into(), Meaning::Register(register));
+        !split_number(name)
+            .is_some_and(|(start, number)| scope.ranges.get(start).is_some_and(|range| number < range.count))
+    }
+
+    pub(crate) fn find(&mut self, name: &str, function: &mut PtxFunction) -> Option<Meaning> {
+        let numbered = split_number(name);
+        for scope in self.stack.iter_mut().rev() {
+            if let Some((start, number)) = numbered
+                && let Some(range) = scope.ranges.get_mut(start).filter(|range| number < range.count)
+            {
+                let allocate = || function.registers.alloc_declared(range.prefix, Some(number), range.ty, range.lanes);
+                return Some(Meaning::Register(*range.used.entry(number).or_insert_with(allocate)));
+            }
+            if let Some(meaning) = scope.names.get(name) {
+                return Some(meaning.clone());
+            }
+        }
+        numbered.and_then(|(start, number)| function.registers.find_allocated(start, number)).map(Meaning::Register)
+    }
+
+    /// The label with this name, which may be defined later.
+    pub(crate) fn label(&mut self, name: &str, defines: bool, function: &mut PtxFunction) -> Label {
+        let labels = &mut self.innermost().labels;
+        let (label, defined) = labels.entry(name.into()).or_insert_with(|| (function.new_label(name), false));
+        *defined |= defines;
+        *label
+    }
+
+    /// Advice for a name that means nothing here.
+    pub(super) fn advice(&self, name: &str) -> Option<String> {
+        let in_range = split_number(name).and_then(|(start, number)| {
+            let range = self.stack.iter().rev().find_map(|scope| scope.ranges.get(start))?;
+            Some(format!("`{start}<{}>` declares too few: write `{start}<{}>`", range.count, u64::from(number) + 1))
+        });
+        let mut known: Vec<&str> = self.stack.iter().flat_map(|scope| scope.names.keys()).map(AsRef::as_ref).collect();
+        known.sort_unstable();
+        in_range.or_else(|| {
+            crate::text::did_you_mean(name, known.into_iter().chain(crate::ir::SpecialReg::NAMES.iter().copied()))
+        })
+    }
+}

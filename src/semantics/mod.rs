@@ -1,0 +1,1 @@
+//! One pure scalar function for each operation.

@@ -1,0 +1,1 @@
+//! The wmma, mma, wgmma and tcgen05 configs.

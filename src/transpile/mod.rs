@@ -1,0 +1,1 @@
+//! PTX to Rust builder code.
