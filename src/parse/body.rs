@@ -129,7 +129,18 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn strings(&mut self) -> Parse<Vec<String>> {
-        self.list(b';', |parser| Ok(parser.take(Kind::String, "a string")?.text.trim_matches('"').to_owned()))
+        self.list(b';', |parser| parser.string("a string"))
+    }
+
+    pub(super) fn string(&mut self, what: &str) -> Parse<String> {
+        let token = self.take(Kind::String, what)?;
+        if !token.text.is_ascii() {
+            let warning = Diagnostic::warning("ptxas refuses a string with characters outside ASCII");
+            self.report(
+                warning.at(token.span()).help("change them, or print the module again to escape them".to_owned()),
+            );
+        }
+        Ok(token.text.trim_matches('"').to_owned())
     }
 
     fn labelled(&mut self, name: Token) -> Parse<()> {

@@ -24,7 +24,10 @@ fn literal(text: &str) -> Option<ImmValue> {
     let (prefix, rest) = text.split_at_checked(2).unwrap_or((text, ""));
     let (radix, digits) = match prefix {
         "0f" | "0F" => {
-            return u32::from_str_radix(rest, 16).ok().filter(|_| rest.len() == 8).map(|bits| F32(f32::from_bits(bits)));
+            return u32::from_str_radix(rest, 16)
+                .ok()
+                .filter(|_| rest.len() == 8)
+                .map(|bits| F32(f32::from_bits(bits)));
         }
         "0d" | "0D" => {
             return u64::from_str_radix(rest, 16)

@@ -157,10 +157,10 @@ impl<'a> Parser<'a> {
 
     fn file(&mut self) -> Parse<Item> {
         let index = self.count()?;
-        let mut name = self.take(Kind::String, "a file's name")?.text.trim_matches('"').to_owned();
+        let mut name = self.string("a file's name")?;
         // clang writes the folder and the file as two strings.
         if self.token.kind == Kind::String {
-            name = format!("{name}/{}", self.advance().text.trim_matches('"'));
+            name = format!("{name}/{}", self.string("a file's name")?);
         }
         let mut details = Vec::new();
         while self.eat(b',') {
