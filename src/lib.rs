@@ -1,6 +1,7 @@
 //! Build, check and analyse NVIDIA PTX without a GPU or a CUDA toolkit.
 
 pub mod arch;
+pub mod builder;
 pub mod emit;
 pub mod error;
 pub mod ir;
@@ -9,6 +10,7 @@ pub mod launch;
 pub mod layout;
 pub mod limits;
 pub mod parse;
+pub mod prelude;
 mod semantics;
 pub mod sim;
 pub mod tensor_core;

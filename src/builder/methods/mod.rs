@@ -1,0 +1,1 @@
+//! One method for each common instruction, by family.
