@@ -61,7 +61,7 @@ types! {
     Format: BF16 "bf16" 16, BF16x2 "bf16x2" 32, TF32 "tf32" 32, F32x2 "f32x2" 64,
         E4M3 "e4m3" 8, E4M3x2 "e4m3x2" 16, E4M3x4 "e4m3x4" 32, E5M2 "e5m2" 8, E5M2x2 "e5m2x2" 16, E5M2x4 "e5m2x4" 32,
         E2M3 "e2m3" 8, E2M3x2 "e2m3x2" 16, E2M3x4 "e2m3x4" 32, E3M2 "e3m2" 8, E3M2x2 "e3m2x2" 16, E3M2x4 "e3m2x4" 32,
-        E2M1 "e2m1" 4, E2M1x2 "e2m1x2" 8, E2M1x4 "e2m1x4" 16,
+        E2M1 "e2m1" 4, E2M1x2 "e2m1x2" 8, E2M1x4 "e2m1x4" 16, E2M1P4x4 "e2m1p4x4" 32, UE8M0x4 "ue8m0x4" 32,
         UE8M0 "ue8m0" 8, UE8M0x2 "ue8m0x2" 16, UE4M3 "ue4m3" 8, UE5M3x2 "ue5m3x2" 16, S2F6x2 "s2f6x2" 16,
         U16x2 "u16x2" 32, S16x2 "s16x2" 32, U8x4 "u8x4" 32, S8x4 "s8x4" 32,
         U4 "u4" 4, S4 "s4" 4, U2 "u2" 2, S2 "s2" 2, B1 "b1" 1;

@@ -119,6 +119,13 @@ fn address(opcode: Opcode, spec: &OperandSpec, operand: &Operand) -> Checked {
 }
 
 fn coordinates(opcode: Opcode, spec: &OperandSpec, parts: &[Operand]) -> Checked {
+    if !spec.parts.is_empty() {
+        require(parts.len() == spec.parts.len(), &format!("must be `{spec}`"))?;
+        return spec.parts.iter().zip(parts).try_for_each(|(&(ty, count), part)| match part {
+            Operand::Variable(..) if ty == PtxType::B64 && std::ptr::eq(part, &parts[0]) => Ok(()),
+            _ => value(opcode, &OperandSpec { ty, count, ..spec.clone() }, part),
+        });
+    }
     let Some((place, objects)) = parts.split_last().filter(|(_, objects)| !objects.is_empty()) else {
         return Err("must be `[object, {coordinates}]`".into());
     };

@@ -112,7 +112,7 @@ fn broken(rule: &Rule, words: &[Word]) -> String {
             None => cause,
         },
         Consequence::Check(check) => check(words, &types_among(words)).unwrap_or_default().to_owned(),
-        Consequence::Gate(_) | Consequence::Undocumented(_) => cause,
+        Consequence::Gate(_) | Consequence::Until(_) | Consequence::Undocumented(_) => cause,
     }
 }
 

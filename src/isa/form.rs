@@ -5,6 +5,7 @@ use std::fmt::Write;
 use super::gate::Gate;
 use super::operand::OperandRule;
 use super::{Opcode, Unit};
+use crate::arch::PtxVersion;
 use crate::types::{MemorySpace, PtxType};
 
 /// A modifier, without its dot.
@@ -113,6 +114,8 @@ pub(super) struct Rule {
 pub(super) enum Consequence {
     Requires(Pattern),
     Gate(Gate),
+    /// Later versions of PTX no longer have it.
+    Until(PtxVersion),
     /// ptxas accepts this although the manual does not.
     Undocumented(&'static str),
     /// A condition that patterns cannot state. It returns what is wrong.
@@ -172,10 +175,54 @@ impl Form {
 
     /// The legal opcodes of this form.
     pub fn opcodes(&'static self) -> impl Iterator<Item = Opcode> {
-        let legal = (0..self.combinations()).map(move |index| self.words_of(index));
-        legal
-            .filter(move |words| self.broken_rule(words).is_none())
-            .flat_map(move |words| Opcode::intern(self, words).to_vec())
+        self.fillings(None).flat_map(move |words| Opcode::intern(self, words)).copied()
+    }
+
+    /// A few plain opcodes of this form, among which each of its modifiers occurs. The plainest comes first.
+    pub fn examples(&'static self) -> Vec<Opcode> {
+        let mut found: Vec<Vec<Word>> = self.fillings(None).take(1).collect();
+        for (position, slot) in self.slots.iter().enumerate() {
+            for word in &slot.words {
+                if !found.iter().any(|words| words.contains(word)) {
+                    found.extend(self.fillings(Some((position, word))).next());
+                }
+            }
+        }
+        found.into_iter().flat_map(|words| Opcode::intern(self, words)).copied().collect()
+    }
+
+    /// The legal ways to fill the slots, perhaps with one of them fixed.
+    ///
+    /// It counts like an odometer. A broken rule turns the last slot that the rule mentions, since no later one can
+    /// mend it; without that, `ld` would take a hundred million steps.
+    fn fillings(&'static self, fixed: Option<(usize, Word)>) -> impl Iterator<Item = Vec<Word>> {
+        let choices_of = |(position, slot): (usize, &Slot)| match fixed {
+            Some((at, word)) if at == position => vec![Some(word)],
+            _ => slot.optional.then_some(None).into_iter().chain(slot.words.iter().copied().map(Some)).collect(),
+        };
+        let choices: Vec<Vec<Option<Word>>> = self.slots.iter().enumerate().map(choices_of).collect();
+        let mut odometer = Some(vec![0; choices.len()]);
+        std::iter::from_fn(move || {
+            loop {
+                let digits = odometer.as_mut()?;
+                let words: Vec<Word> = choices.iter().zip(&*digits).filter_map(|(slot, &digit)| slot[digit]).collect();
+                let reach = |rule: &Rule| {
+                    let decides = |slot: &Vec<Option<Word>>| slot.len() > 1 && slot.iter().flatten().any(|w| rule.mentions(w));
+                    choices.iter().rposition(decides).map_or(0, |position| position + 1)
+                };
+                let broken = self.rules_for(&words).filter(|rule| rule.is_broken(&words)).map(reach).min();
+                match (0..broken.unwrap_or(choices.len())).rfind(|&at| digits[at] + 1 < choices[at].len()) {
+                    Some(at) => {
+                        digits[at] += 1;
+                        digits[at + 1..].fill(0);
+                    }
+                    None => odometer = None,
+                }
+                if broken.is_none() {
+                    return Some(words);
+                }
+            }
+        })
     }
 
     fn words_of(&self, mut index: u64) -> Vec<Word> {
@@ -197,11 +244,24 @@ impl Form {
     }
 
     pub(super) fn broken_rule(&'static self, words: &[Word]) -> Option<&'static Rule> {
-        self.rules_for(words).find(|rule| match &rule.then {
+        self.rules_for(words).find(|rule| rule.is_broken(words))
+    }
+}
+
+impl Rule {
+    /// For a rule that `words` set off.
+    fn is_broken(&self, words: &[Word]) -> bool {
+        match &self.then {
             Consequence::Requires(pattern) => !pattern.holds(words),
             Consequence::Check(check) => check(words, &types_among(words)).is_some(),
-            Consequence::Gate(_) | Consequence::Undocumented(_) => false,
-        })
+            Consequence::Gate(_) | Consequence::Until(_) | Consequence::Undocumented(_) => false,
+        }
+    }
+
+    /// Whether this modifier can decide if the rule is broken.
+    fn mentions(&self, word: Word) -> bool {
+        let Consequence::Requires(then) = &self.then else { return true };
+        self.when.0.iter().chain(&then.0).any(|group| group.words.contains(&word))
     }
 }
 

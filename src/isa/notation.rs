@@ -9,9 +9,10 @@
 //! |---|---|
 //! | `a`, `=d`, `+d` | read, written, both; of the instruction's first type |
 //! | `a:u32`, `a:U`, `a:2T` | that type; the second type (`T U V W`); the first, widened |
-//! | `a*4`, `a*v`, `a*2x`, `a*n/2` | a vector: fixed, from `.v2`, from `.x2`, from the shape's N |
+//! | `a*4`, `a*v`, `a*2x`, `a*x/2`, `a*n/2` | a vector: fixed, from `.v2`, from `.x2`, from the shape's N |
 //! | `n(0..15)`, `n(8../8)`, `n(4\|8)` | the constants that are legal |
 //! | `[a]`, `[a]:s32*2` | an address; an object with coordinates |
+//! | `[a] parts=u32+b16*2` | brackets that hold just these values and vectors |
 //!
 //! The flags are `load`, `store`, `atomic`, `second` (in the second state space), `generic`, `tmem`, `opt`,
 //! `if=PATTERN`, `since=GATE` (with `/` for the space), `label`, `callee`, `list`, `sel=KIND`, and those of [`Allow`].
@@ -20,6 +21,7 @@ use super::form::{Consequence, Effect, Family, Form, Group, Pattern, Rule, Slot,
 use super::gate::Gate;
 use super::operand::{Access, Allow, Count, Direction, OperandKind, OperandRule, OperandSpec, Values};
 use super::{Unit, table};
+use crate::arch::PtxVersion;
 use crate::types::{MemorySpace, PtxType};
 
 /// The table while it is being written.
@@ -71,6 +73,11 @@ impl Rows<'_> {
 
     pub(super) fn since(&mut self, gate: &str) -> &mut Self {
         self.gate("", gate)
+    }
+
+    /// The last version of PTX with this form.
+    pub(super) fn until(&mut self, version: &str) -> &mut Self {
+        self.rule(Rule { when: pattern(""), then: Consequence::Until(PtxVersion::parse(version).expect("a version")) })
     }
 
     pub(super) fn gate(&mut self, when: &'static str, gate: &str) -> &mut Self {
@@ -129,10 +136,10 @@ fn values(text: &str) -> Values {
 }
 
 fn count(text: &str) -> Count {
-    match (text, text.strip_suffix('x'), text.strip_prefix("n/")) {
+    let or_one = |text: &str| if text.is_empty() { 1 } else { number(text) };
+    match (text, text.split_once('x'), text.strip_prefix("n/")) {
         ("v", ..) => Count::Vector,
-        ("x", ..) => Count::Repeats(1),
-        (_, Some(each), _) => Count::Repeats(number(each)),
+        (_, Some((each, divisor)), _) => Count::Repeats(or_one(each), or_one(divisor.trim_start_matches('/'))),
         (_, _, Some(divisor)) => Count::Columns(number(divisor)),
         _ => Count::Fixed(number(text)),
     }
@@ -172,6 +179,7 @@ fn operand(text: &'static str) -> OperandRule {
         allow: Allow::default(),
         values: legal.map(|text| values(text.trim_end_matches(')'))),
         selector: None,
+parts: &[],
     };
     let count = repeat.map_or(Count::Scalar, count);
     let mut rule =
@@ -196,6 +204,11 @@ fn apply_flag(rule: &mut OperandRule, flag: &'static str) {
         ("opt", _) => rule.optional = true,
         ("if", Some(when)) => rule.present_when = Some(pattern(when)),
         ("since", Some(gate)) => rule.gate = Some(Gate::parse(&gate.replace('/', " "))),
+        ("parts", Some(parts)) => {
+            let part = |(ty, count): (&str, Option<&str>)| (PtxType::from_name(ty).expect("a type"), count.map(number));
+            spec.parts = parts.split('+').map(|text| part(split_off(text, '*'))).collect::<Vec<_>>().leak();
+            spec.kind = OperandKind::Coordinates;
+        }
         ("sel", Some(kind)) => spec.selector = Some(table::selector(kind)),
         (name, _) => {
             spec.allow = spec.allow.with(match name {

@@ -26,6 +26,7 @@ struct Resolved {
     operands: Vec<OperandSpec>,
     gates: Vec<&'static Gate>,
     undocumented: Option<&'static str>,
+    last_version: Option<PtxVersion>,
 }
 
 type Interned = FxHashMap<(usize, Vec<Word>), &'static [Opcode]>;
@@ -54,10 +55,11 @@ impl Opcode {
     fn new(form: &'static Form, words: &[Word], operands: &[&'static OperandRule]) -> Self {
         let (family, types) = (form.family(), types_among(words));
         let mut gates: Vec<_> = operands.iter().filter_map(|rule| rule.gate.as_ref()).collect();
-        let mut undocumented = None;
+        let (mut undocumented, mut last_version) = (None, None);
         for rule in form.rules_for(words) {
             match &rule.then {
                 Consequence::Gate(gate) => gates.push(gate),
+                Consequence::Until(version) => last_version = Some(*version),
                 Consequence::Undocumented(note) => undocumented = Some(*note),
                 Consequence::Requires(_) | Consequence::Check(_) => {}
             }
@@ -65,7 +67,7 @@ impl Opcode {
         let name = words.iter().fold(family.name.to_owned(), |name, word| name + "." + word);
         let operands = operands.iter().map(|rule| rule.resolve(words, &types)).collect();
         let words = words.to_vec();
-        Self(Box::leak(Box::new(Resolved { form, family, name, words, types, operands, gates, undocumented })))
+        Self(Box::leak(Box::new(Resolved { form, family, name, words, types, operands, gates, undocumented, last_version })))
     }
 
     /// The whole spelling, with the modifiers in the table's order.
@@ -169,6 +171,11 @@ impl Opcode {
     pub fn version_on(self, target: impl Into<Target>) -> Option<PtxVersion> {
         let target = target.into();
         self.0.gates.iter().try_fold(PtxVersion::FIRST, |version, gate| Some(version.max(gate.version_on(target)?)))
+    }
+
+    /// The last version of PTX that has it, if it was withdrawn.
+    pub fn last_version(self) -> Option<PtxVersion> {
+        self.0.last_version
     }
 
     /// Whether this target has it.

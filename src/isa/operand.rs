@@ -136,6 +136,7 @@ pub struct OperandSpec {
     pub(crate) values: Option<Values>,
     /// The byte and half-word selectors of the video instructions.
     pub(crate) selector: Option<fn(&str) -> bool>,
+    pub(crate) parts: &'static [(PtxType, Option<u32>)],
 }
 
 impl OperandSpec {
@@ -162,6 +163,12 @@ impl OperandSpec {
     /// The number of elements, if it is a vector in braces.
     pub fn count(&self) -> Option<u32> {
         self.count
+    }
+
+    /// For brackets that hold more than an object and its coordinates, as a fabric handle does: the type of each part,
+    /// and its length if it is a vector.
+    pub fn parts(&self) -> &'static [(PtxType, Option<u32>)] {
+        self.parts
     }
 
     /// Where an address points.
@@ -208,6 +215,13 @@ impl fmt::Display for OperandSpec {
         let Self { name, ty, .. } = self;
         match (self.kind, self.count) {
             _ if self.is_sink() => f.write_str("_"),
+            _ if !self.parts.is_empty() => {
+                let part = |&(ty, count): &(PtxType, Option<u32>)| match count {
+                    Some(count) => format!("{{{count} x {}}}", ty.name()),
+                    None => ty.name().to_owned(),
+                };
+                write!(f, "[{name}: {}]", self.parts.iter().map(part).collect::<Vec<_>>().join(", "))
+            }
             (OperandKind::Value, Some(count)) => write!(f, "{{{name}: {count} x {}}}", ty.name()),
             (OperandKind::Value, None) => match &self.values {
                 Some(values) if self.is_constant() => write!(f, "{name}: {values}"),
@@ -243,8 +257,8 @@ pub(super) enum Count {
     Fixed(u32),
     /// From `.v2`, `.v4` or `.v8`; a scalar without one.
     Vector,
-    /// A multiple of the number in `.x1`, `.x2` and so on.
-    Repeats(u32),
+    /// The number in `.x1`, `.x2` and so on, times the first and divided by the second, rounded up.
+    Repeats(u32, u32),
     /// The N of the shape, divided by this.
     Columns(u32),
 }
@@ -270,7 +284,7 @@ impl OperandRule {
             Count::Scalar => None,
             Count::Fixed(count) => Some(count),
             Count::Vector => number_after('v', words),
-            Count::Repeats(each) => number_after('x', words).map(|repeats| repeats * each),
+            Count::Repeats(each, divisor) => number_after('x', words).map(|repeats| (repeats * each).div_ceil(divisor)),
             Count::Columns(divisor) => words.iter().find_map(|word| shape_of(word)).map(|[_, n, _]| n / divisor),
         };
         if let Some(slot) = self.space_slot {

@@ -92,9 +92,14 @@ special_registers! {
         NclusterIdX "%nclusterid.x", NclusterIdY "%nclusterid.y", NclusterIdZ "%nclusterid.z",
         ClusterCtaidX "%cluster_ctaid.x", ClusterCtaidY "%cluster_ctaid.y", ClusterCtaidZ "%cluster_ctaid.z",
         ClusterNctaidX "%cluster_nctaid.x", ClusterNctaidY "%cluster_nctaid.y", ClusterNctaidZ "%cluster_nctaid.z",
+        ClusterId "%clusterid", NclusterId "%nclusterid", ClusterCtaid "%cluster_ctaid", ClusterNctaid "%cluster_nctaid",
+        ClusterIdW "%clusterid.w", NclusterIdW "%nclusterid.w",
+        ClusterCtaidW "%cluster_ctaid.w", ClusterNctaidW "%cluster_nctaid.w",
         ClusterCtaRank "%cluster_ctarank", ClusterNctaRank "%cluster_nctarank";
     Pred "90 7.8": IsExplicitCluster "%is_explicit_cluster";
     U32 "90 8.1": AggrSmemSize "%aggr_smem_size";
+    U64 "80 9.4": PerCtaMemoryOffset "%perctamemoryoffset";
+    U32 "80 9.4": PerCtaMemorySize "%perctamemorysize";
 }
 
 impl SpecialReg {
@@ -106,13 +111,21 @@ impl SpecialReg {
         }
     }
 
-    /// The four components of `%tid`, `%ntid`, `%ctaid` or `%nctaid`.
+    /// The four components of a vector such as `%tid`.
     pub(crate) const fn components(self) -> Option<[Self; 4]> {
         match self {
             Self::Tid => Some([Self::TidX, Self::TidY, Self::TidZ, Self::TidW]),
             Self::Ntid => Some([Self::NtidX, Self::NtidY, Self::NtidZ, Self::NtidW]),
             Self::Ctaid => Some([Self::CtaidX, Self::CtaidY, Self::CtaidZ, Self::CtaidW]),
             Self::Nctaid => Some([Self::NctaidX, Self::NctaidY, Self::NctaidZ, Self::NctaidW]),
+            Self::ClusterId => Some([Self::ClusterIdX, Self::ClusterIdY, Self::ClusterIdZ, Self::ClusterIdW]),
+            Self::NclusterId => Some([Self::NclusterIdX, Self::NclusterIdY, Self::NclusterIdZ, Self::NclusterIdW]),
+            Self::ClusterCtaid => {
+                Some([Self::ClusterCtaidX, Self::ClusterCtaidY, Self::ClusterCtaidZ, Self::ClusterCtaidW])
+            }
+            Self::ClusterNctaid => {
+                Some([Self::ClusterNctaidX, Self::ClusterNctaidY, Self::ClusterNctaidZ, Self::ClusterNctaidW])
+            }
             _ => None,
         }
     }

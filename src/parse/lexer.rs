@@ -81,16 +81,17 @@ impl<'a> Lexer<'a> {
         IN_WORD[usize::from(self.byte(at))]
     }
 
-    /// The end of a word, which may hold `::` as in `shared::cta`.
+    /// The end of a word, which may hold `::` as in `shared::cta`, and a ratio as in `sp::2:4`.
     fn word_end(&self, mut at: usize) -> usize {
         loop {
             while self.in_word(at) {
                 at += 1;
             }
-            if self.byte(at) != b':' || self.byte(at + 1) != b':' {
-                return at;
+            match (self.byte(at), self.byte(at + 1)) {
+                (b':', b':') => at += 2,
+                (b':', b'0'..=b'9') if self.text[..at].trim_end_matches(char::is_numeric).ends_with("::") => at += 1,
+                _ => return at,
             }
-            at += 2;
         }
     }
 

@@ -110,6 +110,9 @@ impl<'a> Parser<'a> {
                 match token.text.split_once('.') {
                     Some((name, part)) => match (self.meaning(name), Selector::new(part)) {
                         (Some(Meaning::Register(register)), Some(selector)) => Ok(Operand::Part(register, selector)),
+                        (None, Some(selector)) => SpecialReg::from_name(name)
+                            .and_then(|vector| Some(vector.components()?[selector.component()? as usize].into()))
+                            .ok_or_else(|| self.undeclared(token)),
                         _ => Err(self.undeclared(token)),
                     },
                     None if context.takes_label => {

@@ -92,6 +92,9 @@ impl Validator<'_> {
     fn operation(&mut self, body: &mut Body, span: Span, operation: &Operation) {
         let opcode = operation.opcode();
         self.require(span, || format!("`{opcode}`"), |target| opcode.version_on(target));
+        if let Some(last) = opcode.last_version().filter(|&last| self.module.version > last) {
+            self.withdrawn.push((span, opcode, last));
+        }
         if let Some(note) = opcode.undocumented() {
             self.report(span, Diagnostic::warning(format!("ptxas accepts `{opcode}`, but {note}")));
         }

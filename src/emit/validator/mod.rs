@@ -17,7 +17,7 @@ use rustc_hash::FxHashMap;
 
 use crate::arch::{PtxVersion, SmVersion, Target};
 use crate::error::{Diagnostic, PtxGenError, Span};
-use crate::ir::{Item, PtxFunction, PtxModule};
+use crate::ir::{Item, Opcode, PtxFunction, PtxModule};
 use crate::isa::gate::{Gate, TargetList};
 use crate::limits::MAX_DIAGNOSTICS;
 
@@ -60,7 +60,7 @@ impl ValidationResult {
 
 /// Checks a module against its own `.target` and `.version`.
 pub fn validate_module(module: &PtxModule) -> ValidationResult {
-    ValidationResult::new(Validator::run(module).found)
+    ValidationResult::new(Validator::run(module).finish(module.version))
 }
 
 /// Parses and checks PTX text against its own `.target`.
@@ -79,7 +79,7 @@ pub(crate) fn parse_and_validate(ptx: &str, target: Option<SmVersion>) -> (PtxMo
         module.target = target.into();
         module.version = module.version.max(target.first_version());
     }
-    diagnostics.extend(Validator::run(&module).found);
+    diagnostics.extend(Validator::run(&module).finish(module.version));
     diagnostics.sort_by_key(|diagnostic| diagnostic.span);
     (module, diagnostics)
 }
@@ -92,7 +92,9 @@ pub(crate) fn lowest_version(module: &PtxModule) -> PtxVersion {
 /// Gives a module its lowest `.version`, and checks it.
 pub(crate) fn settle_version(module: &mut PtxModule) -> ValidationResult {
     module.version = PtxVersion::LATEST;
-    let Validator { found, needed, .. } = Validator::run(module);
+    let validator = Validator::run(module);
+    let needed = validator.needed;
+    let found = validator.finish(needed);
     module.version = needed;
     ValidationResult::new(found)
 }
@@ -102,12 +104,14 @@ struct Validator<'a> {
     functions: FxHashMap<&'a str, &'a PtxFunction>,
     found: Vec<Diagnostic>,
     needed: PtxVersion,
+    /// Instructions that later versions lack, each with its last version.
+    withdrawn: Vec<(Span, Opcode, PtxVersion)>,
 }
 
 impl<'a> Validator<'a> {
     fn run(module: &'a PtxModule) -> Self {
         let mut validator =
-            Self { module, functions: module.functions_by_name(), found: Vec::new(), needed: PtxVersion::FIRST };
+            Self { module, functions: module.functions_by_name(), found: Vec::new(), needed: PtxVersion::FIRST, withdrawn: Vec::new() };
         validator.require(
             module.target_span,
             || format!("`.target {}`", module.target),
@@ -121,6 +125,14 @@ impl<'a> Validator<'a> {
             }
         }
         validator
+    }
+
+    /// All that was found, for a module that will say `version`.
+    fn finish(mut self, version: PtxVersion) -> Vec<Diagnostic> {
+        for (span, opcode, last) in std::mem::take(&mut self.withdrawn).into_iter().filter(|found| version > found.2) {
+            self.error(span, format!("`{opcode}` ends with PTX {last}, and this file is {version}"));
+        }
+        self.found
     }
 
     fn report(&mut self, span: Span, diagnostic: Diagnostic) {

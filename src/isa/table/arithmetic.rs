@@ -1,5 +1,6 @@
 //! Integer and floating-point arithmetic.
 
+use super::RUBIN;
 use crate::isa::Effect::{Carry, Pure};
 use crate::isa::Unit::{Alu, F32, IntMultiply, Sfu};
 use crate::isa::notation::{Rows, Table};
@@ -7,6 +8,10 @@ use crate::isa::notation::{Rows, Table};
 const UNARY: &str = "=d, a";
 const BINARY: &str = "=d, a, b";
 const TERNARY: &str = "=d, a, b, c";
+/// Targets with arithmetic on four bytes at once.
+const PACKED_BYTES: &str = "107f,120f 9.2";
+/// Targets with arithmetic on four FP8, FP6 or FP4 values at once.
+const PACKED_NARROW: &str = "100a,103a 9.4";
 
 pub(super) fn rows(table: &mut Table) {
     sums_and_products(table);
@@ -24,6 +29,11 @@ fn float_forms(rows: &mut Rows) {
     rows.form("[rn] $bhalf", BINARY).since("90 7.8");
 }
 
+/// From pairs of `f32` to pairs of 16-bit floats.
+fn narrowing_pairs(rows: &mut Rows) {
+    rows.form("rz [ftz] f16x2|bf16x2 f32x2 f32x2", "=d, a:U, b:U").since(RUBIN).together("ftz", "f16x2");
+}
+
 fn sums_and_products(table: &mut Table) {
     for (name, help) in [("add", "Adds two values."), ("sub", "Subtracts b from a.")] {
         let mut rows = table.family(name, F32, Pure, help);
@@ -31,14 +41,24 @@ fn sums_and_products(table: &mut Table) {
         rows.form("cc $long", BINARY).gate("u64|s64", "20 4.3");
         if name == "add" {
             rows.form("u16x2|s16x2", BINARY).since("90 8.0");
+            rows.form("sat u32|u16x2|s16x2", BINARY).since(PACKED_BYTES);
         }
+        rows.form("[sat] u8x4|s8x4", BINARY).since(PACKED_BYTES);
         float_forms(&mut rows);
         rows.form("[$rnd] [sat] f32 f16|bf16", "=d, a:U, b").since("100 8.6");
+        rows.form("[$rnd] f32x2 f16x2|bf16x2 f32x2", "=d, a:U, b").since(RUBIN);
+        narrowing_pairs(&mut rows);
+        rows.form("[rn] [satfinite] $fp8x4 $narrowx4", "=d, a:U, b").since(PACKED_NARROW);
     }
 
     let mut mul = table.family("mul", IntMultiply, Pure, "Multiplies. Integers keep the low, high or whole product.");
     mul.form("lo|hi $int", BINARY).form("wide u16|s16|$int32", "=d:2T, a, b");
     float_forms(&mut mul);
+    narrowing_pairs(&mut mul);
+    for types in ["f16x2 f16x2 bf16x2", "bf16x2 bf16x2 f16x2"] {
+        mul.form(types, "=d, a, b:V").since(RUBIN);
+    }
+    mul.form("[rn] [satfinite] $fp8x4 $narrowx4 $narrowx4", "=d, a:U, b:V").since(PACKED_NARROW);
 
     let mut mad = table.family("mad", IntMultiply, Pure, "Multiplies a by b and adds c.");
     mad.form("lo|hi [sat] $int", TERNARY).requires("sat", "hi s32");
@@ -54,6 +74,10 @@ fn sums_and_products(table: &mut Table) {
     fma.gate("relu", "80 7.0").gate("oob", "90 8.1").requires("oob", "!ftz");
     fma.form("rn [oob] [relu] $bhalf", TERNARY).since("80 7.0").gate("oob", "90 8.1");
     fma.form("$rnd [sat] f32 f16|bf16", "=d, a:U, b:U, c").since("100 8.6");
+    fma.form("$rnd f32x2 f16x2|bf16x2 f32x2 f32x2", "=d, a:U, b, c").since(RUBIN);
+    fma.form("[rn] [satfinite] $fp8x4 $narrowx4 $narrowx4", "=d, a:U, b:V, c").since(PACKED_NARROW);
+    let mut clmad = table.family("clmad", IntMultiply, Pure, "Multiplies without carries, then adds c by exclusive or.");
+    clmad.since("80 9.3").form("lo|hi u64", TERNARY);
 
     table.family("mul24", IntMultiply, Pure, "Multiplies 24-bit integers.").form("lo|hi $int32", BINARY);
     let mut mad24 = table.family("mad24", IntMultiply, Pure, "Multiplies 24-bit integers and adds c.");
@@ -78,6 +102,9 @@ fn signs_and_extremes(table: &mut Table) {
         let mut rows = table.family(name, F32, Pure, help);
         rows.form("$signed|f64", UNARY).form("[ftz] f32", UNARY);
         rows.form("[ftz] $half", UNARY).since(half).form("$bhalf", UNARY).since("80 7.0");
+        if name == "neg" {
+            rows.form("s8x4", UNARY).since(PACKED_BYTES);
+        }
     }
     for (name, help) in [
         ("min", "Takes the smaller value. A NaN loses, unless .NaN is given."),
@@ -85,10 +112,11 @@ fn signs_and_extremes(table: &mut Table) {
     ] {
         let mut rows = table.family(name, Alu, Pure, help);
         rows.gate("NaN", "80 7.0").gate("xorsign", "86 7.2").gate("relu|u16x2|s16x2", "90 8.0");
-        rows.form("[relu] $int|u16x2|s16x2", BINARY).requires("relu", "s32|s16x2");
+        rows.form("[relu] $int|u16x2|s16x2|u8x4|s8x4", BINARY).requires("relu", "s32|s16x2|s8x4");
+rows.gate("u8x4|s8x4", PACKED_BYTES);
         rows.form("[ftz] [NaN] [xorsign] [abs] f32|$half|$bhalf", BINARY).together("xorsign", "abs");
         rows.gate("$half|$bhalf", "80 7.0").requires("ftz", "!$bhalf");
-        rows.form("[ftz] [NaN] [abs] f32", TERNARY).since("100 8.6").form("f64", BINARY);
+        rows.form("[ftz] [NaN] [abs] f32", TERNARY).since("100 8.8").form("f64", BINARY);
     }
     table.family("copysign", Alu, Pure, "Gives b with the sign of a.").since("20 2.0").form("f32|f64", BINARY);
     let mut testp = table.family("testp", Alu, Pure, "Tests which class of float a value is in.");

@@ -39,7 +39,8 @@ fn updates(rows: &mut Rows, order: &str, result: &str) {
     rows.form(scalar("min|max [L2::cache_hint] $long"), operands()).gate("u64|s64", "32 3.1");
     rows.form(scalar("add noftz [L2::cache_hint] $half|$bhalf"), operands());
     rows.gate("f16x2", "60 6.2").gate("f16", "70 6.3").gate("$bhalf", "90 7.8");
-    rows.form(vector("add [L2::cache_hint] v2|v4 f32"), operands()).since("90 8.1");
+    rows.form(scalar("add noftz [L2::cache_hint] f32"), operands()).since("90 9.4");
+    rows.form(vector("add [noftz] [L2::cache_hint] v2|v4 f32"), operands()).since("90 8.1").gate("noftz", "9.4");
     rows.form(vector("add|min|max noftz [L2::cache_hint] v2|v4|v8 $half|$bhalf"), operands()).since("90 8.1");
     rows.requires("v8", "f16|bf16");
 }
@@ -77,4 +78,9 @@ fn multimem(table: &mut Table) {
     family_rules(&mut update);
     integer_rules(update.form(format!("{head} $bool|add|min|max b32|b64|$long"), "[a] atomic, b"));
     update.form(format!("{head} add [v2|v4|v8] {FLOATS}"), "[a] atomic, b*v");
+
+    let mut store = table.family("multimem.st.async", Global, Ordered, "Stores to several GPUs without waiting.");
+    store.since("100 9.3").form("release gpu|sys [global] b8|u8|s8|$scalar", "[a] store, b");
+    let mut update = table.family("multimem.red.async", Global, Ordered, "Adds on several GPUs without waiting.");
+    update.since("100 9.3").form("release gpu|sys [global] add $int32|u64", "[a] atomic, b");
 }

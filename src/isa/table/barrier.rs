@@ -34,10 +34,11 @@ fn barriers(table: &mut Table) {
 fn fences(table: &mut Table) {
     let mut fence =
         table.family("fence", Barrier, Ordered, "Orders this thread's memory accesses, as others see them.");
-    fence.since("70 6.0").form("[sc|acq_rel|acquire|release] $scope", "").gate("acquire|release", "8.6");
+    fence.since("70 6.0").form("[sc|acq_rel|acquire|release] $scope", "").gate("acquire|release", "90 8.6");
     fence.form("acquire sync_restrict::shared::cluster cluster", "").since("8.6");
     fence.form("release sync_restrict::shared::cta cluster", "").since("8.6");
     fence.form("mbarrier_init release cluster", "").since("8.0");
+    fence.form("alias sync_restrict::read release sys", "").since("90 9.5");
 
     let mut proxy =
         table.family("fence.proxy", Barrier, Ordered, "Orders accesses that reach memory by different paths.");
@@ -46,15 +47,22 @@ fn fences(table: &mut Table) {
     proxy.form("tensormap::generic acquire $scope", "[map], size(128) imm").since("90 8.3");
     proxy.form("async::generic acquire sync_restrict::shared::cluster cluster", "").since("8.6");
     proxy.form("async::generic release sync_restrict::shared::cta cluster", "").since("8.6");
+    proxy.form("async::generic release sync_restrict::shared::cluster::read cta|cluster", "").since("90 9.4");
+    proxy.form("alias acquire|release sys", "").since("90 9.4");
+    proxy.form("fabric::fabric|fabric::generic|generic::fabric alias acquire|release sys", "").since("100 9.3");
 
     let mut membar = table.family("membar", Barrier, Ordered, "The older name of fence.sc.");
     membar.form("cta|gl|sys", "").form("proxy alias", "").since("60 7.5");
 }
 
 fn mbarriers(table: &mut Table) {
+    const TO_MANY: &str = "[shared::cluster] multicast::cluster::32b";
     let mut init =
         table.family("mbarrier.init", Barrier, Ordered, "Sets up an mbarrier for this many arrivals a phase.");
     init.since("80 7.0").form("[$cta] b64", "[mbar], count:u32(1..1048575)");
+    init.form("layout::v0|layout::v1 [$cta] b64", "[mbar], count:u32(1..1048575)").since("90 9.3");
+    let mut layout = table.family("mbarrier.check_layout", Barrier, Ordered, "Tests which layout an mbarrier has.");
+    layout.since("90 9.3").form("layout::v0|layout::v1 [$cta] b64", "=p:pred, [mbar]");
     let mut inval =
         table.family("mbarrier.inval", Barrier, Ordered, "Ends an mbarrier, so that its memory can be reused.");
     inval.since("80 7.0").form("[$cta] b64", "[mbar]");
@@ -65,6 +73,7 @@ fn mbarriers(table: &mut Table) {
         let mut rows = table.family(name, Barrier, Ordered, help);
         rows.since("90 8.0").together("relaxed", "cta|cluster");
         rows.form("[relaxed] [cta|cluster] [$shared] b64", "[mbar], bytes:u32");
+        rows.form(format!("[relaxed] [cta|cluster] {TO_MANY} b64"), "[mbar], bytes:u32, blocks:b32");
     }
     for (name, help) in [
         ("mbarrier.arrive", "Arrives at an mbarrier; with .expect_tx it first adds bytes to wait for."),
@@ -73,7 +82,7 @@ fn mbarriers(table: &mut Table) {
         let mut rows = table.family(name, Barrier, Ordered, help);
         rows.since("80 7.0").together("release|relaxed", "cta|cluster").gate("cta|cluster|shared::cluster", "8.0");
         rows.gate("relaxed", "90 8.0").gate("expect_tx", "90 8.0");
-        for (state, spaces) in [("=state", "$cta"), ("=state sink! since=7.1", "$shared")] {
+        for (state, spaces) in [("=state", "$cta"), ("=state sink!", "$shared")] {
             let order = "[release|relaxed] [cta|cluster]";
             rows.form(
                 format!("{order} [{spaces}] b64"),
@@ -81,6 +90,12 @@ fn mbarriers(table: &mut Table) {
             );
             rows.form(format!("expect_tx {order} [{spaces}] b64"), format!("{state}, [mbar], bytes:u32"));
             rows.form("noComplete [release] [cta] [$cta] b64", format!("{state}, [mbar], count:u32(1..1048575)"));
+        }
+        for (variant, amount) in [("", "count:u32(1..1048575) opt"), ("expect_tx", "bytes:u32")] {
+            rows.form(
+                format!("{variant} [release|relaxed] [cta|cluster] {TO_MANY} b64"),
+                format!("=state sink!, [mbar], {amount}, blocks:b32"),
+            );
         }
     }
     for (name, gate, hint, help) in [
@@ -91,14 +106,26 @@ fn mbarriers(table: &mut Table) {
         rows.since(gate)
             .together("acquire|relaxed", "cta|cluster")
             .gate("cta|cluster", "8.0")
-            .gate("relaxed", "90 8.0");
+            .gate("relaxed", "90 8.6");
         rows.form("[acquire|relaxed] [cta|cluster] [$cta] b64", format!("=done:pred, [mbar], state{hint}"));
         rows.form(
             "parity [acquire|relaxed] [cta|cluster] [$cta] b64",
             format!("=done:pred, [mbar], parity:u32(0..1){hint}"),
         );
         rows.since("7.1");
+        for (variant, phase) in [("", "state"), ("parity", "parity:u32(0..1)")] {
+            rows.form(
+                format!("{variant} phase_type::primary [acquire|relaxed] [cta|cluster] [$cta] b64"),
+                format!("=done:pred pair, =report:b8 opt, [mbar], {phase}{hint}"),
+            );
+            rows.since("90 9.3");
+        }
+        rows.form(
+            "parity phase_type::conditional [acquire|relaxed] [cta|cluster] [$cta] b64",
+            format!("=done:pred, [mbar], parity:u32(0..1){hint}"),
+        );
+        rows.since("90 9.3");
     }
     let mut pending = table.family("mbarrier.pending_count", Alu, Pure, "Reads the pending arrivals out of a state.");
-    pending.since("80 7.0").form("b64", "=count:u32, state");
+    pending.since("80 7.0").form("[layout::v0] b64", "=count:u32, state").gate("layout::v0", "90 9.3");
 }

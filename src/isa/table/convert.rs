@@ -1,6 +1,6 @@
 //! Moves and conversions between types and between state spaces.
 
-use super::BLACKWELL;
+use super::{BLACKWELL, RUBIN};
 use crate::isa::Effect::Pure;
 use crate::isa::Unit::{Alu, Sfu};
 use crate::isa::notation::{Rows, Table};
@@ -9,12 +9,14 @@ use crate::types::PtxType;
 pub(super) fn rows(table: &mut Table) {
     moves(table);
     let mut cvt = table.family("cvt", Sfu, Pure, "Converts from the second type to the first.");
+    cvt.gate("pzo|scaled::n1::ue8m0|ue5m3x2", RUBIN);
     plain_conversions(&mut cvt);
     packed_conversions(&mut cvt);
     let mut pack = table.family("cvt.pack", Alu, Pure, "Clamps two integers and packs them into one register.");
     pack.since("72 6.5").form("sat u16|s16 s32", "=d:b32, a:s32, b:s32");
     pack.form("sat u2|s2|u4|s4|u8|s8 s32 b32", "=d:b32, a:s32, b:s32, rest:b32").gate("!u8|s8", "75");
     addresses(table);
+    sparsity(table);
 }
 
 fn moves(table: &mut Table) {
@@ -57,7 +59,7 @@ fn plain_conversions(cvt: &mut Rows) {
     cvt.form("[ftz] [sat] f32|f64 f16", RELAXED).form("[ftz] [sat] f64 f32", RELAXED);
     cvt.form("$rnd [ftz] [sat] f16|f32 f64", RELAXED).form("$rnd [ftz] [sat] f16 f32", RELAXED);
 
-    cvt.form("$rnd [ftz] bf16 f32", EXACT).since("80 7.0").gate("ftz", "90 7.8");
+    cvt.form("$rnd [ftz] bf16 f32", EXACT).since("80 7.0");
     cvt.form("[$rnd] [ftz] f32|f64 bf16", EXACT).since("80 7.1").gate("ftz|f64", "90 7.8");
     cvt.undocumented("$rnd", "the manual has no rounding on a conversion that is exact");
     cvt.form("$rnd bf16 $int|f64", EXACT).since("90 7.8").form("$irnd $int bf16", EXACT).since("90 7.8");
@@ -65,11 +67,11 @@ fn plain_conversions(cvt: &mut Rows) {
     cvt.form("[$irnd] bf16 bf16", EXACT).since("90 7.8");
 
     for (to, operands) in [("f16", RELAXED), ("bf16", EXACT)] {
-        cvt.form(format!("rn|rz [relu] [satfinite] {to} f32"), operands).requires("", "relu|satfinite");
+        cvt.form(format!("rn|rz [relu] [satfinite] [pzo] {to} f32"), operands).requires("", "relu|satfinite|pzo");
         cvt.gate("relu|bf16", "80 7.0").gate("satfinite", "8.1");
     }
     cvt.form("rna [satfinite] tf32 f32", EXACT).since("80 7.0").gate("satfinite", "8.1");
-    cvt.form("rn|rz [satfinite] [relu] tf32 f32", EXACT).since("90 7.8").gate("satfinite", "100 8.6");
+    cvt.form("rn|rz [satfinite] [relu] [pzo] tf32 f32", EXACT).since("90 7.8").gate("satfinite", "100 8.6");
 }
 
 fn packed_conversions(cvt: &mut Rows) {
@@ -77,15 +79,16 @@ fn packed_conversions(cvt: &mut Rows) {
     const FROM_ONE: &str = "=d, a:U";
     const FP8: &str = "90 7.8; 89 8.1";
     const STOCHASTIC: &str = "100a,103a,107a 8.7";
-    const SCALE: &str = "scale:b16 if=scaled::n2::ue8m0";
+    const SCALE: &str = "scale:b16 if=scaled::n2::ue8m0, scale:b8 if=scaled::n1::ue8m0";
     for (to, operands) in [("f16x2", "=d wider, high:U wider, low:U wider"), ("bf16x2", FROM_TWO)] {
-        cvt.form(format!("rn|rz [relu] [satfinite] {to} f32"), operands).since("80 7.0").gate("satfinite", "8.1");
+        cvt.form(format!("rn|rz [relu] [satfinite] [pzo] {to} f32"), operands).since("80 7.0").gate("satfinite", "8.1");
     }
     cvt.form("rs [relu] [satfinite] f16x2|bf16x2 f32", "=d, high:U, low:U, random:b32").since(STOCHASTIC);
     cvt.form("rs [relu] satfinite e4m3x4|e5m2x4|e2m3x4|e3m2x4|e2m1x4 f32", "=d, a:U*4, random:b32").since(STOCHASTIC);
     for (formats, gate) in [("e4m3x2|e5m2x2", FP8), ("e2m3x2|e3m2x2|e2m1x2", BLACKWELL)] {
-        cvt.form(format!("rn satfinite [relu] {formats} f32"), FROM_TWO).since(gate);
-        cvt.form(format!("rn satfinite [relu] {formats} f16x2|bf16x2"), FROM_ONE).since(gate);
+        let narrowing = format!("rn|rz satfinite [relu] [pzo] [scaled::n1::ue8m0] {formats}");
+        cvt.form(format!("{narrowing} f32"), format!("{FROM_TWO}, {SCALE}")).since(gate).gate("rz", RUBIN);
+        cvt.form(format!("{narrowing} f16x2|bf16x2"), format!("{FROM_ONE}, {SCALE}")).since(gate).gate("rz", RUBIN);
         cvt.gate("bf16x2|e2m3x2|e3m2x2|e2m1x2", "100f,110f,120f 9.1");
         cvt.form(format!("rn [relu] f16x2 {formats}"), FROM_ONE).since(gate);
         cvt.form(format!("rn [relu] [satfinite] [scaled::n2::ue8m0] bf16x2 {formats}"), format!("{FROM_ONE}, {SCALE}"));
@@ -95,11 +98,42 @@ fn packed_conversions(cvt: &mut Rows) {
     cvt.form("rz|rp [satfinite] ue8m0x2 bf16x2", FROM_ONE).since(BLACKWELL);
     cvt.form("rn bf16x2 ue8m0x2", FROM_ONE).since(BLACKWELL);
     for (slots, operands) in [
-        ("rn satfinite [relu] [scaled::n2::ue8m0] s2f6x2 f32", FROM_TWO),
-        ("rn satfinite [relu] [scaled::n2::ue8m0] s2f6x2 bf16x2", FROM_ONE),
+        ("rn|rz satfinite [relu] [scaled::n2::ue8m0] s2f6x2 f32", FROM_TWO),
+        ("rn|rz satfinite [relu] [scaled::n2::ue8m0] s2f6x2 bf16x2", FROM_ONE),
         ("rn [satfinite] [relu] [scaled::n2::ue8m0] bf16x2 s2f6x2", FROM_ONE),
     ] {
-        cvt.form(slots, format!("{operands}, {SCALE}")).since("100a,103a,110a,120a,121a 9.1");
+        cvt.form(slots, format!("{operands}, {SCALE}")).since("100a,103a,107a,110a,120a,121a 9.1").gate("rz", RUBIN);
+    }
+    for (from, operands) in [("f32", FROM_TWO), ("f16x2|bf16x2", FROM_ONE)] {
+        cvt.form(format!("rn|rz|rp [satfinite] [scaled::n1::ue8m0] ue5m3x2 {from}"), format!("{operands}, {SCALE}"));
+        cvt.requires("rp", "!scaled::n1::ue8m0");
+    }
+    cvt.form("rn f16x2 ue5m3x2", FROM_ONE);
+    cvt.form("rn [satfinite] [scaled::n2::ue8m0] bf16x2 ue5m3x2", format!("{FROM_ONE}, {SCALE}"));
+}
+
+fn sparsity(table: &mut Table) {
+    const SIZES: [(u32, u32); 4] = [(8, 2), (8, 4), (16, 2), (16, 4)];
+    let mut compress = table.family("spcompress", Alu, Pure, "Keeps two of every four elements, and their indices.");
+    compress.since("107a 9.4");
+    for (element, index) in SIZES {
+        compress.form(
+            format!("b{element} b{index} sp::2:4 x1|x2|x4|x8|x16|x32|x64"),
+            format!("=metadata:b32*{index}x/{element}, =kept:b32*x, dense:b32*2x, descriptor:b32"),
+        );
+    }
+    let mut expand = table.family("spdecompress", Alu, Pure, "Puts kept elements back in place, with zeros between.");
+    expand.since("107a 9.4");
+    for (kept, group) in [(1, 2), (1, 4), (1, 8), (1, 16), (2, 4), (2, 8), (2, 16), (4, 8), (4, 16)] {
+        for (element, index) in SIZES.into_iter().filter(|(element, index)| kept * element <= 32 && group <= 1 << index) {
+            let bits = [group * element, kept * index, kept * element];
+            let fits = |repeats: &u32| (32..=4096).contains(&(bits[0] * repeats));
+            let repeats: Vec<_> = (0..7).map(|power| 1 << power).filter(fits).map(|count| format!("x{count}")).collect();
+            expand.form(
+                format!("b{element} b{index} sp::{kept}:{group} {}", repeats.join("|")),
+                format!("=dense:b32*{}x/32, metadata:b32*{}x/32, kept:b32*{}x/32", bits[0], bits[1], bits[2]),
+            );
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Comparisons, selection, logic and bit fields.
 
+use super::RUBIN;
 use crate::isa::Effect::Pure;
 use crate::isa::Unit::{Alu, Sfu};
 use crate::isa::notation::Table;
@@ -14,12 +15,14 @@ pub(super) fn rows(table: &mut Table) {
 /// The last type is that of the compared values.
 fn comparison_fits_type(words: &[&'static str], types: &[PtxType]) -> Option<&'static str> {
     let compared = *types.last()?;
-    let (untyped, integer) = (compared == compared.untyped(), compared.is_integer());
+    let signed = compared.is_signed() || matches!(compared, PtxType::S8x4 | PtxType::S16x2);
+    let integer = signed || compared.is_integer() || matches!(compared, PtxType::U8x4 | PtxType::U16x2);
+    let untyped = compared == compared.untyped();
     match words[0] {
         "eq" | "ne" => None,
         _ if untyped => Some("untyped bits can only be compared by .eq and .ne"),
         "lt" | "le" | "gt" | "ge" => None,
-        "lo" | "ls" | "hi" | "hs" if !integer || compared.is_signed() => {
+        "lo" | "ls" | "hi" | "hs" if !integer || signed => {
             Some(".lo, .ls, .hi and .hs compare unsigned integers")
         }
         "lo" | "ls" | "hi" | "hs" => None,
@@ -42,6 +45,7 @@ fn comparisons(table: &mut Table) {
     set.form(slots("[ftz] u16|s16|$int32 f16|bf16"), operands).since("6.5").requires("ftz", "f16");
     set.form(slots("[ftz] f16x2|$int32 f16x2"), operands).gate("$int32", "6.5");
     set.form(slots("bf16x2|$int32 bf16x2"), operands);
+    set.form("$order|$uorder u8x4|s8x4|u16x2|s16x2", "=d, a, b").since(RUBIN);
 
     table
         .family("selp", Alu, Pure, "Gives a if the predicate holds, and b if not.")

@@ -38,11 +38,14 @@ fn loads_and_stores(table: &mut Table) {
     let mut ld = table.family("ld", Global, Memory, "Loads from memory into registers.");
     access_rules(&mut ld);
     ld.form(
-        "[mmio] [weak|volatile|relaxed|acquire] [$scope] [const|global|local|$param|$shared] [ca|cg|cs|lu|cv] [nc] \
+        "[mmio] [weak|volatile|relaxed|acquire] [$scope] [const|global|local|$param|$shared] [ca|cg|cs|lu|cv] [nc|proxy::readonly] \
          [$evict1] [$evict2] [L2::cache_hint] [$prefetch] [v2|v4|v8] $memory",
         format!("=d*v wider sink braces, [a] load, {POLICY}"),
     );
     ld.requires("nc", "global !lu|cv !mmio|weak|volatile|relaxed|acquire").gate("nc", "32 3.1");
+    ld.requires("proxy::readonly", "!const|local|$param|$shared !ca|cg|cs|lu|cv !mmio|weak|volatile|relaxed|acquire");
+    ld.requires("proxy::readonly", "!$evict1|$evict2|L2::cache_hint|$prefetch !b128");
+    ld.gate("proxy::readonly", "90 9.4");
 
     let mut ldu = table.family("ldu", Global, Memory, "Loads read-only data from an address that the warp shares.");
     ldu.form("[global] [v2|v4] $memory", "=d*v wider sink braces, [a] load").since("2.0");
@@ -57,8 +60,9 @@ fn loads_and_stores(table: &mut Table) {
     );
 
     let mut remote = table.family("st.async", Global, Ordered, "Stores without waiting, and may signal an mbarrier.");
-    remote.form("[weak|cluster] [shared::cluster] $tx [v2|v4] b32|b64|$long|f32|f64", "[a] store, b*v, [mbar]");
-    remote.since("90 8.1").requires("v4", "!b64|u64|s64|f64").gate("cluster", "8.7");
+    remote.form("[weak|cluster] [shared::cluster] $tx [v2|v4] b32|b64|$long|f32|f64|b128", "[a] store, b*v, [mbar]");
+remote.requires("b128", "!v2|v4").gate("b128", "9.2");
+    remote.since("90 8.1").requires("v4", "!b64|u64|s64|f64");
     remote.form("[mmio] release gpu|sys [global] b8|u8|s8|$scalar", "[a] store, b").since("100 8.7");
     remote.requires("mmio", "sys");
 
@@ -72,6 +76,7 @@ fn caches(table: &mut Table) {
     prefetch.form("[global|local] L1|L2", "[a]").since("20 2.0");
     prefetch.form("[global] L2::evict_last|L2::evict_normal", "[a]").since("80 7.4");
     prefetch.form("[const|param] tensormap", "[a]").since("90 8.0");
+    prefetch.form("[global] L1::32B valid_addr", "[a]").since("90 9.4");
     let mut uniform = table.family("prefetchu", Global, Memory, "Brings a line into the uniform cache.");
     uniform.form("L1", "[a]").since("20 2.0");
     let mut priority = table.family("applypriority", Global, Memory, "Resets the eviction priority of a line in L2.");
@@ -82,6 +87,8 @@ fn caches(table: &mut Table) {
     const PRIORITIES: &str = "$evict2|L2::evict_unchanged [L2::evict_first|L2::evict_unchanged]";
     let mut policy = table.family("createpolicy", Alu, Pure, "Makes an eviction policy for .L2::cache_hint.");
     policy.since("80 7.4").form(format!("range [global] {PRIORITIES} b64"), "=d, [a], primary:u32, total:u32");
+    policy.form(format!("range fabric {PRIORITIES} b64"), "=d, [handle] parts=u32+u64, primary:u32, total:u32");
+    policy.since("100 9.4");
     policy.form(format!("fractional {PRIORITIES} b64"), "=d, fraction:f32 opt").form("cvt L2 b64", "=d, property");
 }
 

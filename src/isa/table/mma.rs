@@ -47,7 +47,7 @@ fn dense(mma: &mut Rows) {
         ("m16n8k16", "", "$fp8", 8, "f32 f16", "", "89 8.7"),
         ("m16n8k32", "", "$fp8", 8, "f32", "", "89 8.4"),
         ("m16n8k32", "", "$fp8", 8, "f16", "", "89 8.7"),
-        ("m16n8k32", "kind::f8f6f4", "$fp8fp6fp4", 8, "f32 f16", "", NARROW_FLOATS),
+        ("m16n8k32", "kind::f8f6f4", "$fp8fp6fp4", 8, "f32 f16", "", BLACKWELL),
         ("m8n8k4", "[$rnd]", "f64", 64, "f64", "", "80 7.0"),
         ("m16n8k4", "[$rnd]", "f64", 64, "f64", "", "90 7.8"),
         ("m16n8k8", "[$rnd]", "f64", 64, "f64", "", "90 7.8"),
@@ -65,6 +65,7 @@ fn dense(mma: &mut Rows) {
         for total in totals.split(' ') {
             let slots = format!("sync aligned {shape} row col {before} {total} {inputs} {inputs} {total} {after}");
             mma.form(slots, operands(shape, bits, total, false)).since(gate).gate("and", "80 7.1");
+mma.gate("e3m2|e2m3|e2m1", NARROW_FLOATS);
         }
     }
     block_scaled(mma, "", ["m16n8k32", "m16n8k64"], "");
@@ -118,6 +119,7 @@ fn fragments(table: &mut Table) {
     load.form("sync aligned m16n16 x1|x2 trans [$cta] b8", "=d:b32*2x, [row] load").since(BLACKWELL);
     load.form(format!("sync aligned m16n16 x1|x2 trans [$cta] {PACKED}"), "=d:b32*2x, [row] load").since(BLACKWELL);
     load.form(format!("sync aligned m8n16 x1|x2|x4 [$cta] {PACKED}"), "=d:b32*x, [row] load").since(BLACKWELL);
+    load.form("sync aligned m8n16 x1|x2|x4 [$cta] s8 s4", "=d:b32*x, [row] load").since("90a,100f,110f,120f 9.4");
 
     let help = "Stores mma fragments to shared memory as 8x8 matrices; each lane names one row of 16 bytes.";
     let mut store = table.family("stmatrix", Shared, Memory, help);

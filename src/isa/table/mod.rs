@@ -1,6 +1,6 @@
 //! The table's rows, one file for each group of families. `isa::notation` explains how to read them.
 //!
-//! The rows are certified against ptxas 13.5 by `tests/isa_certification.rs`.
+//! The rows are certified against ptxas 13.5 by `tests/language/table.rs`.
 
 mod arithmetic;
 mod atomic;
@@ -8,11 +8,13 @@ mod barrier;
 mod control;
 mod convert;
 mod copy;
+mod fabric;
 mod logic;
 mod memory;
 mod mma;
 mod tcgen05;
 mod texture;
+mod tma;
 mod video;
 mod warp;
 mod wgmma;
@@ -29,6 +31,8 @@ use super::notation::{Table, gate_rule};
 const BLACKWELL: &str = "100f,110f,120f 8.6";
 /// Those of them with tensor memory.
 const TENSOR_MEMORY: &str = "100f,110f 8.6";
+/// The `a` and `f` targets of sm_107.
+const RUBIN: &str = "107f 9.4";
 
 pub(super) fn families() -> &'static [Family] {
     static FAMILIES: LazyLock<Vec<Family>> = LazyLock::new(|| {
@@ -40,6 +44,8 @@ pub(super) fn families() -> &'static [Family] {
             memory::rows,
             atomic::rows,
             copy::rows,
+ tma::rows,
+ fabric::rows,
             control::rows,
             warp::rows,
             barrier::rows,
@@ -73,6 +79,8 @@ pub(super) fn common_rules() -> &'static [Rule] {
             ("relaxed|acquire|release|acq_rel|weak", "70 6.0"),
             ("f16x2", "53 4.2"),
             ("f32x2", "100 8.6"),
+("multicast::cluster::16b", "9.4"),
+("multicast::cluster::32b|$report|override::global_address|im2col_no_offs::w", RUBIN),
         ];
         gates.into_iter().map(|(when, gate)| gate_rule(when, gate)).collect()
     });
@@ -109,6 +117,15 @@ pub(super) fn named_set(name: &str) -> &'static str {
         "evict2" => "L2::evict_normal|L2::evict_first|L2::evict_last",
         "prefetch" => "L2::64B|L2::128B|L2::256B",
         "tx" => "mbarrier::complete_tx::bytes",
+        "multicast" => "multicast::cluster|multicast::cluster::16b|multicast::cluster::32b",
+        "keep" => "L2::evict_last",
+        "report" => {
+            "mbarrier::report::disabled|mbarrier::report::validity::per_element::ff|\
+             mbarrier::report::validity::per_16bytes::8|mbarrier::report::validity::per_16bytes::80|\
+             mbarrier::report::validity::per_16bytes::8000|mbarrier::report::validity::per_16bytes::80000000"
+        }
+        "fp8x4" => "e4m3x4|e5m2x4",
+        "narrowx4" => "$fp8x4|e3m2x4|e2m3x4|e2m1x4|e2m1p4x4|ue8m0x4",
         "group" => "cta_group::1|cta_group::2",
         _ => panic!("`${name}` in the table is no set"),
     }

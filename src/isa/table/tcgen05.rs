@@ -1,11 +1,13 @@
 //! `tcgen05`: Blackwell's tensor cores and their tensor memory.
 
-use super::TENSOR_MEMORY;
+use super::tma::MULTICAST;
+use super::{RUBIN, TENSOR_MEMORY};
 use crate::isa::Effect::Ordered;
 use crate::isa::Unit::{self, Barrier, Shared, Tensor};
 use crate::isa::notation::{Rows, Table};
 
 const COLUMNS: &str = "columns:u32(32|64|128|256|512)";
+const ANY_COLUMNS: &str = "columns:u32(32..576/32)";
 
 fn family<'a>(table: &'a mut Table, name: &str, unit: Unit, help: &'static str) -> Rows<'a> {
     let mut rows = table.family(format!("tcgen05.{name}"), unit, Ordered, help);
@@ -15,9 +17,11 @@ fn family<'a>(table: &'a mut Table, name: &str, unit: Unit, help: &'static str) 
 
 pub(super) fn rows(table: &mut Table) {
     family(table, "alloc", Barrier, "Takes columns of tensor memory and writes their address to shared memory.")
-        .form("$group sync aligned [shared::cta] b32", format!("[dst], {COLUMNS}"));
+        .form("$group sync aligned [shared::cta] b32", format!("[dst], {COLUMNS}"))
+.form("exclusive $group sync aligned [shared::cta] b32", format!("[dst], {ANY_COLUMNS}")).since("9.4");
     family(table, "dealloc", Barrier, "Gives columns of tensor memory back.")
-        .form("$group sync aligned b32", format!("address, {COLUMNS}"));
+        .form("$group sync aligned b32", format!("address, {COLUMNS}"))
+.form("exclusive $group sync aligned b32", format!("address, {ANY_COLUMNS}")).since("9.4");
     family(table, "relinquish_alloc_permit", Barrier, "Promises that this block takes no more tensor memory.")
         .form("$group sync aligned", "");
     for (name, slots, help) in [
@@ -29,9 +33,9 @@ pub(super) fn rows(table: &mut Table) {
         family(table, name, Barrier, help).form(slots, "");
     }
     family(table, "commit", Barrier, "Arrives at an mbarrier once this thread's earlier tcgen05 work is done.").form(
-        "$group mbarrier::arrive::one [shared::cluster] [multicast::cluster] b64",
-        "[mbar], blocks:b16 if=multicast::cluster",
-    );
+        "$group mbarrier::arrive::one [sync_restrict::shared::read::mma::a] [shared::cluster] [$multicast] b64",
+        format!("[mbar], {MULTICAST}"),
+    ).gate("sync_restrict::shared::read::mma::a", RUBIN);
     transfers(table);
     products(table);
 }
@@ -57,6 +61,11 @@ fn transfers(table: &mut Table) {
         load.form(slots, format!("=d:b32*x, =extreme, [address] tmem, {split}"));
         load.since("103f,110f 8.8").requires("abs|NaN", "f32");
     }
+    load.form(
+        "[red] spcompress sync aligned 32x32b x4|x8|x16|x32|x64|x128 min|max sp::2:4 [abs] [NaN] f32 b2",
+        "=metadata:b32*x/32, =kept*x/2, =extreme if=red, [address] tmem",
+    );
+    load.since("107a 9.4").requires("NaN", "red");
     let mut store = family(table, "st", Shared, "Starts a store from registers to tensor memory.");
     for (shape, repeats, each, split) in &shapes {
         store.form(
@@ -80,19 +89,24 @@ fn collector(buffers: &[&str]) -> String {
 }
 
 fn products(table: &mut Table) {
-    const KINDS: &str = "kind::f16|kind::tf32|kind::f8f6f4|kind::i8";
+    const KINDS: &str = "kind::f16|kind::tf32|kind::f8f6f4|kind::i8|kind::ti16";
+    const LOOKUP: &str = "[lookup] tmem if=decompress::lut::b";
     const SCALE_VECTORS: &str = "scale_vec::1X|scale_vec::2X|scale_vec::4X";
     let (reuse_a, reuse_b) = (collector(&["a"]), collector(&["b0", "b1", "b2", "b3"]));
+    let reuse_both = format!("{reuse_a} {}", collector(&["b"]));
     let mut mma = family(table, "mma", Tensor, "One thread starts D = A * B + D, with D in tensor memory.");
     mma.gate("kind::i8", "100a,110a").gate("kind::mxf4nvf4", "8.7").gate("block16|block32", "8.8");
     mma.gate(SCALE_VECTORS, "100a,103a,107a,110a").gate("sp kind::mxf4|kind::mxf4nvf4", "100a,103a,107a,110a");
     mma.requires("ashift", "!collector::a::fill|collector::a::use");
+    mma.gate("kind::ti16|decompress::lut::b", RUBIN);
+    mma.gate("collector::b::fill|collector::b::use|collector::b::lastuse|collector::b::discard", RUBIN);
+    mma.requires("decompress::lut::b", "kind::f8f6f4|kind::mxf8f6f4 !sp !ashift");
     for (a, shift) in [("a_descriptor:b64", ""), ("[a] tmem", "[ashift]")] {
-        let inputs = format!("[d] tmem, {a}, b_descriptor:b64, [metadata] tmem if=sp, instruction:b32");
+        let inputs = format!("[d] tmem, {a}, b_descriptor:b64, [metadata] tmem if=sp, {LOOKUP}, instruction:b32");
         for (group, lanes) in [(1, 4), (2, 8)] {
             let scale = "shift:u32(0..15) imm opt if=kind::f16|kind::tf32 since=100f";
             mma.form(
-                format!("[sp] cta_group::{group} {KINDS} {shift} {reuse_a}"),
+                format!("[sp] cta_group::{group} {KINDS} {shift} [decompress::lut::b] {reuse_both}"),
                 format!("{inputs}, disabled_lanes:b32*{lanes} opt, accumulate:pred, {scale}"),
             );
         }
@@ -102,7 +116,7 @@ fn products(table: &mut Table) {
             "kind::mxf4nvf4 block_scale scale_vec::2X|scale_vec::4X|block16|block32",
         ] {
             mma.form(
-                format!("[sp] $group {kind} {reuse_a}"),
+                format!("[sp] $group {kind} [decompress::lut::b] {reuse_both}"),
                 format!("{inputs}, [scale_a] tmem, [scale_b] tmem, accumulate:pred"),
             );
         }
