@@ -1,1 +1,7 @@
-//! Fragment layouts, swizzles and descriptors.
+//! Where data lies: in the banks of shared memory, and in the registers of a warp.
+
+pub(crate) mod banks;
+mod fragment;
+
+pub(crate) use fragment::input_bits;
+pub use fragment::{Fragment, Matrix};
