@@ -1,5 +1,6 @@
 //! Build, check and analyse NVIDIA PTX without a GPU or a CUDA toolkit.
 
+pub mod analysis;
 pub mod arch;
 pub mod builder;
 pub mod emit;
@@ -13,11 +14,15 @@ pub mod parse;
 pub mod prelude;
 mod semantics;
 pub mod sim;
+pub mod templates;
 pub mod tensor_core;
 mod text;
 pub mod transpile;
 mod types;
 
+pub use analysis::bank_conflict::{BankConflict, BankConflictReport, analyze_bank_conflicts};
+pub use analysis::register_pressure::{RegisterPressureReport, analyze_register_pressure};
+pub use analysis::schedule::{ScheduleReport, analyze_schedule};
 pub use arch::{ArchCapabilities, SmVersion};
 pub use emit::{
     ValidationError, ValidationResult, emit_function, emit_function_standalone, emit_module, try_emit_module,

@@ -7,3 +7,9 @@ pub use crate::ir::{
     CmpOp, FenceScope, ImmValue, Instruction, MemorySpace, Operand, PtxFunction, PtxModule, PtxType, Register,
     RegisterAllocator, RoundingMode, ShuffleMode, SpecialReg,
 };
+pub use crate::templates::elementwise::{ElementwiseOp, ElementwiseTemplate};
+pub use crate::templates::gemm::{EpilogueKind, GemmPath, GemmTemplate, MatrixLayout, OutputType};
+pub use crate::templates::reduction::{ReductionOp, ReductionScope, ReductionTemplate};
+pub use crate::templates::softmax::{RowTeam, SoftmaxTemplate};
+pub use crate::templates::transpose::TransposeTemplate;
+pub use crate::templates::{DType, SharedLayout, TargetChoice};

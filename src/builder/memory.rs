@@ -21,6 +21,11 @@ impl Pointer {
         self.register
     }
 
+    /// The constant.
+    pub const fn constant(self) -> i64 {
+        self.offset
+    }
+
     /// Where it points.
     pub const fn space(self) -> MemorySpace {
         self.space

@@ -1,0 +1,241 @@
+//! What an instruction makes of values that are known only in part.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::value::{Known, Lanes, Shifts, Value, low_bits};
+use crate::ir::{MemorySpace, Opcode, Operand, Operation, Parameter, PtxFunction, PtxType, SpecialReg, Variable};
+use crate::isa::{Direction, Effect};
+use crate::semantics::Scalar;
+
+/// A right shift brings a wrap-around at bit 32 down towards the bits of a shared address. This far it stays above them.
+const SAFE_RIGHT_SHIFT: u64 = 8;
+
+pub(super) struct Evaluator<'a> {
+    function: &'a PtxFunction,
+    block: Option<[u32; 3]>,
+    pub(super) warp: u32,
+    pub(super) shifts: Shifts,
+    variables: FxHashMap<*const Variable, Value>,
+    scalars: FxHashMap<Opcode, Option<Scalar>>,
+}
+
+fn zip(a: &Lanes, b: &Lanes, combine: impl Fn(u64, u64) -> u64) -> Lanes {
+    std::array::from_fn(|lane| combine(a[lane], b[lane]))
+}
+
+impl<'a> Evaluator<'a> {
+    pub(super) fn new(function: &'a PtxFunction, block: Option<[u32; 3]>) -> Self {
+        let (shifts, variables, scalars) = Default::default();
+        Self { function, block, warp: 0, shifts, variables, scalars }
+    }
+
+    /// Where ptxas puts a variable is its own affair; only the alignment is certain.
+    pub(super) fn address_of(&mut self, variable: &Arc<Variable>) -> Value {
+        let place = || self.shifts.uniform(variable.alignment().trailing_zeros());
+        self.variables.entry(Arc::as_ptr(variable)).or_insert_with(place).clone()
+    }
+
+    fn special(&mut self, special: SpecialReg) -> Value {
+        use SpecialReg::*;
+        let first = u64::from(self.warp) * 32;
+        match (special, self.block.map(|extents| extents.map(u64::from))) {
+            (TidX, Some([x, ..])) => Value::exact(|lane| (first + lane) % x),
+            (TidY, Some([x, y, _])) => Value::exact(|lane| (first + lane) / x % y),
+            (TidZ, Some([x, y, _])) => Value::exact(|lane| (first + lane) / (x * y)),
+            (NtidX, Some([size, ..])) | (NtidY, Some([_, size, _])) | (NtidZ, Some([.., size])) => {
+                Value::exact(|_| size)
+            }
+            (TidX, None) => Value::exact(|lane| first + lane),
+            (NtidX, None) => self.shifts.uniform(5),
+            (LaneId, _) => Value::exact(|lane| lane),
+            (Tid | LanemaskEq | LanemaskLe | LanemaskLt | LanemaskGe | LanemaskGt, _) => Value::Unknown,
+            _ => self.shifts.uniform(0),
+        }
+    }
+
+    pub(super) fn operand(&mut self, operand: &Operand, ty: PtxType, registers: &dyn Fn(&Operand) -> Value) -> Value {
+        match operand {
+            Operand::Register(_) => registers(operand),
+            Operand::Immediate(constant) => Value::exact(|_| constant.bits_as(ty)),
+            Operand::Special(special) => self.special(*special),
+            Operand::Variable(variable, offset) => offset_by(&self.address_of(variable), *offset),
+            Operand::Not(_) => match registers(operand).known() {
+                Some(known) => Value::new(known.lanes.map(|lane| lane ^ 1), known.shift),
+                None => Value::Unknown,
+            },
+            // Of these it matters only whether the lanes agree.
+            other
+                if other
+                    .elements()
+                    .iter()
+                    .all(|part| part.leaf_register().is_none() || registers(part).is_uniform()) =>
+            {
+                self.shifts.uniform(0)
+            }
+            _ => Value::Unknown,
+        }
+    }
+
+    /// The value of the instruction's result. If it has several, each is at best some number that the lanes share.
+    pub(super) fn result(&mut self, operation: &Operation, registers: &dyn Fn(&Operand) -> Value) -> Value {
+        let opcode = operation.opcode();
+        let read = operation.described().filter(|(spec, _)| spec.direction() == Direction::Read);
+        let sources: Vec<Value> = read.map(|(spec, operand)| self.operand(operand, spec.ty(), registers)).collect();
+        let result = operation.operands().first().and_then(Operand::register).filter(|result| result.lanes() == 1);
+        let precise = match (opcode.effect(), result) {
+            (Effect::Pure, Some(result)) => self.arithmetic(opcode, &sources, result.ty().bits()),
+            (Effect::Collective, Some(_)) => shuffled(opcode, &sources),
+            _ => None,
+        };
+        precise.unwrap_or_else(|| {
+            if self.is_uniform(operation, &sources) { self.shifts.uniform(0) } else { Value::Unknown }
+        })
+    }
+
+    fn is_uniform(&self, operation: &Operation, sources: &[Value]) -> bool {
+        let (opcode, all_uniform) = (operation.opcode(), sources.iter().all(Value::is_uniform));
+        match (opcode.family(), opcode.space()) {
+            ("vote" | "redux" | "activemask", _) => sources.last().is_none_or(Value::is_uniform),
+            ("bar" | "barrier", _) => true,
+            ("ld" | "ldu", MemorySpace::Param) => {
+                let named = operation.operands()[1].leaf_variable();
+                let is_named = |parameter| matches!((parameter, named), (&Parameter::Variable(ref a), Some(b)) if Arc::ptr_eq(a, b));
+                self.function.is_kernel
+                    && all_uniform
+                    && (named.is_none() || self.function.signature.parameters.iter().any(is_named))
+            }
+            // A generic address may be a local one, where each lane has its own memory.
+            ("ld" | "ldu", space) => all_uniform && !matches!(space, MemorySpace::Local | MemorySpace::Generic),
+            _ => all_uniform && opcode.effect() == Effect::Pure,
+        }
+    }
+
+    fn arithmetic(&mut self, opcode: Opcode, sources: &[Value], bits: u32) -> Option<Value> {
+        if let ("selp", [if_true, if_false, choice]) = (opcode.family(), sources) {
+            return Some(match choice.true_lanes() {
+                Some(u32::MAX) => if_true.clone(),
+                Some(0) => if_false.clone(),
+                _ if [if_true, if_false].contains(&&Value::Unset) => Value::Unknown,
+                Some(lanes) => if_true.mixed(lanes, if_false, !lanes),
+                None if choice.is_uniform() => if_true.either(if_false, bits, &mut self.shifts),
+                None => if_true.mixed(u32::MAX, if_false, u32::MAX),
+            });
+        }
+        let known: Vec<&Known> = sources.iter().map(Value::known).collect::<Option<_>>()?;
+        if known.iter().all(|source| source.shift.is_none())
+            && let Some(scalar) = self.scalars.entry(opcode).or_insert_with(|| Scalar::of(opcode))
+        {
+            let of_lane = |lane: u64| {
+                let inputs: [u64; 6] =
+                    std::array::from_fn(|n| known.get(n).map_or(0, |source| source.lanes[lane as usize]));
+                let value = scalar.eval(&inputs[..known.len().min(inputs.len())]);
+                extended(value, opcode.operands()[0].ty()) & low_bits(bits)
+            };
+            return Some(Value::exact(of_lane));
+        }
+        let is_integer = |ty: &PtxType| (ty.is_integer() || *ty == ty.untyped()) && (32..=64).contains(&ty.bits());
+        if opcode.family() == "mov" {
+            return sources.first().cloned();
+        }
+        if !opcode.types().iter().all(is_integer) || opcode.which(&["sat", "hi"]).is_some() {
+            return None;
+        }
+        let Known { lanes, shift } = self.linear(opcode, &known)?;
+        Some(Value::new(lanes.map(|lane| lane & low_bits(bits)), shift))
+    }
+
+    /// The operations under which the distances between lanes stay known.
+    fn linear(&mut self, opcode: Opcode, sources: &[&Known]) -> Option<Known> {
+        let source_type = *opcode.types().last()?;
+        let widened = |known: &Known| {
+            // With a shift, the lanes are distances, which may be negative.
+            let ty = if known.shift.is_some() && source_type.bits() == 32 { PtxType::S32 } else { source_type };
+            Known { lanes: known.lanes.map(|lane| extended(lane, ty)), shift: known.shift }
+        };
+        let count = |known: &Known| {
+            (known.shift.is_none() && known.is_uniform()).then_some(known.lanes[0]).filter(|&count| count < 32)
+        };
+        match (opcode.family(), sources) {
+            ("cvt", [a]) => Some(widened(a)),
+            ("cvta", [a]) => Some(Known { lanes: a.lanes, shift: self.shifts.fresh(a.certain_bits().min(10)) }),
+            ("add", [a, b]) => Some(self.sum(a, b, u64::wrapping_add)),
+            ("sub", [a, b]) => Some(self.sum(a, b, u64::wrapping_sub)),
+            ("mul", [a, b]) => self.product(&widened(a), &widened(b)),
+            ("mad", [a, b, c]) => {
+                self.product(&widened(a), &widened(b)).map(|product| self.sum(&product, c, u64::wrapping_add))
+            }
+            ("shl", [a, by]) => self.product(a, &Known { lanes: [1 << count(by)?; 32], shift: None }),
+            ("shr", [a, by]) => {
+                let by = count(by).filter(|&by| by <= SAFE_RIGHT_SHIFT.min(a.certain_bits().into()))?;
+                let lanes = widened(a).lanes.map(|lane| (lane as i64 >> by) as u64);
+                Some(Known { lanes, shift: self.shifts.fresh(a.certain_bits() - by as u32) })
+            }
+            (name @ ("and" | "or" | "xor"), [a, b]) => self.bitwise(name, a, b, source_type.bits()),
+            _ => None,
+        }
+    }
+
+    fn sum(&mut self, a: &Known, b: &Known, combine: fn(u64, u64) -> u64) -> Known {
+        let shift = if b.shift.is_none() { a.shift } else { self.shifts.fresh(a.certain_bits().min(b.certain_bits())) };
+        Known { lanes: zip(&a.lanes, &b.lanes, combine), shift }
+    }
+
+    /// A shift may be multiplied only by what all lanes share.
+    fn product(&mut self, a: &Known, b: &Known) -> Option<Known> {
+        let mut zeros = None;
+        for (shifted, factor) in [(a, b), (b, a)].into_iter().filter(|(shifted, _)| shifted.shift.is_some()) {
+            let term = factor.is_uniform().then(|| shifted.certain_bits() + factor.zero_bits())?;
+            zeros = Some(zeros.map_or(term, |zeros: u32| zeros.min(term)));
+        }
+        Some(Known {
+            lanes: zip(&a.lanes, &b.lanes, u64::wrapping_mul),
+            shift: zeros.and_then(|zeros| self.shifts.fresh(zeros)),
+        })
+    }
+
+    /// The bits below the shifts are certain. Above them, the result is known only if it is the same in all lanes or
+    /// one operand leaves the other as it is.
+    fn bitwise(&mut self, name: &str, a: &Known, b: &Known, bits: u32) -> Option<Known> {
+        let (a, b) = if a.shift.is_some() { (a, b) } else { (b, a) };
+        let certain = a.certain_bits().min(b.certain_bits());
+        let (low, high) = (low_bits(certain), low_bits(bits) & !low_bits(certain));
+        let lanes = zip(&a.lanes, &b.lanes, |x, y| match name {
+            "and" => x & y,
+            "or" => x | y,
+            _ => x ^ y,
+        });
+        let high_bits_are = |known: &Known, wanted: u64| known.lanes.iter().all(|lane| lane & high == wanted & high);
+        match (name, b.shift) {
+            ("and", None) if high_bits_are(b, 0) => Some(Known { lanes, shift: None }),
+            ("and", None) if high_bits_are(b, high) => Some(Known { lanes, shift: a.shift }),
+            ("or" | "xor", None) if high_bits_are(b, 0) => Some(Known { lanes, shift: a.shift }),
+            _ if high_bits_are(a, a.lanes[0]) && high_bits_are(b, b.lanes[0]) => {
+                let zeros = if name == "and" { certain.max(a.zero_bits()).max(b.zero_bits()) } else { certain };
+                Some(Known { lanes: lanes.map(|lane| lane & low), shift: self.shifts.fresh(zeros) })
+            }
+            _ => None,
+        }
+    }
+}
+
+/// The low bits of `value` as a number of type `ty`, in 64 bits.
+fn extended(value: u64, ty: PtxType) -> u64 {
+    let unused = u64::BITS.saturating_sub(ty.bits());
+    if ty.is_signed() { ((value << unused) as i64 >> unused) as u64 } else { value & low_bits(ty.bits()) }
+}
+
+pub(super) fn offset_by(value: &Value, bytes: i64) -> Value {
+    value.known().map_or(Value::Unknown, |known| {
+        Value::new(known.lanes.map(|lane| lane.wrapping_add_signed(bytes)), known.shift)
+    })
+}
+
+/// `shfl.idx` across the whole warp, with which compilers make the warp's index uniform.
+fn shuffled(opcode: Opcode, sources: &[Value]) -> Option<Value> {
+    let [value, from, clamp, ..] = sources else { return None };
+    let (value, from) = (value.known()?, from.known().filter(|from| from.shift.is_none())?);
+    let whole_warp = opcode.family() == "shfl" && opcode.has("idx") && *clamp == Value::exact(|_| 31);
+    whole_warp.then(|| Value::new(from.lanes.map(|lane| value.lanes[lane as usize % 32]), value.shift))
+}

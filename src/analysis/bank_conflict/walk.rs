@@ -1,0 +1,296 @@
+//! Takes one warp along every path through a function.
+//!
+//! Blocks are visited in reverse postorder, so paths that split meet again before they go on. A loop is followed
+//! iteration by iteration while its exit is certain, and otherwise until its values stop changing in shape.
+
+use std::collections::BTreeMap;
+
+use super::evaluate::{Evaluator, offset_by};
+use super::slice::{SharedAccess, Slice};
+use super::value::{Lanes, Value};
+use crate::ir::{AddressBase, ControlFlow, Guard, Operand, Parameter, PtxFunction};
+use crate::isa::Direction;
+use crate::layout::banks::{Wavefronts, wavefronts};
+
+/// Iterations of one loop that are followed one by one.
+const MOST_ITERATIONS: u32 = 64;
+/// Instructions evaluated, and registers copied in sixteens, for all warps together: a fraction of a second.
+const BUDGET: usize = 1_500_000;
+const BANK_BYTES: u64 = 4;
+const LINE_BYTES: u64 = 32 * BANK_BYTES;
+
+#[derive(Clone)]
+pub(super) struct Worst {
+    pub(super) cost: Wavefronts,
+    pub(super) addresses: Lanes,
+    pub(super) active: u32,
+}
+
+#[derive(Clone)]
+pub(super) enum Finding {
+    NotReached,
+    Worst(Box<Worst>),
+    Unknown,
+}
+
+#[derive(Clone)]
+struct State {
+    /// The lanes that may be here.
+    lanes: u32,
+    values: Vec<Value>,
+    /// One number for each time the lanes may have parted; the two sides of a split differ in the lowest bit.
+    /// States with the same history are alternatives for the whole warp. Others can hold at the same time.
+    splits: Vec<u32>,
+    /// By loop depth: whether it was uncertain that the loop goes on.
+    uncertain_loops: u64,
+}
+
+impl State {
+    fn register(&self, slice: &Slice, operand: &Operand) -> Value {
+        let slot = operand.leaf_register().and_then(|register| slice.slots[register.index()]);
+        slot.map_or(Value::Unknown, |slot| self.values[slot].clone())
+    }
+}
+
+#[derive(Clone, Default)]
+struct Loop {
+    iterations: u32,
+    last: Option<State>,
+    is_summarised: bool,
+}
+
+pub(super) struct Walker<'a> {
+    function: &'a PtxFunction,
+    slice: &'a Slice<'a>,
+    flow: ControlFlow,
+    rank: Vec<usize>,
+    depths: Vec<u32>,
+    evaluator: Evaluator<'a>,
+    threads: u32,
+    spent: usize,
+    splits: u32,
+    pub(super) findings: Vec<Finding>,
+}
+
+impl<'a> Walker<'a> {
+    pub(super) fn new(function: &'a PtxFunction, slice: &'a Slice<'a>, block: Option<[u32; 3]>) -> Self {
+        let flow = ControlFlow::new(function);
+        let mut rank = vec![0; flow.blocks.len()];
+        flow.reverse_postorder().into_iter().enumerate().for_each(|(position, block)| rank[block] = position);
+        let (depths, evaluator) = (flow.loop_depths(), Evaluator::new(function, block));
+        let threads = block.map_or(u32::MAX, |extents| extents.into_iter().product());
+        let findings = vec![Finding::NotReached; slice.accesses.len()];
+        Self { function, slice, flow, rank, depths, evaluator, threads, spent: 0, splits: 0, findings }
+    }
+
+    /// Returns whether the budget sufficed.
+    pub(super) fn walk(&mut self, warp: u32) -> bool {
+        self.evaluator.warp = warp;
+        let lanes = u32::MAX >> 32u32.saturating_sub(self.threads - warp * 32);
+        let mut start = State {
+            lanes,
+            values: vec![Value::Unset; self.slice.widths.len()],
+            splits: Vec::new(),
+            uncertain_loops: 0,
+        };
+        for parameter in &self.function.signature.parameters {
+            if let Parameter::Register(register) = parameter {
+                self.slice.slots[register.index()].into_iter().for_each(|slot| start.values[slot] = Value::Unknown);
+            }
+        }
+        let (mut pending, mut loops) = (BTreeMap::from([((0, 0), start)]), vec![Loop::default(); self.rank.len()]);
+        while let Some(((rank, block), mut state)) = pending.pop_first() {
+            self.spent += 1 + state.values.len() / 16;
+            if self.spent > BUDGET {
+                return false;
+            }
+            let is_header = self.flow.blocks[block].predecessors.iter().any(|&before| self.rank[before] >= rank);
+            if is_header && !self.enter_loop(&mut loops[block], self.depths[block], &mut state) {
+                continue;
+            }
+            self.run_block(block, &mut state);
+            for (next, state) in self.leave_block(block, state) {
+                if self.rank[next] > rank {
+                    loops[next] = Loop::default();
+                }
+                let key = (self.rank[next], next);
+                let merged = match pending.remove(&key) {
+                    Some(waiting) => self.merge(waiting, &state),
+                    None => state,
+                };
+                pending.insert(key, merged);
+            }
+        }
+        true
+    }
+
+    /// Returns whether this iteration can show anything new.
+    fn enter_loop(&mut self, history: &mut Loop, depth: u32, state: &mut State) -> bool {
+        let flag = 1 << depth.min(63);
+        history.iterations += 1;
+        let is_certain =
+            state.uncertain_loops & flag == 0 && history.iterations <= MOST_ITERATIONS && self.spent < BUDGET / 2;
+        match &history.last {
+            None => state.uncertain_loops &= !flag,
+            Some(_) if is_certain && !history.is_summarised => {}
+            Some(last) => {
+                for ((value, earlier), &bits) in state.values.iter_mut().zip(&last.values).zip(&self.slice.widths) {
+                    *value = earlier.either(value, bits, &mut self.evaluator.shifts);
+                }
+                state.lanes |= last.lanes;
+                let same =
+                    state.lanes == last.lanes && state.values.iter().zip(&last.values).all(|(a, b)| a.has_shape_of(b));
+                // One more pass is always made, so that lanes which leave in different iterations show as different.
+                if std::mem::replace(&mut history.is_summarised, true) && same {
+                    return false;
+                }
+            }
+        }
+        history.last = Some(state.clone());
+        true
+    }
+
+    /// The lanes that may pass a guard, those that may not, and whether the warp decides as one.
+    fn decide(&self, state: &State, guard: Option<Guard>) -> (u32, u32, bool) {
+        let Some(guard) = guard else { return (state.lanes, 0, true) };
+        let predicate = state.register(self.slice, &guard.predicate.into());
+        match predicate.true_lanes().map(|lanes| if guard.negated { !lanes } else { lanes }) {
+            Some(passing) => (state.lanes & passing, state.lanes & !passing, false),
+            None => (state.lanes, state.lanes, predicate.is_uniform()),
+        }
+    }
+
+    fn run_block(&mut self, block: usize, state: &mut State) {
+        let (slice, statements) = (self.slice, self.flow.blocks[block].statements.clone());
+        let mut next_access = slice.accesses.partition_point(|access| access.index < statements.start);
+        self.spent += statements.len() / 64;
+        for index in statements {
+            if let Some(access) = slice.accesses.get(next_access).filter(|access| access.index == index) {
+                self.record(next_access, access, state);
+                next_access += 1;
+            }
+            if slice.matters[index] {
+                self.execute(index, state);
+            }
+        }
+    }
+
+    fn execute(&mut self, index: usize, state: &mut State) {
+        self.spent += 1;
+        let (statement, slice) = (&self.function.body[index], self.slice);
+        let (passing, failing, as_one) =
+            self.decide(state, statement.operation().and_then(|operation| operation.guard()));
+        let registers = |operand: &Operand| state.register(slice, operand);
+        let mut result =
+            statement.operation().map_or(Value::Unknown, |operation| self.evaluator.result(operation, &registers));
+        statement.for_each_register(|register, direction| {
+            let Some(slot) = slice.slots[register.index()].filter(|_| direction != Direction::Read && passing != 0)
+            else {
+                return;
+            };
+            let (old, shifts) = (&state.values[slot], &mut self.evaluator.shifts);
+            state.values[slot] = match (failing, as_one) {
+                _ if register.lanes() > 1 => Value::Unknown,
+                (0, _) => result.clone(),
+                (_, true) => result.either(old, slice.widths[slot], shifts),
+                (_, false) => result.mixed(passing, old, failing),
+            };
+            // A second result is another number.
+            if result.is_uniform() {
+                result = shifts.uniform(0);
+            }
+        });
+    }
+
+    fn record(&mut self, number: usize, access: &SharedAccess, state: &State) {
+        self.spent += 2;
+        let active =
+            self.decide(state, access.operation.guard()).0 & (u32::MAX >> (32 - access.operation.addressing_lanes()));
+        if active == 0 || matches!(self.findings[number], Finding::Unknown) {
+            return;
+        }
+        let base = match &access.address.base {
+            AddressBase::Register(register) => state.register(self.slice, &register.into()),
+            AddressBase::Variable(variable) => self.evaluator.address_of(variable),
+            AddressBase::Absolute => Value::exact(|_| 0),
+        };
+        let severity = |worst: &Worst| (worst.cost.ways, worst.cost.count, worst.active.count_ones());
+        match (measure(&offset_by(&base, access.address.offset), active, access), &self.findings[number]) {
+            (None, _) => self.findings[number] = Finding::Unknown,
+            (Some(new), Finding::Worst(old)) if severity(&new) <= severity(old) => {}
+            (Some(new), _) => self.findings[number] = Finding::Worst(Box::new(new)),
+        }
+    }
+
+    fn leave_block(&mut self, block: usize, state: State) -> Vec<(usize, State)> {
+        let (mut targets, branch) =
+            (self.flow.blocks[block].successors.clone(), self.flow.blocks[block].terminator(self.function));
+        let Some(branch) = branch else { return targets.pop().map(|next| (next, state)).into_iter().collect() };
+        let (taken, staying, mut as_one) = self.decide(&state, branch.guard());
+        let falls_into = targets.pop_if(|_| branch.guard().is_some() && block + 1 < self.flow.blocks.len());
+        if let Some(index) = branch.operand("index") {
+            as_one &= state.register(self.slice, index).is_uniform();
+        }
+        let sides = targets.into_iter().map(|next| (next, taken)).chain(falls_into.map(|next| (next, staying)));
+        let sides: Vec<(usize, u32)> = sides.filter(|&(_, lanes)| lanes != 0).collect();
+        let depth = self.depths[block];
+        let may_leave_loop = taken & staying != 0
+            && (sides.len() < 2
+                || sides.iter().any(|&(next, _)| self.depths[next] < depth || self.rank[next] <= self.rank[block]));
+        let pair = self.fresh_split();
+        let successor = |(side, &(next, lanes)): (usize, &(usize, u32))| {
+            let mut state = State { lanes, ..state.clone() };
+            if sides.len() > 1 && !as_one {
+                state.splits.push(if sides.len() == 2 { pair + side as u32 } else { self.fresh_split() });
+            }
+            state.uncertain_loops |= u64::from(may_leave_loop) << depth.min(63);
+            (next, state)
+        };
+        sides.iter().enumerate().map(successor).collect()
+    }
+
+    /// An even number that no split has had.
+    fn fresh_split(&mut self) -> u32 {
+        self.splits += 2;
+        self.splits
+    }
+
+    fn merge(&mut self, mut state: State, other: &State) -> State {
+        let are_alternatives = state.splits == other.splits;
+        for ((value, theirs), &bits) in state.values.iter_mut().zip(&other.values).zip(&self.slice.widths) {
+            *value = match are_alternatives {
+                true => value.either(theirs, bits, &mut self.evaluator.shifts),
+                false => value.mixed(state.lanes, theirs, other.lanes),
+            };
+        }
+        if !are_alternatives {
+            let common = state.splits.iter().zip(&other.splits).take_while(|(a, b)| a == b).count();
+            let rejoins = matches!((&state.splits[common..], &other.splits[common..]), ([a], [b]) if a ^ b == 1);
+            state.splits.truncate(common);
+            state.splits.extend((!rejoins).then(|| self.fresh_split()));
+        }
+        state.lanes |= other.lanes;
+        state.uncertain_loops |= other.uncertain_loops;
+        state
+    }
+}
+
+/// The cost of an access, unless it depends on what is not known.
+fn measure(address: &Value, active: u32, access: &SharedAccess) -> Option<Worst> {
+    let (known, bytes) = (address.known()?, access.operation.bytes_per_lane());
+    // Count from the first active lane, since the lanes may be distances from a shift, and negative.
+    let first = known.lanes[active.trailing_zeros() as usize];
+    let distances = known.lanes.map(|lane| i64::from(lane.wrapping_sub(first) as i32));
+    let lowest = (0..32).filter(|lane| active >> lane & 1 == 1).map(|lane| distances[lane]).min()?;
+    let origin = (first % LINE_BYTES) / u64::from(bytes) * u64::from(bytes);
+    let origin = origin + lowest.unsigned_abs().saturating_sub(origin).next_multiple_of(LINE_BYTES);
+    // A shift by whole words only turns the banks. One by less can change which lanes share a word.
+    let least_shift = (1u64 << known.certain_bits().min(2)).max(bytes.into());
+    let mut outcomes = (0..BANK_BYTES).step_by(least_shift as usize).map(|shift| {
+        let addresses = distances.map(|distance| (origin + shift).wrapping_add_signed(distance));
+        let is_matrix = access.operation.operand("row").is_some();
+        Worst { cost: wavefronts(&addresses, active, bytes, access.kind, is_matrix), addresses, active }
+    });
+    let worst = outcomes.next()?;
+    outcomes.all(|other| other.cost.ways == worst.cost.ways).then_some(worst)
+}

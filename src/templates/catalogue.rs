@@ -1,0 +1,59 @@
+//! Every template, by the name that a spec gives it.
+
+use serde::de::DeserializeOwned;
+
+use super::elementwise::ElementwiseTemplate;
+use super::gemm::GemmTemplate;
+use super::params::{Param, Value, check_values};
+use super::reduction::ReductionTemplate;
+use super::softmax::SoftmaxTemplate;
+use super::transpose::TransposeTemplate;
+use super::{Kernel, TargetChoice};
+use crate::error::{Diagnostic, PtxGenError};
+use crate::text::{did_you_mean, one_of, quoted};
+
+/// What the `template!` macro knows.
+pub(crate) trait Described {
+    fn params() -> Vec<Param>;
+    fn values(&self) -> Vec<Value>;
+}
+
+/// What each template writes itself. Its values are known to be legal.
+pub(crate) trait Template: Send + Sync {
+    fn kernel(&self, target: TargetChoice) -> Result<Kernel, PtxGenError>;
+}
+
+pub(crate) fn generate<T: Described + Template>(template: &T, target: TargetChoice) -> Result<Kernel, PtxGenError> {
+    check_values(&T::params(), &template.values())?;
+    template.kernel(target)
+}
+
+#[derive(Debug)]
+pub(crate) struct Entry {
+    pub(crate) name: &'static str,
+    pub(crate) about: &'static str,
+    pub(crate) params: fn() -> Vec<Param>,
+    /// Takes values that their parameters have accepted.
+    pub(crate) load: fn(toml::Table) -> Result<Box<dyn Template>, toml::de::Error>,
+}
+
+const fn entry<T: Described + Template + DeserializeOwned + 'static>(name: &'static str, about: &'static str) -> Entry {
+    Entry { name, about, params: T::params, load: |values| Ok(Box::new(values.try_into::<T>()?)) }
+}
+
+pub(crate) const CATALOGUE: &[Entry] = &[
+    entry::<ElementwiseTemplate>("elementwise", "Applies one operation to every element of an array."),
+    entry::<ReductionTemplate>("reduction", "Reduces an array, or each row of a matrix, to one value."),
+    entry::<SoftmaxTemplate>("softmax", "Turns each row of a matrix into probabilities."),
+    entry::<TransposeTemplate>("transpose", "Transposes a matrix through tiles in shared memory."),
+    entry::<GemmTemplate>("gemm", "Multiplies matrices: C = epilogue(alpha * A * B + beta * C)."),
+];
+
+/// The template with this name, in any letter case.
+pub(crate) fn find(name: &str) -> Result<&'static Entry, Diagnostic> {
+    CATALOGUE.iter().find(|entry| entry.name.eq_ignore_ascii_case(name.trim())).ok_or_else(|| {
+        let names = || CATALOGUE.iter().map(|entry| entry.name);
+        let help = did_you_mean(name, names()).unwrap_or_else(|| format!("use {}", one_of(names())));
+        Diagnostic::error(format!("there is no template {}", quoted(name))).help(help)
+    })
+}

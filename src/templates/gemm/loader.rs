@@ -1,0 +1,176 @@
+//! Brings one tile of A or B from global into shared memory, with zeros beyond the matrix's edges.
+
+use super::plan::Plan;
+use super::tile::{CHUNK_BYTES, Cursor, Tile};
+use crate::builder::{BodyBuilder, Pointer};
+use crate::ir::{CmpOp, PtxType, Register};
+use crate::templates::parts::{div_rem, is_aligned};
+
+/// A matrix in global memory, as rows of neighbours.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Matrix {
+    pub(super) start: Pointer,
+    /// Elements from one row to the next.
+    pub(super) pitch: Register,
+    /// The number of rows, and the elements in each.
+    pub(super) extents: (Register, Register),
+    pub(super) element_bytes: u32,
+}
+
+impl Matrix {
+    /// Whether every row starts and ends on a multiple of `bytes`, so that it can be moved in such pieces.
+    pub(super) fn is_aligned(self, b: &mut BodyBuilder, bytes: u32) -> Register {
+        let lengths = b.or(self.pitch, self.extents.1);
+        let lengths = b.mul(lengths, self.element_bytes);
+        is_aligned(b, &[self.start.register(), lengths], bytes)
+    }
+
+    /// An element's address, and whether it exists.
+    pub(super) fn element(self, b: &mut BodyBuilder, (row, column): (Register, Register)) -> (Pointer, Register) {
+        let wide_column = b.convert(PtxType::U64, column);
+        let index = b.ptx("mad.wide.u32", [row, self.pitch, wide_column]);
+        let row_exists = b.compare(CmpOp::Lt, row, self.extents.0);
+        (b.index(self.start, index, self.element_bytes), b.ptx("setp.lt.and.u32", [column, self.extents.1, row_exists]))
+    }
+}
+
+/// Chunks that wait in registers for their place in shared memory to be free.
+pub(super) type Staged = Vec<[Register; 4]>;
+
+pub(super) struct Loader {
+    name: &'static str,
+    tile: Tile,
+    matrix: Matrix,
+    /// Where the block's tile starts along M or N.
+    span_start: Register,
+    thread: Register,
+    threads: u32,
+    copies_async: bool,
+    aligned: Register,
+    /// This thread's first chunk: its row and column in the tile, and its offset in shared memory.
+    first: (Register, Register),
+    first_offset: Register,
+    /// Where the tile has fewer chunks than the block has threads: whether this thread has one.
+    has_chunk: Option<Register>,
+}
+
+impl Loader {
+    pub(super) fn new(
+        b: &mut BodyBuilder,
+        plan: &Plan,
+        side: usize,
+        matrix: Matrix,
+        span_start: Register,
+        thread: Register,
+    ) -> Self {
+        let (name, tile, threads) = (["A", "B"][side], plan.tiles[side], plan.threads);
+        b.comment(&format!("{name}: whether it can move in 16-byte chunks, and this thread's first chunk"));
+        let aligned = matrix.is_aligned(b, CHUNK_BYTES);
+        let (row, chunk) = div_rem(b, thread, tile.row_bytes() / CHUNK_BYTES);
+        let first = (row, b.mul(chunk, CHUNK_BYTES / tile.element_bytes));
+        let first_offset = tile.offset(b, first.0, first.1);
+        let has_chunk = (chunks(tile) < threads).then(|| b.compare(CmpOp::Lt, thread, chunks(tile)));
+        Self {
+            name,
+            tile,
+            matrix,
+            span_start,
+            thread,
+            threads,
+            copies_async: plan.copies_async,
+            aligned,
+            first,
+            first_offset,
+            has_chunk,
+        }
+    }
+
+    /// The rows and columns from this thread's first chunk to each of its chunks.
+    fn steps(&self) -> impl Iterator<Item = (u32, u32)> {
+        let (per_row, elements) = (self.tile.row_bytes() / CHUNK_BYTES, CHUNK_BYTES / self.tile.element_bytes);
+        (0..chunks(self.tile))
+            .step_by(self.threads as usize)
+            .map(move |chunk| (chunk / per_row, chunk % per_row * elements))
+    }
+
+    /// Visits this thread's chunks of the tile at `k`: each one's step, its address, and whether it exists.
+    fn for_each_chunk(
+        &self,
+        b: &mut BodyBuilder,
+        k: Register,
+        mut visit: impl FnMut(&mut BodyBuilder, (u32, u32), Pointer, Register),
+    ) {
+        let origin = self.tile.oriented(self.span_start, k);
+        let first = (b.add(origin.0, self.first.0), b.add(origin.1, self.first.1));
+        for step in self.steps() {
+            let mut moved = |start, by| if by == 0 { start } else { b.add(start, by) };
+            let place = (moved(first.0, step.0), moved(first.1, step.1));
+            let (source, exists) = self.matrix.element(b, place);
+            visit(b, step, source, exists);
+        }
+    }
+
+    fn if_has_chunk(&self, b: &mut BodyBuilder, body: impl FnOnce(&mut BodyBuilder)) {
+        match self.has_chunk {
+            Some(has_chunk) => b.when(has_chunk, |b| body(b)),
+            None => body(b),
+        }
+    }
+
+    /// Without `cp.async`, starts to load the tile at `k` into registers. [`Self::deliver`] must follow.
+    pub(super) fn fetch(&self, b: &mut BodyBuilder, k: Register) -> Staged {
+        let mut staged = Staged::new();
+        if !self.copies_async {
+            b.comment(&format!("{}: global memory to registers", self.name));
+            let takes_part = self.has_chunk.map_or(self.aligned, |has_chunk| b.and(has_chunk, self.aligned));
+            self.for_each_chunk(b, k, |b, _, source, exists| {
+                let (words, loads) = ([0; 4].map(|zero| b.mov(PtxType::B32, zero)), b.and(exists, takes_part));
+                b.when(loads, |b| b.load_into(&words, source));
+                staged.push(words);
+            });
+        }
+        staged
+    }
+
+    /// Sends the tile at `k` to `destination`: by `cp.async`, or from the registers that `fetch` filled.
+    pub(super) fn deliver(&self, b: &mut BodyBuilder, k: Register, destination: Pointer, staged: &Staged) {
+        let in_chunks = |b: &mut BodyBuilder| {
+            let mut cursor = Cursor::new(b, self.tile, destination, self.first_offset);
+            if self.copies_async {
+                b.comment(&format!("{}: 16 bytes a copy; a size of 0 fills with zeros", self.name));
+                self.for_each_chunk(b, k, |b, step, source, exists| {
+                    let (place, valid_bytes) = (cursor.at(b, step), b.select(PtxType::U32, exists, CHUNK_BYTES, 0));
+                    self.if_has_chunk(b, |b| {
+                        b.emit("cp.async.cg.shared.global", (place, source, CHUNK_BYTES, valid_bytes))
+                    });
+                });
+            } else {
+                b.comment(&format!("{}: registers to shared memory", self.name));
+                for (step, words) in self.steps().zip(staged) {
+                    let place = cursor.at(b, step);
+                    self.if_has_chunk(b, |b| b.store_vector(place, words));
+                }
+            }
+        };
+        b.if_else(self.aligned, |b| in_chunks(b), |b| self.by_elements(b, k, destination));
+    }
+
+    fn by_elements(&self, b: &mut BodyBuilder, k: Register, destination: Pointer) {
+        b.comment(&format!("{} is not aligned: one element at a time", self.name));
+        let ((rows, columns), origin) = (self.tile.extents(), self.tile.oriented(self.span_start, k));
+        let bits = [PtxType::B16, PtxType::B32, PtxType::B64][self.tile.element_bytes.ilog2() as usize - 1];
+        b.for_range("unaligned", self.thread, rows * columns, self.threads, |b, index| {
+            let (row, column) = div_rem(b, index, columns);
+            let place = (b.add(origin.0, row), b.add(origin.1, column));
+            let ((source, exists), value) = (self.matrix.element(b, place), b.mov(bits, 0));
+            b.when(exists, |b| b.load_into(&[value], source));
+            let offset = self.tile.offset(b, row, column);
+            let place = b.index(destination, offset, 1);
+            b.store(place, value);
+        });
+    }
+}
+
+fn chunks(tile: Tile) -> u32 {
+    tile.extents().0 * tile.row_bytes() / CHUNK_BYTES
+}

@@ -1,0 +1,148 @@
+//! What a template gives: a module, its text, and how to launch it.
+
+use serde::Serialize;
+
+use crate::arch::{DEFAULT_SHARED_BYTES, SmVersion, Variant};
+use crate::builder::{BodyBuilder, KernelBuilder};
+use crate::error::PtxGenError;
+use crate::ir::{PtxModule, PtxType};
+
+/// The target that a template writes for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct TargetChoice {
+    sm: SmVersion,
+    may_specialise: bool,
+}
+
+impl TargetChoice {
+    /// The best that this chip has. The `.target` gets its `a` if an instruction needs that.
+    pub const fn chip(sm: SmVersion) -> Self {
+        Self { sm, may_specialise: true }
+    }
+
+    /// This target and no other. With a plain one, the PTX also loads on later chips.
+    pub const fn exactly(sm: SmVersion) -> Self {
+        Self { sm, may_specialise: false }
+    }
+
+    /// The target that was asked for.
+    pub const fn sm(self) -> SmVersion {
+        self.sm
+    }
+
+    /// The target to write in order to use an instruction, if there is one.
+    pub(crate) fn with(self, spelling: &str) -> Option<SmVersion> {
+        let specific = crate::arch::Target { variant: Variant::Specific, ..self.sm.target() }.sm();
+        let may_change = self.may_specialise && self.sm == self.sm.plain();
+        [Some(self.sm), specific.filter(|_| may_change)].into_iter().flatten().find(|sm| sm.supports(spelling))
+    }
+}
+
+impl From<SmVersion> for TargetChoice {
+    fn from(sm: SmVersion) -> Self {
+        Self::chip(sm)
+    }
+}
+
+/// A generated kernel.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Kernel {
+    /// The IR, whose statements know their lines in `ptx`.
+    pub module: PtxModule,
+    /// The text.
+    pub ptx: String,
+    /// How to launch it. The text's header says the same.
+    pub launch: LaunchGuide,
+}
+
+/// How to launch a generated kernel.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct LaunchGuide {
+    /// The kernel's name.
+    pub entry: String,
+    /// What it computes.
+    pub computes: String,
+    /// How it does so on this target.
+    pub method: String,
+    /// Its arguments, in order.
+    pub arguments: Vec<ArgumentGuide>,
+    /// The number of blocks along x, as a formula of the arguments.
+    pub grid: String,
+    /// The threads in a block.
+    pub block: [u32; 3],
+    /// The bytes of dynamic shared memory to ask for.
+    pub dynamic_shared: u32,
+    /// Alignment, limits, and choices that the target forced.
+    pub notes: Vec<String>,
+}
+
+/// One argument of a generated kernel.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct ArgumentGuide {
+    /// Its name.
+    pub name: &'static str,
+    /// Its type. Addresses are `u64`.
+    #[serde(rename = "type", serialize_with = "type_name")]
+    pub ty: PtxType,
+    /// What to pass.
+    pub meaning: String,
+}
+
+fn type_name<S: serde::Serializer>(ty: &PtxType, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(ty.name())
+}
+
+impl LaunchGuide {
+    pub(super) fn new(entry: &str, computes: String, method: String, threads: u32, grid: String) -> Self {
+        let (entry, block) = (entry.to_owned(), [threads, 1, 1]);
+        Self { entry, computes, method, arguments: Vec::new(), grid, block, dynamic_shared: 0, notes: Vec::new() }
+    }
+
+    pub(super) fn argument(&mut self, name: &'static str, ty: PtxType, meaning: impl Into<String>) -> &mut Self {
+        self.arguments.push(ArgumentGuide { name, ty, meaning: meaning.into() });
+        self
+    }
+
+    pub(super) fn buffer(&mut self, name: &'static str, meaning: String) -> &mut Self {
+        self.argument(name, PtxType::U64, format!("address of {meaning}"))
+    }
+
+    pub(super) fn note(&mut self, note: impl Into<String>) -> &mut Self {
+        self.notes.push(note.into());
+        self
+    }
+
+    /// The same as lines of text.
+    pub fn lines(&self) -> Vec<String> {
+        let mut lines = vec![format!("{}: {}", self.entry, self.computes), self.method.clone()];
+        lines.push(format!("Launch: grid = {}", self.grid));
+        lines.push(format!("        block = {}, dynamic shared = {} bytes", self.block[0], self.dynamic_shared));
+        let width = self.arguments.iter().map(|argument| argument.name.len()).max().unwrap_or(0);
+        let argument =
+            |ArgumentGuide { name, ty, meaning }: &ArgumentGuide| format!("  {name:width$}  {}  {meaning}", ty.name());
+        lines.extend(self.arguments.iter().map(argument));
+        lines.extend(self.notes.iter().cloned());
+        lines
+    }
+
+    /// Builds the kernel that this describes. `declare` adds its shared memory.
+    pub(super) fn build(
+        mut self,
+        target: SmVersion,
+        declare: impl FnOnce(KernelBuilder) -> KernelBuilder,
+        body: impl FnOnce(&mut BodyBuilder<'_>) + 'static,
+    ) -> Result<Kernel, PtxGenError> {
+        if self.dynamic_shared > DEFAULT_SHARED_BYTES {
+            self.note("Above 48 KiB of shared memory, first set CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES.");
+        }
+        let builder =
+            KernelBuilder::new(&self.entry).target(target).header(&self.lines().join("\n")).block_size(self.block);
+        let builder =
+            self.arguments.iter().fold(builder, |builder, argument| builder.param(argument.name, argument.ty));
+        let (module, ptx) = declare(builder).body(body).build_both()?;
+        Ok(Kernel { module, ptx, launch: self })
+    }
+}

@@ -1,0 +1,30 @@
+//! Kernels from parameters.
+//!
+//! A template is a plain struct with a default for every field. Problem sizes are arguments of the kernel, which is
+//! right for any of them; the fields that hold sizes only set the test launch.
+//!
+//! ```
+//! use oxiptx::prelude::*;
+//!
+//! let mut gemm = GemmTemplate::default();
+//! gemm.epilogue = EpilogueKind::BiasRelu;
+//! let kernel = gemm.generate(SmVersion::Sm86)?;
+//! assert_eq!(kernel.launch.block, [256, 1, 1]);
+//! assert!(kernel.ptx.contains(".target sm_86"));
+//! # Ok::<(), PtxGenError>(())
+//! ```
+
+#[macro_use]
+pub(crate) mod params;
+
+pub(crate) mod catalogue;
+pub mod elementwise;
+pub mod gemm;
+mod kernel;
+mod parts;
+pub mod reduction;
+pub mod softmax;
+pub mod transpose;
+
+pub use kernel::{ArgumentGuide, Kernel, LaunchGuide, TargetChoice};
+pub use parts::{DType, SharedLayout};

@@ -1,0 +1,119 @@
+//! Elements in memory, and the wider type in which they are computed.
+
+use crate::builder::{BodyBuilder, Pointer};
+use crate::ir::{CmpOp, PtxType, Register};
+
+/// The most that one load or store moves.
+const WIDEST_ACCESS_BYTES: u32 = 16;
+
+pub(in crate::templates) const FLOAT_TYPES: &[&str] = &["f16", "bf16", "f32", "f64"];
+
+choices! {
+    /// The type of an array's elements. The 16-bit floats are computed in `f32`.
+    DType {
+        /// IEEE half precision.
+        F16 = "f16",
+        /// The upper half of an `f32`.
+        Bf16 = "bf16",
+        /// Single precision.
+        F32 = "f32",
+        /// Double precision.
+        F64 = "f64",
+        /// Signed integers.
+        S32 = "s32",
+        /// Unsigned integers.
+        U32 = "u32",
+    }
+}
+
+impl DType {
+    /// The type in memory.
+    pub const fn stored(self) -> PtxType {
+        match self {
+            Self::F16 => PtxType::F16,
+            Self::Bf16 => PtxType::BF16,
+            Self::F32 => PtxType::F32,
+            Self::F64 => PtxType::F64,
+            Self::S32 => PtxType::S32,
+            Self::U32 => PtxType::U32,
+        }
+    }
+
+    /// The bytes in one element.
+    pub const fn bytes(self) -> u32 {
+        self.stored().size_bytes() as u32
+    }
+
+    /// The type in which it is computed.
+    pub const fn computed(self) -> Self {
+        if self.bytes() == 2 { Self::F32 } else { self }
+    }
+
+    fn widen(self, b: &mut BodyBuilder, value: Register) -> Register {
+        if self == Self::Bf16 && !b.target_sm().supports("cvt.f32.bf16") {
+            let widened = b.alloc_reg(PtxType::F32);
+            b.emit("mov.b32", (widened, crate::ir::Operand::Vector(vec![0.into(), value.into()])));
+            return widened;
+        }
+        b.convert(self.computed().stored(), value)
+    }
+
+    fn narrow(self, b: &mut BodyBuilder, value: Register) -> Register {
+        if self != Self::Bf16 || b.target_sm().supports("cvt.rn.bf16.f32") {
+            return b.convert(self.stored(), value);
+        }
+        // Turing has no bf16, so round to nearest even by hand: add just under a half, plus the lowest kept bit.
+        let bits = b.ptx("mov.b32", [value]);
+        let odd = b.ptx("bfe.u32", (bits, 16, 1));
+        let (biased, is_nan) = (b.add(odd, 0x7fff), b.compare(CmpOp::Nan, value, value));
+        let rounded = b.add(biased, bits);
+        let result = b.select(PtxType::U32, is_nan, 0x7fff_0000u32, rounded);
+        b.unpack::<2>(PtxType::BF16, result)[1]
+    }
+
+    /// Loads `count` neighbours, in the type in which they are computed, with as few instructions as can be.
+    pub(in crate::templates) fn load(self, b: &mut BodyBuilder, from: Pointer, count: u32) -> Vec<Register> {
+        let mut stored = Vec::new();
+        for (offset, count) in self.accesses(count) {
+            if self.bytes() == 2 && count > 1 {
+                let pairs = b.load_vector(PtxType::B32, count / 2, from.offset(offset));
+                stored.extend(pairs.into_iter().flat_map(|pair| b.unpack::<2>(self.stored(), pair)));
+            } else {
+                stored.extend(b.load_vector(self.stored(), count, from.offset(offset)));
+            }
+        }
+        stored.into_iter().map(|value| self.widen(b, value)).collect()
+    }
+
+    /// Rounds computed values and stores them side by side.
+    pub(in crate::templates) fn store(self, b: &mut BodyBuilder, to: Pointer, values: &[Register]) {
+        for (offset, count) in self.accesses(values.len() as u32) {
+            let values = &values[(offset / self.bytes()) as usize..][..count as usize];
+            let stored: Vec<Register> = match self.bytes() == 2 && count > 1 {
+                true => values.chunks(2).map(|pair| self.narrow_pair(b, pair[0], pair[1])).collect(),
+                false => values.iter().map(|&value| self.narrow(b, value)).collect(),
+            };
+            b.store_vector(to.offset(offset), &stored);
+        }
+    }
+
+    fn narrow_pair(self, b: &mut BodyBuilder, low: Register, high: Register) -> Register {
+        let both = if self == Self::F16 { "cvt.rn.f16x2.f32" } else { "cvt.rn.bf16x2.f32" };
+        if b.target_sm().supports(both) {
+            return b.ptx(both, [high, low]);
+        }
+        let halves = [self.narrow(b, low), self.narrow(b, high)];
+        b.pack(PtxType::B32, &halves)
+    }
+
+    /// The bytes that the address of `count` neighbours must be a multiple of.
+    pub(in crate::templates) fn alignment(self, count: u32) -> u32 {
+        (count * self.bytes()).min(WIDEST_ACCESS_BYTES)
+    }
+
+    /// The byte offset and the number of elements of each access.
+    fn accesses(self, count: u32) -> impl Iterator<Item = (u32, u32)> {
+        let bytes = self.alignment(count);
+        (0..count * self.bytes()).step_by(bytes as usize).map(move |offset| (offset, bytes / self.bytes()))
+    }
+}
