@@ -124,6 +124,10 @@ impl Diagnostic {
 
     /// Several lines in the manner of rustc, safe to print to a terminal. `source` is the text that the span is in.
     pub fn render(&self, file: &str, source: &str) -> String {
+        self.render_line(file, (self.span.line as usize).checked_sub(1).and_then(|index| source.lines().nth(index)))
+    }
+
+    pub(crate) fn render_line(&self, file: &str, source_line: Option<&str>) -> String {
         const CONTEXT_BYTES: usize = 100;
         let Span { line, column, length } = self.span;
         let kind = if self.is_error() { "error" } else { "warning" };
@@ -132,7 +136,7 @@ impl Diagnostic {
         if line > 0 {
             let _ = write!(out, ":{line}:{column}");
         }
-        if let Some(text) = (line as usize).checked_sub(1).and_then(|index| source.lines().nth(index)) {
+        if let Some(text) = source_line {
             let start = text.floor_char_boundary(column.saturating_sub(1) as usize);
             let end = text.ceil_char_boundary(start + (length as usize).min(CONTEXT_BYTES));
             let before = printable(&text[text.floor_char_boundary(start.saturating_sub(CONTEXT_BYTES))..start]);

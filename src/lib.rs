@@ -3,6 +3,9 @@
 pub mod analysis;
 pub mod arch;
 pub mod builder;
+#[cfg(feature = "app")]
+#[doc(hidden)]
+pub mod cli;
 pub mod emit;
 pub mod error;
 pub mod ir;
@@ -12,11 +15,14 @@ pub mod layout;
 pub mod limits;
 pub mod parse;
 pub mod prelude;
+pub mod report;
 mod semantics;
 pub mod sim;
+pub mod spec;
 pub mod templates;
 pub mod tensor_core;
 mod text;
+mod toolchain;
 pub mod transpile;
 mod types;
 

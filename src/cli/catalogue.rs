@@ -1,0 +1,37 @@
+//! The commands about templates: `templates` and `new`.
+
+use std::io::Write;
+use std::path::Path;
+
+use serde_json::json;
+
+use super::output::{Failure, Outcome, print, print_json};
+use crate::spec::samples::new_spec;
+use crate::templates::catalogue::{CATALOGUE, Entry, find};
+use crate::templates::params::Param;
+
+pub(super) fn templates(name: Option<&str>, json: bool) -> Outcome {
+    let chosen = name.map(find).transpose()?;
+    if json {
+        let param = |param: &Param| json!({ "name": param.name, "default": param.default, "values": param.steps(), "help": param.help });
+        let entry = |entry: &Entry| json!({ "name": entry.name, "about": entry.about, "params": (entry.params)().iter().map(param).collect::<Vec<_>>() });
+        return print_json(&chosen.map_or(CATALOGUE, std::slice::from_ref).iter().map(entry).collect::<Vec<_>>());
+    }
+    let Some(entry) = chosen else {
+        let list: String = CATALOGUE.iter().map(|entry| format!("{:<13}{}\n", entry.name, entry.about)).collect();
+        return print(
+            &(list + "\n`templates NAME` lists a template's parameters, and `new NAME` writes a spec for it.\n"),
+        );
+    };
+    let param = |param: &Param| {
+        format!("\n{} = {}\n    {}\n    Use {}.\n", param.name, param.default, param.help, param.allowed())
+    };
+    print(&format!("{}\n{}", entry.about, (entry.params)().iter().map(param).collect::<String>()))
+}
+
+pub(super) fn new(name: &str, output: Option<&Path>) -> Outcome {
+    let text = new_spec(find(name)?);
+    let Some(path) = output else { return print(&text) };
+    let written = std::fs::File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes()));
+    written.map_err(|error| Failure::unusable("create", path, &error))
+}

@@ -1,0 +1,142 @@
+//! The command line of `oxiptx-explore`.
+
+mod catalogue;
+mod kernels;
+mod output;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+
+use self::output::{Failure, Outcome};
+use crate::arch::SmVersion;
+use crate::spec::{Input, Options};
+
+/// Edit a kernel spec and see its PTX, registers, bank conflicts and schedule, for any NVIDIA target, with no GPU.
+#[derive(Parser)]
+#[command(
+    name = "oxiptx-explore",
+    version,
+    args_conflicts_with_subcommands = true,
+    after_help = "Exit status: 0 fine; 1 the spec or the kernel is wrong; 2 bad usage or an unreadable file."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// A spec or a PTX file to open in the app. Without one, it shows a gallery of samples.
+    file: Option<PathBuf>,
+    #[command(flatten)]
+    target: TargetArgs,
+    /// dark, light, or the path of a theme file
+    #[arg(long, value_name = "NAME", default_value = "dark")]
+    theme: String,
+    /// Do not run ptxas, even if it is installed
+    #[arg(long)]
+    no_ptxas: bool,
+}
+
+#[derive(Args)]
+struct TargetArgs {
+    /// The chip: 80, 90a, sm_100, h100 and so on
+    #[arg(long, value_name = "TARGET")]
+    sm: Option<SmVersion>,
+    /// Change a key of the spec, such as tile_m=64. The value is TOML, or else a bare string
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+    /// Keep to the chip's plain target, so that the PTX also loads on later chips
+    #[arg(long)]
+    portable: bool,
+}
+
+#[derive(Args)]
+struct KernelArgs {
+    /// A spec, a PTX file, or - for standard input
+    file: PathBuf,
+    #[command(flatten)]
+    target: TargetArgs,
+    /// Print one JSON value
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print the PTX
+    Emit {
+        #[command(flatten)]
+        kernel: KernelArgs,
+        /// Write to this file instead
+        #[arg(short, long, value_name = "OUT")]
+        output: Option<PathBuf>,
+    },
+    /// Print the registers, the bank conflicts and the schedule
+    Report {
+        #[command(flatten)]
+        kernel: KernelArgs,
+        /// Do not run ptxas, even if it is installed
+        #[arg(long)]
+        no_ptxas: bool,
+    },
+    /// Check specs and PTX files as ptxas would
+    Check {
+        /// Specs, PTX files, or - for standard input
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+        #[command(flatten)]
+        target: TargetArgs,
+        /// Print one JSON value
+        #[arg(long)]
+        json: bool,
+    },
+    /// List the templates, or the parameters of one
+    Templates {
+        /// A template's name
+        template: Option<String>,
+        /// Print one JSON value
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print a new spec with every parameter of a template
+    New {
+        /// A template's name
+        template: String,
+        /// Write to this file instead, which must not exist
+        #[arg(short, long, value_name = "OUT")]
+        output: Option<PathBuf>,
+    },
+}
+
+impl TargetArgs {
+    fn options(&self, retarget: bool) -> Options {
+        Options { sm: self.sm, portable: self.portable, set: self.set.clone(), retarget }
+    }
+}
+
+fn read(path: &std::path::Path) -> Result<Input, Failure> {
+    let input =
+        if path.as_os_str() == "-" { Input::read("<stdin>", std::io::stdin().lock()) } else { Input::open(path) };
+    input.map_err(|error| Failure::unusable("read", path, &error))
+}
+
+impl Cli {
+    fn run(self) -> Outcome {
+        match self.command {
+            Some(Command::Emit { kernel, output }) => kernels::emit(&kernel, output.as_deref()),
+            Some(Command::Report { kernel, no_ptxas }) => kernels::report(&kernel, !no_ptxas),
+            Some(Command::Check { files, target, json }) => kernels::check(&files, &target, json),
+            Some(Command::Templates { template, json }) => catalogue::templates(template.as_deref(), json),
+            Some(Command::New { template, output }) => catalogue::new(&template, output.as_deref()),
+            None => self.explore(),
+        }
+    }
+
+    fn explore(self) -> Outcome {
+        Ok(())
+    }
+}
+
+/// Runs the program with the process's arguments.
+pub fn main() -> ExitCode {
+    Cli::parse().run().map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}

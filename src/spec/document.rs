@@ -1,0 +1,263 @@
+//! The keys of a spec, read with their places so that a mistake can be shown at its line.
+
+use std::ops::Range;
+
+use toml_edit::{Document, DocumentMut, Item, TableLike};
+
+use crate::arch::SmVersion;
+use crate::error::{Diagnostic, Span};
+use crate::templates::catalogue::{self, Entry};
+use crate::templates::params::{Param, Value};
+use crate::text::{did_you_mean, one_of, quoted};
+
+const TOP_LEVEL: [&str; 9] =
+    ["template", "sm", "portable", "params", "ptx", "entry", "launch", "buffers", "tensor_maps"];
+const LAUNCH_TABLES: [&str; 3] = ["launch", "buffers", "tensor_maps"];
+
+/// One `key = value`, from the text or from `--set`.
+#[derive(Debug, Clone)]
+pub(super) struct Setting {
+    /// In lower case.
+    pub(super) key: String,
+    pub(super) is_param: bool,
+    /// `None` for a table, an array or a date.
+    pub(super) value: Option<Value>,
+    /// The bytes of its key and of its value, if it stands in the text.
+    pub(super) place: Option<[Range<usize>; 2]>,
+}
+
+/// What a spec asks for.
+pub(super) enum Subject {
+    Template(&'static Entry, toml::Table),
+    File { path: String, entry: Option<String> },
+}
+
+pub(super) struct Spec<'a> {
+    text: &'a str,
+    pub(super) settings: Vec<Setting>,
+    /// The text with `--set` applied to its launch.
+    pub(super) launch_text: String,
+    pub(super) problems: Vec<Diagnostic>,
+}
+
+fn value_of(value: &toml_edit::Value) -> Option<Value> {
+    match value {
+        toml_edit::Value::String(text) => Some(Value::Text(text.value().clone())),
+        toml_edit::Value::Integer(integer) => Some(Value::Integer(*integer.value())),
+        toml_edit::Value::Float(number) => Some(Value::Number(*number.value())),
+        toml_edit::Value::Boolean(flag) => Some(Value::Flag(*flag.value())),
+        _ => None,
+    }
+}
+
+fn plain_key(key: &str) -> String {
+    key.trim().to_lowercase().replace('-', "_")
+}
+
+fn settings_of(table: &dyn TableLike, is_param: bool) -> impl Iterator<Item = (Setting, &Item)> {
+    table.iter().map(move |(name, item)| {
+        let key = table.key(name).and_then(toml_edit::Key::span).unwrap_or_default();
+        let place = Some([key.clone(), item.span().unwrap_or(key)]);
+        (Setting { key: plain_key(name), is_param, value: item.as_value().and_then(value_of), place }, item)
+    })
+}
+
+fn syntax_error(text: &str, error: &toml_edit::TomlError) -> Diagnostic {
+    let place = error.span().unwrap_or_default();
+    let written = text.get(place.clone()).unwrap_or_default();
+    let is_value = text.get(..place.start).is_some_and(|before| before.trim_end_matches([' ', '\t']).ends_with('='));
+    let help = match written.chars().next() {
+        Some('\u{201c}' | '\u{201d}' | '\u{2018}' | '\u{2019}') => Some("use straight quotes".to_owned()),
+        Some(first) if is_value && first.is_alphanumeric() => {
+            Some(format!("text needs quotes: \"{}\"", crate::text::printable(written)))
+        }
+        _ => None,
+    };
+    Diagnostic::error(error.message().trim().replace('\n', ", ")).at(Span::of_range(text, place)).help(help)
+}
+
+impl<'a> Spec<'a> {
+    pub(super) fn parse(text: &'a str) -> Result<Self, Diagnostic> {
+        let document = Document::parse(text).map_err(|error| syntax_error(text, &error))?;
+        let mut spec = Self { text, settings: Vec::new(), launch_text: text.to_owned(), problems: Vec::new() };
+        for (setting, item) in settings_of(document.as_table(), false) {
+            match item.as_table_like().filter(|_| setting.key == "params") {
+                Some(params) => settings_of(params, true).for_each(|(setting, _)| spec.add(setting)),
+                None => spec.add(setting),
+            }
+        }
+        Ok(spec)
+    }
+
+    fn add(&mut self, setting: Setting) {
+        if self.settings.iter().take(64).any(|other| (&other.key, other.is_param) == (&setting.key, setting.is_param)) {
+            self.wrong_key(&setting, Diagnostic::error(format!("{} is given twice", quoted(&setting.key))));
+        }
+        self.settings.push(setting);
+    }
+
+    /// Applies one `--set KEY=VALUE`. The value is TOML, or else a bare string.
+    pub(super) fn set(&mut self, assignment: &str) {
+        let Some((key, text)) = assignment.split_once('=') else {
+            return self.problems.push(Diagnostic::error(format!("--set takes KEY=VALUE, not {}", quoted(assignment))));
+        };
+        let value: toml_edit::Value = text.trim().parse().unwrap_or_else(|_| text.trim().into());
+        let path: Vec<&str> = key.trim().split('.').collect();
+        if path.len() > 1 && LAUNCH_TABLES.contains(&path[0]) {
+            return self.set_in_launch(&path, value);
+        }
+        let key = plain_key(key);
+        let is_param = !TOP_LEVEL.contains(&key.as_str());
+        let key = key.strip_prefix("params.").unwrap_or(&key).to_owned();
+        self.settings.retain(|other| (&other.key, other.is_param) != (&key, is_param));
+        self.settings.push(Setting { key, is_param, value: value_of(&value), place: None });
+    }
+
+    fn set_in_launch(&mut self, path: &[&str], value: toml_edit::Value) {
+        let Ok(mut document) = self.launch_text.parse::<DocumentMut>() else { return };
+        let place = path.iter().try_fold(document.as_item_mut(), |item, key| item.get_mut(key));
+        match place {
+            Some(item) => *item = value.into(),
+            None => self.problems.push(Diagnostic::error(format!("--set cannot reach {}", quoted(&path.join("."))))),
+        }
+        self.launch_text = document.to_string();
+    }
+
+    fn report(&mut self, setting: &Setting, part: usize, mut problem: Diagnostic) {
+        match &setting.place {
+            Some(place) => problem.span = Span::of_range(self.text, place[part].clone()),
+            None => problem.message = format!("in --set: {}", problem.message),
+        }
+        self.problems.push(problem);
+    }
+
+    fn wrong_key(&mut self, setting: &Setting, problem: Diagnostic) {
+        if self.problems.len() < 50 {
+            self.report(setting, 0, problem);
+        }
+    }
+
+    pub(super) fn find(&self, key: &str, is_param: bool) -> Option<&Setting> {
+        self.settings.iter().find(|setting| setting.key == key && setting.is_param == is_param)
+    }
+
+    /// Reports a problem with the value of `key`, or with the template if the spec leaves `key` at its default.
+    pub(super) fn blame(&mut self, key: &str, is_param: bool, problem: Diagnostic) {
+        match self.find(key, is_param).or(self.find("template", false)).cloned() {
+            Some(setting) => self.report(&setting, 1, problem),
+            None => self.problems.push(problem),
+        }
+    }
+
+    fn read<T>(&mut self, key: &str, convert: impl FnOnce(Option<Value>) -> Result<T, Diagnostic>) -> Option<T> {
+        let converted = convert(self.find(key, false)?.value.clone());
+        converted.map_err(|problem| self.blame(key, false, problem)).ok()
+    }
+
+    fn text_of(&mut self, key: &str) -> Option<String> {
+        self.read(key, |value| match value {
+            Some(Value::Text(text)) => Ok(text),
+            _ => Err(Diagnostic::error(format!("`{key}` takes text in quotes"))),
+        })
+    }
+
+    pub(super) fn sm(&mut self) -> Option<SmVersion> {
+        self.read("sm", |value| match value {
+            Some(Value::Text(text)) => text.parse(),
+            Some(number @ (Value::Integer(_) | Value::Number(_))) => number.to_string().parse(),
+            _ => Err(Diagnostic::error("`sm` takes a number such as 80, or text such as \"90a\"")),
+        })
+    }
+
+    pub(super) fn portable(&mut self) -> bool {
+        let flag = self.read("portable", |value| match value {
+            Some(Value::Flag(flag)) => Ok(flag),
+            _ => Err(Diagnostic::error("`portable` is true or false")),
+        });
+        flag.unwrap_or(false)
+    }
+
+    pub(super) fn template(&mut self) -> Option<&'static Entry> {
+        let name = self.text_of("template")?;
+        catalogue::find(&name).map_err(|problem| self.blame("template", false, problem)).ok()
+    }
+
+    /// Checks every key. Gives `None` only together with a problem.
+    pub(super) fn subject(&mut self) -> Option<Subject> {
+        let template = self.template();
+        let params = template.map_or_else(Vec::new, |entry| (entry.params)());
+        let [names_template, names_file] = ["template", "ptx"].map(|key| self.find(key, false).is_some());
+        let mut values = toml::Table::new();
+        for setting in self.settings.clone() {
+            let key = setting.key.as_str();
+            let problem = match (setting.is_param, template) {
+                (true, Some(entry)) => self.param(&setting, entry, &params, &mut values),
+                (true, None) if names_file && !names_template => {
+                    Some(Diagnostic::error("parameters belong to a template, not to a PTX file"))
+                }
+                (true, None) => misplaced_top_level(key),
+                (false, _) if key == "params" => {
+                    Some(Diagnostic::error("`params` is a table: write `[params]` on a line of its own"))
+                }
+                (false, _) if !TOP_LEVEL.contains(&key) => Some(unknown_top_level(key, &params)),
+                (false, _) if names_template && TOP_LEVEL[4..].contains(&key) => Some(Diagnostic::error(format!(
+                    "`{key}` is for a PTX file; a template brings its own kernel and launch"
+                ))),
+                (false, _) => None,
+            };
+            problem.into_iter().for_each(|problem| self.wrong_key(&setting, problem));
+        }
+        if !names_template && !names_file && self.problems.is_empty() {
+            let help = format!(
+                "write `template = \"gemm\"` ({}), or `ptx = \"kernel.ptx\"`",
+                one_of(catalogue::CATALOGUE.iter().map(|entry| entry.name))
+            );
+            self.problems
+                .push(Diagnostic::error("the spec names no kernel").at(Span::of_range(self.text, 0..0)).help(help));
+        }
+        match template {
+            Some(entry) => Some(Subject::Template(entry, values)),
+            None => Some(Subject::File { path: self.text_of("ptx")?, entry: self.text_of("entry") }),
+        }
+    }
+
+    /// Adds the parameter to `values`, reports its value, or returns what is wrong with its key.
+    fn param(
+        &mut self,
+        setting: &Setting,
+        entry: &Entry,
+        params: &[Param],
+        values: &mut toml::Table,
+    ) -> Option<Diagnostic> {
+        let Some(param) = params.iter().find(|param| param.name == setting.key) else {
+            let names = || params.iter().map(|param| param.name);
+            let help = did_you_mean(&setting.key, names()).unwrap_or_else(|| format!("use {}", one_of(names())));
+            let unknown =
+                Diagnostic::error(format!("{} has no parameter {}", entry.name, quoted(&setting.key))).help(help);
+            return misplaced_top_level(&setting.key).or(Some(unknown));
+        };
+        let not_a_value =
+            || Diagnostic::error(format!("`{}` takes one value", param.name)).help(format!("use {}", param.allowed()));
+        match setting.value.as_ref().ok_or_else(not_a_value).and_then(|value| param.accept(value)) {
+            Ok(value) => _ = values.insert(param.name.to_owned(), value.into()),
+            Err(problem) => self.report(setting, 1, problem),
+        }
+        None
+    }
+}
+
+fn misplaced_top_level(key: &str) -> Option<Diagnostic> {
+    let help = "move it above `[params]`".to_owned();
+    TOP_LEVEL.contains(&key).then(|| Diagnostic::error(format!("`{key}` is not a parameter")).help(help))
+}
+
+fn unknown_top_level(key: &str, params: &[Param]) -> Diagnostic {
+    let names = || params.iter().map(|param| param.name);
+    let help = match (names().any(|name| name == key), did_you_mean(key, TOP_LEVEL), did_you_mean(key, names())) {
+        (true, ..) => "it is a parameter, so put it under `[params]`".to_owned(),
+        (_, Some(near), _) => near,
+        (_, _, Some(near)) => format!("{near} Parameters go under `[params]`"),
+        _ => format!("use {}", one_of(TOP_LEVEL)),
+    };
+    Diagnostic::error(format!("unknown key {}", quoted(key))).help(help)
+}

@@ -1,0 +1,117 @@
+//! A file as it was read: a spec or PTX.
+
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use crate::error::Diagnostic;
+use crate::limits::{MAX_PTX_BYTES, MAX_SPEC_BYTES};
+use crate::text::decode;
+
+/// A spec or a PTX file.
+#[derive(Debug, Clone)]
+pub struct Input {
+    pub(crate) path: PathBuf,
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) is_ptx: bool,
+}
+
+/// A diagnostic, with the file that it is about.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Problem {
+    /// The file.
+    pub file: String,
+    /// What is wrong there.
+    #[serde(flatten)]
+    pub diagnostic: Diagnostic,
+    #[serde(skip)]
+    rendered: String,
+}
+
+impl Problem {
+    pub(crate) fn all(path: &Path, source: &str, diagnostics: Vec<Diagnostic>) -> Vec<Self> {
+        let file = path.display().to_string();
+        // Finding each line from the top would take quadratic time in a long file.
+        let lines: Vec<&str> = if diagnostics.is_empty() { Vec::new() } else { source.lines().collect() };
+        let problem = |diagnostic: Diagnostic| {
+            let line = (diagnostic.span.line as usize).checked_sub(1).and_then(|index| lines.get(index).copied());
+            Self { file: file.clone(), rendered: diagnostic.render_line(&file, line), diagnostic }
+        };
+        diagnostics.into_iter().map(problem).collect()
+    }
+}
+
+/// Several lines in the manner of rustc, with the source line.
+impl std::fmt::Display for Problem {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.rendered)
+    }
+}
+
+fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}
+
+/// PTX starts with a directive or a comment in the style of C, and TOML can do neither.
+fn looks_like_ptx(bytes: &[u8]) -> bool {
+    decode(&bytes[..bytes.len().min(4096)]).0.trim_start().starts_with(['.', '/'])
+}
+
+fn too_large(limit: u64) -> io::Error {
+    io::Error::new(io::ErrorKind::FileTooLarge, format!("it is larger than the limit of {} MiB", limit >> 20))
+}
+
+fn read_at_most(reader: impl Read, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    reader.take(limit + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit { Err(too_large(limit)) } else { Ok(bytes) }
+}
+
+/// The bytes of a file, unless it has more than `limit`.
+pub(crate) fn read_file(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let file = std::fs::File::open(path)?;
+    if file.metadata()?.len() > limit { Err(too_large(limit)) } else { read_at_most(file, limit) }
+}
+
+impl Input {
+    /// Reads a file. One that ends in `.ptx` is PTX and one that ends in `.toml` a spec; others are told by their start.
+    ///
+    /// # Errors
+    /// If it cannot be read, or is larger than the [`limits`](crate::limits).
+    pub fn open(path: impl AsRef<Path>) -> io::Result<Self> {
+        let path = path.as_ref();
+        if has_extension(path, "cu") {
+            return Err(io::Error::other("it is CUDA source; compile it with `nvcc -ptx` and open the result"));
+        }
+        let limit = if has_extension(path, "toml") { MAX_SPEC_BYTES } else { MAX_PTX_BYTES };
+        Self::from_bytes(path, read_file(path, limit)?).within_limit()
+    }
+
+    /// Reads a stream, such as standard input, which messages call `name`.
+    ///
+    /// # Errors
+    /// As [`open`](Self::open).
+    pub fn read(name: &str, reader: impl Read) -> io::Result<Self> {
+        Self::from_bytes(Path::new(name), read_at_most(reader, MAX_PTX_BYTES)?).within_limit()
+    }
+
+    /// Takes text as if it were the file `path`. Files that it names are found relative to that.
+    pub fn from_text(path: impl AsRef<Path>, text: &str) -> Self {
+        Self::from_bytes(path.as_ref(), text.into())
+    }
+
+    fn from_bytes(path: &Path, bytes: Vec<u8>) -> Self {
+        let is_ptx = has_extension(path, "ptx") || (!has_extension(path, "toml") && looks_like_ptx(&bytes));
+        Self { path: path.to_owned(), bytes, is_ptx }
+    }
+
+    fn within_limit(self) -> io::Result<Self> {
+        if !self.is_ptx && self.bytes.len() as u64 > MAX_SPEC_BYTES { Err(too_large(MAX_SPEC_BYTES)) } else { Ok(self) }
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new(""))
+    }
+}

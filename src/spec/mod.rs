@@ -1,0 +1,20 @@
+//! Spec files, and the way from any input to a kernel.
+//!
+//! ```
+//! use oxiptx::spec::{Input, Options};
+//!
+//! let input = Input::from_text("softmax.toml", "template = \"softmax\"\nsm = \"h100\"\n");
+//! let program = input.load(&Options::default()).unwrap();
+//! assert!(program.ptx.contains(".target sm_90"));
+//! ```
+
+mod document;
+mod input;
+mod program;
+#[cfg(feature = "app")]
+pub(crate) mod samples;
+#[cfg(feature = "app")]
+pub(crate) mod stepper;
+
+pub use input::{Input, Problem};
+pub use program::{Options, Program};
