@@ -164,6 +164,11 @@ impl<'a> Printer<'a> {
                 lines.iter().for_each(|line| _ = self.put(INDENT).text(line).end_line());
                 self.put("}")
             }
+            Item::IntermediateSource(lines) => {
+                self.put(".nv_intermediate_source_section {");
+                lines.iter().for_each(|line| _ = self.end_line().text(&line.replace('\t', " ")));
+                self.end_line().put("}")
+            }
             Item::Pragma(strings) => self.pragma(strings),
             Item::Alias(name, function) => self.put(".alias ").text(name).put(", ").text(function).put(";"),
         }
@@ -340,14 +345,15 @@ impl<'a> Printer<'a> {
     }
 
     fn location(&mut self, location: &SourceLocation) -> &mut Self {
-        let SourceLocation { file, line, column, inlined } = location;
+        let SourceLocation { file, line, column, inlined, intermediate } = location;
         self.put(".loc ").number(*file).put(" ").number(*line).put(" ").number(*column);
-        match inlined.as_deref() {
-            Some((name, [file, line, column])) => {
-                self.put(", function_name ").text(name).show(format_args!(", inlined_at {file} {line} {column}"))
-            }
-            None => self,
+        if let Some((name, [file, line, column])) = inlined.as_deref() {
+            self.put(", function_name ").text(name).show(format_args!(", inlined_at {file} {line} {column}"));
         }
+        if let Some([file, line, column]) = intermediate.as_deref() {
+            self.show(format_args!(" .loc_intermediate {file} {line} {column}"));
+        }
+        self
     }
 
     fn instruction(&mut self, guard: Option<Guard>, spelling: &str, operands: &[Operand]) -> &mut Self {

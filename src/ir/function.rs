@@ -89,6 +89,10 @@ directives! {
     AbiPreserve ".abi_preserve" "80 9.0" 1 1;
     /// Control registers that callers may rely on being kept.
     AbiPreserveControl ".abi_preserve_control" "80 9.0" 1 1;
+    /// The bytes of global memory that each block needs for itself.
+    MinBlockMemory ".minperctamemory" "80 9.4" 1 1;
+    /// The codes of the languages that it was compiled from.
+    Language ".language" "9.3" 1 64;
 }
 
 /// A directive with its numbers.
@@ -134,6 +138,8 @@ pub struct SourceLocation {
     pub column: u32,
     /// For inlined code: the label of the function's name, and the file, line and column of the call.
     pub inlined: Option<Box<(String, [u32; 3])>>,
+    /// `.loc_intermediate`: the file, line and column in a compiler's intermediate code.
+    pub intermediate: Option<Box<[u32; 3]>>,
 }
 
 /// One line of a body.

@@ -10,6 +10,7 @@
 //! assert_eq!(inst.emit(), "mov.u32 %r0, %tid.x;");
 //! ```
 
+mod address_check;
 mod flow;
 mod function;
 mod instruction;

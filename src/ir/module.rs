@@ -20,6 +20,8 @@ pub enum Item {
     File(u32, String, Vec<u64>),
     /// `.section`: its name and the lines of its debug data.
     Section(String, Vec<String>),
+    /// `.nv_intermediate_source_section`: the lines between its braces.
+    IntermediateSource(Vec<String>),
     /// `.pragma`
     Pragma(Vec<String>),
     /// `.alias`: a new name, and the function that it stands for.

@@ -1,6 +1,7 @@
 //! Whether operands are what the table asks for.
 
-use super::{AddressBase, ImmValue, Operand, Register};
+use super::address_check::{address, coordinates, is_pointer};
+use super::{ImmValue, Operand, Register};
 use crate::error::Diagnostic;
 use crate::isa::{Allow, Direction, Opcode, OperandKind, OperandSpec};
 use crate::text::{counted, one_of};
@@ -14,15 +15,16 @@ pub(crate) struct Mismatch {
 }
 
 /// What is wrong with an operand, to be read after its name.
-type Checked = Result<(), String>;
+pub(super) type Checked = Result<(), String>;
 
 /// The first candidate that takes these operands.
 pub(super) fn choose(candidates: &[Opcode], operands: &[Operand]) -> Result<Opcode, Mismatch> {
     let mut nearest: Option<((usize, bool), Opcode, String)> = None;
     for &opcode in candidates.iter().filter(|opcode| opcode.operands().len() == operands.len()) {
         let mut pairs = opcode.operands().iter().zip(operands).enumerate();
-        let Some((position, problem)) =
-            pairs.find_map(|(at, (spec, operand))| Some((at, check(opcode, spec, operand).err()?)))
+        let Some((position, problem)) = pairs
+            .find_map(|(at, (spec, operand))| Some((at, check(opcode, spec, operand).err()?)))
+            .or_else(|| oversized_source(opcode, operands))
         else {
             return Ok(opcode);
         };
@@ -43,6 +45,13 @@ pub(super) fn choose(candidates: &[Opcode], operands: &[Operand]) -> Result<Opco
     })
 }
 
+/// `cp.async` cannot take more bytes from its source than it copies.
+fn oversized_source(opcode: Opcode, operands: &[Operand]) -> Option<(usize, String)> {
+    let [_, _, size, valid, ..] = operands else { return None };
+    let (size, valid) = (size.integer()?, valid.integer()?);
+    (opcode.operands()[3].name == "valid_bytes" && valid > size).then(|| (3, format!("must be {size} at most")))
+}
+
 fn wrong_count(candidates: &[Opcode], given: usize) -> Mismatch {
     let mut counts: Vec<usize> = candidates.iter().map(|opcode| opcode.operands().len()).collect();
     counts.sort_unstable();
@@ -54,7 +63,7 @@ fn wrong_count(candidates: &[Opcode], given: usize) -> Mismatch {
     Mismatch { operand: None, diagnostic: Diagnostic::error(message).help(help) }
 }
 
-fn require(condition: bool, problem: &str) -> Checked {
+pub(super) fn require(condition: bool, problem: &str) -> Checked {
     if condition { Ok(()) } else { Err(problem.to_owned()) }
 }
 
@@ -80,75 +89,6 @@ fn check(opcode: Opcode, spec: &OperandSpec, operand: &Operand) -> Checked {
     }
 }
 
-fn is_pointer(register: Register) -> bool {
-    let integer = register.ty().is_integer() || register.ty().class() == TypeClass::Bits;
-    integer && register.lanes() == 1 && (16..=64).contains(&register.ty().bits())
-}
-
-fn address(opcode: Opcode, spec: &OperandSpec, operand: &Operand) -> Checked {
-    if matches!(operand, Operand::Unified(_)) {
-        let global = matches!(spec.space, MemorySpace::Generic | MemorySpace::Global);
-        require(opcode.family() == "ld" && global, "cannot be .unified here")?;
-    }
-    let Some(address) = operand.as_address() else { return Err("must be an address in brackets".into()) };
-    match &address.base {
-        AddressBase::Absolute => {
-            require(spec.space == MemorySpace::Local, "can be a bare number only in .local memory")
-        }
-        AddressBase::Register(register) if !is_pointer(*register) => {
-            Err(format!("needs an integer register for its address, not a {} one", register.ty()))
-        }
-        AddressBase::Register(register) => {
-            require(spec.space != MemorySpace::Tensor || register.ty().bits() == 32, "needs a 32-bit address")
-        }
-        AddressBase::Variable(variable) => {
-            let reachable = match (spec.space, variable.space) {
-                _ if variable.ty.class() == TypeClass::Opaque => true,
-                (MemorySpace::Generic, space) => !matches!(space, MemorySpace::Constant | MemorySpace::Param),
-                (MemorySpace::SharedCluster, MemorySpace::Shared) => true,
-                (wanted, space) => wanted == space,
-            };
-            let (name, space) = (&variable.name, variable.space);
-            if reachable {
-                Ok(())
-            } else {
-                Err(format!("is a {} address, but `{name}` is in {space} memory", spec.space))
-            }
-        }
-    }
-}
-
-fn coordinates(opcode: Opcode, spec: &OperandSpec, parts: &[Operand]) -> Checked {
-    if !spec.parts.is_empty() {
-        require(parts.len() == spec.parts.len(), &format!("must be `{spec}`"))?;
-        return spec.parts.iter().zip(parts).try_for_each(|(&(ty, count), part)| match part {
-            Operand::Variable(..) if ty == PtxType::B64 && std::ptr::eq(part, &parts[0]) => Ok(()),
-            _ => value(opcode, &OperandSpec { ty, count, ..spec.clone() }, part),
-        });
-    }
-    let Some((place, objects)) = parts.split_last().filter(|(_, objects)| !objects.is_empty()) else {
-        return Err("must be `[object, {coordinates}]`".into());
-    };
-    let has_sampler = matches!(opcode.family(), "tex" | "tld4");
-    require(objects.len() <= 1 + usize::from(has_sampler), "has too many parts")?;
-    for object in objects {
-        let fits = match object {
-            Operand::Register(register) | Operand::Sum(register, _) => {
-                is_pointer(*register) && register.ty().bits() == 64
-            }
-            other => matches!(other, Operand::Variable(..)),
-        };
-        require(fits, "must start with a variable, or a 64-bit register")?;
-    }
-    match place {
-        // ptxas ignores the coordinates that a texture has too many of.
-        Operand::Vector(elements) if spec.allow.has(Allow::BARE) && elements.len() == 4 => {
-            vector(opcode, &OperandSpec { count: Some(4), ..spec.clone() }, 4, place)
-        }
-        _ => vector(opcode, spec, spec.count.unwrap_or(1), place),
-    }
-}
-
 fn value(opcode: Opcode, spec: &OperandSpec, operand: &Operand) -> Checked {
     let operand = match operand {
         Operand::Pair(pair) if spec.allow.has(Allow::PAIR) => {
@@ -164,18 +104,23 @@ fn value(opcode: Opcode, spec: &OperandSpec, operand: &Operand) -> Checked {
     };
     match (spec.count, operand) {
         (Some(_), Operand::Sink) if matches!(opcode.family(), "atom") => Ok(()),
+        (None, Operand::Sink) if matches!(opcode.family(), "ld" | "ldu") => Err("cannot be `_` on its own".into()),
         (Some(count), _) => vector(opcode, spec, count, operand),
         (None, Operand::Vector(elements)) if elements.len() == 1 && spec.allow.has(Allow::BRACES) => {
-            scalar(opcode, spec, &elements[0])
+            require(
+                opcode.family() != "mov" || spec.ty == spec.ty.untyped(),
+                "can stand in braces only as plain bits",
+            )?;
+            vector(opcode, spec, 1, operand)
         }
         (None, _) => scalar(opcode, spec, operand),
     }
 }
 
-fn vector(opcode: Opcode, spec: &OperandSpec, count: u32, operand: &Operand) -> Checked {
+pub(super) fn vector(opcode: Opcode, spec: &OperandSpec, count: u32, operand: &Operand) -> Checked {
     let elements = match operand {
         Operand::Vector(elements) => elements,
-        Operand::Register(register) if register.lanes() == count && count > 1 => return typed(spec, *register),
+        Operand::Register(register) if register.lanes() == count && count > 1 => return typed(opcode, spec, *register),
         Operand::Special(special) if count == 4 && special.components().is_some() => {
             return require(spec.allow.has(Allow::SPECIAL) && spec.ty.bits() <= 32, "cannot be this special register");
         }
@@ -186,13 +131,30 @@ fn vector(opcode: Opcode, spec: &OperandSpec, count: u32, operand: &Operand) -> 
         return Err(format!("takes {}, not {}", counted(count as usize, "register"), elements.len()));
     }
     require(elements.iter().any(|element| *element != Operand::Sink), "needs at least one register")?;
+    if spec.allow.has(Allow::STATED_TYPE) && opcode.family() != "mov" {
+        // ptxas takes the type of such a vector from its elements, and of these constants it makes 64 bits.
+        let is_vague = |element: &Operand| match element {
+            Operand::Immediate(ImmValue::F64(_)) => spec.ty == PtxType::F32 && opcode.shape().is_some(),
+            Operand::Immediate(_) => spec.ty == PtxType::B32,
+            _ => false,
+        };
+        require(!elements.iter().all(is_vague), "needs at least one register")?;
+    }
     let (mut bits, mut floats, mut integers) = (None, false, false);
-    for element in elements {
-        if spec.allow.has(Allow::MIXED) {
-            scalar(opcode, &OperandSpec { ty: PtxType::B32, ..spec.clone() }, element)?;
-            continue;
+    for (position, element) in elements.iter().enumerate() {
+        match element {
+            Operand::Sum(..) => return Err("cannot hold a sum".into()),
+            Operand::Part(..) if opcode.shape().is_some() => return Err("cannot hold a part of a register".into()),
+            Operand::Special(_) if matches!(opcode.family(), "mov" | "st") && spec.direction == Direction::Read => {
+                scalar(opcode, &OperandSpec { allow: Allow::SPECIAL, ..spec.clone() }, element)?;
+            }
+            // The index into an array of textures is an integer among floats.
+            _ if position == 0 && spec.allow.has(Allow::MIXED) && !opcode.has("cube") => {
+                scalar(opcode, &OperandSpec { ty: PtxType::U32, ..spec.clone() }, element)?;
+                continue;
+            }
+            _ => scalar(opcode, spec, element)?,
         }
-        scalar(opcode, spec, element)?;
         if let Some(register) = element.leaf_register() {
             let width = register.ty().bits();
             require(*bits.get_or_insert(width) == width, "mixes registers of different sizes")?;
@@ -206,7 +168,7 @@ fn vector(opcode: Opcode, spec: &OperandSpec, count: u32, operand: &Operand) -> 
     require(!(floats && integers), "mixes floats and integers")
 }
 
-fn scalar(opcode: Opcode, spec: &OperandSpec, operand: &Operand) -> Checked {
+pub(super) fn scalar(opcode: Opcode, spec: &OperandSpec, operand: &Operand) -> Checked {
     let is_source = spec.direction == Direction::Read;
     match operand {
         Operand::Sink => require(spec.allow.has(Allow::SINK), "cannot be `_`"),
@@ -214,16 +176,20 @@ fn scalar(opcode: Opcode, spec: &OperandSpec, operand: &Operand) -> Checked {
         Operand::Immediate(constant) if is_source => immediate(spec, *constant),
         _ if spec.is_constant() => Err("must be a constant".into()),
         Operand::Part(register, selector) => match (selector.component(), spec.selector) {
-            (Some(component), _) if register.lanes() > component.max(1) => typed(spec, *register),
-            (_, Some(accepts)) if register.lanes() == 1 && accepts(selector.as_str()) => typed(spec, *register),
+            (Some(component), _) if register.lanes() > component.max(1) => typed(opcode, spec, *register),
+            (_, Some(accepts)) if register.lanes() == 1 && accepts(selector.as_str()) => typed(opcode, spec, *register),
             _ => Err(format!("has no part `.{}`", selector.as_str())),
         },
         _ if spec.is_part() => Err("must name a part, as in `%r0.b1`".into()),
         Operand::Register(register) if register.lanes() > 1 => Err("must be one value, not a vector register".into()),
-        Operand::Register(register) => typed(spec, *register),
+        Operand::Register(register) => typed(opcode, spec, *register),
         _ if !is_source => Err("is written, so it must be a register".into()),
-        Operand::Not(register) if spec.ty == PtxType::Pred => typed(spec, *register),
-        Operand::Sum(register, _) if is_pointer(*register) && !spec.ty.is_float() => typed(spec, *register),
+        Operand::Not(register) if spec.ty == PtxType::Pred => typed(opcode, spec, *register),
+        Operand::Sum(register, _)
+            if is_pointer(*register) && !spec.allow.has(Allow::ONLY_REGISTER) && !spec.ty.is_float() =>
+        {
+            typed(opcode, spec, *register)
+        }
         Operand::Negated(inner) if spec.allow.has(Allow::NEGATED) => scalar(opcode, spec, inner),
         Operand::Special(special) => {
             require(spec.allow.has(Allow::SPECIAL), "cannot be a special register: copy it with `mov` first")?;
@@ -262,21 +228,41 @@ fn immediate(spec: &OperandSpec, constant: ImmValue) -> Checked {
     require(!spec.allow.has(Allow::ONLY_REGISTER), "must be a register")?;
     match (constant, spec.ty) {
         (ImmValue::F32(_) | ImmValue::F64(_), PtxType::F32 | PtxType::F64) => Ok(()),
-        (ImmValue::F32(_), PtxType::B32) | (ImmValue::F64(_), PtxType::B64) => Ok(()),
+        (ImmValue::F32(_), PtxType::B32) | (ImmValue::F64(_), PtxType::B64) if !is_opaque_integer(spec) => Ok(()),
         (_, ty) if matches!(ty.class(), TypeClass::Format) || matches!(ty, PtxType::F16 | PtxType::F16x2) => {
             Err(format!("must be a register, since {ty} has no constants"))
         }
         (ImmValue::F32(_) | ImmValue::F64(_), ty) => Err(format!("must be {ty}, not a float constant")),
         (_, PtxType::F32 | PtxType::F64) => Err("needs a float constant such as `1.0`, not an integer".into()),
         _ => match (&spec.values, constant.integer()) {
-            (Some(values), Some(value)) if !values.contains(value) => Err(format!("must be {values}, not {value}")),
+            (Some(values), Some(value)) if !values.contains(value) && !spec.allow.has(Allow::UNCHECKED) => {
+                Err(format!("must be {values}, not {value}"))
+            }
             _ => Ok(()),
         },
     }
 }
 
-fn typed(spec: &OperandSpec, register: Register) -> Checked {
-    match register_fits(spec.ty, register, spec.allow.has(Allow::WIDER)) {
+/// Masks, descriptors, policies and the like, which are bits but never floats.
+fn is_opaque_integer(spec: &OperandSpec) -> bool {
+    spec.is_constant() || (spec.allow.has(Allow::STATED_TYPE) && spec.count.is_none() && spec.ty == spec.ty.untyped())
+}
+
+fn typed(opcode: Opcode, spec: &OperandSpec, register: Register) -> Checked {
+    let class = register.declared().class();
+    let too_typed = match spec.ty.class() {
+        _ if class == TypeClass::Bits => false,
+        TypeClass::Bits if spec.allow.has(Allow::ONLY_UNTYPED) => {
+            let halves = register.declared() == PtxType::F16x2 && opcode.has("f16");
+            let bytes = (opcode.family() == "mma" || (class != TypeClass::Float && opcode.has("s32")))
+                && opcode.types().iter().any(|ty| ty.bits() <= 8);
+            !halves && !bytes
+        }
+        TypeClass::Bits => class == TypeClass::Float && is_opaque_integer(spec) && opcode.family() != "movmatrix",
+        TypeClass::Signed | TypeClass::Unsigned => class == TypeClass::Float && spec.allow.has(Allow::STATED_TYPE),
+        _ => false,
+    };
+    match register_fits(spec.ty, register, spec.allow.has(Allow::WIDER)) && !too_typed {
         true => Ok(()),
         false => Err(format!("must be {}, not a {} register", spec.ty, register.ty())),
     }

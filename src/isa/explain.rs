@@ -46,7 +46,12 @@ pub(super) fn illegal_spelling(spelling: &str) -> Diagnostic {
         }
         (None, None) => match form.broken_rule(&words) {
             Some(rule) => Diagnostic::error(format!("in `{name}`, {}", broken(rule, &words))),
-            None => unknown_name(spelling),
+            None => {
+                let ordered = words.iter().fold(name.to_owned(), |name, word| name + "." + word);
+                let late = placement.late.unwrap_or_default();
+                Diagnostic::error(format!("`.{late}` stands too late in {}", quoted(spelling)))
+                    .help(format!("write `{ordered}`"))
+            }
         },
     }
 }
@@ -129,6 +134,7 @@ mod tests {
             ("mul.rn.rz.f32", "`mul` takes either `.rn` or `.rz`, not both"),
             ("shl.u32", "`shl` does not take the type `.u32`; use .b16, .b32 or .b64"),
             ("min.xorsign.f32", "in `min`, `.xorsign` needs .abs"),
+            ("mul.u32.lo", "`.lo` stands too late in `mul.u32.lo`; write `mul.lo.u32`"),
             ("popc", "`popc` lacks a type; add .b32 or .b64"),
             ("mbarrier.innit.b64", "unknown instruction `mbarrier.innit`; did you mean `mbarrier.init`?"),
         ] {

@@ -59,6 +59,8 @@ pub struct Form {
 pub(super) struct Slot {
     pub(super) words: Vec<Word>,
     pub(super) optional: bool,
+    /// ptxas reads it as a part of the name, so no other modifier may come before it.
+    pub(super) leading: bool,
 }
 
 /// Modifiers of one class keep their order, since it tells the destination from the source. Others may stand anywhere.
@@ -67,14 +69,17 @@ pub(super) enum OrderClass {
     Type,
     Space,
     Layout,
+    BitOperation,
 }
 
 impl OrderClass {
     pub(super) fn of(word: &str) -> Option<Self> {
-        if PtxType::from_name(word).is_some() {
+        if PtxType::from_name(word).is_some() || matches!(word, "b2" | "b4" | "b8x16" | "b6x16_p32" | "b4x16_p64") {
             Some(Self::Type)
         } else if MemorySpace::from_modifier(word).is_some() {
             Some(Self::Space)
+        } else if matches!(word, "and" | "xor" | "popc") {
+            Some(Self::BitOperation)
         } else {
             matches!(word, "row" | "col").then_some(Self::Layout)
         }
@@ -115,11 +120,20 @@ pub(super) enum Consequence {
     Requires(Pattern),
     Gate(Gate),
     /// Later versions of PTX no longer have it.
-    Until(PtxVersion),
+    Until(Withdrawal),
     /// ptxas accepts this although the manual does not.
     Undocumented(&'static str),
     /// A condition that patterns cannot state. It returns what is wrong.
     Check(fn(&[Word], &[PtxType]) -> Option<&'static str>),
+}
+
+/// The end of a form.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Withdrawal {
+    /// Chips before this one keep it.
+    pub(super) first_chip: u16,
+    pub(super) last_version: PtxVersion,
+    pub(super) fix: &'static str,
 }
 
 impl Family {
@@ -178,13 +192,20 @@ impl Form {
         self.fillings(None).flat_map(move |words| Opcode::intern(self, words)).copied()
     }
 
-    /// A few plain opcodes of this form, among which each of its modifiers occurs. The plainest comes first.
+    /// A few plain opcodes of this form, among which each of its modifiers occurs. The plainest comes first, and those
+    /// of today's manual are preferred.
     pub fn examples(&'static self) -> Vec<Opcode> {
-        let mut found: Vec<Vec<Word>> = self.fillings(None).take(1).collect();
+        const SEARCHED: usize = 512;
+        let is_standard = |words: &Vec<Word>| {
+            !self.rules_for(words).any(|rule| matches!(rule.then, Consequence::Undocumented(_) | Consequence::Until(_)))
+        };
+        let plainest =
+            |fixed| self.fillings(fixed).take(SEARCHED).find(is_standard).or_else(|| self.fillings(fixed).next());
+        let mut found: Vec<Vec<Word>> = plainest(None).into_iter().collect();
         for (position, slot) in self.slots.iter().enumerate() {
             for word in &slot.words {
                 if !found.iter().any(|words| words.contains(word)) {
-                    found.extend(self.fillings(Some((position, word))).next());
+                    found.extend(plainest(Some((position, word))));
                 }
             }
         }
@@ -207,7 +228,8 @@ impl Form {
                 let digits = odometer.as_mut()?;
                 let words: Vec<Word> = choices.iter().zip(&*digits).filter_map(|(slot, &digit)| slot[digit]).collect();
                 let reach = |rule: &Rule| {
-                    let decides = |slot: &Vec<Option<Word>>| slot.len() > 1 && slot.iter().flatten().any(|w| rule.mentions(w));
+                    let decides =
+                        |slot: &Vec<Option<Word>>| slot.len() > 1 && slot.iter().flatten().any(|w| rule.mentions(w));
                     choices.iter().rposition(decides).map_or(0, |position| position + 1)
                 };
                 let broken = self.rules_for(&words).filter(|rule| rule.is_broken(&words)).map(reach).min();

@@ -14,9 +14,12 @@
 //! ```
 
 pub(crate) mod capabilities;
+mod describe;
 mod explain;
 mod form;
 pub(crate) mod gate;
+mod helpers;
+mod listings;
 mod notation;
 mod opcode;
 mod operand;
@@ -25,7 +28,10 @@ mod special;
 mod table;
 
 pub use crate::arch::timing::Unit;
+pub use describe::describe;
 pub use form::{Effect, Family, Form};
+pub use helpers::cuda_helpers;
+pub use listings::{coverage, signatures};
 pub use opcode::Opcode;
 pub(crate) use operand::Allow;
 pub use operand::{Access, Direction, OperandKind, OperandSpec};

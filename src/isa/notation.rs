@@ -1,7 +1,9 @@
 //! The notation in which the table is written. Bad notation panics, which fails every test.
 //!
 //! **Slots** are separated by spaces. `rn|rz` is one of those modifiers, `[ftz]` is optional, and `$rnd` is a named
-//! set. **Patterns** look the same, with `!` before a group that must be absent.
+//! set. `^lo|hi` must follow the name, or the `^` slot before it, directly.
+//!
+//! **Patterns** look the same, with `!` before a group that must be absent.
 //!
 //! **Operands** are separated by commas. Each is a head and then flags:
 //!
@@ -17,7 +19,7 @@
 //! The flags are `load`, `store`, `atomic`, `second` (in the second state space), `generic`, `tmem`, `opt`,
 //! `if=PATTERN`, `since=GATE` (with `/` for the space), `label`, `callee`, `list`, `sel=KIND`, and those of [`Allow`].
 
-use super::form::{Consequence, Effect, Family, Form, Group, Pattern, Rule, Slot, Word};
+use super::form::{Consequence, Effect, Family, Form, Group, Pattern, Rule, Slot, Withdrawal, Word};
 use super::gate::Gate;
 use super::operand::{Access, Allow, Count, Direction, OperandKind, OperandRule, OperandSpec, Values};
 use super::{Unit, table};
@@ -61,10 +63,11 @@ impl Table {
 
 impl Rows<'_> {
     pub(super) fn form(&mut self, slots: impl Text, operands: impl Text) -> &mut Self {
-        let slots = slots
-            .keep()
-            .split_whitespace()
-            .map(|slot| Slot { words: words(slot.trim_matches(['[', ']'])), optional: slot.starts_with('[') });
+        let slots = slots.keep().split_whitespace().map(|slot| Slot {
+            words: words(slot.trim_matches(['^', '[', ']'])),
+            optional: slot.ends_with(']'),
+            leading: slot.starts_with('^'),
+        });
         let operands = operands.keep().split(", ").filter(|text| !text.is_empty()).map(operand);
         let (slots, operands) = (slots.collect(), operands.collect());
         self.family.forms.push(Form { family: self.index, slots, operands, rules: Vec::new() });
@@ -75,9 +78,10 @@ impl Rows<'_> {
         self.gate("", gate)
     }
 
-    /// The last version of PTX with this form.
-    pub(super) fn until(&mut self, version: &str) -> &mut Self {
-        self.rule(Rule { when: pattern(""), then: Consequence::Until(PtxVersion::parse(version).expect("a version")) })
+    /// From this chip on, `version` is the last to have the pattern.
+    pub(super) fn until(&mut self, when: &'static str, first_chip: u16, version: &str, fix: &'static str) -> &mut Self {
+        let last_version = PtxVersion::parse(version).expect("a version");
+        self.rule(Rule { when: pattern(when), then: Consequence::Until(Withdrawal { first_chip, last_version, fix }) })
     }
 
     pub(super) fn gate(&mut self, when: &'static str, gate: &str) -> &mut Self {
@@ -176,10 +180,10 @@ fn operand(text: &'static str) -> OperandRule {
         count: None,
         space: MemorySpace::Generic,
         access: None,
-        allow: Allow::default(),
+        allow: if ty.is_some() && type_slot.is_none() { Allow::STATED_TYPE } else { Allow::default() },
         values: legal.map(|text| values(text.trim_end_matches(')'))),
         selector: None,
-parts: &[],
+        parts: &[],
     };
     let count = repeat.map_or(Count::Scalar, count);
     let mut rule =
@@ -225,6 +229,8 @@ fn apply_flag(rule: &mut OperandRule, flag: &'static str) {
                 "mixed" => Allow::MIXED,
                 "braces" => Allow::BRACES,
                 "bare" => Allow::BARE,
+                "unchecked" => Allow::UNCHECKED,
+                "untyped" => Allow::ONLY_UNTYPED,
                 "part!" => Allow::ONLY_PART,
                 _ => panic!("`{flag}` in the table is no operand flag"),
             });

@@ -7,7 +7,7 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 use rustc_hash::FxHashMap;
 
 use super::Unit;
-use super::form::{Consequence, Effect, Family, Form, Word, types_among};
+use super::form::{Consequence, Effect, Family, Form, Withdrawal, Word, types_among};
 use super::gate::{Gate, TargetList};
 use super::operand::{OperandKind, OperandRule, OperandSpec, number_after, shape_of};
 use crate::arch::{PtxVersion, SmVersion, Target};
@@ -26,7 +26,7 @@ struct Resolved {
     operands: Vec<OperandSpec>,
     gates: Vec<&'static Gate>,
     undocumented: Option<&'static str>,
-    last_version: Option<PtxVersion>,
+    withdrawal: Option<Withdrawal>,
 }
 
 type Interned = FxHashMap<(usize, Vec<Word>), &'static [Opcode]>;
@@ -55,11 +55,11 @@ impl Opcode {
     fn new(form: &'static Form, words: &[Word], operands: &[&'static OperandRule]) -> Self {
         let (family, types) = (form.family(), types_among(words));
         let mut gates: Vec<_> = operands.iter().filter_map(|rule| rule.gate.as_ref()).collect();
-        let (mut undocumented, mut last_version) = (None, None);
+        let (mut undocumented, mut withdrawal) = (None, None);
         for rule in form.rules_for(words) {
             match &rule.then {
                 Consequence::Gate(gate) => gates.push(gate),
-                Consequence::Until(version) => last_version = Some(*version),
+                Consequence::Until(end) => withdrawal = Some(*end),
                 Consequence::Undocumented(note) => undocumented = Some(*note),
                 Consequence::Requires(_) | Consequence::Check(_) => {}
             }
@@ -67,7 +67,17 @@ impl Opcode {
         let name = words.iter().fold(family.name.to_owned(), |name, word| name + "." + word);
         let operands = operands.iter().map(|rule| rule.resolve(words, &types)).collect();
         let words = words.to_vec();
-        Self(Box::leak(Box::new(Resolved { form, family, name, words, types, operands, gates, undocumented, last_version })))
+        Self(Box::leak(Box::new(Resolved {
+            form,
+            family,
+            name,
+            words,
+            types,
+            operands,
+            gates,
+            undocumented,
+            withdrawal,
+        })))
     }
 
     /// The whole spelling, with the modifiers in the table's order.
@@ -169,13 +179,17 @@ impl Opcode {
 
     /// The first version of PTX that has it on this target, or `None` if the target lacks it.
     pub fn version_on(self, target: impl Into<Target>) -> Option<PtxVersion> {
-        let target = target.into();
+        let target: Target = target.into();
+        if self.withdrawn_on(target).is_some_and(|(last, _)| Some(last) < target.first_version()) {
+            return None;
+        }
         self.0.gates.iter().try_fold(PtxVersion::FIRST, |version, gate| Some(version.max(gate.version_on(target)?)))
     }
 
-    /// The last version of PTX that has it, if it was withdrawn.
-    pub fn last_version(self) -> Option<PtxVersion> {
-        self.0.last_version
+    /// If later versions of PTX lack it on this target: the last that has it, and what to write instead.
+    pub fn withdrawn_on(self, target: impl Into<Target>) -> Option<(PtxVersion, &'static str)> {
+        let end = self.0.withdrawal.filter(|end| target.into().number >= end.first_chip)?;
+        Some((end.last_version, end.fix))
     }
 
     /// Whether this target has it.
@@ -186,6 +200,16 @@ impl Opcode {
     /// The targets that have it, in words: "sm_80 or later".
     pub fn targets(self) -> String {
         TargetList::those(|sm: SmVersion| self.runs_on(sm)).to_string()
+    }
+
+    /// The first target that has it, and the first version of PTX with both.
+    pub fn lowest_target(self) -> Option<(SmVersion, PtxVersion)> {
+        SmVersion::ALL.iter().find_map(|&sm| Some((sm, self.version_on(sm)?.max(sm.first_version()))))
+    }
+
+    /// Whether the latest manual has it.
+    pub(super) fn is_standard(self) -> bool {
+        self.0.undocumented.is_none() && self.0.withdrawal.is_none()
     }
 
     /// What the manual says against it, if ptxas alone accepts it.

@@ -62,7 +62,7 @@ pub enum OperandKind {
 
 /// What a value operand may be, beyond a register or constant of its type.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Allow(u16);
+pub(crate) struct Allow(u32);
 
 impl Allow {
     pub(crate) const ONLY_CONSTANT: Self = Self(1);
@@ -84,6 +84,12 @@ impl Allow {
     pub(crate) const BARE: Self = Self(1 << 12);
     /// Written by the instruction in part only, so its old value is also read.
     pub(crate) const ONLY_PART: Self = Self(1 << 13);
+    /// Its type is the same in every instruction of the form. ptxas checks those more strictly.
+    pub(crate) const STATED_TYPE: Self = Self(1 << 14);
+    /// A fragment of packed values, which only integer instructions take in typed registers.
+    pub(crate) const ONLY_UNTYPED: Self = Self(1 << 15);
+    /// ptxas does not check its legal constants, so others only get a warning.
+    pub(crate) const UNCHECKED: Self = Self(1 << 16);
 
     pub(crate) const fn has(self, other: Self) -> bool {
         self.0 & other.0 != 0

@@ -48,12 +48,15 @@ pub(super) fn modifiers<'a>(spelling: &'a str, family: &Family) -> impl Iterator
 pub(super) struct Placement<'a> {
     pub(super) filled: Vec<Option<Word>>,
     pub(super) left_over: Vec<&'a str>,
+    /// A modifier that stands too late.
+    pub(super) late: Option<Word>,
 }
 
 impl<'a> Placement<'a> {
     pub(super) fn new(form: &Form, written: impl Iterator<Item = &'a str>) -> Self {
-        let mut placement = Self { filled: vec![None; form.slots.len()], left_over: Vec::new() };
-        let mut next_in_class = [0; 3];
+        let mut placement = Self { filled: vec![None; form.slots.len()], left_over: Vec::new(), late: None };
+        let mut next_in_class = [0; 4];
+        let mut next_leading = Some(0);
         for word in written {
             let class = OrderClass::of(word).map(|class| class as usize);
             let mut free = (class.map_or(0, |class| next_in_class[class])..form.slots.len())
@@ -62,6 +65,11 @@ impl<'a> Placement<'a> {
             match found {
                 Some((slot, word)) => {
                     placement.filled[slot] = Some(word);
+                    let leading = form.slots[slot].leading;
+                    if leading && next_leading.is_none_or(|next| slot < next) {
+                        placement.late = Some(word);
+                    }
+                    next_leading = next_leading.and(leading.then_some(slot + 1));
                     class.into_iter().for_each(|class| next_in_class[class] = slot + 1);
                 }
                 None => placement.left_over.push(word),
@@ -82,7 +90,8 @@ impl<'a> Placement<'a> {
 
 /// The opcodes that a spelling such as `min.ftz.f32` can stand for. They differ in their operands.
 ///
-/// Modifiers may stand in any order, except that types, state spaces and layouts keep theirs among themselves.
+/// Modifiers may stand in any order, except that types, state spaces and layouts keep theirs among themselves,
+/// and that a few, such as the `.lo` of `mul.lo`, must follow the name.
 ///
 /// # Errors
 /// Says which modifier is unknown, missing or out of place, and what would be right.
@@ -97,7 +106,7 @@ pub fn instruction_forms(spelling: &str) -> Result<&'static [Opcode], Diagnostic
     for family in families_of(spelling) {
         for form in &family.forms {
             let placement = Placement::new(form, modifiers(spelling, family));
-            if placement.left_over.is_empty() && placement.missing(form).next().is_none() {
+            if placement.left_over.is_empty() && placement.late.is_none() && placement.missing(form).next().is_none() {
                 let words = placement.words();
                 if form.broken_rule(&words).is_none() {
                     found.extend(Opcode::intern(form, words));

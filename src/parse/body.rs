@@ -125,7 +125,11 @@ impl<'a> Parser<'a> {
             keyword(self, "inlined_at")?;
             inlined = Some(Box::new((name, [self.count()?, self.count()?, self.count()?])));
         }
-        Ok(SourceLocation { file, line, column, inlined })
+        let mut intermediate = None;
+        if self.eat_word(".loc_intermediate") {
+            intermediate = Some(Box::new([self.count()?, self.count()?, self.count()?]));
+        }
+        Ok(SourceLocation { file, line, column, inlined, intermediate })
     }
 
     pub(super) fn strings(&mut self) -> Parse<Vec<String>> {
@@ -179,6 +183,19 @@ impl<'a> Parser<'a> {
         self.spellings.entry(spelling).or_insert_with(|| isa::instruction_forms(spelling)).clone()
     }
 
+    /// ptxas lets a few modifiers stand twice.
+    fn without_repeats(&mut self, spelling: &str, name: Token) -> Option<&'static [Opcode]> {
+        let mut words: Vec<&str> = spelling.splitn(32, '.').collect();
+        let is_repeated = |word: &&str| words.iter().filter(|other| *other == word).count() == 2;
+        let repeated = ["sync", "sat", "uni", "approx", "relu", "NaN"].into_iter().find(is_repeated)?;
+        words.remove(words.iter().rposition(|word| *word == repeated)?);
+        let forms = isa::instruction_forms(&words.join(".")).ok()?;
+        self.report(
+            Diagnostic::warning(format!("ptxas accepts `.{repeated}` twice, but once is enough")).at(name.span()),
+        );
+        Some(forms)
+    }
+
     fn instruction(&mut self, guard: Option<Guard>, name: Token<'a>) -> Parse<()> {
         // Spaces may stand between modifiers.
         let mut spaced = None;
@@ -186,6 +203,8 @@ impl<'a> Parser<'a> {
             spaced.get_or_insert_with(|| name.text.to_owned()).push_str(self.advance().text);
         }
         let forms = spaced.as_deref().map_or_else(|| self.forms(name.text), isa::instruction_forms);
+        let forms =
+            forms.or_else(|problem| self.without_repeats(spaced.as_deref().unwrap_or(name.text), name).ok_or(problem));
         let fullest = forms.as_ref().ok().and_then(|forms| forms.last()).map_or(&[][..], |opcode| opcode.operands());
         let has = |kind| fullest.iter().any(|spec| spec.kind() == kind);
         let context = Context {

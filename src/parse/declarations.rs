@@ -107,7 +107,7 @@ impl<'a> Parser<'a> {
         self.advance();
         let mut variable = Variable { linkage, ..Variable::new("", space.unwrap_or(MemorySpace::Global), PtxType::B8) };
         loop {
-            if self.eat_word(".align") {
+            if variable.lanes == 1 && self.eat_word(".align") {
                 variable.align = Some(self.count()?);
             } else if let Some(lanes) = self.lanes() {
                 variable.lanes = lanes;
@@ -121,7 +121,7 @@ impl<'a> Parser<'a> {
         if self.eat_word(".ptr") {
             let space = self.space().inspect(|_| _ = self.advance()).unwrap_or(MemorySpace::Generic);
             variable.pointee = Some((space, if self.eat_word(".align") { Some(self.count()?) } else { None }));
-        } else if self.eat_word(".align") {
+        } else if space == Some(MemorySpace::Param) && self.eat_word(".align") {
             variable.align = Some(self.count()?);
         }
         Ok(variable)
@@ -171,10 +171,18 @@ impl<'a> Parser<'a> {
     fn address_initializer(&mut self, own_name: &str, mask: Option<u64>) -> Parse<Initializer> {
         let generic = self.peek().kind == Kind::Mark(b'(') && self.eat_word("generic") && self.eat(b'(');
         let name = self.plain_name()?;
-        if name.text != own_name
-            && !matches!(self.scopes.find(name.text, self.function), Some(Meaning::Variable(_) | Meaning::Function(_)))
-        {
-            self.report(*error_at(name, format!("{} is not a declared variable or function", quoted(name.text))));
+        let problem = match self.scopes.find(name.text, self.function) {
+            Some(Meaning::Variable(variable)) => {
+                (!matches!(variable.space, MemorySpace::Global | MemorySpace::Constant))
+                    .then_some("has no fixed address, since it is not in .global or .const memory")
+            }
+            Some(Meaning::Function(_)) => {
+                (generic || self.at(b'+')).then_some("is a function, so it stands alone here")
+            }
+            _ => (name.text != own_name).then_some("is not a declared variable or function"),
+        };
+        if let Some(problem) = problem {
+            self.report(*error_at(name, format!("{} {problem}", quoted(name.text))));
         }
         if generic {
             self.expect(b')')?;
@@ -205,6 +213,30 @@ impl<'a> Parser<'a> {
         })
     }
 
+    /// A language by its name or its code.
+    fn language(&mut self) -> Parse<u32> {
+        const NAMES: [&str; 11] = [
+            "unknown",
+            "",
+            "",
+            "ptx",
+            "nvvm",
+            "cuda c++",
+            "cuda c++ tile",
+            "tile ir",
+            "python-cutile",
+            "fortran",
+            "optix",
+        ];
+        let token = self.token;
+        if token.kind != Kind::String {
+            return self.count();
+        }
+        let name = self.string("a language")?;
+        let code = NAMES.iter().position(|known| !known.is_empty() && known.eq_ignore_ascii_case(&name));
+        code.map(|code| code as u32).ok_or_else(|| error_at(token, format!("unknown language {}", quoted(&name))))
+    }
+
     /// Results, name, parameters and directives.
     pub(super) fn signature(&mut self) -> Parse<(Token<'a>, Signature)> {
         let results = self.parameters()?;
@@ -230,7 +262,7 @@ impl<'a> Parser<'a> {
             self.advance();
             let mut values = Vec::new();
             while *kind.arity().end() > 0 && (values.is_empty() || self.eat(b',')) {
-                values.push(self.count()?);
+                values.push(if kind == DirectiveKind::Language { self.language()? } else { self.count()? });
             }
             signature.directives.push(Directive { kind, values, span: token.span() });
         }

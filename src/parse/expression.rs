@@ -37,7 +37,9 @@ fn literal(text: &str) -> Option<ImmValue> {
         }
         "0x" | "0X" => (16, rest),
         "0b" | "0B" => (2, rest),
-        _ if text.bytes().any(|byte| matches!(byte, b'.' | b'e' | b'E')) => return text.parse().ok().map(F64),
+        _ if text.bytes().any(|byte| matches!(byte, b'.' | b'e' | b'E')) => {
+            return text.parse().ok().filter(|value: &f64| value.is_finite()).map(F64);
+        }
         _ if text.starts_with('0') => (8, text),
         _ => (10, text),
     };

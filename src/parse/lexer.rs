@@ -67,6 +67,16 @@ impl<'a> Lexer<'a> {
         self.position = self.text.len();
     }
 
+    /// Goes to the next place with this text, or to the end.
+    pub(super) fn skip_to(&mut self, text: &str) {
+        let rest = &self.text[self.position..];
+        let skipped = &rest[..rest.find(text).unwrap_or(rest.len())];
+        for (offset, _) in skipped.match_indices('\n') {
+            (self.line, self.line_start) = (self.line + 1, self.position + offset + 1);
+        }
+        self.position += skipped.len();
+    }
+
     /// The text from the start of one token to the start of a later one.
     pub(super) fn between(&self, from: Token, to: Token) -> &'a str {
         let offset = |token: Token| token.text.as_ptr().addr() - self.text.as_ptr().addr();

@@ -121,6 +121,7 @@ impl<'a> Parser<'a> {
             ".entry" | ".func" => self.function(linkage, token.text == ".entry")?,
             ".file" => self.file()?,
             ".section" => self.section()?,
+            ".nv_intermediate_source_section" => self.intermediate_source()?,
             ".pragma" => Item::Pragma(self.strings()?),
             ".alias" => match self.list(b';', |parser| parser.take(Kind::Name, "a function"))?.as_slice() {
                 [name, function] => Item::Alias(name.text.to_owned(), function.text.to_owned()),
@@ -167,6 +168,25 @@ impl<'a> Parser<'a> {
             details.push(self.count()?);
         }
         Ok(Item::File(index, name, details))
+    }
+
+    /// A compiler's intermediate code, which need not be PTX at all.
+    fn intermediate_source(&mut self) -> Parse<Item> {
+        self.expect(b'{')?;
+        let (first, mut open) = (self.token, 0usize);
+        while open > 0 || !self.at(b'}') {
+            match self.token.kind {
+                Kind::Mark(b'{') => open += 1,
+                Kind::Mark(b'}') => open -= 1,
+                Kind::Directive if self.token.text == ".source_begin" => self.lexer.skip_to(".source_end"),
+                Kind::End => return Err(self.expected("`}`")),
+                _ => {}
+            }
+            self.advance();
+        }
+        let text = self.lexer.between(first, self.token);
+        self.advance();
+        Ok(Item::IntermediateSource(text.trim_end().lines().map(str::to_owned).collect()))
     }
 
     /// Debug data is kept as it is written, line by line.

@@ -28,6 +28,8 @@ struct Range {
 struct Scope {
     names: FxHashMap<Box<str>, Meaning>,
     ranges: FxHashMap<Box<str>, Range>,
+    /// For registers that were declared one by one, such as `%r7`: the lowest number after each prefix.
+    lowest_numbers: FxHashMap<Box<str>, u32>,
     /// Each label that was named here, and whether it is defined here.
     labels: FxHashMap<Box<str>, (Label, bool)>,
 }
@@ -127,12 +129,15 @@ impl Scopes {
         let (prefix, scope) = (function.registers.add_prefix(name), self.innermost());
         if let Some(count) = *count {
             let range = Range { prefix, count, ty: *ty, lanes: *lanes, used: FxHashMap::default() };
-            return scope.ranges.insert(name.as_str().into(), range).is_none();
+            let overlaps = scope.lowest_numbers.get(name.as_str()).is_some_and(|&lowest| lowest < count);
+            return scope.ranges.insert(name.as_str().into(), range).is_none() && !overlaps;
         }
         let register = function.registers.alloc_declared(prefix, None, *ty, *lanes);
         scope.names.insert(name.as_str().into(), Meaning::Register(register));
-        !split_number(name)
-            .is_some_and(|(start, number)| scope.ranges.get(start).is_some_and(|range| number < range.count))
+        let Some((start, number)) = split_number(name) else { return true };
+        let lowest = scope.lowest_numbers.entry(start.into()).or_insert(number);
+        *lowest = number.min(*lowest);
+        scope.ranges.get(start).is_none_or(|range| number >= range.count)
     }
 
     pub(crate) fn find(&mut self, name: &str, function: &mut PtxFunction) -> Option<Meaning> {

@@ -65,6 +65,7 @@ fn operand(opcode: Opcode, spec: &OperandSpec, registers: &mut Registers) -> Str
     let is_array = |word: &&str| matches!(*word, "a1d" | "a2d" | "acube");
     match spec.kind() {
         OperandKind::Label => if opcode.family() == "bra" { "DONE" } else { "TABLE" }.to_owned(),
+        OperandKind::Address if opcode.has("param::func") || (opcode.family() == "st" && opcode.has("param")) => "[argument]".to_owned(),
         OperandKind::Address => {
             let narrow = spec.space() == oxiptx::ir::MemorySpace::Tensor;
             format!("[{}]", registers.next(if narrow { PtxType::B32 } else { PtxType::B64 }))

@@ -1,16 +1,13 @@
 //! Checks of variables, parameters, directives and resource limits.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::Validator;
-use crate::arch::{DEFAULT_SHARED_BYTES, MAX_REGISTERS_PER_THREAD, MAX_THREADS_PER_BLOCK, SmVersion};
+use crate::arch::{DEFAULT_SHARED_BYTES, MAX_REGISTERS_PER_THREAD, MAX_THREADS_PER_BLOCK, PtxVersion, SmVersion};
 use crate::error::{Diagnostic, Span};
-use crate::ir::{
-    DirectiveKind, Initializer, Item, Linkage, Parameter, PtxFunction, SpecialReg, StatementKind, Variable,
-    static_shared_bytes,
-};
+use crate::ir::{DirectiveKind, Linkage, Parameter, PtxFunction, SpecialReg, StatementKind, static_shared_bytes};
 use crate::text::quoted;
-use crate::types::{MemorySpace, PtxType, TypeClass};
+use crate::types::{MemorySpace, PtxType};
 
 const MAX_CONSTANT_BYTES: u64 = 64 * 1024;
 const MAX_PARAMETER_BYTES: u64 = 32_764;
@@ -36,7 +33,7 @@ pub(crate) fn name_problem(name: &str) -> Option<Diagnostic> {
 }
 
 impl Validator<'_> {
-    fn name(&mut self, span: Span, name: &str) {
+    pub(super) fn name(&mut self, span: Span, name: &str) {
         name_problem(name).into_iter().for_each(|problem| self.report(span, problem));
     }
 
@@ -49,27 +46,7 @@ impl Validator<'_> {
                 self.report(module.target_span, warning.help("write `.address_size 64`".to_owned()));
             }
         }
-        let mut defined = FxHashMap::default();
-        for item in &module.items {
-            let (name, span, is_definition) = match item {
-                Item::Variable(variable) => {
-                    self.variable(variable, true);
-                    (&variable.name, variable.span, variable.linkage != Linkage::Extern)
-                }
-                Item::Function(function) => (&function.name, function.span, function.is_defined),
-                _ => continue,
-            };
-            // ptxas declares this one for itself, at the top level only.
-            if name == "A7" {
-                self.error(span, "the name `A7` is reserved by ptxas".into());
-            }
-            let kind = std::mem::discriminant(item);
-            let (first_kind, was_defined) = defined.entry(name).or_insert((kind, false));
-            if *first_kind != kind || (*was_defined && is_definition) {
-                self.error(span, format!("{} is defined twice", quoted(name)));
-            }
-            *was_defined |= is_definition;
-        }
+        module.variables().for_each(|variable| self.variable(variable, true));
         let constants = module.variables().filter(|variable| variable.space == MemorySpace::Constant);
         let mut total = 0u64;
         for variable in constants.filter(|variable| variable.linkage != Linkage::Extern) {
@@ -79,51 +56,6 @@ impl Validator<'_> {
                     variable.span,
                     format!("the constants take {total} bytes, and {MAX_CONSTANT_BYTES} is the limit"),
                 );
-            }
-        }
-    }
-
-    fn variable(&mut self, variable: &Variable, at_top_level: bool) {
-        let (span, name, space) = (variable.span, quoted(&variable.name), variable.space);
-        self.name(span, &variable.name);
-        let alignments = [variable.align, variable.pointee.and_then(|(_, align)| align)];
-        if let Some(align) = alignments.into_iter().flatten().find(|align| !align.is_power_of_two()) {
-            self.error(span, format!("the alignment of {name} must be a power of two, not {align}"));
-        }
-        match (variable.ty, variable.ty.class(), space) {
-            (PtxType::Pred, ..) => self.error(span, format!("{name} is a predicate, and those live only in registers")),
-            (_, TypeClass::Format, _) | (PtxType::F16x2, _, MemorySpace::Param) => {
-                let problem = Diagnostic::error(format!("{name} cannot be declared as {}", variable.ty));
-                self.report(span, problem.help(format!("use {}", variable.ty.untyped())));
-            }
-            (PtxType::B128, ..) => self.require_gate(span, ".b128", "70 8.3"),
-            (.., MemorySpace::Generic | MemorySpace::SharedCluster | MemorySpace::Tensor) => {
-                self.error(span, format!("{name} cannot be declared in {space} memory"));
-            }
-            _ => {}
-        }
-        if variable.element_bytes() > 16 {
-            self.error(span, format!("an element of {name} is longer than 128 bits"));
-        }
-        if at_top_level && space == MemorySpace::Param {
-            self.error(span, format!("{name} is a .param variable, and those belong to a function"));
-        }
-        let is_unsized = variable.dimensions.first() == Some(&0) && variable.initializer.is_none();
-        if (is_unsized && variable.linkage != Linkage::Extern && space != MemorySpace::Param)
-            || variable.dimensions.iter().skip(1).any(|&n| n == 0)
-        {
-            let problem = Diagnostic::error(format!("the array {name} has no length"));
-            self.report(span, problem.help("give it one, or make it `.extern` to size it at launch".to_owned()));
-        }
-        if let Some(initializer) = &variable.initializer {
-            if !matches!(space, MemorySpace::Global | MemorySpace::Constant) || variable.linkage == Linkage::Extern {
-                self.error(span, format!("{name} cannot have a first value: only .global and .const definitions can"));
-            } else if variable.ty.class() != TypeClass::Opaque {
-                let lanes = (variable.lanes > 1).then_some(u64::from(variable.lanes));
-                let shape: Vec<u64> = variable.dimensions.iter().copied().chain(lanes).collect();
-                if let Some(problem) = initializer_problem(initializer, &shape, variable.ty) {
-                    self.error(span, format!("the first value of {name} {problem}"));
-                }
             }
         }
     }
@@ -200,14 +132,25 @@ impl Validator<'_> {
             self.require_gate(span, name, kind.gate());
             let for_functions = matches!(kind, NoReturn | AbiPreserve | AbiPreserveControl);
             let product = directive.values.iter().fold(1u64, |product, &value| product.saturating_mul(value.into()));
-            if for_functions == function.is_kernel {
+            if kind == Language {
+                if directive.values.iter().any(|&code| code > 10) {
+                    self.error(span, "the codes of `.language` end at 10".into());
+                }
+            } else if kind == MaxBlocksPerSm && self.module.version > PtxVersion::new(2, 0) {
+                let problem = Diagnostic::error(format!("`{name}` ends with PTX 2.0"));
+                self.report(span, problem.help("write `.minnctapersm`".to_owned()));
+            } else if kind == BlocksAreClusters
+                && function.directive(RequiredThreads).and(function.directive(RequiredCluster)).is_none()
+            {
+                self.error(span, format!("`{name}` needs `.reqntid` and `.reqnctapercluster`"));
+            } else if for_functions == function.is_kernel {
                 self.error(
                     span,
                     format!("`{name}` is only for {}", if for_functions { "device functions" } else { "kernels" }),
                 );
             } else if !kind.arity().contains(&directive.values.len()) {
                 self.error(span, format!("`{name}` cannot take {} numbers", directive.values.len()));
-            } else if product == 0 && !for_functions {
+            } else if product == 0 && !for_functions && kind != MinBlockMemory {
                 self.error(span, format!("`{name}` needs numbers above zero"));
             } else if matches!(kind, MaxThreads | RequiredThreads) && product > MAX_THREADS_PER_BLOCK.into() {
                 let message = format!(
@@ -252,24 +195,5 @@ impl Validator<'_> {
         } else if bytes > MAX_PARAMETER_BYTES_BEFORE_8_1 {
             self.require_gate(span, &format!("{bytes} bytes of parameters"), "70 8.1");
         }
-    }
-}
-
-fn initializer_problem(initializer: &Initializer, shape: &[u64], ty: PtxType) -> Option<&'static str> {
-    match (initializer, shape) {
-        (Initializer::List(items), [length, ..]) if *length > 0 && items.len() as u64 > *length => {
-            Some("has too many elements")
-        }
-        (Initializer::List(items), [_, inner @ ..]) => {
-            items.iter().find_map(|item| initializer_problem(item, inner, ty))
-        }
-        (Initializer::List(_), []) => Some("has too many braces"),
-        (_, [_, ..]) => Some("needs braces around its elements"),
-        (Initializer::Value(value), []) if value.integer().is_some() => {
-            ty.is_float().then_some("needs a float, such as `1.0`")
-        }
-        (Initializer::Value(_), []) => ty.is_integer().then_some("needs an integer"),
-        (Initializer::Address { .. }, []) => ty.is_float().then_some("is an address, so it needs an integer type"),
-        (Initializer::Field(..), []) => Some("names a field, which only textures and samplers have"),
     }
 }

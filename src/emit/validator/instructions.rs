@@ -5,20 +5,49 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Validator, not_on_target};
-use crate::arch::Target;
+use crate::arch::{PtxVersion, REGISTERS_PER_SM, Target};
 use crate::error::{Diagnostic, Span};
 use crate::ir::{
-    AddressBase, Label, Operand, Operation, Parameter, PtxFunction, Signature, StatementKind, register_fits,
+    Address, AddressBase, DirectiveKind, Label, Opcode, Operand, Operation, Parameter, PtxFunction, SpecialReg,
+    StatementKind, Variable,
 };
-use crate::isa::{Access, Direction, Effect, OperandKind};
-use crate::text::{counted, quoted};
+use crate::isa::{Access, Allow, Effect, OperandKind};
+use crate::text::quoted;
 use crate::types::{MemorySpace, PtxType};
+
+/// What the validator asks of every instruction, worked out once for each opcode.
+#[derive(Clone, Copy)]
+pub(super) struct OpcodeFacts {
+    version: Option<PtxVersion>,
+    is_withdrawn: bool,
+    effect: Effect,
+}
+
+impl OpcodeFacts {
+    fn of(known: &mut FxHashMap<Opcode, Self>, opcode: Opcode, target: Target) -> Self {
+        *known.entry(opcode).or_insert_with(|| {
+            let version = opcode.version_on(target);
+            Self { version, is_withdrawn: version.and(opcode.withdrawn_on(target)).is_some(), effect: opcode.effect() }
+        })
+    }
+}
+
+/// For an instruction that the module's target or version is too new for.
+pub(super) fn withdrawn(opcode: Opcode, target: Target, version: PtxVersion) -> Option<Diagnostic> {
+    let (last, fix) = opcode.withdrawn_on(target).filter(|&(last, _)| version > last)?;
+    Some(Diagnostic::error(format!("`{opcode}` ends with PTX {last} on {target}")).help(fix.to_owned()))
+}
+
+fn not_an_opcode_of(target: Target, opcode: Opcode) -> Diagnostic {
+    let too_old = target.first_version().and_then(|version| withdrawn(opcode, target, version));
+    too_old.unwrap_or_else(|| not_on_target(&format!("`{opcode}`"), target, |sm| opcode.runs_on(sm)))
+}
 
 /// Why the target cannot execute this instruction.
 pub(crate) fn target_problem(operation: &Operation, target: Target) -> Option<Diagnostic> {
     let opcode = operation.opcode();
     if !opcode.runs_on(target) {
-        return Some(not_on_target(&format!("`{opcode}`"), target, |sm| opcode.runs_on(sm)));
+        return Some(not_an_opcode_of(target, opcode));
     }
     operation.operands().iter().find_map(|operand| match operand {
         Operand::Special(special) if special.version_on(target).is_none() => {
@@ -48,10 +77,14 @@ pub(crate) fn address_problem(operation: &Operation) -> Option<Diagnostic> {
 }
 
 /// What the body knows of its labels, and what the whole of it has to agree on.
-struct Body<'f> {
+pub(super) struct Body<'f> {
     function: &'f PtxFunction,
-    definitions: FxHashMap<Label, &'f StatementKind>,
-    inputs: FxHashSet<*const crate::ir::Variable>,
+    pub(super) definitions: FxHashMap<Label, &'f StatementKind>,
+    /// The lists and prototypes so far. Unlike places to branch to, they must stand before their use.
+    lists: FxHashSet<Label>,
+    /// The function's own parameters, each with the access that it forbids.
+    pub(super) parameters: FxHashMap<*const Variable, Access>,
+    changes_registers: bool,
     cta_group: Option<&'static str>,
 }
 
@@ -64,36 +97,58 @@ impl Validator<'_> {
             | StatementKind::CallPrototype(label, _) => Some((*label, &statement.kind)),
             _ => None,
         });
-        let inputs = function.signature.parameters.iter().filter_map(|parameter| match parameter {
-            Parameter::Variable(variable) => Some(Arc::as_ptr(variable)),
+        let inputs = function.signature.parameters.iter().map(|parameter| (parameter, Access::Store));
+        let results = function.signature.results.iter().map(|parameter| (parameter, Access::Load));
+        let parameters = inputs.chain(results).filter_map(|(parameter, forbidden)| match parameter {
+            Parameter::Variable(variable) => Some((Arc::as_ptr(variable), forbidden)),
             Parameter::Register(_) => None,
         });
-        let mut body = Body { function, definitions: definitions.collect(), inputs: inputs.collect(), cta_group: None };
+        let (definitions, parameters, lists) = (definitions.collect(), parameters.collect(), FxHashSet::default());
+        let mut body = Body { function, definitions, lists, parameters, changes_registers: false, cta_group: None };
         for statement in &function.body {
             match &statement.kind {
                 StatementKind::Operation(operation) => self.operation(&mut body, statement.span, operation),
-                StatementKind::BranchTargets(_, labels) => {
+                StatementKind::CallPrototype(list, _) => _ = body.lists.insert(*list),
+                StatementKind::CallTargets(list, names) => {
+                    body.lists.insert(*list);
+                    for name in names {
+                        if self.functions.get(name.as_str()).is_none_or(|function| function.is_kernel) {
+                            self.error(statement.span, format!("{} is not a device function", quoted(name)));
+                        }
+                    }
+                }
+                StatementKind::BranchTargets(list, labels) => {
+                    body.lists.insert(*list);
                     labels.iter().for_each(|&label| self.label(&body, statement.span, label, "bra"));
                 }
                 StatementKind::Pragma(strings) => strings.iter().for_each(|text| self.pragma(statement.span, text)),
                 _ => {}
             }
         }
+        if body.changes_registers {
+            self.register_changes(function);
+        }
     }
 
     fn pragma(&mut self, span: Span, text: &str) {
         const KNOWN: [&str; 6] =
             ["nounroll", "used_bytes_mask", "enable_smem_spilling", "frequency", "mma_throughput", "blocksareclusters"];
-        if !text.split_whitespace().next().is_some_and(|word| KNOWN.contains(&word)) {
+        if matches!(text.trim(), "used_bytes_mask" | "frequency") {
+            self.error(span, format!("the pragma {} needs a number", quoted(text)));
+        } else if !text.split_whitespace().next().is_some_and(|word| KNOWN.contains(&word)) {
             self.report(span, Diagnostic::warning(format!("ptxas ignores the pragma {}", quoted(text))));
         }
     }
 
     fn operation(&mut self, body: &mut Body, span: Span, operation: &Operation) {
         let opcode = operation.opcode();
-        self.require(span, || format!("`{opcode}`"), |target| opcode.version_on(target));
-        if let Some(last) = opcode.last_version().filter(|&last| self.module.version > last) {
-            self.withdrawn.push((span, opcode, last));
+        let facts = OpcodeFacts::of(&mut self.opcodes, opcode, self.module.target);
+        match facts.version {
+            Some(version) => self.require(span, || format!("`{opcode}`"), |_| Some(version)),
+            None => self.report(span, not_an_opcode_of(self.module.target, opcode)),
+        }
+        if facts.is_withdrawn {
+            self.withdrawn.push((span, opcode));
         }
         if let Some(note) = opcode.undocumented() {
             self.report(span, Diagnostic::warning(format!("ptxas accepts `{opcode}`, but {note}")));
@@ -109,8 +164,30 @@ impl Validator<'_> {
         let mut has_address = false;
         for (spec, operand) in operation.described() {
             match operand {
-                Operand::Special(special) => {
-                    self.require(span, || format!("`{special}`"), |target| special.version_on(target))
+                Operand::Special(special) => self.special(body, span, *special),
+                Operand::Vector(elements) => {
+                    for element in elements {
+                        if let Operand::Special(special) = element {
+                            self.special(body, span, *special);
+                        }
+                    }
+                }
+                Operand::Immediate(constant) if spec.allow.has(Allow::UNCHECKED) => {
+                    if let Some((values, value)) = spec.values.as_ref().zip(constant.integer())
+                        && !values.contains(value)
+                    {
+                        let message =
+                            format!("ptxas accepts {value} as the {}, but the manual has {values}", spec.name());
+                        self.report(span, Diagnostic::warning(message));
+                    }
+                }
+                Operand::Address(Address { base: AddressBase::Register(base), .. })
+                    if spec.space() == MemorySpace::Tensor && base.ty().bits() != 32 =>
+                {
+                    self.report(
+                        span,
+                        Diagnostic::warning("ptxas accepts this, but tensor memory has 32-bit addresses"),
+                    );
                 }
                 Operand::Label(label) => self.label(body, span, *label, opcode.family()),
                 Operand::Unified(_) => self.require_gate(span, ".unified", "90 8.0"),
@@ -122,6 +199,12 @@ impl Validator<'_> {
                 Operand::Function(name) if !self.functions.contains_key(&**name) => {
                     self.error(span, format!("the function {} is not declared", quoted(name)));
                 }
+                Operand::Variable(variable, _)
+                    if variable.space == MemorySpace::Param
+                        && !body.parameters.contains_key(&Arc::as_ptr(variable)) =>
+                {
+                    self.error(span, format!("{} belongs to a call, so it has no address", quoted(&variable.name)));
+                }
                 Operand::Address(_) | Operand::Variable(..) => has_address = true,
                 _ => {}
             }
@@ -129,8 +212,20 @@ impl Validator<'_> {
                 && let AddressBase::Variable(variable) = &address.base
             {
                 let (name, bytes) = (&variable.name, i64::from(operation.bytes_per_lane()));
-                if access == Access::Store && body.inputs.contains(&Arc::as_ptr(variable)) {
-                    self.error(span, format!("{} is an input parameter, so it cannot be written", quoted(name)));
+                let forbidden = body.parameters.get(&Arc::as_ptr(variable));
+                if forbidden == Some(&access) {
+                    let problem = match access {
+                        Access::Store => "an input parameter, so it cannot be written",
+                        _ => "a result, so it cannot be read",
+                    };
+                    self.error(span, format!("{} is {problem}", quoted(name)));
+                } else if variable.space == MemorySpace::Param && forbidden.is_none() && operation.guard().is_some() {
+                    self.error(span, format!("{} belongs to a call, so an access cannot have a guard", quoted(name)));
+                } else if body.function.is_kernel && forbidden.is_some() && opcode.has("param::func") {
+                    self.error(
+                        span,
+                        format!("{} is a kernel's parameter, which `.param::func` is not for", quoted(name)),
+                    );
                 } else if address.offset % bytes != 0 && variable.alignment() >= bytes as u64 {
                     let message = format!(
                         "this {bytes}-byte access to {} is misaligned, which is a fault on a GPU",
@@ -143,9 +238,10 @@ impl Validator<'_> {
         if (has_address || opcode.family() == "cvta") && self.module.address_size == Some(64) {
             address_problem(operation).into_iter().for_each(|problem| self.report(span, problem));
         }
-        if opcode.effect() == Effect::Call {
+        body.changes_registers |= opcode.family() == "setmaxnreg";
+        if facts.effect == Effect::Call {
             self.call(body, span, operation);
-        } else if opcode.effect() == Effect::Ordered
+        } else if facts.effect == Effect::Ordered
             && opcode.family().starts_with("tcgen05")
             && let Some(group) = opcode.which(&["cta_group::1", "cta_group::2"])
             && *body.cta_group.get_or_insert(group) != group
@@ -157,12 +253,25 @@ impl Validator<'_> {
         }
     }
 
+    fn special(&mut self, body: &Body, span: Span, special: SpecialReg) {
+        self.require(span, || format!("`{special}`"), |target| special.version_on(target));
+        if matches!(special, SpecialReg::PerCtaMemoryOffset | SpecialReg::PerCtaMemorySize)
+            && body.function.directive(DirectiveKind::MinBlockMemory).is_none()
+        {
+            self.error(span, format!("only a kernel with `.minperctamemory` can read `{special}`"));
+        }
+    }
+
     fn label(&mut self, body: &Body, span: Span, label: Label, user: &str) {
         let name = || quoted(body.function.label_name(label).unwrap_or_default());
         match (body.definitions.get(&label), user) {
-            (Some(StatementKind::Label(_)), "bra")
-            | (Some(StatementKind::BranchTargets(..)), "brx.idx")
-            | (Some(StatementKind::CallTargets(..) | StatementKind::CallPrototype(..)), "call") => {}
+            (Some(StatementKind::Label(_)), "bra") => {}
+            (Some(StatementKind::BranchTargets(..)), "brx.idx")
+            | (Some(StatementKind::CallTargets(..) | StatementKind::CallPrototype(..)), "call") => {
+                if !body.lists.contains(&label) {
+                    self.error(span, format!("{} must stand before the instruction that names it", name()));
+                }
+            }
             (Some(_), "bra") => self.error(span, format!("{} is not a place to branch to", name())),
             (Some(_), "brx.idx") => self.error(span, format!("{} must name a `.branchtargets` list", name())),
             (Some(_), _) => self.error(span, format!("{} must name a `.callprototype` or `.calltargets`", name())),
@@ -179,73 +288,25 @@ impl Validator<'_> {
         }
     }
 
-    fn call(&mut self, body: &Body, span: Span, call: &Operation) {
-        let named = |name: &str| self.functions.get(name).copied();
-        let signature = match (call.operand("function"), call.operand("candidates")) {
-            (Some(Operand::Function(name)), None) => match named(name) {
-                Some(callee) if callee.is_kernel => {
-                    return self.error(span, format!("{} is a kernel, so it cannot be called", quoted(name)));
-                }
-                callee => callee.map(|callee| &callee.signature),
-            },
-            (Some(Operand::Function(_)), Some(_)) => {
-                return self.error(span, "a direct call takes no list of candidates".into());
-            }
-            (_, None) => {
-                return self
-                    .error(span, "a call through a register needs a `.callprototype` or `.calltargets` last".into());
-            }
-            (_, Some(Operand::Label(label))) => match body.definitions.get(label) {
-                Some(StatementKind::CallPrototype(_, signature)) => Some(&**signature),
-                Some(StatementKind::CallTargets(_, names)) => {
-                    names.first().and_then(|name| named(name)).map(|callee| &callee.signature)
-                }
-                _ => None,
-            },
-            _ => None,
+    /// `setmaxnreg.dec` cannot ask for more registers than the kernel ever has.
+    fn register_changes(&mut self, kernel: &PtxFunction) {
+        let changes = |direction| {
+            kernel.body.iter().filter_map(move |statement| {
+                let change = statement.operation().filter(|operation| operation.opcode().family() == "setmaxnreg")?;
+                change.opcode().has(direction).then_some((statement.span, change.operands()[0].integer()?))
+            })
         };
-        if let Some(problem) = signature.and_then(|signature| argument_problem(call, signature)) {
-            self.error(span, problem);
+        let product =
+            |kind| Some(kernel.directive(kind)?.iter().map(|&value| i64::from(value)).fold(1, i64::saturating_mul));
+        let threads = product(DirectiveKind::MaxThreads).or(product(DirectiveKind::RequiredThreads));
+        let by_threads = threads.map(|threads| i64::from(REGISTERS_PER_SM) / threads.max(1));
+        let Some(at_entry) = product(DirectiveKind::MaxRegisters).or(by_threads) else { return };
+        let most = changes("inc").map(|(_, count)| count).fold(at_entry, i64::max);
+        for (span, count) in changes("dec").filter(|&(_, count)| count > most) {
+            self.error(
+                span,
+                format!("`setmaxnreg.dec` asks for {count} registers, and this kernel has {most} at most"),
+            );
         }
     }
-}
-
-fn argument_problem(call: &Operation, signature: &Signature) -> Option<String> {
-    for (list, noun, formals, direction) in [
-        ("results", "result", &signature.results, Direction::Write),
-        ("arguments", "argument", &signature.parameters, Direction::Read),
-    ] {
-        let given = call.operand(list).map_or(&[][..], Operand::elements);
-        // A last parameter without a length takes any number of bytes, or none.
-        let variadic = direction == Direction::Read && formals.last().is_some_and(|last| last.size_bytes() == 0);
-        if given.len() != formals.len() && !(variadic && given.len() + 1 == formals.len()) {
-            return Some(format!(
-                "the function has {}, and this call has {}",
-                counted(formals.len(), noun),
-                given.len()
-            ));
-        }
-        for (position, (operand, formal)) in given.iter().zip(formals).enumerate() {
-            let fits = match operand {
-                Operand::Register(register) => {
-                    register_fits(formal.ty(), *register, false)
-                        && Parameter::Register(*register).size_bytes() == formal.size_bytes()
-                }
-                Operand::Variable(variable, _) => {
-                    variable.size_bytes() == formal.size_bytes() || formal.size_bytes() == 0
-                }
-                Operand::Immediate(value) if value.integer().is_some() => !formal.ty().is_float(),
-                _ => !formal.ty().is_integer(),
-            };
-            if !fits {
-                return Some(format!(
-                    "{noun} {} must be {} of {} bytes",
-                    position + 1,
-                    formal.ty(),
-                    formal.size_bytes()
-                ));
-            }
-        }
-    }
-    None
 }

@@ -10,6 +10,8 @@
 
 mod declarations;
 mod instructions;
+mod linkage;
+mod variables;
 
 pub(crate) use declarations::name_problem;
 pub(crate) use instructions::{address_problem, target_problem};
@@ -104,22 +106,31 @@ struct Validator<'a> {
     functions: FxHashMap<&'a str, &'a PtxFunction>,
     found: Vec<Diagnostic>,
     needed: PtxVersion,
-    /// Instructions that later versions lack, each with its last version.
-    withdrawn: Vec<(Span, Opcode, PtxVersion)>,
+    /// Instructions that later versions lack.
+    withdrawn: Vec<(Span, Opcode)>,
+    opcodes: FxHashMap<Opcode, instructions::OpcodeFacts>,
 }
 
 impl<'a> Validator<'a> {
     fn run(module: &'a PtxModule) -> Self {
-        let mut validator =
-            Self { module, functions: module.functions_by_name(), found: Vec::new(), needed: PtxVersion::FIRST, withdrawn: Vec::new() };
+        let mut validator = Self {
+            module,
+            functions: module.functions_by_name(),
+            found: Vec::new(),
+            needed: PtxVersion::FIRST,
+            withdrawn: Vec::new(),
+            opcodes: FxHashMap::default(),
+        };
         validator.require(
             module.target_span,
             || format!("`.target {}`", module.target),
             |_| module.target.first_version(),
         );
+        validator.top_level_names();
         validator.module_declarations();
         for item in &module.items {
             if let Item::Function(function) = item {
+                validator.signature(function);
                 validator.function_declarations(function);
                 validator.body(function);
             }
@@ -129,8 +140,9 @@ impl<'a> Validator<'a> {
 
     /// All that was found, for a module that will say `version`.
     fn finish(mut self, version: PtxVersion) -> Vec<Diagnostic> {
-        for (span, opcode, last) in std::mem::take(&mut self.withdrawn).into_iter().filter(|found| version > found.2) {
-            self.error(span, format!("`{opcode}` ends with PTX {last}, and this file is {version}"));
+        for (span, opcode) in std::mem::take(&mut self.withdrawn) {
+            let problem = instructions::withdrawn(opcode, self.module.target, version);
+            problem.into_iter().for_each(|problem| self.report(span, problem));
         }
         self.found
     }

@@ -52,7 +52,7 @@ fn sums_and_products(table: &mut Table) {
     }
 
     let mut mul = table.family("mul", IntMultiply, Pure, "Multiplies. Integers keep the low, high or whole product.");
-    mul.form("lo|hi $int", BINARY).form("wide u16|s16|$int32", "=d:2T, a, b");
+    mul.form("^lo|hi $int", BINARY).form("^wide u16|s16|$int32", "=d:2T, a, b");
     float_forms(&mut mul);
     narrowing_pairs(&mut mul);
     for types in ["f16x2 f16x2 bf16x2", "bf16x2 bf16x2 f16x2"] {
@@ -61,10 +61,10 @@ fn sums_and_products(table: &mut Table) {
     mul.form("[rn] [satfinite] $fp8x4 $narrowx4 $narrowx4", "=d, a:U, b:V").since(PACKED_NARROW);
 
     let mut mad = table.family("mad", IntMultiply, Pure, "Multiplies a by b and adds c.");
-    mad.form("lo|hi [sat] $int", TERNARY).requires("sat", "hi s32");
-    mad.form("wide u16|s16|$int32", "=d:2T, a, b, c:2T");
-    mad.form("lo|hi cc $long", TERNARY).since("20 3.0").gate("u64|s64", "4.3");
-    mad.form("[$rnd] [ftz] [sat] f32", TERNARY).gate("!$rnd", "<20");
+    mad.form("^lo|hi [sat] $int", TERNARY).requires("sat", "hi s32");
+    mad.form("^wide u16|s16|$int32", "=d:2T, a, b, c:2T");
+    mad.form("^lo|hi cc $long", TERNARY).since("20 3.0").gate("u64|s64", "4.3");
+    mad.form("[$rnd] [ftz] [sat] f32", TERNARY).until("!$rnd", 20, "3.1", "add a rounding mode such as .rn");
     mad.form("$rnd f64", TERNARY);
 
     let mut fma = table.family("fma", F32, Pure, "Computes a * b + c with a single rounding.");
@@ -72,21 +72,23 @@ fn sums_and_products(table: &mut Table) {
     fma.form("$rnd f64", TERNARY).form("$rnd [ftz] f32x2", TERNARY);
     fma.form("rn [oob] [ftz] [sat] [relu] $half", TERNARY).since("53 4.2").requires("sat", "!relu");
     fma.gate("relu", "80 7.0").gate("oob", "90 8.1").requires("oob", "!ftz");
-    fma.form("rn [oob] [relu] $bhalf", TERNARY).since("80 7.0").gate("oob", "90 8.1");
+    fma.form("$rnd [oob] [relu] $bhalf", TERNARY).since("80 7.0").gate("oob", "90 8.1");
+    fma.undocumented("!rn", "the manual has only .rn");
     fma.form("$rnd [sat] f32 f16|bf16", "=d, a:U, b:U, c").since("100 8.6");
     fma.form("$rnd f32x2 f16x2|bf16x2 f32x2 f32x2", "=d, a:U, b, c").since(RUBIN);
     fma.form("[rn] [satfinite] $fp8x4 $narrowx4 $narrowx4", "=d, a:U, b:V, c").since(PACKED_NARROW);
-    let mut clmad = table.family("clmad", IntMultiply, Pure, "Multiplies without carries, then adds c by exclusive or.");
-    clmad.since("80 9.3").form("lo|hi u64", TERNARY);
+    let mut clmad =
+        table.family("clmad", IntMultiply, Pure, "Multiplies without carries, then adds c by exclusive or.");
+    clmad.since("80 9.3").form("^lo|hi u64", TERNARY);
 
-    table.family("mul24", IntMultiply, Pure, "Multiplies 24-bit integers.").form("lo|hi $int32", BINARY);
+    table.family("mul24", IntMultiply, Pure, "Multiplies 24-bit integers.").form("^lo|hi $int32", BINARY);
     let mut mad24 = table.family("mad24", IntMultiply, Pure, "Multiplies 24-bit integers and adds c.");
-    mad24.form("lo|hi [sat] $int32", TERNARY).requires("sat", "hi s32");
+    mad24.form("^lo|hi [sat] $int32", TERNARY).requires("sat", "hi s32");
     table.family("sad", Alu, Pure, "Adds the distance between a and b to c.").form("$int", TERNARY);
     let mut dp4a = table.family("dp4a", IntMultiply, Pure, "Adds the dot product of four bytes to c.");
     dp4a.since("61 5.0").form("$int32 $int32", "=d, a, b:U, c");
     let mut dp2a = table.family("dp2a", IntMultiply, Pure, "Adds the dot product of two halves and two bytes to c.");
-    dp2a.since("61 5.0").form("lo|hi $int32 $int32", "=d, a, b:U, c");
+    dp2a.since("61 5.0").form("^lo|hi $int32 $int32", "=d, a, b:U, c");
 }
 
 fn carries(table: &mut Table) {
@@ -94,7 +96,7 @@ fn carries(table: &mut Table) {
         table.family(name, Alu, Carry, help).form("[cc] $long", BINARY).gate("u64|s64", "20 4.3");
     }
     let mut madc = table.family("madc", IntMultiply, Carry, "Multiplies, then adds c and the carry flag.");
-    madc.since("20 3.0").form("lo|hi [cc] $long", TERNARY).gate("u64|s64", "4.3");
+    madc.since("20 3.0").form("^lo|hi [cc] $long", TERNARY).gate("u64|s64", "4.3");
 }
 
 fn signs_and_extremes(table: &mut Table) {
@@ -113,7 +115,7 @@ fn signs_and_extremes(table: &mut Table) {
         let mut rows = table.family(name, Alu, Pure, help);
         rows.gate("NaN", "80 7.0").gate("xorsign", "86 7.2").gate("relu|u16x2|s16x2", "90 8.0");
         rows.form("[relu] $int|u16x2|s16x2|u8x4|s8x4", BINARY).requires("relu", "s32|s16x2|s8x4");
-rows.gate("u8x4|s8x4", PACKED_BYTES);
+        rows.gate("u8x4|s8x4", PACKED_BYTES);
         rows.form("[ftz] [NaN] [xorsign] [abs] f32|$half|$bhalf", BINARY).together("xorsign", "abs");
         rows.gate("$half|$bhalf", "80 7.0").requires("ftz", "!$bhalf");
         rows.form("[ftz] [NaN] [abs] f32", TERNARY).since("100 8.8").form("f64", BINARY);
@@ -125,7 +127,10 @@ rows.gate("u8x4|s8x4", PACKED_BYTES);
 
 fn quotients_and_functions(table: &mut Table) {
     let mut div = table.family("div", Sfu, Pure, "Divides a by b. Exact forms become a sequence of instructions.");
-    div.form("$int", BINARY).form("$rnd|approx|full [ftz] f32", BINARY).form("$rnd f64", BINARY);
+    div.form("$int", BINARY)
+        .form("$rnd|approx [ftz] f32", BINARY)
+        .form("^full [ftz] f32", BINARY)
+        .form("$rnd f64", BINARY);
     table.family("rem", Sfu, Pure, "Gives the remainder of an integer division.").form("$int", BINARY);
 
     let mut rcp = table.family("rcp", Sfu, Pure, "Gives 1 / a.");

@@ -78,6 +78,8 @@ fn multimem(table: &mut Table) {
     family_rules(&mut update);
     integer_rules(update.form(format!("{head} $bool|add|min|max b32|b64|$long"), "[a] atomic, b"));
     update.form(format!("{head} add [v2|v4|v8] {FLOATS}"), "[a] atomic, b*v");
+    update.form(format!("{head} min|max v2|v4|v8 $half|$bhalf"), "[a] atomic, b*v");
+    update.undocumented("", "the manual has only .add for floats");
 
     let mut store = table.family("multimem.st.async", Global, Ordered, "Stores to several GPUs without waiting.");
     store.since("100 9.3").form("release gpu|sys [global] b8|u8|s8|$scalar", "[a] store, b");

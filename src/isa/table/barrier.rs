@@ -18,17 +18,17 @@ fn barriers(table: &mut Table) {
     ] {
         let mut rows = table.family(name, Barrier, Ordered, help);
         rows.since(gate).gate("cta", "7.8");
-        rows.form(format!("[cta] sync {aligned}"), WHICH);
-        rows.form(format!("[cta] arrive {aligned}"), "barrier:u32(0..15), threads:u32(32../32)");
-        rows.form(format!("[cta] red popc {aligned} u32"), format!("=d, {WHICH}, c:pred"));
-        rows.form(format!("[cta] red and|or {aligned} pred"), format!("=p, {WHICH}, c:pred"));
+        rows.form(format!("^[cta] sync {aligned}"), WHICH);
+        rows.form(format!("^[cta] ^arrive {aligned}"), "barrier:u32(0..15), threads:u32(32../32)");
+        rows.form(format!("^[cta] ^red popc {aligned} u32"), format!("=d, {WHICH}, c:pred"));
+        rows.form(format!("^[cta] ^red and|or {aligned} pred"), format!("=p, {WHICH}, c:pred"));
     }
     let mut warp = table.family("bar.warp", Barrier, Ordered, "Waits for the named lanes of this warp.");
     warp.since("30 6.0").form("sync", "members:u32");
     let mut cluster =
         table.family("barrier.cluster", Barrier, Ordered, "Arrives at, or waits for, the cluster's barrier.");
     cluster.since("90 7.8").gate("acquire|release|relaxed", "8.0");
-    cluster.form("arrive [release|relaxed] [aligned]", "").form("wait [acquire] [aligned]", "");
+    cluster.form("^arrive [release|relaxed] [aligned]", "").form("^wait [acquire] [aligned]", "");
 }
 
 fn fences(table: &mut Table) {
@@ -52,7 +52,7 @@ fn fences(table: &mut Table) {
     proxy.form("fabric::fabric|fabric::generic|generic::fabric alias acquire|release sys", "").since("100 9.3");
 
     let mut membar = table.family("membar", Barrier, Ordered, "The older name of fence.sc.");
-    membar.form("cta|gl|sys", "").form("proxy alias", "").since("60 7.5");
+    membar.form("cta|gl|sys", "").form("^proxy alias", "").since("60 7.5");
 }
 
 fn mbarriers(table: &mut Table) {
@@ -73,7 +73,7 @@ fn mbarriers(table: &mut Table) {
         let mut rows = table.family(name, Barrier, Ordered, help);
         rows.since("90 8.0").together("relaxed", "cta|cluster");
         rows.form("[relaxed] [cta|cluster] [$shared] b64", "[mbar], bytes:u32");
-        rows.form(format!("[relaxed] [cta|cluster] {TO_MANY} b64"), "[mbar], bytes:u32, blocks:b32");
+        rows.form(format!("[relaxed] [cta|cluster] {TO_MANY} b64"), "[mbar], bytes:u32, blocks:b32(0..4294967295)");
     }
     for (name, help) in [
         ("mbarrier.arrive", "Arrives at an mbarrier; with .expect_tx it first adds bytes to wait for."),
@@ -82,19 +82,19 @@ fn mbarriers(table: &mut Table) {
         let mut rows = table.family(name, Barrier, Ordered, help);
         rows.since("80 7.0").together("release|relaxed", "cta|cluster").gate("cta|cluster|shared::cluster", "8.0");
         rows.gate("relaxed", "90 8.0").gate("expect_tx", "90 8.0");
-        for (state, spaces) in [("=state", "$cta"), ("=state sink!", "$shared")] {
+        for (state, spaces) in [("=state:b64", "$cta"), ("=state:b64 sink!", "$shared")] {
             let order = "[release|relaxed] [cta|cluster]";
             rows.form(
                 format!("{order} [{spaces}] b64"),
                 format!("{state}, [mbar], count:u32(1..1048575) opt since=90/7.8"),
             );
-            rows.form(format!("expect_tx {order} [{spaces}] b64"), format!("{state}, [mbar], bytes:u32"));
+            rows.form(format!("^expect_tx {order} [{spaces}] b64"), format!("{state}, [mbar], bytes:u32"));
             rows.form("noComplete [release] [cta] [$cta] b64", format!("{state}, [mbar], count:u32(1..1048575)"));
         }
-        for (variant, amount) in [("", "count:u32(1..1048575) opt"), ("expect_tx", "bytes:u32")] {
+        for (variant, amount) in [("", "count:u32(1..1048575) opt"), ("^expect_tx", "bytes:u32")] {
             rows.form(
                 format!("{variant} [release|relaxed] [cta|cluster] {TO_MANY} b64"),
-                format!("=state sink!, [mbar], {amount}, blocks:b32"),
+                format!("=state:b64 sink!, [mbar], {amount}, blocks:b32(0..4294967295)"),
             );
         }
     }
@@ -107,13 +107,13 @@ fn mbarriers(table: &mut Table) {
             .together("acquire|relaxed", "cta|cluster")
             .gate("cta|cluster", "8.0")
             .gate("relaxed", "90 8.6");
-        rows.form("[acquire|relaxed] [cta|cluster] [$cta] b64", format!("=done:pred, [mbar], state{hint}"));
+        rows.form("[acquire|relaxed] [cta|cluster] [$cta] b64", format!("=done:pred, [mbar], state:b64{hint}"));
         rows.form(
-            "parity [acquire|relaxed] [cta|cluster] [$cta] b64",
+            "^parity [acquire|relaxed] [cta|cluster] [$cta] b64",
             format!("=done:pred, [mbar], parity:u32(0..1){hint}"),
         );
         rows.since("7.1");
-        for (variant, phase) in [("", "state"), ("parity", "parity:u32(0..1)")] {
+        for (variant, phase) in [("", "state:b64"), ("^parity", "parity:u32(0..1)")] {
             rows.form(
                 format!("{variant} phase_type::primary [acquire|relaxed] [cta|cluster] [$cta] b64"),
                 format!("=done:pred pair, =report:b8 opt, [mbar], {phase}{hint}"),
@@ -121,11 +121,11 @@ fn mbarriers(table: &mut Table) {
             rows.since("90 9.3");
         }
         rows.form(
-            "parity phase_type::conditional [acquire|relaxed] [cta|cluster] [$cta] b64",
+            "^parity phase_type::conditional [acquire|relaxed] [cta|cluster] [$cta] b64",
             format!("=done:pred, [mbar], parity:u32(0..1){hint}"),
         );
         rows.since("90 9.3");
     }
     let mut pending = table.family("mbarrier.pending_count", Alu, Pure, "Reads the pending arrivals out of a state.");
-    pending.since("80 7.0").form("[layout::v0] b64", "=count:u32, state").gate("layout::v0", "90 9.3");
+    pending.since("80 7.0").form("[layout::v0] b64", "=count:u32, state:b64").gate("layout::v0", "90 9.3");
 }

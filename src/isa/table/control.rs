@@ -21,14 +21,15 @@ pub(super) fn rows(table: &mut Table) {
     event.form("", "event(0..15) imm").form("mask", "events(0..65535) imm").since("20 3.0");
 
     let mut registers = table.family("setmaxnreg", Barrier, Ordered, "Changes how many registers this warp owns.");
-    registers.since("90a,100f,110f,120f 8.0").form("inc|dec sync aligned u32", "count(24..256/8) imm");
+    registers.since("90a,100f,110f,120f 8.0").form("^inc|dec sync aligned $int32", "count(24..256/8) imm");
+    registers.undocumented("s32", "the manual has only .u32");
     let mut grids =
         table.family("griddepcontrol", Barrier, Ordered, "Lets the next grid start, or waits for the last.");
     grids.since("90 7.8").form("launch_dependents|wait", "");
 
     let help = "Asks to take over the work of a cluster that has not started.";
     let mut cancel = table.family("clusterlaunchcontrol.try_cancel", Barrier, Ordered, help);
-    cancel.since("100 8.6").form("async [shared::cta] $tx [multicast::cluster::all] b128", "[response], [mbar]");
+    cancel.since("100 8.6").form("^async [shared::cta] $tx [multicast::cluster::all] b128", "[response], [mbar]");
     cancel.gate("multicast::cluster::all", BLACKWELL);
     let mut query = table.family("clusterlaunchcontrol.query_cancel", Alu, Pure, "Reads the response of try_cancel.");
     query.since("100 8.6").form("is_canceled pred b128", "=p, response:U");

@@ -21,7 +21,7 @@ pub(super) fn rows(table: &mut Table) {
 
 fn moves(table: &mut Table) {
     let mut mov = table.family("mov", Alu, Pure, "Copies a value or an address, or packs or unpacks a vector.");
-    mov.form("pred|$scalar|b128", "=d, a sreg symbol braces");
+    mov.form("pred|$scalar|b128", "=d braces, a sreg symbol braces");
     mov.form("v2|v4 $scalar", "=d*v sink, a*v sreg").requires("v4", "!b64|u64|s64|f64");
     for (whole, parts) in [
         ("b16", "b8*2"),
@@ -79,12 +79,13 @@ fn packed_conversions(cvt: &mut Rows) {
     const FROM_ONE: &str = "=d, a:U";
     const FP8: &str = "90 7.8; 89 8.1";
     const STOCHASTIC: &str = "100a,103a,107a 8.7";
-    const SCALE: &str = "scale:b16 if=scaled::n2::ue8m0, scale:b8 if=scaled::n1::ue8m0";
+    const SCALE: &str = "scale:b16 if=scaled::n2::ue8m0, scale:b8 reg if=scaled::n1::ue8m0";
     for (to, operands) in [("f16x2", "=d wider, high:U wider, low:U wider"), ("bf16x2", FROM_TWO)] {
         cvt.form(format!("rn|rz [relu] [satfinite] [pzo] {to} f32"), operands).since("80 7.0").gate("satfinite", "8.1");
     }
-    cvt.form("rs [relu] [satfinite] f16x2|bf16x2 f32", "=d, high:U, low:U, random:b32").since(STOCHASTIC);
-    cvt.form("rs [relu] satfinite e4m3x4|e5m2x4|e2m3x4|e3m2x4|e2m1x4 f32", "=d, a:U*4, random:b32").since(STOCHASTIC);
+    cvt.form("rs [relu] [satfinite] f16x2|bf16x2 f32", "=d, high:U, low:U, random:b32 reg").since(STOCHASTIC);
+    cvt.form("rs [relu] satfinite e4m3x4|e5m2x4|e2m3x4|e3m2x4|e2m1x4 f32", "=d, a:U*4, random:b32 reg")
+        .since(STOCHASTIC);
     for (formats, gate) in [("e4m3x2|e5m2x2", FP8), ("e2m3x2|e3m2x2|e2m1x2", BLACKWELL)] {
         let narrowing = format!("rn|rz satfinite [relu] [pzo] [scaled::n1::ue8m0] {formats}");
         cvt.form(format!("{narrowing} f32"), format!("{FROM_TWO}, {SCALE}")).since(gate).gate("rz", RUBIN);
@@ -119,16 +120,18 @@ fn sparsity(table: &mut Table) {
     for (element, index) in SIZES {
         compress.form(
             format!("b{element} b{index} sp::2:4 x1|x2|x4|x8|x16|x32|x64"),
-            format!("=metadata:b32*{index}x/{element}, =kept:b32*x, dense:b32*2x, descriptor:b32"),
+            format!("=metadata:b32*{index}x/{element}, =kept:b32*x, dense:b32*2x, descriptor:b32 reg"),
         );
     }
     let mut expand = table.family("spdecompress", Alu, Pure, "Puts kept elements back in place, with zeros between.");
     expand.since("107a 9.4");
     for (kept, group) in [(1, 2), (1, 4), (1, 8), (1, 16), (2, 4), (2, 8), (2, 16), (4, 8), (4, 16)] {
-        for (element, index) in SIZES.into_iter().filter(|(element, index)| kept * element <= 32 && group <= 1 << index) {
+        for (element, index) in SIZES.into_iter().filter(|(element, index)| kept * element <= 32 && group <= 1 << index)
+        {
             let bits = [group * element, kept * index, kept * element];
             let fits = |repeats: &u32| (32..=4096).contains(&(bits[0] * repeats));
-            let repeats: Vec<_> = (0..7).map(|power| 1 << power).filter(fits).map(|count| format!("x{count}")).collect();
+            let repeats: Vec<_> =
+                (0..7).map(|power| 1 << power).filter(fits).map(|count| format!("x{count}")).collect();
             expand.form(
                 format!("b{element} b{index} sp::{kept}:{group} {}", repeats.join("|")),
                 format!("=dense:b32*{}x/32, metadata:b32*{}x/32, kept:b32*{}x/32", bits[0], bits[1], bits[2]),
@@ -141,7 +144,7 @@ fn addresses(table: &mut Table) {
     const SPACE: &str = "const|global|local|$shared|param|param::entry";
     let mut cvta = table.family("cvta", Alu, Pure, "Makes an address generic or, with .to, specific to a state space.");
     cvta.since("20 2.0").gate("const", "3.1").gate("$param", "70 7.7");
-    cvta.form(format!("{SPACE} u32|u64"), "=d, a symbol").form(format!("to {SPACE} u32|u64"), "=d, a reg");
+    cvta.form(format!("{SPACE} u32|u64"), "=d, a symbol").form(format!("^to {SPACE} u32|u64"), "=d, a reg");
     let mut test = table.family("isspacep", Alu, Pure, "Tests whether a generic address lies in a state space.");
     test.since("20 2.0").gate("const", "3.1").gate("$param", "70 7.7");
     test.form(SPACE, "=p:pred, a:u64").form(SPACE, "=p:pred, a:u32");

@@ -26,7 +26,11 @@ fn by_lanes(table: &mut Table) {
     }
     for (name, operands, help) in [
         ("cp.async.commit_group", "", "Closes a group of this thread's cp.async copies."),
-        ("cp.async.wait_group", "pending(0..) imm", "Waits until at most this many groups of copies are pending."),
+        (
+            "cp.async.wait_group",
+            "pending(0..) imm unchecked",
+            "Waits until at most this many groups of copies are pending.",
+        ),
         ("cp.async.wait_all", "", "Waits for all of this thread's cp.async copies."),
     ] {
         table.family(name, Barrier, Ordered, help).since("80 7.0").form("", operands);
@@ -73,7 +77,10 @@ fn bulk(table: &mut Table) {
 
     let mut reduce = table.family("cp.reduce.async.bulk", Global, Ordered, "Starts to reduce one range into another.");
     ordering_rules(reduce.since("90 8.0"));
-    reduce.form("[relaxed] [cta|cluster] shared::cluster shared::cta $tx $reduce b32|$int32|u64", format!("{RANGE}, [mbar]"));
+    reduce.form(
+        "[relaxed] [cta|cluster] shared::cluster shared::cta $tx $reduce b32|$int32|u64",
+        format!("{RANGE}, [mbar]"),
+    );
     reduce.together("$bool", "b32").requires("inc|dec", "u32").requires("u64", "add");
     global_reductions(&mut reduce, "[L2::cache_hint]", format!("{RANGE}, {POLICY}"));
 
@@ -87,12 +94,15 @@ fn bulk(table: &mut Table) {
     table.family("cp.async.bulk.commit_group", Barrier, Ordered, help).since("90 8.0").form("", "");
     let help = "Waits until at most this many groups of bulk copies are pending.";
     let mut wait = table.family("cp.async.bulk.wait_group", Barrier, Ordered, help);
-    wait.since("90 8.0").form("[read|sync_restrict::proxy::async]", "pending(0..) imm");
+    wait.since("90 8.0").form("[read|sync_restrict::proxy::async]", "pending(0..) imm unchecked");
     wait.gate("sync_restrict::proxy::async", "9.5");
 
     let mut spread = table.family("multimem.cp.async.bulk", Global, Ordered, "Starts a bulk copy to several GPUs.");
     ordering_rules(spread.since("90 9.1").together("relaxed", "b128"));
-    spread.form(format!("{ORDER} global shared::cta bulk_group [cp_mask] [b128]"), format!("{RANGE}, bytes:b16 if=cp_mask"));
+    spread.form(
+        format!("{ORDER} global shared::cta bulk_group [cp_mask] [b128]"),
+        format!("{RANGE}, bytes:b16 if=cp_mask"),
+    );
     spread.gate("cp_mask", "100");
     let help = "Starts a bulk reduction into several GPUs.";
     let mut spread = table.family("multimem.cp.reduce.async.bulk", Global, Ordered, help);

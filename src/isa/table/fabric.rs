@@ -32,21 +32,26 @@ pub(super) fn rows(table: &mut Table) {
         .form("commit_group", "")
         .since("9.5");
     let mut wait = table.family("fabric.wait", Barrier, Ordered, "Waits until fabric operations have read their data.");
-    wait.form("sync_restrict::reads", "").since("100 9.3").until("9.4");
-    wait.form("sync_restrict::read", "pending(0..) imm").since("100 9.5");
+    wait.form("sync_restrict::reads", "").since("100 9.3").until(
+        "",
+        100,
+        "9.4",
+        "write `fabric.wait.sync_restrict::read 0`",
+    );
+    wait.form("sync_restrict::read", "pending(0..) imm unchecked").since("100 9.5");
 }
 
 fn ranges(table: &mut Table) {
     const SIZE: &str = "size:u32(0../16), [mbar]";
     family(table, "try_get", "100 9.3", "Starts a copy from an endpoint to shared memory.").form(
-        format!("async {PULL} [L2::cache_hint] relaxed sys b128"),
+        format!("^async {PULL} [L2::cache_hint] relaxed sys b128"),
         format!("[dst], [handle] parts=u32+u64, {SIZE}, {POLICY}"),
     );
     let mut put = family(table, "try_put", "100 9.3", "Starts a copy from shared memory to an endpoint.");
     for (counted, parts) in HANDLES {
         let mask = if counted.is_empty() { "[cp_mask]" } else { "" };
         put.form(
-            format!("async [multimem] {PUSH} {counted} [L2::cache_hint] {mask} relaxed sys b128"),
+            format!("^async [multimem] {PUSH} {counted} [L2::cache_hint] {mask} relaxed sys b128"),
             format!("[handle] parts={parts}, [src], {SIZE}, bytes:b16 if=cp_mask, {POLICY}"),
         );
     }
@@ -55,7 +60,7 @@ fn ranges(table: &mut Table) {
     for (counted, parts) in HANDLES {
         let operation = "$bool|add|min|max b32|b64|$long|f16|bf16|f32|f64";
         reduce.form(
-            format!("async [multimem] {PUSH} {counted} [L2::cache_hint] relaxed sys {operation}"),
+            format!("^async [multimem] {PUSH} {counted} [L2::cache_hint] relaxed sys {operation}"),
             format!("[handle] parts={parts}, [src], {SIZE}, {POLICY}"),
         );
     }
@@ -63,7 +68,7 @@ fn ranges(table: &mut Table) {
     reduction_rules(&mut pull);
     let operation = "$bool|add|min|max [acc::f32|acc::f16] b32|b64|$long|f16|bf16|f32|$fp8";
     pull.form(
-        format!("async multimem {PULL} relaxed sys {operation} sync"),
+        format!("^async multimem {PULL} relaxed sys {operation} sync"),
         format!("[dst], [handle] parts=u32+u64, {SIZE}, members:u32(4294967295) imm"),
     );
     pull.requires("acc::f32", "add f16|bf16").requires("acc::f16", "add $fp8").requires("add $fp8", "acc::f16");
@@ -72,7 +77,7 @@ fn ranges(table: &mut Table) {
     let mut atom = family(table, "try_atom", "100 9.4", "Starts an atomic update of an endpoint.");
     for operation in ["$bool b32|b64", "exch|cas b32|b64|b128", "add|min|max u32|u64|f16x2|bf16x2", "add f32|f64"] {
         atom.form(
-            format!("async {PUSH} [L2::cache_hint] relaxed sys {operation}"),
+            format!("^async {PUSH} [L2::cache_hint] relaxed sys {operation}"),
             format!("[handle] parts=u32+u64, [dst], [src], [mbar], {POLICY}"),
         );
     }

@@ -22,9 +22,7 @@ fn comparison_fits_type(words: &[&'static str], types: &[PtxType]) -> Option<&'s
         "eq" | "ne" => None,
         _ if untyped => Some("untyped bits can only be compared by .eq and .ne"),
         "lt" | "le" | "gt" | "ge" => None,
-        "lo" | "ls" | "hi" | "hs" if !integer || signed => {
-            Some(".lo, .ls, .hi and .hs compare unsigned integers")
-        }
+        "lo" | "ls" | "hi" | "hs" if !integer || signed => Some(".lo, .ls, .hi and .hs compare unsigned integers"),
         "lo" | "ls" | "hi" | "hs" => None,
         _ => integer.then_some("comparisons that consider NaN need a float type"),
     }
@@ -72,7 +70,7 @@ fn bitwise(table: &mut Table) {
         .family("shr", Alu, Pure, "Shifts right; signed types keep their sign.")
         .form("$bits|$int", "=d, a, amount:u32");
     let mut shf = table.family("shf", Alu, Pure, "Shifts the 64 bits high:low and keeps 32 of them.");
-    shf.since("32 3.1").form("l|r clamp|wrap b32", "=d, low, high, amount:u32");
+    shf.since("32 3.1").form("^l|r clamp|wrap b32", "=d, low, high, amount:u32");
     let mut prmt = table.family("prmt", Alu, Pure, "Picks four bytes out of the eight in a and b.");
     prmt.since("20 2.0").form("b32 [f4e|b4e|rc8|ecl|ecr|rc16]", "=d, a, b, selector");
 }
@@ -93,5 +91,5 @@ fn fields(table: &mut Table) {
     let mut szext = table.family("szext", Alu, Pure, "Extends the low bits of a with zeros or their sign.");
     szext.since("70 7.6").form("clamp|wrap $int32", "=d, a, bits:u32");
     let mut bmsk = table.family("bmsk", Alu, Pure, "Makes a mask of consecutive ones.");
-    bmsk.since("70 7.6").form("clamp|wrap b32", "=d, start, length");
+    bmsk.since("70 7.6").form("clamp|wrap b32", "=d, start:u32, length:u32");
 }

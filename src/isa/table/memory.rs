@@ -14,7 +14,6 @@ pub(super) fn rows(table: &mut Table) {
 
 /// What `ld` and `st` have in common.
 fn access_rules(rows: &mut Rows) {
-    const WORD_TYPES: &str = "b32|u32|s32|f32";
     rows.together("relaxed|acquire|release", "$scope");
     rows.requires("relaxed|acquire|release|volatile", "!ca|cg|cs|lu|cv|wb|wt !const|$param");
     rows.requires("relaxed|acquire|release", "!local").gate("volatile local", "9.1");
@@ -26,12 +25,15 @@ fn access_rules(rows: &mut Rows) {
         "relaxed|acquire|release sys !local|$shared !$evict1|$evict2|L2::cache_hint|$prefetch !v2|v4|v8",
     );
     rows.gate("mmio acquire|release", "9.3");
-    rows.requires("b128", "!v2|v4|v8").requires("v8", WORD_TYPES);
+    rows.requires("b128", "!v2|v4|v8").requires("v8", "!b64|u64|s64|f64");
+    rows.undocumented("v8 !b32|u32|s32|f32", "the manual has .v8 only for 32-bit types");
     // Accesses of 256 bits.
-    for wide in ["v8", "v4 b64|u64|s64|f64"] {
+    for wide in ["v8 b32|u32|s32|f32", "v4 b64|u64|s64|f64"] {
         rows.gate(wide, "100 8.8").requires(wide, "!const|local|$shared|$param");
     }
-    rows.requires("$evict2", "v4|v8").requires("$evict2 v4", "b64|u64|s64|f64");
+    rows.requires("$evict2", "v4|v8")
+        .requires("$evict2 v4", "b64|u64|s64|f64")
+        .requires("$evict2 v8", "b32|u32|s32|f32");
 }
 
 fn loads_and_stores(table: &mut Table) {
@@ -60,8 +62,12 @@ fn loads_and_stores(table: &mut Table) {
     );
 
     let mut remote = table.family("st.async", Global, Ordered, "Stores without waiting, and may signal an mbarrier.");
-    remote.form("[weak|cluster] [shared::cluster] $tx [v2|v4] b32|b64|$long|f32|f64|b128", "[a] store, b*v, [mbar]");
-remote.requires("b128", "!v2|v4").gate("b128", "9.2");
+    remote.form(
+        "[weak|cluster] [shared::cluster|shared::cta] $tx [v2|v4] b32|b64|$long|f32|f64|b128",
+        "[a] store, b*v, [mbar]",
+    );
+    remote.undocumented("shared::cta", "the manual has only .shared::cluster here");
+    remote.requires("b128", "!v2|v4").gate("b128", "9.2");
     remote.since("90 8.1").requires("v4", "!b64|u64|s64|f64");
     remote.form("[mmio] release gpu|sys [global] b8|u8|s8|$scalar", "[a] store, b").since("100 8.7");
     remote.requires("mmio", "sys");
@@ -86,10 +92,12 @@ fn caches(table: &mut Table) {
 
     const PRIORITIES: &str = "$evict2|L2::evict_unchanged [L2::evict_first|L2::evict_unchanged]";
     let mut policy = table.family("createpolicy", Alu, Pure, "Makes an eviction policy for .L2::cache_hint.");
-    policy.since("80 7.4").form(format!("range [global] {PRIORITIES} b64"), "=d, [a], primary:u32, total:u32");
-    policy.form(format!("range fabric {PRIORITIES} b64"), "=d, [handle] parts=u32+u64, primary:u32, total:u32");
+    policy.since("80 7.4").form(format!("^range [global] {PRIORITIES} b64"), "=d:b64, [a], primary:u32, total:u32");
+    policy.form(format!("^range fabric {PRIORITIES} b64"), "=d:b64, [handle] parts=u32+u64, primary:u32, total:u32");
     policy.since("100 9.4");
-    policy.form(format!("fractional {PRIORITIES} b64"), "=d, fraction:f32 opt").form("cvt L2 b64", "=d, property");
+    policy
+        .form(format!("^fractional {PRIORITIES} b64"), "=d:b64, fraction:f32 opt")
+        .form("^cvt L2 b64", "=d:b64, property:b64");
 }
 
 fn stack(table: &mut Table) {

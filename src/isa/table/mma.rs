@@ -24,7 +24,7 @@ fn operands(shape: &str, input_bits: u32, accumulator: &str, sparse: bool) -> St
     let a = m * k * input_bits / 32 / register_bits / if sparse { 2 } else { 1 };
     let b = k * n * input_bits / 32 / register_bits;
     let (total, c) = if accumulator == "f16" { ("f16x2", m * n / 64) } else { (accumulator, m * n / 32) };
-    format!("=D:{total}*{c}, A:{input}*{a} reg, B:{input}*{b} reg, C:{total}*{c}")
+    format!("=D:{total}*{c}, A:{input}*{a} reg untyped, B:{input}*{b} reg untyped, C:{total}*{c}")
 }
 
 fn dense(mma: &mut Rows) {
@@ -35,7 +35,8 @@ fn dense(mma: &mut Rows) {
         ("f32", "f32", ("f32*8", "f32*8")),
     ] {
         let slots = format!("sync aligned m8n8k4 row|col row|col {d} f16 f16 {c}");
-        mma.form(slots, format!("=D:{}, A:b32*2 reg, B:b32*2 reg, C:{}", registers.0, registers.1)).since("70 6.4");
+        mma.form(slots, format!("=D:{}, A:b32*2 reg untyped, B:b32*2 reg untyped, C:{}", registers.0, registers.1))
+            .since("70 6.4");
     }
     for (shape, before, inputs, bits, totals, after, gate) in [
         ("m16n8k8", "", "f16", 16, "f32 f16", "", "75 6.5"),
@@ -65,8 +66,16 @@ fn dense(mma: &mut Rows) {
         for total in totals.split(' ') {
             let slots = format!("sync aligned {shape} row col {before} {total} {inputs} {inputs} {total} {after}");
             mma.form(slots, operands(shape, bits, total, false)).since(gate).gate("and", "80 7.1");
-mma.gate("e3m2|e2m3|e2m1", NARROW_FLOATS);
+            mma.gate("e3m2|e2m3|e2m1", NARROW_FLOATS).gate("kind::f8f6f4 f16", "8.7");
         }
+    }
+    for (slots, bits, gate) in [
+        ("m16n8k16 row col f32 tf32 tf32 f32", 32, "80 7.0"),
+        ("m16n8k16 row col kind::f8f6f4 f32 $fp8fp6fp4 $fp8fp6fp4 f32", 8, "100f,110f,120f 8.7"),
+    ] {
+        mma.form(format!("sync aligned {slots}"), operands("m16n8k16", bits, "f32", false)).since(gate);
+        mma.gate("e3m2|e2m3|e2m1", NARROW_FLOATS)
+            .undocumented("", "the manual does not have this shape for these types");
     }
     block_scaled(mma, "", ["m16n8k32", "m16n8k64"], "");
 }
@@ -103,9 +112,13 @@ fn sparse(mma: &mut Rows) {
     ] {
         for total in totals.split(' ') {
             let slots = format!("sp|{ORDERED} sync aligned {shape} row col {before} {total} {inputs} {inputs} {total}");
-            let operands =
-                format!("{}, metadata:b32 reg, selector:u32({selectors}) imm", operands(shape, bits, total, true));
-            mma.form(slots, operands).since(gate).gate(ORDERED, "8.5").requires("kind::f8f6f4", ORDERED);
+            let matrices = operands(shape, bits, total, true);
+            let with = |selectors| format!("{matrices}, metadata:b32 reg, selector:u32({selectors}) imm");
+            mma.form(slots.clone(), with(selectors)).since(gate).gate(ORDERED, "8.5").requires("kind::f8f6f4", ORDERED);
+            if bits == 16 && selectors == "0..1" {
+                mma.form(slots, with("2..3")).since(gate).gate(ORDERED, "8.5");
+                mma.undocumented("", "the manual has only 0 and 1 as selectors for this shape");
+            }
         }
     }
     block_scaled(mma, ORDERED, ["m16n8k64", "m16n8k128"], "metadata:b32 reg, selector:u32(0) imm, ");
@@ -127,5 +140,5 @@ fn fragments(table: &mut Table) {
     store.form("sync aligned m16n8 x1|x2|x4 trans [$cta] b8", "[row] store, a:b32*x").since(BLACKWELL);
 
     let mut transpose = table.family("movmatrix", Shuffle, Collective, "Transposes an 8x8 fragment across the warp.");
-    transpose.form("sync aligned m8n8 trans b16", "=d:b32, a:b32").since("75 7.8");
+    transpose.form("sync aligned m8n8 trans b16", "=d:b32, a:b32 reg").since("75 7.8");
 }

@@ -44,8 +44,8 @@ pub(super) fn families() -> &'static [Family] {
             memory::rows,
             atomic::rows,
             copy::rows,
- tma::rows,
- fabric::rows,
+            tma::rows,
+            fabric::rows,
             control::rows,
             warp::rows,
             barrier::rows,
@@ -79,8 +79,8 @@ pub(super) fn common_rules() -> &'static [Rule] {
             ("relaxed|acquire|release|acq_rel|weak", "70 6.0"),
             ("f16x2", "53 4.2"),
             ("f32x2", "100 8.6"),
-("multicast::cluster::16b", "9.4"),
-("multicast::cluster::32b|$report|override::global_address|im2col_no_offs::w", RUBIN),
+            ("multicast::cluster::16b", "9.4"),
+            ("multicast::cluster::32b|$report|override::global_address|im2col_no_offs::w", RUBIN),
         ];
         gates.into_iter().map(|(when, gate)| gate_rule(when, gate)).collect()
     });

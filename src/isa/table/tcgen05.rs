@@ -18,10 +18,12 @@ fn family<'a>(table: &'a mut Table, name: &str, unit: Unit, help: &'static str) 
 pub(super) fn rows(table: &mut Table) {
     family(table, "alloc", Barrier, "Takes columns of tensor memory and writes their address to shared memory.")
         .form("$group sync aligned [shared::cta] b32", format!("[dst], {COLUMNS}"))
-.form("exclusive $group sync aligned [shared::cta] b32", format!("[dst], {ANY_COLUMNS}")).since("9.4");
+        .form("exclusive $group sync aligned [shared::cta] b32", format!("[dst], {ANY_COLUMNS}"))
+        .since("9.4");
     family(table, "dealloc", Barrier, "Gives columns of tensor memory back.")
         .form("$group sync aligned b32", format!("address, {COLUMNS}"))
-.form("exclusive $group sync aligned b32", format!("address, {ANY_COLUMNS}")).since("9.4");
+        .form("exclusive $group sync aligned b32", format!("address, {ANY_COLUMNS}"))
+        .since("9.4");
     family(table, "relinquish_alloc_permit", Barrier, "Promises that this block takes no more tensor memory.")
         .form("$group sync aligned", "");
     for (name, slots, help) in [
@@ -32,10 +34,12 @@ pub(super) fn rows(table: &mut Table) {
     ] {
         family(table, name, Barrier, help).form(slots, "");
     }
-    family(table, "commit", Barrier, "Arrives at an mbarrier once this thread's earlier tcgen05 work is done.").form(
-        "$group mbarrier::arrive::one [sync_restrict::shared::read::mma::a] [shared::cluster] [$multicast] b64",
-        format!("[mbar], {MULTICAST}"),
-    ).gate("sync_restrict::shared::read::mma::a", RUBIN);
+    family(table, "commit", Barrier, "Arrives at an mbarrier once this thread's earlier tcgen05 work is done.")
+        .form(
+            "$group mbarrier::arrive::one [sync_restrict::shared::read::mma::a] [shared::cluster] [$multicast] b64",
+            format!("[mbar], {MULTICAST}"),
+        )
+        .gate("sync_restrict::shared::read::mma::a", RUBIN);
     transfers(table);
     products(table);
 }
@@ -57,12 +61,12 @@ fn transfers(table: &mut Table) {
         );
     }
     for (shape, split) in [("32x32b", ""), ("16x32bx2", "split:u32 imm")] {
-        let slots = format!("red sync aligned {shape} x2|x4|x8|x16|x32|x64|x128 min|max [abs] [NaN] f32|$int32");
+        let slots = format!("^red sync aligned {shape} x2|x4|x8|x16|x32|x64|x128 min|max [abs] [NaN] f32|$int32");
         load.form(slots, format!("=d:b32*x, =extreme, [address] tmem, {split}"));
         load.since("103f,110f 8.8").requires("abs|NaN", "f32");
     }
     load.form(
-        "[red] spcompress sync aligned 32x32b x4|x8|x16|x32|x64|x128 min|max sp::2:4 [abs] [NaN] f32 b2",
+        "^[red] ^spcompress sync aligned 32x32b x4|x8|x16|x32|x64|x128 min|max sp::2:4 [abs] [NaN] f32 b2",
         "=metadata:b32*x/32, =kept*x/2, =extreme if=red, [address] tmem",
     );
     load.since("107a 9.4").requires("NaN", "red");
@@ -70,7 +74,7 @@ fn transfers(table: &mut Table) {
     for (shape, repeats, each, split) in &shapes {
         store.form(
             format!("sync aligned {shape} {repeats} [unpack::16b] b32"),
-            format!("[address] tmem, {split}a*{each}x"),
+            format!("[address] tmem, {split}a:b32*{each}x"),
         );
     }
     let mut copy = family(table, "cp", Tensor, "Starts a copy from shared memory to tensor memory.");
@@ -121,7 +125,7 @@ fn products(table: &mut Table) {
             );
         }
         mma.form(
-            format!("ws [sp] cta_group::1 {KINDS} {reuse_b}"),
+            format!("^ws [sp] cta_group::1 {KINDS} {reuse_b}"),
             format!("{inputs}, accumulate:pred, zero_columns:b64 opt"),
         );
     }

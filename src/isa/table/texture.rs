@@ -30,12 +30,12 @@ fn textures(table: &mut Table) {
         let mut operands = format!("=d*v pair, [texture]:U*{coordinates} bare {mixed}");
         operands += &format!(", level:U if=level, dx:f32*{components} if=grad, dy:f32*{components} if=grad");
         if !geometry.contains("cube") {
-            operands += &format!(", offset:s32*{components} opt since=30/4.3");
+            operands += &format!(", offset:s32*{components} bare opt since=30/4.3");
         }
         if !multisample && geometry != "3d" {
             operands += ", depth:f32 opt if=!s32 since=30/4.3";
         }
-        let mipmap = if multisample { "[base]" } else { "[base|level|grad]" };
+        let mipmap = if multisample { "^[base]" } else { "^[base|level|grad]" };
         tex.form(format!("{mipmap} {geometry} {RESULTS} {types}"), operands);
     }
 
@@ -55,7 +55,7 @@ fn textures(table: &mut Table) {
     const TEXTURE: &str = "channel_data_type|channel_order|normalized_coords|array_size|num_mipmap_levels|num_samples";
     let mut query = table.family("txq", Global, Memory, "Reads a property of a texture or a sampler.");
     query.form(format!("{SIZES}|{TEXTURE}|{SAMPLER} b32"), "=d, [texture]");
-    query.form(format!("level {SIZES} b32"), "=d, [texture], level:s32").since("30 4.3");
+    query.form(format!("^level {SIZES} b32"), "=d, [texture], level:s32").since("30 4.3");
 }
 
 fn surfaces(table: &mut Table) {
@@ -65,25 +65,29 @@ fn surfaces(table: &mut Table) {
     let mut load = table.family("suld", Global, Memory, "Loads from a surface.");
     load.requires("v4", "!b64");
     for (geometry, count) in GEOMETRIES {
-        let slots = format!("b {geometry} [ca|cg|cs|cv] [v2|v4] b8|$bits {CLAMP}");
+        let slots = format!("^b {geometry} [ca|cg|cs|cv] [v2|v4] b8|$bits {CLAMP}");
         load.form(slots, format!("=d*v wider braces, [surface]:s32*{count} bare"));
     }
     let mut store = table.family("sust", Global, Memory, "Stores to a surface.");
     store.requires("v4", "!b64");
     for (geometry, count) in GEOMETRIES {
-        let slots = format!("b {geometry} [wb|cg|cs|wt] [v2|v4] b8|$bits {CLAMP}");
+        let slots = format!("^b {geometry} [wb|cg|cs|wt] [v2|v4] b8|$bits {CLAMP}");
         store.form(slots, format!("[surface]:s32*{count} bare, a*v wider braces"));
     }
     for (geometry, count) in PLAIN_GEOMETRIES {
-        store.form(format!("p {geometry} [v2|v4] b32 {CLAMP}"), format!("[surface]:s32*{count} bare, a*v braces"));
+        store.form(
+            format!("^p {geometry} [wb|cg|cs|wt] [v2|v4] b32 {CLAMP}"),
+            format!("[surface]:s32*{count} bare, a*v braces"),
+        );
+        store.undocumented("wb|cg|cs|wt", "the manual has cache operators only with .b");
     }
     let mut update = table.family("sured", Global, Memory, "Updates a surface in one step.");
     update.since("20 2.0").gate("min|max u64|s64|b64", "50 8.1");
     for (geometry, count) in PLAIN_GEOMETRIES {
         let operands = || format!("[surface]:s32*{count} bare, a");
-        update.form(format!("b add|min|max|and|or {geometry} b32|$long {CLAMP}"), operands());
+        update.form(format!("^b add|min|max|and|or {geometry} b32|$long {CLAMP}"), operands());
         update.together("and|or", "b32").requires("add", "!s64");
-        update.form(format!("p add|min|max|and|or {geometry} b32|b64 {CLAMP}"), operands()).requires("b64", "min|max");
+        update.form(format!("^p add|min|max|and|or {geometry} b32|b64 {CLAMP}"), operands()).requires("b64", "min|max");
     }
     table
         .family("suq", Global, Memory, "Reads a property of a surface.")

@@ -6,8 +6,8 @@ use crate::isa::Unit::Global;
 use crate::isa::notation::Table;
 
 const POLICY: &str = "policy:b64 if=L2::cache_hint";
-pub(super) const MULTICAST: &str =
-    "blocks:b16 if=multicast::cluster|multicast::cluster::16b, blocks:b32 if=multicast::cluster::32b";
+pub(super) const MULTICAST: &str = "blocks:b16(0..65535) if=multicast::cluster|multicast::cluster::16b, \
+    blocks:b32(0..4294967295) if=multicast::cluster::32b";
 
 pub(super) fn rows(table: &mut Table) {
     copies(table);
@@ -21,7 +21,10 @@ pub(super) fn overrides(dims: u32, coordinates: u32, address: &str) -> [(&'stati
     let operand = |extents: String| format!("[map] parts=b64+{address}{extents}+s32*{coordinates}");
     let resized = match dims {
         1 => ("override::global_address override::global_dim", operand("+b16*1".into())),
-        _ => ("override::global_address override::global_dim_stride", operand(format!("+b16*{dims}+b32*{}+b16", dims - 1))),
+        _ => (
+            "override::global_address override::global_dim_stride",
+            operand(format!("+b16*{dims}+b32*{}+b16", dims - 1)),
+        ),
     };
     [("override::global_address", operand(String::new())), resized]
 }
@@ -79,6 +82,10 @@ fn copies(table: &mut Table) {
             format!("[dst], {map}, [mbar], {im2col}{MULTICAST}, {POLICY}"),
         );
         copy.requires("$multicast", "shared::cluster").gate("shared::cta", "8.6");
+        copy.requires(
+            "override::global_dim|override::global_dim_stride",
+            "!multicast::cluster|multicast::cluster::16b",
+        );
     }
     for Mode { dims, mode, replaced, map, .. } in store_modes() {
         copy.form(

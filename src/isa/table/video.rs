@@ -29,6 +29,8 @@ fn scalar_forms(rows: &mut Rows, slots: &str) {
     const SOURCES: &str = "a:u32 sel=part, b:u32 sel=part";
     rows.since("20 2.0").form(format!("{slots} [add|min|max]"), format!("=d:u32, {SOURCES}, c:u32 if=add|min|max"));
     rows.form(slots.to_owned(), format!("=d:u32 sel=part part!, {SOURCES}, c:u32"));
+    rows.form(slots.to_owned(), format!("=d:u32, {SOURCES}, c:u32"));
+    rows.undocumented("", "the manual has a fourth operand only with a second operation or a part of d");
 }
 
 pub(super) fn rows(table: &mut Table) {
@@ -52,7 +54,7 @@ pub(super) fn rows(table: &mut Table) {
     vmad.form(format!("{THREE_TYPES} po [sat] [shr7|shr15]"), "=d:u32, a:u32 sel=part, b:u32 sel=part, c:u32");
 
     for (lanes, mask, parts) in [(2, "half_mask", "halves"), (4, "byte_mask", "bytes")] {
-        let operands = || format!("=d:u32 sel={mask}, a:u32 sel={parts}, b:u32 sel={parts}, c:u32");
+        let operands = || format!("=d:u32 sel={mask}, a:u32 reg sel={parts}, b:u32 reg sel={parts}, c:u32 reg");
         for (name, help) in [
             ("vadd", "Adds packed integers."),
             ("vsub", "Subtracts packed integers."),

@@ -5,10 +5,13 @@ use crate::isa::Unit::{Barrier, Tensor};
 use crate::isa::notation::Table;
 
 const HOPPER: &str = "90a 8.0";
+const ALWAYS_ALIGNED: &str = "the manual requires .aligned";
 
 pub(super) fn rows(table: &mut Table) {
     let help = "Four warps start D += A * B, with B in shared memory.";
     let mut mma = table.family("wgmma.mma_async", Tensor, Ordered, help);
+    mma.undocumented("!aligned", ALWAYS_ALIGNED);
+    mma.undocumented("row|col", "it ignores the layouts, which the descriptors and the transpose flags give");
     mma.since(HOPPER).gate("sp", "8.2").gate("s8 u8", "8.4");
     for sparse in [false, true] {
         for (inputs, k, totals) in [
@@ -40,12 +43,12 @@ pub(super) fn rows(table: &mut Table) {
                 let d = if total == "f16" { "f16x2*n/4".to_owned() } else { format!("{total}*n/2") };
                 for (a, transposes) in [
                     ("a_descriptor:b64", ", transpose_a:u32(0|1) imm, transpose_b:u32(0|1) imm"),
-                    ("A:b32*4 reg", ", transpose_b:u32(0|1) imm"),
+                    ("A:b32*4 reg untyped", ", transpose_b:u32(0|1) imm"),
                 ] {
                     let transposes = if k == 16 { transposes } else { "" };
                     mma.form(
-                        format!("{variant} sync aligned {shapes} {before} {total} {inputs} {inputs} {after}"),
-                        format!("+D:{d}, {a}, b_descriptor:b64, {metadata}accumulate:pred{signs}{transposes}"),
+                        format!("{variant} sync [aligned] {shapes} [row|col] [row|col] {before} {total} {inputs} {inputs} {after}"),
+                        format!("+D:{d}, {a}, b_descriptor:b64, {metadata}accumulate:pred(0|1){signs}{transposes}"),
                     );
                 }
             }
@@ -56,6 +59,10 @@ pub(super) fn rows(table: &mut Table) {
         ("wgmma.commit_group", "", "Closes a group of this warpgroup's wgmma instructions."),
         ("wgmma.wait_group", "pending(0..) imm", "Waits until at most this many groups of wgmma are pending."),
     ] {
-        table.family(name, Barrier, Ordered, help).since(HOPPER).form("sync aligned", operands);
+        table
+            .family(name, Barrier, Ordered, help)
+            .since(HOPPER)
+            .form("sync [aligned]", operands)
+            .undocumented("!aligned", ALWAYS_ALIGNED);
     }
 }

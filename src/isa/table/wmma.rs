@@ -38,15 +38,17 @@ fn accumulator(shape: &str, ty: &str) -> String {
 }
 
 pub(super) fn rows(table: &mut Table) {
-    let slots = |layout: &str, shape: &str, types: &str| format!("sync aligned {layout} {shape} [global|$cta] {types}");
+    let slots =
+        |layout: &str, shape: &str, types: &str| format!("sync [aligned] {layout} {shape} [global|$cta] {types}");
     for (matrix, name, narrow_layout, help) in [
         (0, "wmma.load.a", "row", "One warp loads a tile of A."),
         (1, "wmma.load.b", "col", "One warp loads a tile of B."),
     ] {
         let mut rows = table.family(name, Global, Memory, help);
+        rows.until("!aligned", 70, "6.2", "add .aligned");
         for &(shape, types, bits, _, gate) in TILES {
             let layout = if bits < 8 { narrow_layout } else { "row|col" };
-            let operands = format!("=d:{}, [tile], stride:u32 opt", input(shape, types, bits, matrix));
+            let operands = format!("=d:{} untyped, [tile], stride:u32 opt", input(shape, types, bits, matrix));
             rows.form(slots(layout, shape, types), operands).since(gate);
         }
     }
@@ -54,6 +56,7 @@ pub(super) fn rows(table: &mut Table) {
         [("wmma.load.c", "One warp loads a tile of C."), ("wmma.store.d", "One warp stores a tile of D.")]
     {
         let mut rows = table.family(name, Global, Memory, help);
+        rows.until("!aligned", 70, "6.2", "add .aligned");
         for &(shape, _, _, totals, gate) in TILES.iter().filter(|tile| tile.1 != "bf16") {
             for total in totals.split(' ') {
                 let operands = match (name, accumulator(shape, total)) {
@@ -66,21 +69,21 @@ pub(super) fn rows(table: &mut Table) {
     }
 
     let mut mma = table.family("wmma.mma", Tensor, Collective, "One warp computes D = A * B + C on whole tiles.");
-    mma.gate("and", "80 7.1");
+    mma.gate("and", "80 7.1").until("!aligned", 70, "6.2", "add .aligned");
     for &(shape, types, bits, totals, gate) in TILES {
         let layouts = if bits < 8 { "row col" } else { "row|col row|col" };
         let (a, b) = (input(shape, types, bits, 0), input(shape, types, bits, 1));
         for (d, c) in totals.split(' ').flat_map(|d| totals.split(' ').map(move |c| (d, c))) {
             for ty in types.split('|') {
                 let slots = match ty {
-                    "f16" => format!("sync aligned {layouts} {shape} {d} {c}"),
-                    "b1" => format!("xor|and popc sync aligned {layouts} {shape} s32 b1 b1 s32"),
-                    "f64" => format!("sync aligned {layouts} {shape} [$rnd] f64 f64 f64 f64"),
-                    _ if d == "s32" => format!("sync aligned {layouts} {shape} s32 {ty} {ty} s32 [satfinite]"),
-                    _ => format!("sync aligned {layouts} {shape} f32 {ty} {ty} f32"),
+                    "f16" => format!("sync [aligned] {layouts} {shape} {d} {c}"),
+                    "b1" => format!("xor|and popc sync [aligned] {layouts} {shape} s32 b1 b1 s32"),
+                    "f64" => format!("sync [aligned] {layouts} {shape} [$rnd] f64 f64 f64 f64"),
+                    _ if d == "s32" => format!("sync [aligned] {layouts} {shape} s32 {ty} {ty} s32 [satfinite]"),
+                    _ => format!("sync [aligned] {layouts} {shape} f32 {ty} {ty} f32"),
                 };
                 let (d, c) = (accumulator(shape, d), accumulator(shape, c));
-                mma.form(slots, format!("=D:{d}, A:{a} reg, B:{b} reg, C:{c}")).since(gate);
+                mma.form(slots, format!("=D:{d}, A:{a} reg untyped, B:{b} reg untyped, C:{c}")).since(gate);
             }
         }
     }
