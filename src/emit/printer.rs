@@ -68,6 +68,20 @@ pub(crate) fn statement_text(function: &PtxFunction, statement: &Statement) -> S
     printer.out
 }
 
+/// A top-level item.
+pub(crate) fn item_text(item: &Item) -> String {
+    let mut printer = Printer::default();
+    printer.item(item);
+    printer.out
+}
+
+/// What stands before the body of a function.
+pub(crate) fn header_text(function: &PtxFunction) -> String {
+    let mut printer = Printer::default();
+    printer.header(function);
+    printer.out
+}
+
 impl Instruction {
     /// Its text, such as `mov.u32 %r0, %tid.x;`.
     pub fn emit(&self) -> String {
@@ -245,7 +259,7 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn function(&mut self, function: &'a PtxFunction) {
+    fn header(&mut self, function: &'a PtxFunction) {
         self.function = Some(function);
         self.lines.push(self.lines_ended + 1);
         self.linkage(function.linkage).put(if function.is_kernel { ".entry" } else { ".func" });
@@ -261,6 +275,10 @@ impl<'a> Printer<'a> {
         if !function.pragmas.is_empty() {
             self.end_line().pragma(&function.pragmas);
         }
+    }
+
+    fn function(&mut self, function: &'a PtxFunction) {
+        self.header(function);
         if !function.is_defined {
             self.put(";").end_line();
             return;

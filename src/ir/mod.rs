@@ -29,7 +29,7 @@ pub use instruction::{Guard, Instruction, Operation, Unrecognised};
 pub use modifiers::*;
 pub(crate) use module::static_shared_bytes;
 pub use module::{Item, PtxModule};
-pub use operand::{Address, AddressBase, ImmValue, Label, Operand, Selector};
+pub use operand::{Address, AddressBase, ImmValue, IntoAddress, Label, Operand, Selector};
 pub(crate) use operand_check::register_fits;
 pub use register::{Register, RegisterAllocator, RegisterDeclaration};
 pub use variable::{Initializer, Linkage, Variable};

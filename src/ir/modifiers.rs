@@ -57,3 +57,108 @@ modifiers! {
     /// How a `wmma` tile lies in memory.
     WmmaLayout { RowMajor "row", ColMajor "col" }
 }
+
+impl TextureDim {
+    /// The number of coordinates.
+    pub const fn count(self) -> usize {
+        self as usize + 1
+    }
+}
+
+impl VectorWidth {
+    /// The number of elements.
+    pub const fn count(self) -> usize {
+        2 << self as usize
+    }
+}
+
+/// An access to a surface.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum SurfaceOp {
+    /// `suld`
+    Load,
+    /// `sust`
+    Store,
+}
+
+impl SurfaceOp {
+    /// The name of the instruction.
+    pub const fn family(self) -> &'static str {
+        match self {
+            Self::Load => "suld",
+            Self::Store => "sust",
+        }
+    }
+}
+
+/// One of the `wmma` instructions.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum WmmaOp {
+    /// `wmma.load.a`
+    LoadA,
+    /// `wmma.load.b`
+    LoadB,
+    /// `wmma.load.c`
+    LoadC,
+    /// `wmma.mma`
+    Mma,
+    /// `wmma.store.d`
+    StoreD,
+}
+
+impl WmmaOp {
+    /// The name of the instruction.
+    pub const fn family(self) -> &'static str {
+        match self {
+            Self::LoadA => "wmma.load.a",
+            Self::LoadB => "wmma.load.b",
+            Self::LoadC => "wmma.load.c",
+            Self::Mma => "wmma.mma",
+            Self::StoreD => "wmma.store.d",
+        }
+    }
+}
+
+/// A shape of `wgmma`. M is always 64, N is a multiple of 8 up to 256, and K is 32 bytes of the input type.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct WgmmaShape {
+    n: u32,
+    k: u32,
+}
+
+macro_rules! wgmma_shapes {
+    ($($name:ident $n:literal $k:literal),+) => {
+        $(#[doc = concat!("`.m64n", $n, "k", $k, "`")] pub const $name: Self = Self::new($n, $k);)+
+    };
+}
+
+impl WgmmaShape {
+    wgmma_shapes! {
+        M64N8K16 8 16, M64N16K16 16 16, M64N32K16 32 16, M64N64K16 64 16, M64N128K16 128 16, M64N256K16 256 16,
+        M64N8K32 8 32, M64N16K32 16 32, M64N32K32 32 32, M64N64K32 64 32, M64N128K32 128 32, M64N256K32 256 32
+    }
+
+    /// Any shape. It is checked where it is used.
+    pub const fn new(n: u32, k: u32) -> Self {
+        Self { n, k }
+    }
+
+    /// The columns of B and D.
+    pub const fn n(self) -> u32 {
+        self.n
+    }
+
+    /// The columns of A, and the rows of B.
+    pub const fn k(self) -> u32 {
+        self.k
+    }
+}
+
+/// The modifier, without its dot.
+impl std::fmt::Display for WgmmaShape {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "m64n{}k{}", self.n, self.k)
+    }
+}

@@ -155,6 +155,11 @@ impl Operand {
         Self::Address(Address { base: AddressBase::Variable(Arc::clone(variable)), offset })
     }
 
+    /// `[offset]`, which only local memory has.
+    pub fn absolute(offset: i64) -> Self {
+        Self::Address(Address { base: AddressBase::Absolute, offset })
+    }
+
     /// `{a, b, ...}`.
     pub fn vector<T: Into<Self>>(elements: impl IntoIterator<Item = T>) -> Self {
         Self::Vector(elements.into_iter().map(Into::into).collect())
@@ -242,6 +247,7 @@ operands_from! {
     SpecialReg => Operand::Special;
     Address => Operand::Address;
     &Register => |register: &Register| Operand::Register(*register);
+    &Arc<Variable> => |variable| Operand::Variable(Arc::clone(variable), 0);
     &[Register] => Operand::vector;
     Vec<Register> => Operand::vector;
     u32 => |value| Operand::Immediate(ImmValue::U32(value));
@@ -258,3 +264,32 @@ impl<const N: usize> From<[Register; N]> for Operand {
         Self::vector(registers)
     }
 }
+
+/// What can stand where an instruction takes an address: a register that holds one, a variable, a
+/// [`Pointer`](crate::builder::Pointer), or an operand such as `addr(base, 16)`.
+pub trait IntoAddress {
+    /// The operand in brackets.
+    fn into_address(self) -> Operand;
+}
+
+impl IntoAddress for Operand {
+    fn into_address(self) -> Operand {
+        match self {
+            Self::Register(register) => Self::address(register, 0),
+            Self::Variable(variable, offset) => Self::address_of(&variable, offset),
+            other => other,
+        }
+    }
+}
+
+macro_rules! addresses_from {
+    ($($source:ty),+) => {$(
+        impl IntoAddress for $source {
+            fn into_address(self) -> Operand {
+                Operand::from(self).into_address()
+            }
+        }
+    )+};
+}
+
+addresses_from!(Register, &Register, &Arc<Variable>);

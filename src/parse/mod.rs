@@ -23,7 +23,7 @@ pub(crate) use scope::Scopes;
 use self::lexer::{Kind, Lexer, Token};
 use crate::arch::PtxVersion;
 use crate::error::{Diagnostic, Span};
-use crate::ir::{Opcode, PtxFunction, PtxModule};
+use crate::ir::{Item, Opcode, PtxFunction, PtxModule};
 use crate::limits::{MAX_DIAGNOSTICS, MAX_NESTING};
 use crate::text::quoted;
 
@@ -43,6 +43,15 @@ pub fn parse_ptx(text: &str) -> Parsed {
     let mut parser = Parser::new(text, &mut function, &mut scopes);
     let module = parser.module();
     Parsed { module, diagnostics: parser.diagnostics }
+}
+
+/// Reads top-level items that may name what `module` has.
+pub(crate) fn parse_items(text: &str, module: &PtxModule) -> (Vec<Item>, Vec<Diagnostic>) {
+    let (mut function, mut scopes) = (PtxFunction::default(), Scopes::default());
+    module.variables().for_each(|variable| scopes.declare_variable(variable));
+    module.functions().for_each(|function| scopes.declare_function(&function.name));
+    let mut parser = Parser::new(text, &mut function, &mut scopes);
+    (parser.items(), parser.diagnostics)
 }
 
 /// Appends statements to a function that is being built, and returns what is wrong with them.

@@ -22,15 +22,20 @@ impl<'a> Parser<'a> {
         for part in [Self::version_directive, Self::target_directive, Self::address_size] {
             part(self, &mut module).unwrap_or_else(|error| self.report(*error));
         }
+        PtxModule { items: self.items(), ..module }
+    }
+
+    pub(super) fn items(&mut self) -> Vec<Item> {
+        let mut items = Vec::new();
         while self.token.kind != Kind::End {
             let first = self.token;
-            if let Err(error) = self.item(&mut module) {
+            if let Err(error) = self.item(&mut items) {
                 self.report(*error);
                 self.scopes.finish(self.function);
                 self.skip_item(first);
             }
         }
-        module
+        items
     }
 
     /// Skips to the next directive that starts a line and can start an item.
@@ -104,7 +109,7 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn item(&mut self, module: &mut PtxModule) -> Parse<()> {
+    fn item(&mut self, items: &mut Vec<Item>) -> Parse<()> {
         let found = Linkage::DIRECTIVES.into_iter().find(|(_, directive)| self.eat_word(directive));
         let (linkage, token) = (found.map_or(Linkage::Private, |(linkage, _)| linkage), self.token);
         if self.at_state_space() {
@@ -112,7 +117,7 @@ impl<'a> Parser<'a> {
             let declare = |parser: &mut Self| {
                 let variable = Arc::new(parser.variable(&pattern)?);
                 parser.scopes.declare_variable(&variable);
-                module.items.push(Item::Variable(variable));
+                items.push(Item::Variable(variable));
                 Ok(())
             };
             return self.list(b';', declare).map(drop);
@@ -132,7 +137,7 @@ impl<'a> Parser<'a> {
                 return Err(Box::new(error_at(token, message).help(did_you_mean(token.text, TOP_LEVEL))));
             }
         };
-        module.items.push(item);
+        items.push(item);
         Ok(())
     }
 

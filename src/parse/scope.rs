@@ -118,6 +118,14 @@ impl Scopes {
         self.declare(&variable.name, Meaning::Variable(Arc::clone(variable)));
     }
 
+    pub(crate) fn declare_register(&mut self, name: &str, register: Register) {
+        self.declare(name, Meaning::Register(register));
+    }
+
+    pub(crate) fn register(&mut self, name: &str, function: &mut PtxFunction) -> Option<Register> {
+        if let Some(Meaning::Register(register)) = self.find(name, function) { Some(register) } else { None }
+    }
+
     /// Declares a name in the module's scope.
     pub(crate) fn declare_function(&mut self, name: &str) {
         self.stack[0].names.insert(name.into(), Meaning::Function(name.into()));
