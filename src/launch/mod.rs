@@ -1,1 +1,139 @@
-//! Grids, arguments, buffers and tensor maps.
+//! What a kernel is started with: its grid, arguments, buffers and tensor maps.
+//!
+//! ```
+//! use oxiptx::launch::{Buffer, Launch};
+//!
+//! let launch = Launch::new([1, 1, 1], [4, 1, 1])
+//!     .buffer(Buffer::from_slice("x", &[1.0f32, 2.0, 3.0, 4.0]).expect_slice(&[2.0f32, 4.0, 6.0, 8.0]))
+//!     .arg("x")
+//!     .arg(2.0);
+//! assert_eq!(launch.blocks(), 1);
+//! ```
+
+mod buffer;
+mod fit;
+mod npy;
+mod spec;
+mod tensor_map;
+
+pub(crate) use buffer::show;
+pub use buffer::{Buffer, Element, Expectation, Mismatch};
+pub(crate) use fit::{Fit, Value};
+pub(crate) use spec::from_spec;
+pub use tensor_map::TensorMap;
+
+/// Bytes in one buffer.
+pub const MAX_BUFFER_BYTES: u64 = 2 << 30;
+/// Bytes in all the buffers of a launch, and the values that they expect.
+pub const MAX_LAUNCH_BYTES: u64 = 4 << 30;
+
+/// The value of a kernel parameter.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Argument {
+    /// The address of the buffer with this name. Or a tensor map: its 128 bytes where the parameter is that large,
+    /// and otherwise its address.
+    Named(String),
+    /// An integer, stored at the parameter's width. A parameter declared as a float gets the same number.
+    Integer(i128),
+    /// A float: `f32` in a 32-bit parameter and `f64` in a 64-bit one.
+    Float(f64),
+    /// The bytes of a struct.
+    Bytes(Vec<u8>),
+}
+
+macro_rules! arguments_from {
+    ($($variant:ident: $($source:ty),+;)+) => {$($(
+        impl From<$source> for Argument {
+            fn from(value: $source) -> Self {
+                Self::$variant(value.into())
+            }
+        }
+    )+)+};
+}
+
+arguments_from! {
+    Named: &str, String;
+    Integer: i32, u32, i64, u64;
+    Float: f32, f64;
+    Bytes: Vec<u8>, &[u8];
+}
+
+/// One start of a kernel.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Launch {
+    /// Blocks along x, y and z.
+    pub grid: [u32; 3],
+    /// Threads of a block along x, y and z.
+    pub block: [u32; 3],
+    /// Blocks of a cluster. Without it, the kernel's `.reqnctapercluster` applies.
+    pub cluster: Option<[u32; 3]>,
+    /// Bytes of dynamic shared memory for each block.
+    pub dynamic_shared: u32,
+    /// One value for each parameter of the kernel.
+    pub args: Vec<Argument>,
+    /// The contents of global memory.
+    pub buffers: Vec<Buffer>,
+    /// Descriptors for the tensor memory accelerator.
+    pub tensor_maps: Vec<TensorMap>,
+}
+
+impl Launch {
+    /// A launch with no arguments and no buffers.
+    pub fn new(grid: [u32; 3], block: [u32; 3]) -> Self {
+        let (args, buffers, tensor_maps) = Default::default();
+        Self { grid, block, cluster: None, dynamic_shared: 0, args, buffers, tensor_maps }
+    }
+
+    /// Groups the blocks into clusters of this size.
+    pub fn cluster(self, cluster: [u32; 3]) -> Self {
+        Self { cluster: Some(cluster), ..self }
+    }
+
+    /// Gives each block this many bytes of dynamic shared memory.
+    pub fn dynamic_shared(self, bytes: u32) -> Self {
+        Self { dynamic_shared: bytes, ..self }
+    }
+
+    /// Appends an argument.
+    pub fn arg(mut self, argument: impl Into<Argument>) -> Self {
+        self.args.push(argument.into());
+        self
+    }
+
+    /// Adds a buffer, which arguments can name.
+    pub fn buffer(mut self, buffer: Buffer) -> Self {
+        self.buffers.push(buffer);
+        self
+    }
+
+    /// Adds a buffer and appends its address as an argument.
+    pub fn buffer_arg(self, buffer: Buffer) -> Self {
+        self.arg(buffer.name.as_str()).buffer(buffer)
+    }
+
+    /// Adds a tensor map, which arguments can name.
+    pub fn tensor_map(mut self, map: TensorMap) -> Self {
+        self.tensor_maps.push(map);
+        self
+    }
+
+    /// The blocks in the grid.
+    pub fn blocks(&self) -> u64 {
+        volume(self.grid)
+    }
+
+    /// The threads in a block.
+    pub fn threads_per_block(&self) -> u64 {
+        volume(self.block)
+    }
+
+    pub(crate) fn buffer_index(&self, name: &str) -> Option<usize> {
+        self.buffers.iter().position(|buffer| buffer.name == name)
+    }
+}
+
+pub(crate) fn volume(extents: [u32; 3]) -> u64 {
+    extents.into_iter().map(u64::from).fold(1, u64::saturating_mul)
+}

@@ -14,7 +14,7 @@ pub(super) fn first_result(opcode: Opcode) -> Option<Function> {
             let (holds, combine) = (comparison(opcode)?, combiner(opcode));
             function(move |sources| combine(holds(sources, 0), sources[2]))
         }
-        "set" => set(opcode),
+        "set" => set(opcode).filter(|_| opcode.types().len() == 2),
         "selp" => function(|[a, b, predicate, ..]| if predicate == 1 { a } else { b }),
         "slct" if opcode.types()[1] == PtxType::S32 => function(|[a, b, c, ..]| if c as i32 >= 0 { a } else { b }),
         "slct" => {

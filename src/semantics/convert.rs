@@ -84,7 +84,7 @@ fn encoder(opcode: Opcode, ty: PtxType) -> Option<impl Fn(f64) -> u64 + Copy + u
             return match ty {
                 PtxType::UE8M0x2 => encode_ue8m0(value, rounding, finite),
                 _ if value.is_nan() => i8::MAX as u64,
-                _ => u64::from((value * S2F6_STEPS).round_ties_even() as i8 as u8),
+                _ => u64::from(rounding.to_integer(value * S2F6_STEPS) as i8 as u8),
             };
         };
         let bits = if finite { format.encode_finite(value, rounding) } else { format.encode(value, rounding) };

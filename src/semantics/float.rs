@@ -22,6 +22,7 @@ pub(super) fn operation(opcode: Opcode) -> Option<Function> {
         "min" | "max" => extreme(opcode, format, count),
         // The NaN that marks an element outside a tensor has no documented bits.
         "fma" if opcode.has("oob") => None,
+        _ if count > 1 && opcode.types().len() > 1 => None,
         _ => arithmetic(opcode, format, count),
     }
 }

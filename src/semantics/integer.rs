@@ -15,6 +15,7 @@ impl Integer {
     pub(super) fn of(ty: PtxType) -> Self {
         match ty {
             PtxType::U16x2 | PtxType::S16x2 => Self { bits: 16, signed: ty == PtxType::S16x2 },
+            PtxType::U8x4 | PtxType::S8x4 => Self { bits: 8, signed: ty == PtxType::S8x4 },
             _ => Self { bits: ty.bits(), signed: ty.is_signed() || matches!(ty, PtxType::S4 | PtxType::S2) },
         }
     }
@@ -30,13 +31,17 @@ impl Integer {
 }
 
 pub(super) fn operation(opcode: Opcode) -> Option<Function> {
+    use PtxType::{S8x4, S16x2, U8x4, U16x2};
+    if !opcode.ty().is_integer() && !matches!(opcode.ty(), U8x4 | S8x4 | U16x2 | S16x2) {
+        return None;
+    }
     let int = Integer::of(opcode.ty());
     let count = opcode.ty().bits() / int.bits;
     let saturate = opcode.has("sat");
     let finish = move |value: i128| if saturate { int.clamp(value) } else { value as u64 };
     match opcode.family() {
         "add" => packed(count, int.bits, move |[a, b, ..]| finish(int.value(a) + int.value(b))),
-        "sub" => function(move |[a, b, ..]| finish(int.value(a) - int.value(b))),
+        "sub" => packed(count, int.bits, move |[a, b, ..]| finish(int.value(a) - int.value(b))),
         "mul" | "mul24" => {
             let product = product(opcode);
             function(move |[a, b, ..]| product(a, b))
@@ -53,11 +58,18 @@ pub(super) fn operation(opcode: Opcode) -> Option<Function> {
         "div" => function(move |[a, b, ..]| int.value(a).checked_div(int.value(b)).unwrap_or(-1) as u64),
         "rem" => function(move |[a, b, ..]| int.value(a).checked_rem(int.value(b)).unwrap_or(-1) as u64),
         "abs" => function(move |[a, ..]| int.value(a).unsigned_abs() as u64),
-        "neg" => function(|[a, ..]| a.wrapping_neg()),
+        "neg" => packed(count, int.bits, |[a, ..]| a.wrapping_neg()),
         "min" | "max" => {
             let pick = if opcode.family() == "min" { i128::min } else { i128::max };
             let lowest = if opcode.has("relu") { 0 } else { i128::MIN };
             packed(count, int.bits, move |[a, b, ..]| pick(int.value(a), int.value(b)).max(lowest) as u64)
+        }
+        "clmad" => {
+            let shift = if opcode.has("hi") { 64 } else { 0 };
+            function(move |[a, b, c, ..]| {
+                let product = (0..64).filter(|bit| b >> bit & 1 == 1).fold(0, |sum, bit| sum ^ u128::from(a) << bit);
+                (product >> shift) as u64 ^ c
+            })
         }
         "dp4a" | "dp2a" => dot_product(opcode),
         _ => None,

@@ -31,6 +31,16 @@ fn function(body: impl Fn(Sources) -> u64 + Send + Sync + 'static) -> Option<Fun
     Some(Arc::new(body))
 }
 
+/// Modifiers besides types. One that is missing here makes its instruction unknown, so it cannot be ignored.
+const MODELLED: &str = "rn rna rz rm rp rs rni rzi rmi rpi ftz sat satfinite relu approx full lo hi wide NaN xorsign \
+    abs eq ne lt le gt ge ls hs equ neu ltu leu gtu geu num nan and or xor finite infinite number notanumber normal \
+    subnormal l r clamp wrap f4e b4e rc8 ecl ecr rc16 shiftamt scaled::n2::ue8m0";
+
+fn is_modelled(opcode: Opcode) -> bool {
+    let is_known = |word: &&str| PtxType::from_name(word).is_some() || MODELLED.split(' ').any(|known| known == *word);
+    opcode.modifiers().iter().all(is_known)
+}
+
 /// An operation with its modifiers decoded.
 #[derive(Clone)]
 pub(crate) struct Scalar {
@@ -45,7 +55,7 @@ impl Scalar {
         let is_scalar = |spec: &crate::isa::OperandSpec| {
             spec.kind() == OperandKind::Value && spec.count().is_none() && spec.ty().bits() <= 64
         };
-        if opcode.effect() != Effect::Pure || !opcode.operands().iter().all(is_scalar) {
+        if opcode.effect() != Effect::Pure || !opcode.operands().iter().all(is_scalar) || !is_modelled(opcode) {
             return None;
         }
         let function = match opcode.family() {

@@ -1,0 +1,225 @@
+//! Arrays in global memory, and what they should hold after a run.
+
+use serde::Serialize;
+
+use crate::semantics::{Format, Rounding, ones, sign_extend};
+use crate::types::PtxType;
+
+/// The types that a buffer's elements can have.
+pub(super) const ELEMENT_TYPES: [PtxType; 14] = {
+    use PtxType::*;
+    [U8, S8, U16, S16, U32, S32, U64, S64, F16, BF16, F32, F64, E4M3, E5M2]
+};
+
+/// A Rust type that a buffer can hold.
+pub trait Element: bytemuck::Pod {
+    /// Its type in PTX.
+    const TYPE: PtxType;
+}
+
+macro_rules! elements {
+    ($($rust:ty => $ptx:ident),+) => {$(
+        impl Element for $rust {
+            const TYPE: PtxType = PtxType::$ptx;
+        }
+    )+};
+}
+
+elements!(u8 => U8, i8 => S8, u16 => U16, i16 => S16, u32 => U32, i32 => S32, u64 => U64, i64 => S64);
+elements!(half::f16 => F16, half::bf16 => BF16, f32 => F32, f64 => F64);
+
+/// A named array in global memory.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Buffer {
+    /// The name by which arguments and faults refer to it.
+    pub name: String,
+    /// The type of its elements.
+    pub ty: PtxType,
+    /// Its contents, little-endian.
+    pub bytes: Vec<u8>,
+    /// What it should hold after the run.
+    pub expectation: Option<Expectation>,
+}
+
+/// What a buffer should hold. Any NaN equals any NaN.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Expectation {
+    /// These bytes.
+    Bits(Vec<u8>),
+    /// Numbers for which `|got - want| <= atol + rtol * |want|`.
+    #[non_exhaustive]
+    Close {
+        /// The wanted value of each element.
+        values: Vec<f64>,
+        /// The relative tolerance.
+        rtol: f64,
+        /// The absolute tolerance.
+        atol: f64,
+    },
+}
+
+/// An element that is not as expected.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Mismatch {
+    /// The name of its buffer.
+    pub buffer: String,
+    /// Its place in the buffer.
+    pub index: usize,
+    /// Its value, as text so that 64-bit integers and NaN survive.
+    pub got: String,
+    /// The value that it should have.
+    pub wanted: String,
+}
+
+impl std::fmt::Display for Mismatch {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}[{}] is {}, wanted {}", self.buffer, self.index, self.got, self.wanted)
+    }
+}
+
+impl Buffer {
+    /// A buffer with these little-endian bytes.
+    pub fn from_bytes(name: &str, ty: PtxType, bytes: Vec<u8>) -> Self {
+        Self { name: name.to_owned(), ty, bytes, expectation: None }
+    }
+
+    /// A buffer with these elements.
+    pub fn from_slice<T: Element>(name: &str, values: &[T]) -> Self {
+        Self::from_bytes(name, T::TYPE, bytemuck::cast_slice(values).to_vec())
+    }
+
+    /// A buffer with the nearest values that `ty` has. Integers are clamped to their range.
+    pub fn from_f64s(name: &str, ty: PtxType, values: &[f64]) -> Self {
+        let mut bytes = Vec::with_capacity(values.len() * ty.size_bytes());
+        for &value in values {
+            bytes.extend(encode(ty, value).to_le_bytes().iter().take(ty.size_bytes()));
+        }
+        Self::from_bytes(name, ty, bytes)
+    }
+
+    /// A buffer of `len` zeros.
+    pub fn zeros(name: &str, ty: PtxType, len: usize) -> Self {
+        Self::from_bytes(name, ty, vec![0; len * ty.size_bytes()])
+    }
+
+    /// Expects each element to be within `atol + rtol * |want|` of its value.
+    pub fn expect_f64s(self, values: impl Into<Vec<f64>>, rtol: f64, atol: f64) -> Self {
+        Self { expectation: Some(Expectation::Close { values: values.into(), rtol, atol }), ..self }
+    }
+
+    /// Expects the bits of these elements.
+    pub fn expect_slice<T: Element>(self, values: &[T]) -> Self {
+        Self { expectation: Some(Expectation::Bits(bytemuck::cast_slice(values).to_vec())), ..self }
+    }
+
+    /// How many elements it has.
+    pub fn len(&self) -> usize {
+        self.bytes.len() / self.ty.size_bytes()
+    }
+
+    /// Whether it has no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Its elements as numbers. Integers beyond 2^53 are rounded.
+    pub fn to_f64s(&self) -> Vec<f64> {
+        elements(self.ty, &self.bytes).map(|bits| decode(self.ty, bits)).collect()
+    }
+
+    /// Its bytes, read as elements of `T`.
+    pub fn to_vec<T: Element>(&self) -> Vec<T> {
+        self.bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned).collect()
+    }
+
+    /// Why it cannot be used, if so.
+    pub(super) fn flaw(&self) -> Option<String> {
+        let expected_bytes = match &self.expectation {
+            Some(Expectation::Bits(bytes)) => bytes.len(),
+            Some(Expectation::Close { values, .. }) => values.len() * self.ty.size_bytes(),
+            None => self.bytes.len(),
+        };
+        if !(8..=64).contains(&self.ty.bits()) || !self.bytes.len().is_multiple_of(self.ty.size_bytes()) {
+            Some(format!("its {} bytes are no array of {}", self.bytes.len(), self.ty.name()))
+        } else if self.bytes.len() as u64 > super::MAX_BUFFER_BYTES {
+            Some(format!("it is larger than the limit of {} GiB", super::MAX_BUFFER_BYTES >> 30))
+        } else if expected_bytes != self.bytes.len() {
+            Some(format!("it has {} elements, but expects {}", self.len(), expected_bytes / self.ty.size_bytes()))
+        } else {
+            None
+        }
+    }
+
+    /// The indices at which `got`, its contents after a run, is not as expected.
+    pub(crate) fn wrong_indices<'a>(&'a self, got: &'a [u8]) -> impl Iterator<Item = usize> + 'a {
+        let ty = self.ty;
+        let is_wrong = move |&(index, got): &(usize, u64)| match &self.expectation {
+            Some(Expectation::Bits(bytes)) => {
+                let wanted = element(ty, bytes, index);
+                got != wanted && !(decode(ty, got).is_nan() && decode(ty, wanted).is_nan())
+            }
+            Some(Expectation::Close { values, rtol, atol }) => {
+                let (got, wanted) = (decode(ty, got), values[index]);
+                let is_close = wanted.is_finite() && (got - wanted).abs() <= atol + rtol * wanted.abs();
+                !(is_close || got == wanted || (got.is_nan() && wanted.is_nan()))
+            }
+            None => false,
+        };
+        let compared = if self.expectation.is_some() { got } else { &[] };
+        elements(ty, compared).enumerate().filter(is_wrong).map(|(index, _)| index)
+    }
+
+    /// Describes one of the [`Self::wrong_indices`].
+    pub(crate) fn mismatch(&self, got: &[u8], index: usize) -> Mismatch {
+        let wanted = match &self.expectation {
+            Some(Expectation::Bits(bytes)) => show(self.ty, element(self.ty, bytes, index)),
+            Some(Expectation::Close { values, .. }) if self.ty.is_integer() => values[index].to_string(),
+            Some(Expectation::Close { values, .. }) => format!("{:?}", values[index]),
+            None => String::new(),
+        };
+        Mismatch { buffer: self.name.clone(), index, got: show(self.ty, element(self.ty, got, index)), wanted }
+    }
+}
+
+fn element(ty: PtxType, bytes: &[u8], index: usize) -> u64 {
+    bytes[index * ty.size_bytes()..][..ty.size_bytes()].iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
+}
+
+fn elements(ty: PtxType, bytes: &[u8]) -> impl Iterator<Item = u64> {
+    (0..bytes.len() / ty.size_bytes()).map(move |index| element(ty, bytes, index))
+}
+
+pub(super) fn encode(ty: PtxType, value: f64) -> u64 {
+    let highest = i128::from(ones(ty.bits() - u32::from(ty.is_signed())));
+    match Format::of(ty) {
+        Some(format) if ty == PtxType::TF32 => format.encode(value, Rounding::NearestEven) << 13,
+        Some(format) => format.encode(value, Rounding::NearestEven),
+        None => (value.round_ties_even() as i128).clamp(if ty.is_signed() { -highest - 1 } else { 0 }, highest) as u64,
+    }
+}
+
+fn decode(ty: PtxType, bits: u64) -> f64 {
+    match Format::of(ty) {
+        Some(_) if ty == PtxType::TF32 => Format::F32.decode(bits),
+        Some(format) => format.decode(bits),
+        None if ty.is_signed() => sign_extend(bits, ty.bits()) as f64,
+        None => bits as f64,
+    }
+}
+
+/// The value of `bits` as a person would write it.
+pub(crate) fn show(ty: PtxType, bits: u64) -> String {
+    match Format::packed_in(ty) {
+        Some((Format::F64, _)) => format!("{:?}", decode(ty, bits)),
+        Some((_, 1)) => format!("{:?}", decode(ty, bits) as f32),
+        Some((format, _)) => {
+            let half = |shift: u32| format.decode(bits >> shift & ones(ty.bits() / 2)) as f32;
+            format!("({:?}, {:?})", half(0), half(ty.bits() / 2))
+        }
+        None if ty.is_signed() => sign_extend(bits, ty.bits()).to_string(),
+        None => (bits & ones(ty.bits())).to_string(),
+    }
+}

@@ -1,0 +1,289 @@
+//! The `[launch]`, `[buffers.*]` and `[tensor_maps.*]` tables of a spec.
+
+use std::ops::Range;
+use std::path::Path;
+
+use toml_edit::{Document, Item, TableLike, Value};
+
+use super::buffer::{ELEMENT_TYPES, encode};
+use super::fit::{fits, unknown_name};
+use super::{Argument, Buffer, Expectation, Launch, MAX_BUFFER_BYTES, MAX_LAUNCH_BYTES, TensorMap};
+use crate::error::{Diagnostic, Span};
+use crate::text::{did_you_mean, one_of, quoted};
+use crate::types::PtxType;
+
+/// Reading stops after so many, since finding a line costs a pass over the text.
+const MAX_ERRORS: usize = 50;
+
+type Place = Option<Range<usize>>;
+
+/// The launch in a spec's text, or `None` if it has no `[launch]`. Data files are looked for in `folder`.
+pub(crate) fn from_spec(text: &str, folder: &Path) -> Result<Option<Launch>, Vec<Diagnostic>> {
+    let mut reader = Reader { text, folder, errors: Vec::new(), bytes_left: MAX_LAUNCH_BYTES };
+    let launch = match Document::parse(text) {
+        Ok(document) => reader.document(document.as_table()),
+        Err(error) => reader.fail(error.span(), error.message().trim()),
+    };
+    reader.errors.sort_by_key(|error| error.span);
+    if reader.errors.is_empty() { Ok(launch) } else { Err(reader.errors) }
+}
+
+/// A table, and where its name stands.
+struct Section<'a> {
+    name: &'a str,
+    place: Place,
+    table: &'a dyn TableLike,
+}
+
+impl Section<'_> {
+    fn place_of(&self, key: &str) -> Place {
+        self.table.get(key).and_then(Item::span).or(self.place.clone())
+    }
+}
+
+/// Its methods record an error before they return `None`.
+struct Reader<'a> {
+    text: &'a str,
+    folder: &'a Path,
+    errors: Vec<Diagnostic>,
+    bytes_left: u64,
+}
+
+impl Reader<'_> {
+    fn report<T>(&mut self, place: Place, error: Diagnostic) -> Option<T> {
+        if self.errors.len() < MAX_ERRORS {
+            self.errors.push(error.at(place.map(|range| Span::of_range(self.text, range)).unwrap_or_default()));
+        }
+        None
+    }
+
+    fn fail<T>(&mut self, place: Place, message: impl Into<String>) -> Option<T> {
+        self.report(place, Diagnostic::error(message))
+    }
+
+    fn section<'t>(&mut self, parent: &'t dyn TableLike, name: &str) -> Option<Section<'t>> {
+        let (key, item) = parent.get_key_value(name)?;
+        match item.as_table_like() {
+            Some(table) => Some(Section { name: key.get(), place: key.span(), table }),
+            None => self.fail(key.span(), format!("{} must be a table", quoted(name))),
+        }
+    }
+
+    fn subsections<'t>(&mut self, root: &'t dyn TableLike, name: &str) -> Vec<Section<'t>> {
+        let Some(Section { table, .. }) = self.section(root, name) else { return Vec::new() };
+        table.iter().filter_map(|(name, _)| self.section(table, name)).collect()
+    }
+
+    /// Whether the section has only these keys.
+    fn check_keys(&mut self, section: &Section, known: &[&str]) -> bool {
+        let unknown: Vec<&str> = section.table.iter().map(|(key, _)| key).filter(|key| !known.contains(key)).collect();
+        for key in unknown.iter().take(MAX_ERRORS) {
+            let help = did_you_mean(key, known.iter().copied()).unwrap_or_else(|| format!("use {}", one_of(known)));
+            let error = Diagnostic::error(format!("{} has no key {}", quoted(section.name), quoted(key))).help(help);
+            self.report::<()>(section.table.key(key).and_then(|key| key.span()), error);
+        }
+        unknown.is_empty()
+    }
+
+    fn required<'t>(&mut self, section: &Section<'t>, key: &str) -> Option<&'t Value> {
+        match section.table.get(key) {
+            Some(Item::Value(value)) => Some(value),
+            Some(_) => self.fail(section.place_of(key), format!("`{key}` must be a value, not a table")),
+            None => self.fail(section.place.clone(), format!("{} needs `{key}`", quoted(section.name))),
+        }
+    }
+
+    /// Reads a key that may be left out.
+    fn optional<T>(
+        &mut self,
+        section: &Section,
+        key: &str,
+        read: impl FnOnce(&mut Self, &Value) -> Option<T>,
+    ) -> Option<Option<T>> {
+        if !section.table.contains_key(key) {
+            return Some(None);
+        }
+        let value = self.required(section, key)?;
+        read(self, value).map(Some)
+    }
+
+    fn count<T: TryFrom<i64>>(&mut self, value: &Value) -> Option<T> {
+        match value.as_integer() {
+            Some(integer) => {
+                T::try_from(integer).ok().or_else(|| self.fail(value.span(), format!("{integer} is out of range here")))
+            }
+            None => self.fail(value.span(), format!("expected a whole number, found {}", value.type_name())),
+        }
+    }
+
+    /// An array of counts, or a single one.
+    fn counts<T: TryFrom<i64>>(&mut self, value: &Value) -> Option<Vec<T>> {
+        match value.as_array() {
+            Some(array) => array.iter().map(|value| self.count(value)).collect(),
+            None => Some(vec![self.count(value)?]),
+        }
+    }
+
+    fn extents(&mut self, value: &Value) -> Option<[u32; 3]> {
+        let counts = self.counts(value)?;
+        if !(1..=3).contains(&counts.len()) {
+            return self.fail(value.span(), "expected one to three extents, such as [4, 1, 1]");
+        }
+        Some(std::array::from_fn(|axis| counts.get(axis).copied().unwrap_or(1)))
+    }
+
+    fn tolerance(&mut self, value: &Value) -> Option<f64> {
+        let tolerance = number(value).filter(|number| number.is_finite() && *number >= 0.0);
+        tolerance.or_else(|| self.fail(value.span(), "a tolerance is a finite number, zero or more"))
+    }
+
+    fn document(&mut self, root: &dyn TableLike) -> Option<Launch> {
+        let section = self.section(root, "launch")?;
+        let (buffers, maps) = (self.subsections(root, "buffers"), self.subsections(root, "tensor_maps"));
+        let names: Vec<&str> = buffers.iter().chain(&maps).map(|section| section.name).collect();
+        let launch = self.launch(&section, &names);
+        let buffers: Vec<_> = buffers.iter().map(|section| self.buffer(section)).collect();
+        let buffers: Vec<_> = buffers.into_iter().collect::<Option<_>>()?;
+        let tensor_maps = maps.iter().filter_map(|section| self.tensor_map(section, &buffers)).collect();
+        Some(Launch { buffers, tensor_maps, ..launch? })
+    }
+
+    fn launch(&mut self, section: &Section, names: &[&str]) -> Option<Launch> {
+        self.check_keys(section, &["grid", "block", "cluster", "dynamic_shared", "args"]).then_some(())?;
+        let [grid, block] = ["grid", "block"].map(|key| self.required(section, key).and_then(|it| self.extents(it)));
+        let cluster = self.optional(section, "cluster", Self::extents);
+        let dynamic_shared = self.optional(section, "dynamic_shared", Self::count);
+        let args = self.optional(section, "args", |reader, value| match value.as_array() {
+            Some(array) => array.iter().map(|value| reader.argument(value, names)).collect(),
+            None => reader.fail(value.span(), "`args` is an array, with one value for each parameter"),
+        });
+        let (dynamic_shared, args) = (dynamic_shared?.unwrap_or(0), args?.unwrap_or_default());
+        let launch = Launch { cluster: cluster?, dynamic_shared, args, ..Launch::new(grid?, block?) };
+        match launch.shape_flaw(launch.cluster) {
+            Some((key, message)) => self.fail(section.place_of(key), message),
+            None => Some(launch),
+        }
+    }
+
+    fn argument(&mut self, value: &Value, names: &[&str]) -> Option<Argument> {
+        match (value, integer(value)) {
+            (Value::String(name), _) if names.contains(&name.value().as_str()) => Some(name.value().as_str().into()),
+            (_, Some(integer)) => Some(Argument::Integer(integer)),
+            (Value::String(name), _) => self.report(value.span(), unknown_name(name.value(), names.iter().copied())),
+            (Value::Float(float), _) => Some(Argument::Float(*float.value())),
+            (Value::Boolean(flag), _) => Some(Argument::Integer((*flag.value()).into())),
+            (Value::Array(_), _) => self.counts(value).map(Argument::Bytes),
+            _ => self.fail(value.span(), "an argument is a name, a number or an array of bytes"),
+        }
+    }
+
+    fn element_type(&mut self, value: &Value) -> Option<PtxType> {
+        let (name, names) = (value.as_str().unwrap_or_default().to_lowercase(), ELEMENT_TYPES.map(PtxType::name));
+        ELEMENT_TYPES.into_iter().find(|ty| ty.name() == name).or_else(|| {
+            let error = Diagnostic::error("this is no type that a buffer can have");
+            self.report(value.span(), error.help(format!("use {}", one_of(names))))
+        })
+    }
+
+    fn buffer(&mut self, section: &Section) -> Option<Buffer> {
+        // `run --save` makes a file of each name.
+        if section.name.is_empty() || !section.name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c)) {
+            return self.fail(section.place.clone(), "a buffer's name has only letters, digits, `_` and `-`");
+        }
+        self.check_keys(section, &["type", "data", "len", "expect", "rtol", "atol"]).then_some(())?;
+        let ty = self.required(section, "type").and_then(|value| self.element_type(value))?;
+        let [rtol, atol] = ["rtol", "atol"].map(|key| self.optional(section, key, Self::tolerance));
+        let [data, wanted] = ["data", "expect"].map(|key| self.optional(section, key, |it, value| it.data(ty, value)));
+        let bytes = match (data?, self.optional(section, "len", Self::count::<u64>)?) {
+            (Some(bytes), len) if len.is_none_or(|len| len == (bytes.len() / ty.size_bytes()) as u64) => bytes,
+            (Some(_), _) => return self.fail(section.place_of("len"), "`len` is not the length of `data`"),
+            (None, Some(len)) => {
+                let size = len.saturating_mul(ty.size_bytes() as u64);
+                self.reserve(size, section.place_of("len"))?;
+                vec![0; size as usize]
+            }
+            (None, None) => return self.fail(section.place.clone(), "a buffer needs `data`, or `len` for zeros"),
+        };
+        let buffer = Buffer::from_bytes(section.name, ty, bytes);
+        let buffer = match (wanted?, rtol?, atol?) {
+            (wanted, None, None) => Buffer { expectation: wanted.map(Expectation::Bits), ..buffer },
+            (None, ..) => return self.fail(section.place.clone(), "a tolerance needs `expect`"),
+            (Some(wanted), rtol, atol) => {
+                self.reserve((wanted.len() / ty.size_bytes() * size_of::<f64>()) as u64, section.place_of("expect"))?;
+                let values = Buffer::from_bytes("", ty, wanted).to_f64s();
+                buffer.expect_f64s(values, rtol.unwrap_or(0.0), atol.unwrap_or(0.0))
+            }
+        };
+        match buffer.flaw() {
+            Some(flaw) => self.fail(section.place_of("expect"), format!("buffer {}: {flaw}", quoted(section.name))),
+            None => Some(buffer),
+        }
+    }
+
+    fn reserve(&mut self, bytes: u64, place: Place) -> Option<()> {
+        if bytes > self.bytes_left.min(MAX_BUFFER_BYTES) {
+            let (one, all) = (MAX_BUFFER_BYTES >> 30, MAX_LAUNCH_BYTES >> 30);
+            return self.fail(place, format!("this is too much data: the limit is {one} GiB, and {all} GiB in all"));
+        }
+        self.bytes_left -= bytes;
+        Some(())
+    }
+
+    fn data(&mut self, ty: PtxType, value: &Value) -> Option<Vec<u8>> {
+        match value {
+            Value::String(file) => {
+                let path = self.folder.join(file.value());
+                self.reserve(path.metadata().map_or(0, |metadata| metadata.len()), value.span())?;
+                match Buffer::load_npy("", ty, path) {
+                    Ok(buffer) => Some(buffer.bytes),
+                    Err(error) => self.fail(value.span(), format!("cannot read {}: {error}", quoted(file.value()))),
+                }
+            }
+            Value::Array(array) => {
+                let mut bytes = Vec::new();
+                for value in array {
+                    let bits = match ty.is_integer() {
+                        true => integer(value).filter(|&integer| fits(integer, ty.bits())).map(|it| it as u64),
+                        false => number(value).map(|number| encode(ty, number)),
+                    };
+                    let bits = bits.or_else(|| self.fail(value.span(), format!("this is no {}", ty.name())))?;
+                    bytes.extend(&bits.to_le_bytes()[..ty.size_bytes()]);
+                }
+                Some(bytes)
+            }
+            _ => self.fail(value.span(), "expected the name of a .npy file, or an array of numbers"),
+        }
+    }
+
+    fn tensor_map(&mut self, section: &Section, buffers: &[Buffer]) -> Option<TensorMap> {
+        self.check_keys(section, &["buffer", "dims", "strides", "box", "swizzle"]).then_some(())?;
+        let name = self.required(section, "buffer")?.as_str().unwrap_or_default();
+        let Some(buffer) = buffers.iter().find(|buffer| buffer.name == name) else {
+            let help = did_you_mean(name, buffers.iter().map(|buffer| buffer.name.as_str()));
+            let error = Diagnostic::error(format!("there is no buffer {}", quoted(name))).help(help);
+            return self.report(section.place_of("buffer"), error);
+        };
+        let dims = self.required(section, "dims").and_then(|value| self.counts(value));
+        let box_dims = self.required(section, "box").and_then(|value| self.counts(value));
+        let strides = self.optional(section, "strides", Self::counts)?.unwrap_or_default();
+        let swizzle = self.optional(section, "swizzle", Self::count)?.unwrap_or(0);
+        let map = TensorMap::new(section.name, name, &dims?, &strides, &box_dims?).swizzle(swizzle);
+        match map.flaw(buffer) {
+            Some((key, message)) => self.fail(section.place_of(key), message),
+            None => Some(map),
+        }
+    }
+}
+
+fn number(value: &Value) -> Option<f64> {
+    value.as_float().or(value.as_integer().map(|integer| integer as f64))
+}
+
+/// TOML's integers end at 2^63, so larger ones are written as strings.
+fn integer(value: &Value) -> Option<i128> {
+    let from_text = |text: &str| match text.strip_prefix("0x") {
+        Some(digits) => u64::from_str_radix(digits, 16).ok(),
+        None => text.parse().ok(),
+    };
+    value.as_integer().map(i128::from).or_else(|| from_text(value.as_str()?).map(i128::from))
+}

@@ -1,0 +1,88 @@
+//! `mma.sync`, `wmma`, and the instructions that move their fragments.
+
+use super::{Decoder, Lowering};
+use crate::ir::Operation;
+use crate::isa::Opcode;
+use crate::layout::{Matrix, input_bits};
+use crate::sim::exec::{Arrangement, Collective, Exchange, Factor, MatrixMove, Product, Tile, Total};
+use crate::sim::lanes::ALL;
+use crate::sim::program::{Detail, ZERO};
+use crate::types::PtxType;
+
+pub(super) fn lowering(opcode: Opcode) -> Option<Lowering> {
+    Some(match opcode.family() {
+        "ldmatrix" | "stmatrix" if opcode.ty() == PtxType::B16 => matrix_move,
+        "movmatrix" => transpose,
+        "mma" if opcode.shape()? != [8, 8, 4] || opcode.ty() == PtxType::F64 => product,
+        "wmma.mma" => product,
+        "wmma.load.a" | "wmma.load.b" | "wmma.load.c" | "wmma.store.d" => tile,
+        _ => return None,
+    })
+}
+
+fn matrix_move(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
+    let (opcode, pointer) = (operation.opcode(), decoder.pointer(operation, "row")?);
+    let stores = opcode.family() == "stmatrix";
+    let rows = if stores { decoder.input_rows(operation, "a")? } else { decoder.output_rows(operation)? };
+    decoder.converge();
+    decoder.only(Detail::MatrixMove(MatrixMove { pointer, rows, transposes: opcode.has("trans"), stores }))
+}
+
+fn transpose(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
+    let sources = [decoder.input(operation, "a")?.slot, ZERO, ZERO];
+    let (members, results) = (Some(decoder.number(ALL)), [Some(decoder.output(operation)?.slot), None]);
+    let opcode = operation.opcode();
+    decoder.converge();
+    decoder.only(Detail::Collective(Collective { opcode, exchange: Exchange::Transpose, members, sources, results }))
+}
+
+fn product(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
+    let opcode = operation.opcode();
+    let [d, a, b, c] = match *opcode.types() {
+        [d, c] => [d, PtxType::F16, PtxType::F16, c],
+        [d, a, b, c, ..] => [d, a, b, c],
+        _ => return None,
+    };
+    let mut layouts = opcode.modifiers().iter().filter_map(|word| match *word {
+        _ if opcode.family() == "mma" => Some(Arrangement::Tiles),
+        "row" => Some(Arrangement::Rows),
+        "col" => Some(Arrangement::Columns),
+        _ => None,
+    });
+    let [a, b] = [("A", a), ("B", b)].map(|(name, ty)| {
+        let rows = decoder.input_rows(operation, name)?;
+        Some(Factor { ty, bits: input_bits(opcode, ty), arrangement: layouts.next()?, rows })
+    });
+    let c = Total { ty: c, rows: decoder.input_rows(operation, "C")? };
+    let d = Total { ty: d, rows: decoder.output_rows(operation)? };
+    let product = Product::new(opcode, a?, b?, c, d)?;
+    decoder.converge();
+    decoder.only(Detail::Product(product))
+}
+
+fn tile(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
+    let (opcode, pointer) = (operation.opcode(), decoder.pointer(operation, "tile")?);
+    let [m, n, k] = opcode.shape()?;
+    let (matrix, size) = match opcode.family() {
+        "wmma.load.a" => (Matrix::A, [m, k]),
+        "wmma.load.b" => (Matrix::B, [k, n]),
+        _ => (Matrix::Accumulator, [m, n]),
+    };
+    let (stores, by_columns) = (opcode.family() == "wmma.store.d", opcode.has("col"));
+    let [lines, line_length] = if by_columns { [size[1], size[0]] } else { size };
+    let rows = if stores { decoder.input_rows(operation, "d")? } else { decoder.output_rows(operation)? };
+    let stride = decoder.optional_input(operation, "stride")?.map_or_else(|| decoder.number(line_length), |it| it.slot);
+    let bits = opcode.ty().bits();
+    let order = (matrix == Matrix::Accumulator).then(|| Tile::accumulator_order([m, n, k], bits, by_columns));
+    decoder.converge();
+    decoder.only(Detail::Tile(Tile {
+        pointer,
+        stride,
+        lines,
+        line_bytes: line_length * bits / 8,
+        bits,
+        rows,
+        order,
+        stores,
+    }))
+}

@@ -1,0 +1,294 @@
+//! Turns a kernel into a [`Program`], once for each run.
+
+mod arithmetic;
+mod control;
+mod matrix;
+mod memory;
+mod moves;
+mod operands;
+mod order;
+mod slots;
+mod sync;
+mod trace;
+
+use rustc_hash::FxHashMap;
+
+use self::order::{Layout, Piece};
+use self::slots::Slots;
+use super::RunOptions;
+use super::geometry::Geometry;
+use super::lanes::Slot;
+use super::memory::{LOCAL_START, MAX_STACK_BYTES, Symbols, identity};
+use super::program::{Detail, Function, Kind, Op, Program, Site, ZERO};
+use crate::error::Diagnostic;
+use crate::ir::{ControlFlow, Label, Operation, Parameter, PtxFunction, Statement, StatementKind};
+use crate::isa::{Direction, Opcode};
+use crate::semantics::Scalar;
+use crate::text::quoted;
+use crate::types::{MemorySpace, PtxType};
+
+/// Emits the operations for an instruction. `None` means that one of its operands cannot be modelled.
+type Lowering = fn(&mut Decoder, &Operation) -> Option<()>;
+
+/// Modifiers, besides types and shapes, that the lowerings know. With any other, an instruction is unsupported.
+const MODELLED: &str = "uni to sync aligned cta cluster gpu sys gl global shared shared::cta shared::cluster local \
+    const param param::entry param::func weak volatile relaxed acquire release acq_rel sc mmio ca cg cs lu cv nc wb wt \
+    proxy::readonly v2 v4 v8 add inc dec min max and or xor exch cas noftz popc red arrive wait up down bfly idx all \
+    any ballot abs NaN expect_tx noComplete parity noinc mbarrier::complete_tx::bytes layout::v0 row col trans x1 x2 x4 \
+    satfinite rn rz rm rp kind::f8f6f4";
+
+/// How an opcode is executed, if it can be.
+pub(super) fn lowering(opcode: Opcode) -> Option<Lowering> {
+    if Scalar::of(opcode).is_some() {
+        return Some(arithmetic::scalar);
+    } else if Scalar::with_carry(opcode).is_some() {
+        return Some(arithmetic::carrying);
+    } else if let Some(lowering) = control::without_effect(opcode) {
+        return Some(lowering);
+    }
+    let is_known = |word: &&str| {
+        let is_shape = word.starts_with('m') && word[1..].starts_with(|c: char| c.is_ascii_digit());
+        let is_hint = word.starts_with("L1::") || word.starts_with("L2::");
+        is_shape || is_hint || PtxType::from_name(word).is_some() || MODELLED.split(' ').any(|known| known == *word)
+    };
+    let groups = [moves::lowering, memory::lowering, control::lowering, sync::lowering, matrix::lowering];
+    groups.into_iter().find_map(|group| group(opcode)).filter(|_| opcode.modifiers().iter().all(is_known))
+}
+
+pub(super) fn decode(symbols: &Symbols, geometry: &Geometry, options: &RunOptions) -> Result<Program, Diagnostic> {
+    let mut slots = Slots::new();
+    let carry = slots.fresh(1);
+    let mut decoder = Decoder {
+        symbols,
+        geometry,
+        options,
+        program: Program { granule: 4, ..Program::default() },
+        slots,
+        carry,
+        function: symbols.functions[0],
+        frame: FxHashMap::default(),
+        frame_pointer: ZERO,
+        block_of_label: FxHashMap::default(),
+        label_lists: FxHashMap::default(),
+        jumps: Vec::new(),
+        block: 0,
+        guard: None,
+    };
+    // Callees come first, so that lanes in a call finish it before those that skipped it go on.
+    for index in (0..symbols.functions.len()).rev() {
+        let function = decoder.function(index)?;
+        decoder.program.functions.push(function);
+    }
+    decoder.program.functions.reverse();
+    Ok(Program { rows: decoder.slots.rows, ..decoder.program })
+}
+
+pub(super) struct Decoder<'a> {
+    symbols: &'a Symbols<'a>,
+    geometry: &'a Geometry,
+    options: &'a RunOptions,
+    program: Program,
+    slots: Slots,
+    carry: Slot,
+    // The current function.
+    function: &'a PtxFunction,
+    /// The offset of each variable in its frame.
+    frame: FxHashMap<usize, u32>,
+    frame_pointer: Slot,
+    block_of_label: FxHashMap<Label, usize>,
+    label_lists: FxHashMap<Label, &'a [Label]>,
+    /// Branches whose targets have no address yet: the operation, the block that it is in, and those it goes to.
+    jumps: Vec<(usize, usize, Vec<usize>)>,
+    // The current instruction.
+    block: usize,
+    guard: Option<(Slot, bool)>,
+}
+
+impl Decoder<'_> {
+    fn function(&mut self, index: usize) -> Result<Function, Diagnostic> {
+        let function = self.symbols.functions[index];
+        let mut decoded = Function { name: function.name.clone(), ..Function::default() };
+        if !function.is_defined {
+            return Ok(decoded);
+        }
+        let flow = ControlFlow::new(function);
+        self.function = function;
+        self.slots.owned.clear();
+        self.slots.start_function(function, &flow);
+        self.lay_out_frame(&mut decoded)?;
+        self.find_labels(&flow);
+
+        let (layout, mut starts) = (Layout::new(&flow), FxHashMap::default());
+        for (position, &piece) in layout.pieces.iter().enumerate() {
+            starts.insert(piece, self.program.ops.len() as u32);
+            match piece {
+                Piece::Block(block) => {
+                    self.block = block;
+                    flow.blocks[block].statements.clone().for_each(|statement| self.statement(index, statement));
+                    let falls_through = flow.blocks[block].terminator(function).is_none_or(|it| it.guard().is_some());
+                    if falls_through && layout.pieces[position + 1] != layout.target(block, block + 1) {
+                        self.jump(vec![block + 1], None);
+                    }
+                }
+                Piece::Latch(header) => {
+                    let start = starts.get(&Piece::Block(header)).copied().unwrap_or_default();
+                    self.emit(Kind::Branch, ZERO, [start as usize]);
+                }
+                Piece::End => self.other(if function.is_kernel { Detail::Exit } else { Detail::Return }),
+            }
+        }
+        for (at, from, blocks) in std::mem::take(&mut self.jumps) {
+            let addresses: Vec<u32> = blocks.iter().map(|&to| starts[&layout.target(from, to)]).collect();
+            let op = &mut self.program.ops[at];
+            if op.kind == Kind::Branch {
+                op.a = addresses[0];
+            } else if let Detail::IndexedBranch { targets, .. } = &mut self.program.details[op.a as usize] {
+                *targets = addresses;
+            }
+        }
+        Ok(Function { entry: Some(starts[&Piece::Block(0)]), slots: std::mem::take(&mut self.slots.owned), ..decoded })
+    }
+
+    fn lay_out_frame(&mut self, decoded: &mut Function) -> Result<(), Diagnostic> {
+        let function = self.function;
+        let signature = &function.signature;
+        let passed = signature.parameters.iter().chain(&signature.results).filter(|_| !function.is_kernel);
+        let mut variables: Vec<_> = function.variables().collect();
+        for parameter in passed {
+            match parameter {
+                Parameter::Variable(variable) => variables.push(variable),
+                Parameter::Register(register) => self.slots.keep(*register),
+            }
+        }
+        variables.retain(|variable| matches!(variable.space, MemorySpace::Local | MemorySpace::Param));
+        // Local arrays come last, where an overrun leaves the stack and is seen.
+        variables.sort_by_key(|variable| variable.space == MemorySpace::Local);
+        let (mut size, mut alignment) = (0u64, 16);
+        self.frame.clear();
+        for variable in variables {
+            let offset = size.next_multiple_of(variable.alignment());
+            (size, alignment) = (offset.saturating_add(variable.size_bytes()), alignment.max(variable.alignment()));
+            if size > MAX_STACK_BYTES as u64 || alignment > LOCAL_START.into() {
+                let limits = format!("{} KiB, aligned to at most {LOCAL_START}", MAX_STACK_BYTES >> 10);
+                let message = format!("{} does not fit a thread's stack of {limits}", quoted(&variable.name));
+                return Err(Diagnostic::error(message).at(variable.span));
+            }
+            self.frame.insert(identity(variable), offset as u32);
+        }
+        (decoded.frame_size, decoded.frame_alignment) = (size as usize, alignment as usize);
+        self.frame_pointer = match function.is_kernel {
+            true => self.slots.constant(LOCAL_START.into(), 2),
+            false => self.slots.fresh(2),
+        };
+        decoded.frame_pointer = self.frame_pointer;
+        if !function.is_kernel {
+            decoded.parameters = signature.parameters.iter().map(|parameter| self.storage(parameter)).collect();
+            decoded.results = signature.results.iter().map(|result| self.storage(result)).collect();
+        }
+        Ok(())
+    }
+
+    fn find_labels(&mut self, flow: &ControlFlow) {
+        let function = self.function;
+        self.block_of_label.clear();
+        self.label_lists.clear();
+        for (index, block) in flow.blocks.iter().enumerate() {
+            for statement in &function.body[block.statements.clone()] {
+                match &statement.kind {
+                    StatementKind::Label(label) => _ = self.block_of_label.insert(*label, index),
+                    StatementKind::BranchTargets(name, targets) => _ = self.label_lists.insert(*name, targets),
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    fn statement(&mut self, function: usize, index: usize) {
+        let statement: &Statement = &self.function.body[index];
+        if !statement.is_instruction() {
+            return;
+        }
+        let start = self.program.ops.len();
+        self.program.sites.push(Site { line: statement.span.line, function, statement: index, counted: start });
+        let is_traced = self.options.trace.is_some_and(|request| request.line == statement.span.line);
+        match &statement.kind {
+            StatementKind::Operation(operation) => self.instruction(operation, is_traced),
+            StatementKind::Unrecognised(unknown) => self.other(Detail::Unsupported(quoted(&unknown.spelling))),
+            _ => {}
+        }
+        self.guard = None;
+        self.slots.finish_statement(self.function, index);
+    }
+
+    fn instruction(&mut self, operation: &Operation, is_traced: bool) {
+        let guard = operation.guard().map(|guard| {
+            let (mut slot, mut mentions) = (self.slots.of(guard.predicate), 0);
+            operation.for_each_register(|register, direction| {
+                mentions += usize::from(register == guard.predicate && direction != Direction::Read);
+            });
+            if mentions > 0 {
+                slot = self.computed(Kind::Move, [slot]);
+            }
+            (slot, guard.negated)
+        });
+        if is_traced {
+            let operands = self.watched(operation);
+            self.other(Detail::TraceBefore { guard, operands });
+        }
+        self.guard = guard;
+        let (opcode, start) = (operation.opcode(), self.program.ops.len());
+        self.count_next();
+        match lowering(opcode).map(|lower| lower(self, operation)) {
+            Some(Some(())) if self.program.ops.len() == start => self.emit(Kind::Move, self.carry, [self.carry]),
+            Some(Some(())) => {}
+            Some(None) => self.other(Detail::Unsupported(format!("`{opcode}` with these operands"))),
+            None => self.other(Detail::Unsupported(format!("`{opcode}`"))),
+        }
+        if is_traced {
+            let operands = self.watched(operation);
+            self.other(Detail::TraceAfter(operands));
+        }
+    }
+
+    /// Makes the next operation the one whose executions are counted for the instruction.
+    fn count_next(&mut self) {
+        if let Some(site) = self.program.sites.last_mut() {
+            site.counted = self.program.ops.len();
+        }
+    }
+
+    fn emit<const N: usize>(&mut self, kind: Kind, d: Slot, sources: [usize; N]) {
+        let [a, b, c] = std::array::from_fn(|at| sources.get(at).map_or(0, |&source| source as u32));
+        let (guard, negated) = self.guard.unwrap_or((ZERO, false));
+        let negation = if negated { u32::MAX } else { 0 };
+        self.program.ops.push(Op { kind, negation, guard: guard as u32, d: d as u32, a, b, c });
+        self.program.site_of.push(self.program.sites.len().saturating_sub(1) as u32);
+    }
+
+    /// Emits an operation into scratch rows, and gives those.
+    fn computed<const N: usize>(&mut self, kind: Kind, sources: [usize; N]) -> Slot {
+        let slot = self.slots.scratch(2);
+        self.emit(kind, slot, sources);
+        slot
+    }
+
+    fn other(&mut self, detail: Detail) {
+        self.program.details.push(detail);
+        self.emit(Kind::Other, ZERO, [self.program.details.len() - 1]);
+    }
+
+    /// Emits a branch to a block or, with an index, to one of several.
+    fn jump(&mut self, blocks: Vec<usize>, index: Option<Slot>) {
+        self.jumps.push((self.program.ops.len(), self.block, blocks));
+        match index {
+            Some(index) => self.other(Detail::IndexedBranch { index, targets: Vec::new() }),
+            None => self.emit(Kind::Branch, ZERO, []),
+        }
+    }
+
+    /// Starts an instruction that all lanes of the warp execute together.
+    fn converge(&mut self) {
+        self.other(Detail::Converge);
+        self.count_next();
+    }
+}

@@ -1,0 +1,108 @@
+//! `mov` of vectors, and conversions of addresses.
+
+use super::{Decoder, Lowering};
+use crate::ir::{Operand, Operation};
+use crate::isa::Opcode;
+use crate::sim::lanes::Slot;
+use crate::sim::memory::{FIRST_GLOBAL_WINDOW, LOCAL_WINDOW, PARAMETER_WINDOW, RANK_SHIFT, identity, window_of};
+use crate::sim::program::{Detail, Kind, ZERO};
+use crate::types::MemorySpace;
+
+/// The outcomes that a comparison accepts.
+const EQUAL: usize = 0b010;
+const NOT_LESS: usize = 0b110;
+
+pub(super) fn lowering(opcode: Opcode) -> Option<Lowering> {
+    let is_wide = opcode.operands().get(1).is_some_and(|spec| spec.ty().bits() == 64);
+    Some(match opcode.family() {
+        "mov" => vector_move,
+        "cvta" if is_wide => convert_address,
+        "isspacep" if is_wide => test_space,
+        "mapa" if is_wide || opcode.space() != MemorySpace::Generic => map_address,
+        "getctarank" => |decoder, operation| {
+            let detail = Detail::BlockRank(decoder.output(operation)?.slot, decoder.input(operation, "a")?.slot);
+            decoder.other(detail);
+            Some(())
+        },
+        "mbarrier.pending_count" => |decoder, operation| {
+            let (count, state) = (decoder.output(operation)?, decoder.input(operation, "state")?);
+            decoder.emit(Kind::Move, count.slot, [state.slot + 1]);
+            Some(())
+        },
+        _ => return None,
+    })
+}
+
+fn vector_move(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
+    let [to, from] = operation.opcode().operands() else { return None };
+    let elements = decoder.sources(&operation.operands()[1], from.ty())?;
+    let (mut rows, targets) = (decoder.pack(&elements, from.ty().bits()), decoder.outputs(operation)?);
+    let is_overwritten =
+        |row: &Slot| targets.iter().any(|it| (it.slot..it.slot + it.bits.div_ceil(32) as usize).contains(row));
+    if rows.iter().any(is_overwritten) {
+        rows = rows.into_iter().map(|row| decoder.computed(Kind::Move, [row])).collect();
+    }
+    let bits = to.ty().bits();
+    for (index, target) in targets.into_iter().enumerate() {
+        let offset = index as u32 * bits;
+        let rows = rows.get(offset as usize / 32..(offset + bits).div_ceil(32) as usize)?;
+        match rows {
+            [row] => decoder.extract(target, *row, offset % 32, bits, false),
+            _ => (0..rows.len())
+                .step_by(2)
+                .for_each(|at| decoder.emit(Kind::Pair, target.slot + at, [rows[at], rows[at + 1]])),
+        }
+    }
+    Some(())
+}
+
+fn convert_address(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
+    let (opcode, d, a) = (operation.opcode(), decoder.output(operation)?.slot, decoder.input(operation, "a")?.slot);
+    let is_on_stack = matches!(&operation.operands()[1], Operand::Variable(variable, _) if decoder.frame.contains_key(&identity(variable)));
+    match if is_on_stack { Some(LOCAL_WINDOW) } else { window_of(opcode.space()) } {
+        None => decoder.emit(Kind::Pair, d, [a, a + 1]),
+        Some(_) if opcode.has("to") => decoder.emit(Kind::Pair, d, [a, ZERO]),
+        Some(window) => {
+            let window = decoder.number(window);
+            decoder.emit(Kind::Pair, d, [a, window]);
+        }
+    }
+    Some(())
+}
+
+fn test_space(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
+    let (space, d, a) =
+        (operation.opcode().space(), decoder.output(operation)?.slot, decoder.input(operation, "a")?.slot);
+    let window = decoder.number(window_of(space).unwrap_or(PARAMETER_WINDOW));
+    let in_window = decoder.computed(Kind::Compare, [a + 1, window, EQUAL]);
+    match space {
+        // The window of kernel parameters counts as a part of global memory.
+        MemorySpace::Global => {
+            let first = decoder.number(FIRST_GLOBAL_WINDOW);
+            let in_buffer = decoder.computed(Kind::Compare, [a + 1, first, NOT_LESS]);
+            decoder.emit(Kind::Or, d, [in_window, in_buffer]);
+        }
+        MemorySpace::Shared => {
+            let [rank, own] = [a, ZERO].map(|address| {
+                let rank = decoder.slots.scratch(1);
+                decoder.other(Detail::BlockRank(rank, address));
+                rank
+            });
+            let is_own = decoder.computed(Kind::Compare, [rank, own, EQUAL]);
+            decoder.emit(Kind::And, d, [in_window, is_own]);
+        }
+        _ => decoder.emit(Kind::Move, d, [in_window]),
+    }
+    Some(())
+}
+
+fn map_address(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
+    let (d, a) = (decoder.output(operation)?, decoder.input(operation, "a")?);
+    let sources = [decoder.input(operation, "rank")?.slot, decoder.number(1)];
+    let tag = decoder.computed(Kind::Add, sources);
+    decoder.emit(Kind::Join, d.slot, [a.slot, tag, RANK_SHIFT as usize]);
+    if d.is_wide {
+        decoder.emit(Kind::Move, d.slot + 1, [a.slot + 1]);
+    }
+    Some(())
+}

@@ -1,0 +1,124 @@
+//! Gives rows to registers.
+//!
+//! Compilers declare a register for every value. Most live only within one block, and those take turns in a few
+//! rows, which keeps a warp's registers in the host's cache.
+
+use rustc_hash::FxHashMap;
+
+use crate::ir::{ControlFlow, PtxFunction, Register, SpecialReg};
+use crate::isa::Direction;
+use crate::sim::lanes::Slot;
+use crate::sim::program::{Initial, ZERO};
+use crate::types::PtxType;
+
+pub(super) fn rows_of(ty: PtxType) -> usize {
+    ty.bits().div_ceil(32) as usize
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+struct Usage {
+    slot: Option<Slot>,
+    /// The only block that names it, as long as its first mention there overwrites it.
+    home: Option<usize>,
+    is_lasting: bool,
+    is_read: bool,
+    last_statement: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Slots {
+    pub(super) rows: Vec<Initial>,
+    constants: FxHashMap<(u64, usize), Slot>,
+    specials: FxHashMap<SpecialReg, Slot>,
+    // What follows is for the current function.
+    pub(super) owned: Vec<Slot>,
+    usages: Vec<Usage>,
+    /// By their number of rows.
+    free: FxHashMap<usize, Vec<Slot>>,
+    /// To be freed after the current instruction.
+    expiring: Vec<(Slot, usize)>,
+}
+
+impl Slots {
+    pub(super) fn new() -> Self {
+        let constants = FxHashMap::from_iter([((0, 1), ZERO), ((0, 2), ZERO)]);
+        Self { rows: vec![Initial::Constant(0); 2], constants, ..Self::default() }
+    }
+
+    pub(super) fn start_function(&mut self, function: &PtxFunction, flow: &ControlFlow) {
+        self.free.clear();
+        self.usages = vec![Usage::default(); function.registers.len()];
+        for (block, statements) in flow.blocks.iter().map(|block| block.statements.clone()).enumerate() {
+            for index in statements {
+                function.body[index].for_each_register(|register, direction| {
+                    let usage = &mut self.usages[register.index()];
+                    let is_first_mention = usage.home.is_none() || (!usage.is_read && usage.last_statement == index);
+                    let reads = direction != Direction::Write || register.lanes() > 1;
+                    usage.is_lasting |= (is_first_mention && reads) || *usage.home.get_or_insert(block) != block;
+                    usage.is_read |= reads;
+                    usage.last_statement = index;
+                });
+            }
+        }
+    }
+
+    /// Keeps a register's rows to itself.
+    pub(super) fn keep(&mut self, register: Register) {
+        let usage = &mut self.usages[register.index()];
+        (usage.is_lasting, usage.is_read) = (true, true);
+    }
+
+    pub(super) fn is_read(&self, register: Register) -> bool {
+        self.usages[register.index()].is_read
+    }
+
+    pub(super) fn of(&mut self, register: Register) -> Slot {
+        let (usage, rows) = (self.usages[register.index()], rows_of(register.ty()) * register.lanes() as usize);
+        let slot = usage.slot.unwrap_or_else(|| if usage.is_lasting { self.fresh(rows) } else { self.reused(rows) });
+        self.usages[register.index()].slot = Some(slot);
+        slot
+    }
+
+    /// Rows for the current instruction alone.
+    pub(super) fn scratch(&mut self, rows: usize) -> Slot {
+        let slot = self.reused(rows);
+        self.expiring.push((slot, rows));
+        slot
+    }
+
+    pub(super) fn finish_statement(&mut self, function: &PtxFunction, index: usize) {
+        function.body[index].for_each_register(|register, _| {
+            let usage = &mut self.usages[register.index()];
+            if !usage.is_lasting && usage.last_statement == index {
+                self.expiring.extend(usage.slot.take().map(|slot| (slot, rows_of(register.ty()))));
+            }
+        });
+        self.expiring.drain(..).for_each(|(slot, rows)| self.free.entry(rows).or_default().push(slot));
+    }
+
+    fn reused(&mut self, rows: usize) -> Slot {
+        self.free.get_mut(&rows).and_then(Vec::pop).unwrap_or_else(|| self.fresh(rows))
+    }
+
+    pub(super) fn fresh(&mut self, rows: usize) -> Slot {
+        let slot = self.rows.len();
+        self.rows.resize(slot + rows, Initial::Variable);
+        self.owned.extend(slot..slot + rows);
+        slot
+    }
+
+    pub(super) fn constant(&mut self, value: u64, rows: usize) -> Slot {
+        *self.constants.entry((value, rows)).or_insert_with(|| {
+            self.rows.extend((0..rows as u32).map(|row| Initial::Constant(value.unbounded_shr(32 * row) as u32)));
+            self.rows.len() - rows
+        })
+    }
+
+    /// Two rows, of which the upper is zero.
+    pub(super) fn special(&mut self, special: SpecialReg) -> Slot {
+        *self.specials.entry(special).or_insert_with(|| {
+            self.rows.extend([Initial::Special(special), Initial::Constant(0)]);
+            self.rows.len() - 2
+        })
+    }
+}

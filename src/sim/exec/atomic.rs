@@ -1,0 +1,147 @@
+//! `atom` and `red`. Kernels that use them on global memory run on one host thread, so plain updates do.
+
+use super::Executor;
+use super::access::{Poll, words_of};
+use super::place::Place;
+use crate::isa::{Access, Opcode};
+use crate::semantics::{Format, Rounding, ones, sign_extend};
+use crate::sim::fault::Step;
+use crate::sim::lanes::{self, Slot};
+use crate::sim::program::{Order, Pointer};
+use crate::sim::race::Role;
+use crate::types::PtxType;
+
+/// How a value in memory is combined with an operand.
+#[derive(Debug, Clone, Copy)]
+pub(in crate::sim) struct Update {
+    /// The modifier that names it, or `exch` for a plain store.
+    operation: &'static str,
+    format: Option<Format>,
+    element_bits: u32,
+    is_signed: bool,
+    keeps_subnormals: bool,
+}
+
+impl Update {
+    pub(in crate::sim) fn of(opcode: Opcode, ty: PtxType) -> Option<Self> {
+        let operation = opcode.which(&["add", "inc", "dec", "min", "max", "and", "or", "xor", "cas"]).unwrap_or("exch");
+        let packed = Format::packed_in(ty);
+        let element_bits = ty.bits() / packed.map_or(1, |(_, count)| count);
+        let (format, keeps_subnormals) = (packed.map(|(format, _)| format), opcode.has("noftz"));
+        Some(Self { operation, format, element_bits, is_signed: ty.is_signed(), keeps_subnormals })
+    }
+
+    pub(super) fn apply(&self, memory: &mut [u8], operand: &[u8], is_global: bool) {
+        if let "exch" | "cas" = self.operation {
+            return memory.copy_from_slice(operand);
+        }
+        let size = self.element_bits as usize / 8;
+        let value = |bytes: &[u8]| bytes.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte));
+        for (element, operand) in memory.chunks_exact_mut(size).zip(operand.chunks_exact(size)) {
+            let (old, operand) = (value(element), value(operand));
+            let new =
+                self.format.map_or_else(|| self.integer(old, operand), |it| self.float(it, old, operand, is_global));
+            element.copy_from_slice(&new.to_le_bytes()[..size]);
+        }
+    }
+
+    fn integer(&self, old: u64, operand: u64) -> u64 {
+        let key =
+            |bits: &u64| if self.is_signed { sign_extend(*bits, self.element_bits).into() } else { i128::from(*bits) };
+        ones(self.element_bits)
+            & match self.operation {
+                "add" => old.wrapping_add(operand),
+                "inc" if old >= operand => 0,
+                "inc" => old + 1,
+                "dec" if old == 0 || old > operand => operand,
+                "dec" => old - 1,
+                "min" => std::cmp::min_by_key(old, operand, key),
+                "max" => std::cmp::max_by_key(old, operand, key),
+                "and" => old & operand,
+                "or" => old | operand,
+                _ => old ^ operand,
+            }
+    }
+
+    fn float(&self, format: Format, old: u64, operand: u64, is_global: bool) -> u64 {
+        // In global memory, and only there, an `f32` sum flushes subnormals.
+        let flushes = is_global && format == Format::F32 && !self.keeps_subnormals;
+        let flush = |bits: u64| if flushes { format.flush(bits) } else { bits };
+        let (a, b) = (format.decode(flush(old)), format.decode(flush(operand)));
+        let value = match self.operation {
+            "add" => a + b,
+            _ if a.is_nan() => b,
+            _ if b.is_nan() => a,
+            "min" => std::cmp::min_by(a, b, f64::total_cmp),
+            _ => std::cmp::max_by(a, b, f64::total_cmp),
+        };
+        flush(format.encode(value, Rounding::NearestEven))
+    }
+}
+
+#[derive(Debug)]
+pub(in crate::sim) struct Atomic {
+    pub(in crate::sim) pointer: Pointer,
+    pub(in crate::sim) size: u32,
+    pub(in crate::sim) update: Update,
+    pub(in crate::sim) order: Order,
+    /// A row for each word.
+    pub(in crate::sim) operand: Vec<Slot>,
+    /// For `cas`.
+    pub(in crate::sim) expected: Vec<Slot>,
+    /// For `atom`.
+    pub(in crate::sim) old: Vec<Slot>,
+    /// What `st.async` and `red.async` signal.
+    pub(in crate::sim) mbarrier: Option<Pointer>,
+}
+
+impl Executor<'_> {
+    pub(super) fn atomic(&mut self, atomic: &Atomic, lanes: u32) -> Step {
+        let (size, order, index) = (atomic.size as usize, atomic.order, self.index);
+        let only_stores = atomic.update.operation == "exch" && atomic.old.is_empty();
+        let access = if only_stores { Access::Store } else { Access::Atomic };
+        let (places, in_shared) = self.locate_all(atomic.pointer, lanes, atomic.size, access)?;
+        in_shared.iter().for_each(|footprint| self.prepare_write(footprint.lowest, footprint.end));
+        let (who, mut poll, mut changed) = (self.accessor(Role::Lanes, true), Poll::default(), false);
+        for lane in lanes::each(lanes) {
+            let place = places[lane];
+            let Some(flag) = place.flag() else {
+                return Err(
+                    self.wrong_space(self.request(atomic.pointer, lane, atomic.size, access), "global or shared")
+                );
+            };
+            if let (Place::Shared(offset), Some(detector)) = (place, &self.state.detector) {
+                let used_words = if atomic.update.operation == "exch" { 0 } else { u8::MAX };
+                let checked = detector.check_read(&who, lane, offset, atomic.size, used_words);
+                checked.map_err(|found| self.hazard(&who, access, found))?;
+            }
+            let [operand, expected] =
+                [&atomic.operand, &atomic.expected].map(|rows| words_of(self.registers, rows, lane));
+            let mut old = [0u32; 8];
+            self.read(place, &mut bytemuck::bytes_of_mut(&mut old)[..size]);
+            let mut new = old;
+            if atomic.expected.is_empty() || bytemuck::bytes_of(&old)[..size] == bytemuck::bytes_of(&expected)[..size] {
+                let (memory, operand) = (bytemuck::bytes_of_mut(&mut new), bytemuck::bytes_of(&operand));
+                atomic.update.apply(&mut memory[..size], &operand[..size], matches!(place, Place::Global(..)));
+            }
+            self.write(&who, lane, place, &bytemuck::bytes_of(&new)[..size])?;
+            changed |= new != old;
+            if let Some(ordering) = self.ordering() {
+                if !atomic.old.is_empty() {
+                    ordering.observe(index, lane, flag, order);
+                }
+                ordering.publish(index, lane, flag, order);
+            }
+            if let Some(mbarrier) = atomic.mbarrier {
+                self.signal_bytes(mbarrier, lane, atomic.size)?;
+            }
+            poll.add(place, &old[..size.div_ceil(4)]);
+            atomic.old.iter().zip(old).for_each(|(&slot, word)| self.registers[slot][lane] = word);
+        }
+        self.state.activity.progressed |= changed;
+        if !changed && !atomic.old.is_empty() {
+            self.finish_poll(poll);
+        }
+        Ok(())
+    }
+}

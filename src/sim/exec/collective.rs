@@ -1,0 +1,200 @@
+//! Shuffles, votes and the other exchanges among the lanes of a warp.
+
+use super::Executor;
+use super::alu::canonical;
+use crate::isa::Opcode;
+use crate::sim::fault::{FaultKind, Step};
+use crate::sim::lanes::{self, ALL, Row, Slot};
+use crate::sim::program::Detail;
+use crate::types::PtxType;
+
+#[derive(Debug, Clone, Copy)]
+pub(in crate::sim) enum Exchange {
+    ShuffleUp,
+    ShuffleDown,
+    ShuffleButterfly,
+    ShuffleIndex,
+    /// From the lanes that vote yes and all that vote.
+    Vote(fn(u32, u32) -> u32),
+    MatchAny,
+    MatchAll,
+    /// With the bits of the source that count.
+    Reduce(fn(u32, u32) -> u32, u32),
+    Elect,
+    Synchronise,
+    /// `movmatrix`
+    Transpose,
+}
+
+impl Exchange {
+    pub(in crate::sim) fn of(opcode: Opcode) -> Option<Self> {
+        let mode = opcode.which(&["up", "down", "bfly", "idx", "all", "any", "uni", "ballot"]);
+        Some(match (opcode.family(), mode) {
+            ("shfl", Some("up")) => Self::ShuffleUp,
+            ("shfl", Some("down")) => Self::ShuffleDown,
+            ("shfl", Some("bfly")) => Self::ShuffleButterfly,
+            ("shfl", _) => Self::ShuffleIndex,
+            ("vote", Some("all")) => Self::Vote(|yes, voters| (yes == voters).into()),
+            ("vote", Some("any")) => Self::Vote(|yes, _| (yes != 0).into()),
+            ("vote", Some("uni")) => Self::Vote(|yes, voters| (yes == 0 || yes == voters).into()),
+            ("vote", _) => Self::Vote(|yes, _| yes),
+            ("match", Some("any")) => Self::MatchAny,
+            ("match", _) => Self::MatchAll,
+            ("redux", _) => Self::Reduce(reduction(opcode)?, if opcode.has("abs") { u32::MAX >> 1 } else { u32::MAX }),
+            ("elect", _) => Self::Elect,
+            _ => Self::Synchronise,
+        })
+    }
+}
+
+fn reduction(opcode: Opcode) -> Option<fn(u32, u32) -> u32> {
+    fn extreme<const LARGEST: bool, const NAN_WINS: bool>(a: u32, b: u32) -> u32 {
+        let (a, b) = (f32::from_bits(a), f32::from_bits(b));
+        let takes_a =
+            if a.is_nan() || b.is_nan() { a.is_nan() == NAN_WINS } else { a.total_cmp(&b).is_gt() == LARGEST };
+        canonical(if takes_a { a } else { b })
+    }
+    Some(match (opcode.which(&["add", "min", "max", "and", "or", "xor"])?, opcode.ty(), opcode.has("NaN")) {
+        ("add", ..) => u32::wrapping_add,
+        ("min", PtxType::F32, false) => extreme::<false, false>,
+        ("min", PtxType::F32, true) => extreme::<false, true>,
+        ("max", PtxType::F32, false) => extreme::<true, false>,
+        ("max", PtxType::F32, true) => extreme::<true, true>,
+        ("min", PtxType::S32, _) => |a, b| (a as i32).min(b as i32) as u32,
+        ("max", PtxType::S32, _) => |a, b| (a as i32).max(b as i32) as u32,
+        ("min", ..) => u32::min,
+        ("max", ..) => u32::max,
+        ("and", ..) => |a, b| a & b,
+        ("or", ..) => |a, b| a | b,
+        _ => |a, b| a ^ b,
+    })
+}
+
+#[derive(Debug)]
+pub(in crate::sim) struct Collective {
+    pub(in crate::sim) opcode: Opcode,
+    pub(in crate::sim) exchange: Exchange,
+    /// The old forms without `.sync` have none, and take the lanes that are there.
+    pub(in crate::sim) members: Option<Slot>,
+    pub(in crate::sim) sources: [Slot; 3],
+    /// A value and a predicate.
+    pub(in crate::sim) results: [Option<Slot>; 2],
+}
+
+impl<'a> Executor<'a> {
+    /// Whether these lanes name no running lane but each other.
+    pub(super) fn is_complete(&self, collective: &Collective, lanes: u32) -> bool {
+        let absent = self.live() & !lanes;
+        let names_absent = |slot: Slot| lanes::mask(|lane| self.registers[slot][lane] & absent != 0) & lanes != 0;
+        absent == 0 || !collective.members.is_some_and(names_absent)
+    }
+
+    /// Lanes may meet at different instructions, if those have the same opcode and member mask.
+    pub(super) fn try_exchange(&mut self, collective: &Collective, mut untried: u32) -> Step {
+        let with_mask = |this: &Self, collective: &Collective, members: u32| {
+            collective.members.map_or(0, |slot| lanes::mask(|lane| this.registers[slot][lane] == members))
+        };
+        while let Some(slot) = collective.members.filter(|_| untried & self.warp.waiting != 0) {
+            let members = self.registers[slot][lanes::first(untried & self.warp.waiting)];
+            untried &= !with_mask(self, collective, members);
+            let partner = |(pc, lanes): (u32, u32)| match self.machine.program.detail(pc) {
+                Detail::Collective(other) if other.opcode == collective.opcode => {
+                    Some((other, lanes & with_mask(self, other, members)))
+                }
+                _ => None,
+            };
+            let groups: Vec<(&'a Collective, u32)> = self.warp.groups(self.warp.waiting).filter_map(partner).collect();
+            let present = groups.iter().fold(0, |present, (_, lanes)| present | lanes);
+            if members & self.live() & !present == 0 {
+                self.exchange(&groups)?;
+                self.warp.resume(present);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn exchange(&mut self, groups: &[(&Collective, u32)]) -> Step {
+        let (first, present) = (groups[0].0, groups.iter().fold(0, |present, (_, lanes)| present | lanes));
+        let mut sources = first.sources.map(|slot| self.registers[slot]);
+        let mut members = first.members.map_or([present; 32], |slot| self.registers[slot]);
+        for &(collective, lanes) in &groups[1..] {
+            sources
+                .iter_mut()
+                .zip(collective.sources)
+                .for_each(|(row, slot)| lanes::assign(row, lanes, self.registers[slot]));
+            collective.members.into_iter().for_each(|slot| lanes::assign(&mut members, lanes, self.registers[slot]));
+        }
+        let strangers = present & lanes::mask(|lane| !lanes::contains(members[lane], lane));
+        if strangers != 0 {
+            let (lane, opcode) = (lanes::first(strangers), first.opcode);
+            let message =
+                format!("lane {lane} executes `{opcode}`, but is not in its member mask {:#x}", members[lane]);
+            return Err(self.fault(FaultKind::Trap, lane, message));
+        }
+        if let (Exchange::Synchronise, Some(detector)) = (first.exchange, &mut self.state.detector) {
+            let mut left = present;
+            while left != 0 {
+                let team = members[lanes::first(left)];
+                detector.ordering.synchronise(self.index, team);
+                left &= !team;
+            }
+        }
+        let results = self.machine.simd.run(
+            #[inline(always)]
+            || compute(first.exchange, &sources, &lanes::row(|lane| members[lane] & present), present),
+        );
+        for (collective, lanes) in groups {
+            for (slot, values) in collective.results.into_iter().zip(results) {
+                slot.into_iter().for_each(|slot| lanes::assign(&mut self.registers[slot], *lanes, values));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Each lane's value and predicate.
+#[inline(always)]
+fn compute(exchange: Exchange, [a, b, c]: &[Row; 3], teams: &Row, present: u32) -> [Row; 2] {
+    let equal_to = |lane: usize| teams[lane] & lanes::mask(|other| (a[other], b[other]) == (a[lane], b[lane]));
+    let values = match exchange {
+        Exchange::ShuffleUp | Exchange::ShuffleDown | Exchange::ShuffleButterfly | Exchange::ShuffleIndex => {
+            let (mut values, mut in_range) = ([0; 32], [0; 32]);
+            for lane in 0..32 {
+                let (own, by, segment) = (lane as i32, b[lane] as i32 & 31, c[lane] as i32 >> 8 & 31);
+                let bound = own & segment | c[lane] as i32 & 31 & !segment;
+                let (source, is_valid) = match exchange {
+                    Exchange::ShuffleUp => (own - by, own - by >= bound),
+                    Exchange::ShuffleDown => (own + by, own + by <= bound),
+                    Exchange::ShuffleButterfly => (own ^ by, own ^ by <= bound),
+                    _ => (own & segment | by & !segment, own & segment | by & !segment <= bound),
+                };
+                (values[lane], in_range[lane]) =
+                    (a[if is_valid { source } else { own } as usize % 32], is_valid.into());
+            }
+            return [values, in_range];
+        }
+        Exchange::Vote(result) => {
+            let yes = lanes::mask(|lane| a[lane] != 0);
+            lanes::row(|lane| result(yes & teams[lane], teams[lane]))
+        }
+        Exchange::MatchAny => lanes::row(equal_to),
+        Exchange::MatchAll => lanes::row(|lane| if equal_to(lane) == teams[lane] { teams[lane] } else { 0 }),
+        Exchange::Reduce(combine, kept) => {
+            let (mut values, mut left) = ([0; 32], present);
+            while left != 0 {
+                let team = teams[lanes::first(left)];
+                let total = lanes::each(team).map(|lane| a[lane] & kept).reduce(combine).unwrap_or(0);
+                lanes::assign(&mut values, team, [total; 32]);
+                left &= !team;
+            }
+            values
+        }
+        Exchange::Elect => {
+            let leaders = teams.map(u32::trailing_zeros);
+            return [leaders, lanes::row(|lane| (leaders[lane] == lane as u32).into())];
+        }
+        Exchange::Transpose => super::fragments::transposed(a),
+        Exchange::Synchronise => [ALL; 32],
+    };
+    [values, values.map(|value| (value != 0).into())]
+}

@@ -1,0 +1,202 @@
+//! The wording of faults.
+
+use super::place::Request;
+use super::state::Polled;
+use super::{ClusterState, Executor, Warp};
+use crate::isa::Access;
+use crate::sim::fault::{Fault, FaultKind};
+use crate::sim::grid::Machine;
+use crate::sim::lanes;
+use crate::sim::memory::{CONSTANT_WINDOW, LOCAL_START, LOCAL_WINDOW, PARAMETER_WINDOW, SHARED_WINDOW};
+use crate::sim::program::Detail;
+use crate::sim::race::{Accessor, Hazard, Role, Use};
+use crate::text::{counted, quoted};
+
+/// The buffer or variable nearest to an address.
+struct Neighbour {
+    name: Option<String>,
+    /// How far the address is from its start.
+    offset: i64,
+    size: u32,
+}
+
+fn verb(access: Access) -> &'static str {
+    match access {
+        Access::Load => "reads",
+        Access::Store => "writes",
+        Access::Atomic => "updates",
+    }
+}
+
+impl Executor<'_> {
+    #[cold]
+    pub(super) fn fault(&self, kind: FaultKind, lane: usize, message: impl Into<String>) -> Box<Fault> {
+        let geometry = &self.machine.geometry;
+        Box::new(Fault {
+            kind,
+            line: self.machine.program.line(self.pc),
+            other_line: None,
+            block: geometry.block_index(self.state.number, self.rank),
+            thread: geometry.thread_index(self.index, lane),
+            address: None,
+            buffer: None,
+            message: message.into(),
+        })
+    }
+
+    pub(super) fn unsupported(&self, lane: usize, what: &str) -> Box<Fault> {
+        self.fault(FaultKind::Unsupported, lane, format!("the simulator cannot execute {what}"))
+    }
+
+    fn neighbour(&self, request: Request) -> Option<Neighbour> {
+        let (machine, address) = (self.machine, request.generic());
+        let (regions, low) = match ((address >> 32) as u32, address as u32) {
+            (SHARED_WINDOW, low @ ..0x8000_0000) => (&machine.shared, self.split_shared(low).1),
+            (SHARED_WINDOW, low) => (&machine.shared, low),
+            (CONSTANT_WINDOW, low) => (&machine.constants.regions, low),
+            (PARAMETER_WINDOW, low) => (&machine.parameters.regions, low),
+            (LOCAL_WINDOW, low) => {
+                let size = self.warp.stacks.get(request.lane).map_or(0, |stack| stack.memory.len() as u32);
+                return Some(Neighbour { name: None, offset: (low.wrapping_sub(LOCAL_START) as i32).into(), size });
+            }
+            _ => {
+                let (allocation, offset) = machine.global.nearest(address)?;
+                return Some(Neighbour { name: Some(allocation.name.clone()), offset, size: allocation.size });
+            }
+        };
+        let region = regions.nearest(low)?;
+        let offset = (low.wrapping_sub(region.start) as i32).into();
+        Some(Neighbour { name: Some(region.name.clone()), offset, size: region.end - region.start })
+    }
+
+    /// A fault whose message starts with what the lane tried. `why` is given the size of what is there.
+    pub(super) fn access_fault(
+        &self,
+        kind: FaultKind,
+        request: Request,
+        why: impl Fn(Option<u32>) -> String,
+    ) -> Box<Fault> {
+        let neighbour = self.neighbour(request);
+        let place = match &neighbour {
+            Some(Neighbour { name: Some(name), offset, .. }) => format!("byte {offset} of {}", quoted(name)),
+            Some(Neighbour { offset, .. }) => format!("byte {offset} of its local memory"),
+            None => format!("the {} address {:#x}", request.space.modifier().unwrap_or("generic"), request.address),
+        };
+        let (bytes, why) = (counted(request.size as usize, "byte"), why(neighbour.as_ref().map(|it| it.size)));
+        let mut fault = self.fault(kind, request.lane, format!("{} {bytes} at {place}, {why}", verb(request.access)));
+        (fault.address, fault.buffer) = (Some(request.address), neighbour.and_then(|it| it.name));
+        fault
+    }
+
+    #[cold]
+    pub(super) fn misaligned(&self, request: Request) -> Box<Fault> {
+        let why = |_| format!("but the address must be a multiple of {}", request.alignment);
+        self.access_fault(FaultKind::Misaligned, request, why)
+    }
+
+    pub(super) fn wrong_space(&self, request: Request, wanted: &str) -> Box<Fault> {
+        self.access_fault(FaultKind::OutOfBounds, request, |_| format!("but the instruction needs {wanted} memory"))
+    }
+
+    #[cold]
+    pub(super) fn out_of_bounds(&self, request: Request) -> Box<Fault> {
+        let (window, low) = ((request.generic() >> 32) as u32, request.generic() as u32);
+        let (rank, blocks) = (self.split_shared(low).0, self.machine.geometry.blocks_per_cluster);
+        let why = |size: Option<u32>| match (window, size) {
+            (PARAMETER_WINDOW | CONSTANT_WINDOW, _) if request.access != Access::Load => "which is read-only".into(),
+            (SHARED_WINDOW | LOCAL_WINDOW | CONSTANT_WINDOW, _) if request.space.modifier() == Some("global") => {
+                "but the instruction needs global memory".into()
+            }
+            (SHARED_WINDOW, _) if (blocks..0x7f).contains(&rank) => {
+                format!("in the block of rank {rank}, but the cluster has {}", counted(blocks, "block"))
+            }
+            (SHARED_WINDOW, _) if rank < blocks && !self.is_block_running(rank) => {
+                format!("in the block of rank {rank}, which has ended; a cluster barrier would keep it there")
+            }
+            (SHARED_WINDOW, Some(0)) => "which has no bytes; set the launch's `dynamic_shared`".into(),
+            (_, Some(size)) => format!("which has {}", counted(size as usize, "byte")),
+            (_, None) => "where there is no buffer or variable".into(),
+        };
+        self.access_fault(FaultKind::OutOfBounds, request, why)
+    }
+
+    #[cold]
+    pub(super) fn hazard(
+        &self,
+        who: &Accessor,
+        access: Access,
+        (hazard, lane, offset): (Hazard, usize, u32),
+    ) -> Box<Fault> {
+        let (machine, geometry) = (self.machine, &self.machine.geometry);
+        let address = offset % machine.shared_stride;
+        let region = machine.shared.nearest(address);
+        let place =
+            region.map_or_else(String::new, |it| format!("byte {} of {}", address - it.start, quoted(&it.name)));
+        let (kind, other, why) = match hazard {
+            Hazard::Uninitialised => (FaultKind::Uninitialized, None, "which nothing has written".to_owned()),
+            Hazard::Unfinished(other) => {
+                let (line, does) =
+                    (machine.program.line(other.pc), if other.used == Use::Read { "reading" } else { "writing" });
+                let why =
+                    format!("which the asynchronous instruction at line {line} may still be {does}: wait for it first");
+                (FaultKind::Race, Some(line), why)
+            }
+            Hazard::Unordered(other) => {
+                let (line, warp) = (machine.program.line(other.pc), other.owner as usize);
+                let does = if matches!(other.used, Use::Read | Use::StrongRead) { "reads" } else { "writes" };
+                let mut thread = format!("thread {:?}", geometry.thread_index(warp, lanes::first(other.lanes)));
+                if warp / geometry.warps_per_block != who.warp / geometry.warps_per_block {
+                    thread += &format!(
+                        " of block {:?}",
+                        geometry.block_index(self.state.number, warp / geometry.warps_per_block)
+                    );
+                }
+                let remedy = if warp == who.warp { "`bar.warp.sync` or other barrier" } else { "barrier" };
+                (
+                    FaultKind::Race,
+                    Some(line),
+                    format!("which {thread} {does} at line {line}, with no {remedy} between them"),
+                )
+            }
+        };
+        let lane = if let Role::Agent { lane, .. } = who.role { lane } else { lane };
+        Box::new(Fault {
+            kind,
+            line: machine.program.line(who.pc),
+            other_line: other,
+            block: geometry.block_index(self.state.number, who.warp / geometry.warps_per_block),
+            thread: geometry.thread_index(who.warp, lane),
+            address: Some(address.into()),
+            buffer: region.map(|region| region.name.clone()),
+            message: format!("{} {place}, {why}", verb(access)),
+        })
+    }
+}
+
+impl Warp {
+    /// In a deadlock: each group of lanes, with its operation and what it waits for.
+    pub(in crate::sim) fn waits(
+        &self,
+        machine: &Machine,
+        state: &ClusterState,
+        index: usize,
+    ) -> Vec<(u32, u32, String)> {
+        let live = state.live[index];
+        let reason = |pc: u32, lanes: u32| match machine.program.detail(pc) {
+            Detail::Barrier(_) if self.has_arrived => state.describe_barrier(machine, index),
+            Detail::Barrier(_) => "for the rest of its warp to reach the same barrier".to_owned(),
+            Detail::ClusterWait => "for the rest of the cluster to arrive".to_owned(),
+            Detail::Converge => format!("for {}, since all 32 must execute it together", lanes::describe(!lanes)),
+            _ => "for lanes that its member mask names".to_owned(),
+        };
+        let mut waits: Vec<_> = self.groups(self.waiting).map(|(pc, lanes)| (pc, lanes, reason(pc, lanes))).collect();
+        if live & !self.waiting != 0 {
+            let reason = match self.last_poll.1 {
+                Polled::Mbarrier(offset) => state.describe_mbarrier(machine, offset),
+                Polled::Memory => "for a value in memory to change".to_owned(),
+            };
+            waits.push((self.last_poll.0, live & !self.waiting, reason));
+        }
+        waits
+    }
+}

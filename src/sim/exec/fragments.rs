@@ -1,0 +1,171 @@
+//! Moves matrix fragments between memory and registers: `ldmatrix`, `stmatrix`, `wmma.load` and `wmma.store`.
+//!
+//! The ISA leaves the fragments of `wmma` opaque. Here those of A and B hold the tile in the order of its memory,
+//! and accumulators are laid out as for `mma.sync`.
+
+use super::Executor;
+use super::place::{Place, Request};
+use crate::isa::Access;
+use crate::layout::{Fragment, Matrix};
+use crate::sim::fault::Step;
+use crate::sim::lanes::{self, ALL, Row, Slot};
+use crate::sim::program::Pointer;
+use crate::sim::race::{Footprint, Role};
+
+const ROW_BYTES: u32 = 16;
+/// The words of the largest tile.
+const TILE_WORDS: usize = 256;
+
+#[derive(Debug)]
+pub(in crate::sim) struct MatrixMove {
+    pub(in crate::sim) pointer: Pointer,
+    /// One for each 8 by 8 matrix. Its lanes hold the matrix row after row.
+    pub(in crate::sim) rows: Vec<Slot>,
+    pub(in crate::sim) transposes: bool,
+    pub(in crate::sim) stores: bool,
+}
+
+#[derive(Debug)]
+pub(in crate::sim) struct Tile {
+    pub(in crate::sim) pointer: Pointer,
+    /// The elements from one line to the next.
+    pub(in crate::sim) stride: Slot,
+    /// The rows or columns that are contiguous in memory.
+    pub(in crate::sim) lines: u32,
+    pub(in crate::sim) line_bytes: u32,
+    pub(in crate::sim) bits: u32,
+    pub(in crate::sim) rows: Vec<Slot>,
+    /// For accumulators: where in the rows each 16 bits of the tile lie.
+    pub(in crate::sim) order: Option<Vec<u16>>,
+    pub(in crate::sim) stores: bool,
+}
+
+impl Tile {
+    pub(in crate::sim) fn accumulator_order(shape: [u32; 3], bits: u32, by_columns: bool) -> Vec<u16> {
+        let (fragment, [m, n, _], halves) = (Fragment::new(Matrix::Accumulator, shape, bits, 1), shape, bits / 16);
+        let place = |index: u32| {
+            let (at, half) = (index / halves, index % halves);
+            let (lane, element) =
+                if by_columns { fragment.owner(at % m, at / m) } else { fragment.owner(at / n, at % n) };
+            let within_lane = element * halves + half;
+            (within_lane / 2 * 64 + lane * 2 + within_lane % 2) as u16
+        };
+        (0..m * n * halves).map(place).collect()
+    }
+}
+
+/// An 8 by 8 matrix of 16-bit elements with its rows and columns exchanged.
+#[inline(always)]
+pub(super) fn transposed(matrix: &Row) -> Row {
+    let elements: &[u16; 64] = bytemuck::cast_ref(matrix);
+    let at = |row: usize, column: usize| u32::from(elements[row * 8 + column]);
+    lanes::row(|lane| at(lane % 4 * 2, lane / 4) | at(lane % 4 * 2 + 1, lane / 4) << 16)
+}
+
+impl<'a> Executor<'a> {
+    pub(super) fn move_matrices(&mut self, matrices: &MatrixMove) -> Step {
+        let access = if matrices.stores { Access::Store } else { Access::Load };
+        let footprint =
+            self.shared_footprint(matrices.pointer, ALL >> (32 - 8 * matrices.rows.len()), ROW_BYTES, access)?;
+        let who = self.accessor(Role::Warp, false);
+        self.machine.simd.run(
+            #[inline(always)]
+            || {
+                self.count_shared(&footprint, access, true);
+                let orient = |matrix: Row| if matrices.transposes { transposed(&matrix) } else { matrix };
+                if matrices.stores {
+                    self.state.activity.progressed = true;
+                    self.prepare_write(footprint.lowest, footprint.end);
+                    for (index, &slot) in matrices.rows.iter().enumerate() {
+                        for (lane, words) in (8 * index..).zip(orient(self.registers[slot]).chunks(4)) {
+                            self.write(
+                                &who,
+                                lane,
+                                Place::Shared(footprint.offsets[lane]),
+                                bytemuck::cast_slice(words),
+                            )?;
+                        }
+                    }
+                    return Ok(());
+                }
+                self.check_read(&who, &footprint, u8::MAX)?;
+                for (&slot, offsets) in matrices.rows.iter().zip(footprint.offsets.as_chunks::<8>().0) {
+                    let mut matrix = [0; 32];
+                    for (words, &offset) in matrix.as_chunks_mut::<4>().0.iter_mut().zip(offsets) {
+                        words.copy_from_slice(&self.state.memory[offset as usize / 4..][..4]);
+                    }
+                    self.registers[slot] = orient(matrix);
+                }
+                Ok(())
+            },
+        )
+    }
+
+    /// Where a tile's first line is, and the bytes from one to the next.
+    fn locate_tile(&mut self, tile: &Tile) -> Step<(Place<'a>, u32)> {
+        let access = if tile.stores { Access::Store } else { Access::Load };
+        let first =
+            Request { alignment: tile.line_bytes.min(16), ..self.request(tile.pointer, 0, tile.line_bytes, access) };
+        let stride = u64::from(self.registers[tile.stride][0]) * u64::from(tile.bits) / 8;
+        let size = u32::try_from(stride * u64::from(tile.lines - 1) + u64::from(tile.line_bytes)).unwrap_or(u32::MAX);
+        match self.locate(Request { size, ..first }) {
+            Ok(place @ (Place::Shared(_) | Place::Global(..))) if stride % u64::from(first.alignment) == 0 => {
+                Ok((place, stride as u32))
+            }
+            whole => {
+                for line in 0..u64::from(tile.lines) {
+                    self.locate(Request { address: first.address.wrapping_add(line * stride), ..first })?;
+                }
+                Err(whole.err().unwrap_or_else(|| self.wrong_space(first, "global or shared")))
+            }
+        }
+    }
+
+    pub(super) fn move_tile(&mut self, tile: &Tile) -> Step {
+        let ((start, stride), who) = (self.locate_tile(tile)?, self.accessor(Role::Warp, false));
+        let line = |index: usize| match start {
+            Place::Shared(offset) => Place::Shared(offset + index as u32 * stride),
+            Place::Global(allocation, address) => Place::Global(allocation, address + index as u64 * u64::from(stride)),
+            other => other,
+        };
+        if let (Place::Shared(offset), true) = (start, self.machine.options.checks) {
+            let offsets = lanes::row(|index| offset.wrapping_add((index as u32).wrapping_mul(stride)));
+            let footprint = Footprint::new(&offsets, ALL >> (32 - tile.lines), tile.line_bytes);
+            match tile.stores {
+                true => self.prepare_write(footprint.lowest, footprint.end),
+                false => self.check_read(&who, &footprint, u8::MAX)?,
+            }
+        }
+        let (line_words, mut in_memory) = (tile.line_bytes as usize / 4, [0u32; TILE_WORDS]);
+        let in_memory = &mut in_memory[..tile.lines as usize * line_words];
+        if tile.stores {
+            let held: Vec<Row> = tile.rows.iter().map(|&slot| self.registers[slot]).collect();
+            let (held, halves): (&[u16], &mut [u16]) =
+                (bytemuck::cast_slice(&held), bytemuck::cast_slice_mut(in_memory));
+            halves.iter_mut().zip(tile.order.iter().flatten()).for_each(|(half, &at)| *half = held[usize::from(at)]);
+            self.state.activity.progressed = true;
+            let mut lines = in_memory.chunks(line_words).enumerate();
+            return lines
+                .try_for_each(|(index, words)| self.write(&who, index, line(index), bytemuck::cast_slice(words)));
+        }
+        for (index, words) in in_memory.chunks_exact_mut(line_words).enumerate() {
+            match (line(index), <&mut [u32; 8]>::try_from(&mut *words)) {
+                // The usual line, at a length that needs no call to copy.
+                (Place::Shared(offset), Ok(words)) => {
+                    words.copy_from_slice(&self.state.memory[offset as usize / 4..][..8])
+                }
+                (place, _) => self.read(place, bytemuck::cast_slice_mut(words)),
+            }
+        }
+        if let Some(order) = &tile.order {
+            let (halves, held): (Vec<u16>, &mut [u16]) =
+                (bytemuck::cast_slice(in_memory).to_vec(), bytemuck::cast_slice_mut(in_memory));
+            halves.into_iter().zip(order).for_each(|(half, &at)| held[usize::from(at)] = half);
+        }
+        // A fragment of `f16` has more registers than it needs, and holds its elements several times.
+        for (&slot, row) in tile.rows.iter().zip(in_memory.as_chunks::<32>().0.iter().cycle()) {
+            self.registers[slot] = *row;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,276 @@
+//! Executes one warp.
+
+mod access;
+mod alu;
+mod atomic;
+mod barrier;
+mod call;
+mod collective;
+mod copy;
+mod descriptor;
+mod explain;
+mod fragments;
+mod mbarrier;
+mod place;
+mod printf;
+mod product;
+mod state;
+mod trace;
+
+pub(super) use atomic::{Atomic, Update};
+pub(super) use barrier::{Barrier, Vote};
+pub(super) use call::{Call, Callee};
+pub(super) use collective::{Collective, Exchange};
+pub(super) use copy::CopyAsync;
+pub(super) use descriptor::Descriptor;
+pub(super) use fragments::{MatrixMove, Tile};
+pub(super) use mbarrier::{Mbarrier, MbarrierAction};
+pub(super) use product::{Arrangement, Factor, Product, Total};
+pub(super) use state::{ClusterState, Warp};
+pub(super) use trace::Watched;
+
+use super::fault::{FaultKind, Step};
+use super::grid::Machine;
+use super::lanes::{self, ALL, Row};
+use super::memory::RANK_SHIFT;
+use super::program::{Detail, Kind, Value, ZERO};
+use super::race::Ordering;
+use super::tally::Tally;
+use crate::semantics::MAX_SOURCES;
+
+/// Turns of loops before lanes let others run, in case they wait for them in a way that we do not recognise.
+const TIME_SLICE: u32 = 4096;
+/// How far `%clock` and `%globaltimer` advance with each instruction of the warp.
+const TICKS_PER_STEP: u64 = 4;
+
+/// Where the lanes that executed an operation go next.
+enum Flow {
+    Next,
+    /// They stay until [`Executor::wake`] finds that they may go on.
+    Wait,
+    /// The operation has moved them.
+    Moved,
+}
+
+pub(super) struct Executor<'a> {
+    machine: &'a Machine<'a>,
+    state: &'a mut ClusterState,
+    tally: &'a mut Tally,
+    /// The warp's number in its cluster.
+    index: usize,
+    /// Its block's number in its cluster.
+    rank: usize,
+    warp: &'a mut Warp,
+    registers: &'a mut [Row],
+    /// The operation being executed. Those that cannot fault do not set it.
+    pc: u32,
+    /// Lanes that step aside until the warp's next turn.
+    yielded: u32,
+    /// Whether the running lanes have found, since their last turn of a loop, that they must still wait.
+    is_spinning: bool,
+    turns_left: u32,
+}
+
+impl<'a> Executor<'a> {
+    pub(super) fn new(
+        machine: &'a Machine<'a>,
+        state: &'a mut ClusterState,
+        tally: &'a mut Tally,
+        index: usize,
+        warp: &'a mut Warp,
+        registers: &'a mut [Row],
+    ) -> Self {
+        let rank = index / machine.geometry.warps_per_block;
+        let (pc, yielded, is_spinning, turns_left) = (0, 0, false, TIME_SLICE);
+        Self { machine, state, tally, index, rank, warp, registers, pc, yielded, is_spinning, turns_left }
+    }
+
+    /// Runs until every lane has ended, waits or has yielded.
+    pub(super) fn run(&mut self) -> Step {
+        self.machine.simd.run(
+            #[inline(always)]
+            || loop {
+                if self.warp.waiting != 0 {
+                    self.wake()?;
+                }
+                let ready = self.live() & !self.warp.waiting & !self.yielded;
+                if ready == 0 {
+                    return Ok(());
+                }
+                let pcs = &self.warp.pcs;
+                let earliest = |among: u32| {
+                    let candidates = lanes::row(|lane| if lanes::contains(among, lane) { pcs[lane] } else { u32::MAX });
+                    candidates.into_iter().fold(u32::MAX, u32::min)
+                };
+                let pc = earliest(ready);
+                let together = ready & lanes::mask(|lane| pcs[lane] == pc);
+                let next_group = if together == ready { u32::MAX } else { earliest(ready & !together) };
+                self.run_together(pc, together, next_group)?;
+            },
+        )
+    }
+
+    /// Runs lanes from `pc` until they part, or reach `next_group`, where other lanes are ready.
+    #[inline(always)]
+    fn run_together(&mut self, mut pc: u32, together: u32, next_group: u32) -> Step {
+        let (program, simd) = (&self.machine.program, self.machine.simd);
+        let (ops, mut start) = (&program.ops[..], pc);
+        let mut staying = together;
+        while pc < next_group {
+            let op = &ops[pc as usize];
+            let mut lanes = together;
+            if op.guard as usize != ZERO {
+                let guard = &self.registers[op.guard as usize];
+                lanes &= lanes::mask(|lane| guard[lane] != 0) ^ op.negation;
+            }
+            let counts = &mut self.tally.counts[pc as usize];
+            *counts = [counts[0] + 1, counts[1] + u64::from(lanes.count_ones())];
+            pc += 1;
+            if lanes == 0 || alu::execute(self.registers, op, lanes, simd) {
+                continue;
+            }
+            self.pc = pc - 1;
+            self.warp.steps += u64::from(pc - std::mem::replace(&mut start, pc));
+            let flow = match op.kind {
+                Kind::Load => self.load(&program.transfers[op.a as usize], lanes).map(|()| Flow::Next)?,
+                Kind::Store => self.store(&program.transfers[op.a as usize], lanes).map(|()| Flow::Next)?,
+                Kind::Branch => {
+                    if op.a < pc {
+                        self.turn(lanes)?;
+                    }
+                    if lanes == together && self.yielded & lanes == 0 {
+                        (pc, start) = (op.a, op.a);
+                        continue;
+                    }
+                    self.warp.jump(lanes, op.a);
+                    Flow::Moved
+                }
+                _ => self.other(&program.details[op.a as usize], lanes)?,
+            };
+            match flow {
+                Flow::Next => continue,
+                Flow::Moved => {}
+                Flow::Wait => {
+                    self.warp.jump(lanes, self.pc);
+                    self.warp.waiting |= lanes;
+                }
+            }
+            staying &= !lanes;
+            break;
+        }
+        self.warp.steps += u64::from(pc - start);
+        self.warp.jump(staying, pc);
+        Ok(())
+    }
+
+    /// Lanes go round a loop, or into a function. Only so can they run for ever, so here they are made to yield.
+    #[inline(always)]
+    fn turn(&mut self, lanes: u32) -> Step {
+        self.turns_left -= 1;
+        if self.warp.steps > self.machine.options.step_limit || self.turns_left == 0 || self.is_spinning {
+            return self.step_aside(lanes);
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn step_aside(&mut self, lanes: u32) -> Step {
+        let limit = self.machine.options.step_limit;
+        if self.warp.steps > limit {
+            let message = format!("the warp has taken {limit} steps; if this loop does end, raise the step limit");
+            return Err(self.fault(FaultKind::StepLimit, lanes::first(lanes), message));
+        }
+        self.state.activity.spun |= self.is_spinning;
+        self.state.activity.progressed |= !self.is_spinning;
+        (self.is_spinning, self.turns_left) = (false, TIME_SLICE);
+        self.yielded |= lanes;
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn other(&mut self, detail: &'a Detail, lanes: u32) -> Step<Flow> {
+        let index = self.index;
+        match detail {
+            Detail::Scalar { scalar, result, sources } => {
+                let mut values = [0; MAX_SOURCES];
+                for lane in lanes::each(lanes) {
+                    values
+                        .iter_mut()
+                        .zip(sources)
+                        .for_each(|(value, source)| *value = source.get(self.registers, lane));
+                    result.set(self.registers, lane, scalar.eval(&values));
+                }
+            }
+            Detail::Clock(slot) => {
+                let (clock, ticks) = (Value { slot: *slot, is_wide: true }, self.warp.steps * TICKS_PER_STEP);
+                lanes::each(lanes).for_each(|lane| clock.set(self.registers, lane, ticks));
+            }
+            Detail::ActiveMask(slot) => lanes::assign(&mut self.registers[*slot], lanes, [lanes; 32]),
+            Detail::BlockRank(result, address) => {
+                let own = self.rank as u32;
+                let ranks =
+                    self.registers[*address].map(|address| (address >> RANK_SHIFT).checked_sub(1).unwrap_or(own));
+                lanes::assign(&mut self.registers[*result], lanes, ranks);
+            }
+            Detail::Converge if lanes == ALL => {}
+            Detail::Collective(collective) if self.is_complete(collective, lanes) => {
+                self.exchange(&[(collective, lanes)])?
+            }
+            Detail::Converge | Detail::Collective(_) | Detail::Barrier(_) | Detail::ClusterWait => {
+                return Ok(Flow::Wait);
+            }
+            Detail::ClusterArrive => self.arrive_at_cluster_barrier(lanes),
+            Detail::Fence => self.ordering().into_iter().for_each(|ordering| ordering.fence(index, lanes)),
+            Detail::Mbarrier(mbarrier) => self.mbarrier(mbarrier, lanes)?,
+            Detail::Atomic(atomic) => self.atomic(atomic, lanes)?,
+            Detail::CopyAsync(copy) => self.start_copy(copy, lanes)?,
+            Detail::CommitCopies => self.commit_copies(lanes),
+            Detail::WaitCopies(pending) => self.wait_for_copies(lanes, *pending)?,
+            Detail::MatrixMove(matrices) => self.move_matrices(matrices)?,
+            Detail::Tile(tile) => self.move_tile(tile)?,
+            Detail::Product(product) => product.execute(self.registers, &mut self.state.scratch, self.machine.simd),
+            Detail::IndexedBranch { index, targets } => return self.branch_by_index(*index, targets, lanes),
+            Detail::Call(call) => return self.call(call, lanes),
+            Detail::Return => return Ok(self.return_from_call(lanes)),
+            Detail::Exit => return Ok(self.exit(lanes)),
+            Detail::Allocate(result, size, alignment) => self.allocate(*result, *size, *alignment, lanes)?,
+            Detail::SaveStack(result) => self.save_stack(*result, lanes),
+            Detail::RestoreStack(pointer) => self.restore_stack(*pointer, lanes)?,
+            Detail::Trap(message) => return Err(self.fault(FaultKind::Trap, lanes::first(lanes), *message)),
+            Detail::Unsupported(what) => return Err(self.unsupported(lanes::first(lanes), what)),
+            Detail::TraceBefore { guard, operands } => self.trace_before(*guard, operands, lanes),
+            Detail::TraceAfter(operands) => self.trace_after(operands, lanes),
+        }
+        Ok(Flow::Next)
+    }
+
+    /// Lets waiting lanes go on, where what they wait for has happened.
+    #[inline(never)]
+    fn wake(&mut self) -> Step {
+        if self.warp.has_arrived {
+            return Ok(self.leave_barrier());
+        }
+        for (pc, lanes) in self.warp.groups(self.warp.waiting) {
+            self.pc = pc;
+            match self.machine.program.detail(pc) {
+                // An earlier group has taken these along.
+                _ if self.warp.waiting & lanes == 0 => {}
+                Detail::Converge if lanes == ALL => self.warp.resume(lanes),
+                Detail::Collective(collective) => self.try_exchange(collective, lanes)?,
+                Detail::ClusterWait => self.leave_cluster_barrier(lanes),
+                Detail::Barrier(barrier) if self.warp.waiting == self.live() => return self.try_arrive(barrier, lanes),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn live(&self) -> u32 {
+        self.state.live[self.index]
+    }
+
+    fn ordering(&mut self) -> Option<&mut Ordering> {
+        self.state.detector.as_mut().map(|detector| &mut detector.ordering)
+    }
+}

@@ -1,0 +1,132 @@
+//! What a warp and a cluster hold besides their registers.
+
+use rustc_hash::FxHashMap;
+
+use super::barrier::{ClusterBarrier, NamedBarrier};
+use super::call::Stack;
+use super::copy::CopyQueue;
+use super::mbarrier::MbarrierState;
+use super::product::Scratch;
+use crate::sim::cluster::Activity;
+use crate::sim::grid::Machine;
+use crate::sim::lanes::{self, Row};
+use crate::sim::race::Detector;
+
+/// What a lane that spins last looked at.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) enum Polled {
+    #[default]
+    Memory,
+    /// The mbarrier at this offset.
+    Mbarrier(u32),
+}
+
+#[derive(Default)]
+pub(in crate::sim) struct Warp {
+    /// The next operation of each lane that is not running.
+    pub(in crate::sim) pcs: Row,
+    /// Lanes that have begun their operation, and wait for other threads.
+    pub(super) waiting: u32,
+    /// Whether all of them wait at one barrier, which has counted the warp.
+    pub(super) has_arrived: bool,
+    pub(super) steps: u64,
+    /// For each lane, if the kernel uses the stack.
+    pub(super) stacks: Vec<Stack>,
+    /// Digests of its latest strong reads.
+    pub(super) polls: [u64; 4],
+    pub(super) last_poll: (u32, Polled),
+    /// Lanes whose results the trace still lacks.
+    pub(super) traced: u32,
+}
+
+impl Warp {
+    pub(in crate::sim) fn start(&mut self, machine: &Machine) {
+        let kernel = &machine.program.functions[0];
+        let mut stacks = std::mem::take(&mut self.stacks);
+        stacks.iter_mut().for_each(|stack| stack.reset(kernel.frame_size));
+        *self = Self { pcs: [kernel.entry.unwrap_or(0); 32], stacks, ..Self::default() };
+    }
+
+    /// A lane's stack, which is made on first use.
+    pub(super) fn stack(&mut self, machine: &Machine, lane: usize) -> &mut Stack {
+        if self.stacks.is_empty() {
+            self.stacks.resize_with(32, Stack::default);
+            self.stacks.iter_mut().for_each(|stack| stack.reset(machine.program.functions[0].frame_size));
+        }
+        &mut self.stacks[lane]
+    }
+
+    #[inline(always)]
+    pub(super) fn jump(&mut self, lanes: u32, pc: u32) {
+        lanes::assign(&mut self.pcs, lanes, [pc; 32]);
+    }
+
+    /// Ends the wait of these lanes.
+    pub(super) fn resume(&mut self, lanes: u32) {
+        self.pcs = lanes::row(|lane| self.pcs[lane] + u32::from(lanes::contains(lanes, lane)));
+        self.waiting &= !lanes;
+    }
+
+    /// These lanes, by the operation that they are at.
+    pub(super) fn groups(&self, mut lanes: u32) -> impl Iterator<Item = (u32, u32)> + use<> {
+        let pcs = self.pcs;
+        std::iter::from_fn(move || {
+            let pc = pcs[lanes::first(lanes)];
+            let group = lanes & lanes::mask(|lane| pcs[lane] == pc);
+            lanes &= !group;
+            (group != 0).then_some((pc, group))
+        })
+    }
+}
+
+#[derive(Default)]
+pub(in crate::sim) struct ClusterState {
+    pub(in crate::sim) number: u64,
+    /// For each warp, the lanes that have not ended.
+    pub(in crate::sim) live: Vec<u32>,
+    pub(in crate::sim) activity: Activity,
+    /// The shared memory of each block in turn. An offset is a place in here.
+    pub(super) memory: Vec<u32>,
+    pub(super) detector: Option<Detector>,
+    /// For each block.
+    pub(super) barriers: Vec<[NamedBarrier; 16]>,
+    /// For each warp whose barrier has completed: how many threads voted yes, and how many voted.
+    pub(super) released: Vec<Option<[u32; 2]>>,
+    pub(super) cluster_barrier: ClusterBarrier,
+    /// By offset.
+    pub(super) mbarriers: FxHashMap<u32, MbarrierState>,
+    /// By warp.
+    pub(super) copies: FxHashMap<usize, CopyQueue>,
+    pub(super) scratch: Scratch,
+}
+
+impl ClusterState {
+    pub(in crate::sim) fn new(machine: &Machine) -> Self {
+        let (warps, blocks) = (machine.geometry.warps_per_cluster(), machine.geometry.blocks_per_cluster);
+        let bytes = machine.shared_stride as usize * blocks;
+        let detector =
+            (machine.options.checks && bytes > 0).then(|| Detector::new(bytes, machine.program.granule, warps));
+        let barriers = (0..blocks).map(|_| Default::default()).collect();
+        Self { memory: vec![0; bytes / 4], detector, barriers, released: vec![None; warps], ..Self::default() }
+    }
+
+    pub(in crate::sim) fn start(&mut self, machine: &Machine, number: u64) {
+        self.number = number;
+        self.live.clear();
+        self.live.extend((0..machine.geometry.warps_per_cluster()).map(|warp| machine.geometry.lanes_of(warp)));
+        self.memory.fill(0);
+        self.detector.iter_mut().for_each(Detector::reset);
+        self.barriers.as_flattened_mut().iter_mut().filter(|it| it.is_in_use()).for_each(|it| *it = Default::default());
+        self.cluster_barrier = ClusterBarrier::default();
+        self.mbarriers.clear();
+        self.copies.clear();
+    }
+
+    pub(super) fn bytes(&self, offset: u32, size: usize) -> &[u8] {
+        &bytemuck::cast_slice(&self.memory)[offset as usize..][..size]
+    }
+
+    pub(super) fn bytes_mut(&mut self, offset: u32, size: usize) -> &mut [u8] {
+        &mut bytemuck::cast_slice_mut(&mut self.memory)[offset as usize..][..size]
+    }
+}

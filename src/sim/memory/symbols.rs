@@ -1,0 +1,244 @@
+//! Gives an address to each variable and function that a kernel can reach, and fills in first values.
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{
+    Allocation, CODE_WINDOW, CONSTANT_START, Global, PARAMETER_START, ReadOnly, Region, Regions, SHARED_START, generic,
+};
+use crate::error::Diagnostic;
+use crate::ir::{Initializer, Item, Operand, Parameter, PtxFunction, PtxModule, Variable};
+use crate::launch::{Fit, Launch, MAX_BUFFER_BYTES, Value};
+use crate::semantics::{Format, Rounding};
+use crate::sim::exec::Descriptor;
+use crate::text::quoted;
+use crate::types::MemorySpace;
+
+const MAX_CONSTANT_BYTES: u64 = 1 << 20;
+const MAX_ALIGNMENT: u64 = 1 << 16;
+/// Matrix descriptors have 18 bits for a shared address.
+const SHARED_SPAN: u64 = 1 << 18;
+
+/// What tells variables of the same name apart.
+pub(in crate::sim) fn identity(variable: &Arc<Variable>) -> usize {
+    Arc::as_ptr(variable).addr()
+}
+
+/// The memory that exists before a kernel starts, except for global memory, and where each name points.
+#[derive(Default)]
+pub(in crate::sim) struct Symbols<'a> {
+    /// The kernel first.
+    pub(in crate::sim) functions: Vec<&'a PtxFunction>,
+    pub(in crate::sim) function_indices: FxHashMap<&'a str, usize>,
+    /// By [`identity`], each in its own state space. Variables on the stack have no entry.
+    pub(in crate::sim) addresses: FxHashMap<usize, u64>,
+    pub(in crate::sim) shared: Regions,
+    pub(in crate::sim) parameters: ReadOnly,
+    pub(in crate::sim) constants: ReadOnly,
+    variables: Vec<&'a Arc<Variable>>,
+    named: FxHashMap<&'a str, &'a Arc<Variable>>,
+}
+
+impl<'a> Symbols<'a> {
+    pub(in crate::sim) fn new(
+        module: &'a PtxModule,
+        fit: &Fit<'a>,
+        launch: &Launch,
+        is_sampled: bool,
+    ) -> Result<(Self, Global), Diagnostic> {
+        let mut symbols = Self::default();
+        (symbols.parameters.start, symbols.constants.start) = (PARAMETER_START, CONSTANT_START);
+        symbols.collect(module, fit.kernel);
+        symbols.check_sizes()?;
+        symbols.place_shared(launch.dynamic_shared);
+        let buffers = launch.buffers.iter().map(|buffer| Allocation::new(&buffer.name, &buffer.bytes, is_sampled));
+        let mut global = Global(buffers.collect());
+        symbols.place_parameters(fit, launch, &mut global);
+        symbols.place_initialised(&mut global);
+        Ok((symbols, global))
+    }
+
+    pub(in crate::sim) fn function_address(&self, name: &str) -> Option<u64> {
+        self.function_indices.get(name).map(|&index| u64::from(CODE_WINDOW) << 32 | index as u64)
+    }
+
+    /// Finds the functions and variables that the kernel names, directly or through others.
+    fn collect(&mut self, module: &'a PtxModule, kernel: &'a PtxFunction) {
+        let mut by_name = module.functions_by_name();
+        for item in &module.items {
+            if let Item::Alias(alias, target) = item
+                && let Some(&function) = by_name.get(target.as_str())
+            {
+                by_name.insert(alias, function);
+            }
+        }
+        self.named = module.variables().map(|variable| (variable.name.as_str(), variable)).collect();
+        self.functions.push(kernel);
+        let (mut seen, mut next) = (FxHashSet::default(), 0);
+        while let Some(&function) = self.functions.get(next) {
+            next += 1;
+            let (mut names, mut variables): (Vec<&str>, Vec<_>) = (Vec::new(), function.variables().collect());
+            let operands = function.operations().flat_map(|operation| operation.operands());
+            for operand in operands.flat_map(Operand::elements) {
+                match if let Operand::Unified(inner) = operand { inner } else { operand } {
+                    Operand::Function(name) => names.push(name),
+                    operand => variables.extend(operand.leaf_variable()),
+                }
+            }
+            let mut at = 0;
+            while let Some(&variable) = variables.get(at) {
+                at += 1;
+                if seen.insert(identity(variable)) {
+                    self.variables.push(variable);
+                    self.named.entry(&variable.name).or_insert(variable);
+                    let known = names.len();
+                    variable.initializer.iter().for_each(|initializer| names_in(initializer, &mut names));
+                    variables.extend(names[known..].iter().filter_map(|name| self.named.get(name)));
+                }
+            }
+            for name in names {
+                if let Some(callee) = by_name.get(name).filter(|callee| !callee.is_kernel) {
+                    self.function_indices.entry(name).or_insert_with(|| {
+                        self.functions.push(callee);
+                        self.functions.len() - 1
+                    });
+                }
+            }
+        }
+    }
+
+    fn in_space(&self, space: MemorySpace) -> Vec<&'a Arc<Variable>> {
+        self.variables.iter().copied().filter(|variable| variable.space == space).collect()
+    }
+
+    fn check_sizes(&self) -> Result<(), Diagnostic> {
+        let refuse = |variable: &Variable, why: String| {
+            Err(Diagnostic::error(format!("{} cannot be placed: {why}", quoted(&variable.name))).at(variable.span))
+        };
+        if let Some(variable) = self.variables.iter().find(|variable| variable.alignment() > MAX_ALIGNMENT) {
+            return refuse(variable, format!("the largest alignment is {MAX_ALIGNMENT}"));
+        }
+        for (space, limit) in [
+            (MemorySpace::Global, MAX_BUFFER_BYTES),
+            (MemorySpace::Constant, MAX_CONSTANT_BYTES),
+            (MemorySpace::Shared, 2 * SHARED_SPAN),
+        ] {
+            let mut total = 0u64;
+            for variable in self.in_space(space) {
+                total = total.saturating_add(variable.size_bytes()).saturating_add(variable.alignment() - 1);
+                if total > limit {
+                    return refuse(variable, format!("{space} variables are limited to {limit} bytes in all"));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Leaves a gap after each variable, so that an overrun is seen. Gaps are whole rows of the banks and, where
+    /// there is room, whole periods of the swizzles: neither is changed by them.
+    fn place_shared(&mut self, dynamic_bytes: u32) {
+        let (dynamic, fixed): (Vec<_>, Vec<_>) =
+            self.in_space(MemorySpace::Shared).into_iter().partition(|variable| variable.is_dynamic_shared());
+        let dynamic_alignment = dynamic.iter().map(|variable| variable.alignment()).fold(16, u64::max);
+        let mut blocks: Vec<_> =
+            fixed.iter().map(|it| (std::slice::from_ref(it), it.size_bytes(), it.alignment())).collect();
+        blocks.extend((!dynamic.is_empty()).then_some((&dynamic[..], dynamic_bytes.into(), dynamic_alignment)));
+        for gap in [1024, 128, 0] {
+            let mut next = u64::from(SHARED_START);
+            self.shared.0.clear();
+            for &(variables, size, alignment) in &blocks {
+                let start = next.next_multiple_of(alignment);
+                self.addresses.extend(variables.iter().map(|variable| (identity(variable), start)));
+                let name = variables[0].name.clone();
+                self.shared.0.push(Region { name, start: start as u32, end: (start + size) as u32 });
+                next = start + size + gap;
+            }
+            if u64::from(self.shared.end()) <= SHARED_SPAN {
+                break;
+            }
+        }
+    }
+
+    fn place_parameters(&mut self, fit: &Fit, launch: &Launch, global: &mut Global) {
+        let descriptor = |index: usize| Descriptor::of(&launch.tensor_maps[index], launch).to_bytes().to_vec();
+        for (parameter, value) in fit.kernel.signature.parameters.iter().zip(&fit.values) {
+            let Parameter::Variable(variable) = parameter else { continue };
+            let bytes = match *value {
+                Value::Bytes(ref bytes) => bytes.clone(),
+                Value::BufferAddress(index) => Global::address_of(index).to_le_bytes().to_vec(),
+                Value::TensorMap(index) => descriptor(index),
+                Value::TensorMapAddress(index) => {
+                    global.0.push(Allocation::new(&launch.tensor_maps[index].name, &descriptor(index), false));
+                    Global::address_of(global.0.len() - 1).to_le_bytes().to_vec()
+                }
+            };
+            let alignment = variable.alignment().min(MAX_ALIGNMENT) as usize;
+            let address = self.parameters.place(&variable.name, bytes.len(), alignment);
+            self.parameters.fill(address, &bytes);
+            self.addresses.insert(identity(variable), address.into());
+        }
+    }
+
+    /// A first value may be the address of a later variable, so all are placed before any is filled.
+    fn place_initialised(&mut self, global: &mut Global) {
+        let (globals, constants) = (self.in_space(MemorySpace::Global), self.in_space(MemorySpace::Constant));
+        for (index, variable) in globals.iter().enumerate() {
+            self.addresses.insert(identity(variable), Global::address_of(global.0.len() + index));
+        }
+        for variable in &constants {
+            let (size, alignment) = (variable.size_bytes() as usize, variable.alignment() as usize);
+            self.addresses.insert(identity(variable), self.constants.place(&variable.name, size, alignment).into());
+        }
+        for variable in globals {
+            global.0.push(Allocation::new(&variable.name, &self.first_value(variable), false));
+        }
+        for variable in constants {
+            self.constants.fill(self.addresses[&identity(variable)] as u32, &self.first_value(variable));
+        }
+    }
+
+    fn first_value(&self, variable: &Variable) -> Vec<u8> {
+        let mut bytes = vec![0; variable.size_bytes() as usize];
+        variable.initializer.iter().for_each(|initializer| self.initialise(variable, initializer, 0, &mut bytes));
+        bytes
+    }
+
+    fn initialise(&self, variable: &Variable, initializer: &Initializer, depth: usize, bytes: &mut [u8]) {
+        let ty = variable.ty;
+        let bits = match initializer {
+            Initializer::List(items) => {
+                let step = match variable.dimensions.get(depth + 1..) {
+                    Some(inner) => inner.iter().copied().fold(variable.element_bytes(), u64::saturating_mul) as usize,
+                    None => ty.size_bytes(),
+                };
+                for (item, part) in items.iter().zip(bytes.chunks_mut(step.max(1))) {
+                    self.initialise(variable, item, depth + 1, part);
+                }
+                return;
+            }
+            Initializer::Value(value) => match (value.integer(), Format::of(ty)) {
+                (Some(integer), Some(format)) => format.encode(integer as f64, Rounding::NearestEven),
+                _ => value.bits_as(ty),
+            },
+            Initializer::Address { name, generic: is_generic, offset, mask } => {
+                let of_variable = self.named.get(name.as_str()).and_then(|target| {
+                    let address = *self.addresses.get(&identity(target))?;
+                    Some(if *is_generic { generic(target.space, address) } else { address })
+                });
+                let address = of_variable.or(self.function_address(name)).unwrap_or(0).wrapping_add_signed(*offset);
+                mask.map_or(address, |mask| (address & mask).unbounded_shr(mask.trailing_zeros()))
+            }
+            Initializer::Field(..) => 0,
+        };
+        bytes.iter_mut().zip(bits.to_le_bytes()).take(ty.size_bytes()).for_each(|(byte, value)| *byte = value);
+    }
+}
+
+fn names_in<'a>(initializer: &'a Initializer, names: &mut Vec<&'a str>) {
+    match initializer {
+        Initializer::Address { name, .. } => names.push(name),
+        Initializer::List(items) => items.iter().for_each(|item| names_in(item, names)),
+        Initializer::Value(_) | Initializer::Field(..) => {}
+    }
+}

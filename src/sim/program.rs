@@ -1,0 +1,260 @@
+//! A kernel as it is executed: a list of small operations on rows of registers.
+//!
+//! One PTX instruction becomes one or more of them. Their order is also their priority: of a warp's diverged lanes,
+//! those furthest behind run first, which makes them meet again.
+
+use super::exec::{Atomic, Barrier, Call, Collective, CopyAsync, MatrixMove, Mbarrier, Product, Tile, Watched};
+use super::lanes::{Row, Slot};
+use crate::ir::SpecialReg;
+use crate::semantics::Scalar;
+use crate::types::MemorySpace;
+
+/// Two rows that always hold 0.
+pub(super) const ZERO: Slot = 0;
+
+/// What an [`Op`] does. Unless noted, it computes `d` from the rows `a`, `b` and `c`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+pub(super) enum Kind {
+    Move,
+    Add,
+    Subtract,
+    Multiply,
+    MultiplyAdd,
+    MultiplyHigh,
+    And,
+    Or,
+    Xor,
+    ShiftLeft,
+    ShiftRight,
+    ShiftRightSigned,
+    Min,
+    Max,
+    MinSigned,
+    MaxSigned,
+    Select,
+    /// `a << b >> c`, where `b` and `c` are numbers.
+    Field,
+    FieldSigned,
+    /// The low `c` bits of `a` with `b` above them, where `c` is a number.
+    Join,
+    /// For the comparisons, `c` is a number with a bit for each of less, equal, greater and unordered.
+    Compare,
+    CompareSigned,
+    CompareF32,
+    Compare64,
+    CompareSigned64,
+    /// The rows `a` and `b` as the halves of `d`.
+    Pair,
+    SignExtend64,
+    Add64,
+    Subtract64,
+    MultiplyAdd64,
+    MultiplyAddWide,
+    MultiplyAddWideSigned,
+    ShiftLeft64,
+    ShiftRight64,
+    ShiftRightSigned64,
+    AddF32,
+    SubtractF32,
+    MultiplyF32,
+    FusedF32,
+    DivideF32,
+    MinF32,
+    MaxF32,
+    FlushF32,
+    SignedToF32,
+    HalfToF32,
+    F32ToHalf,
+    F32ToBf16,
+    AddF64,
+    MultiplyF64,
+    FusedF64,
+    /// Goes to the operation numbered `a`.
+    Branch,
+    /// `a` is a place in [`Program::transfers`].
+    Load,
+    Store,
+    /// `a` is a place in [`Program::details`].
+    Other,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Op {
+    pub(super) kind: Kind,
+    /// All ones if the guard is negated.
+    pub(super) negation: u32,
+    /// The guard's row, or [`ZERO`] for none.
+    pub(super) guard: u32,
+    pub(super) d: u32,
+    pub(super) a: u32,
+    pub(super) b: u32,
+    pub(super) c: u32,
+}
+
+/// A value of one row or two.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Value {
+    pub(super) slot: Slot,
+    pub(super) is_wide: bool,
+}
+
+impl Value {
+    #[inline(always)]
+    pub(super) fn get(self, registers: &[Row], lane: usize) -> u64 {
+        let high = if self.is_wide { registers[self.slot + 1][lane] } else { 0 };
+        u64::from(high) << 32 | u64::from(registers[self.slot][lane])
+    }
+
+    pub(super) fn set(self, registers: &mut [Row], lane: usize, value: u64) {
+        registers[self.slot][lane] = value as u32;
+        if self.is_wide {
+            registers[self.slot + 1][lane] = (value >> 32) as u32;
+        }
+    }
+}
+
+/// `[base + offset]` in a state space.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Pointer {
+    pub(super) base: Value,
+    pub(super) offset: u64,
+    pub(super) space: MemorySpace,
+}
+
+/// How an access takes part in the memory model.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Order {
+    /// Volatile, relaxed or stronger. Two such accesses never race.
+    pub(super) is_strong: bool,
+    pub(super) acquires: bool,
+    pub(super) releases: bool,
+}
+
+/// A load or a store of `size` bytes for each lane, with a row for each word. Fewer than four bytes are zero-extended.
+#[derive(Debug, Clone)]
+pub(super) struct Transfer {
+    pub(super) pointer: Pointer,
+    pub(super) size: u32,
+    pub(super) rows: [Slot; 8],
+    pub(super) order: Order,
+    /// A bit for each loaded word that the kernel goes on to use. Others may be padding.
+    pub(super) used_words: u8,
+}
+
+/// The operands of the operations that are too rare or too large for an [`Op`].
+#[derive(Debug)]
+pub(super) enum Detail {
+    Scalar {
+        scalar: Scalar,
+        result: Value,
+        sources: Vec<Value>,
+    },
+    Clock(Slot),
+    ActiveMask(Slot),
+    /// Waits until all lanes of the warp are here.
+    Converge,
+    Collective(Collective),
+    Barrier(Barrier),
+    ClusterArrive,
+    ClusterWait,
+    Fence,
+    Mbarrier(Mbarrier),
+    Atomic(Atomic),
+    CopyAsync(CopyAsync),
+    CommitCopies,
+    /// Waits until at most so many groups are pending.
+    WaitCopies(u64),
+    MatrixMove(MatrixMove),
+    Tile(Tile),
+    Product(Product),
+    /// `getctarank`: the result, and a shared address.
+    BlockRank(Slot, Slot),
+    IndexedBranch {
+        index: Slot,
+        targets: Vec<u32>,
+    },
+    Call(Call),
+    Return,
+    Exit,
+    /// `alloca`: the result, the size and the alignment.
+    Allocate(Value, Value, u32),
+    SaveStack(Value),
+    RestoreStack(Slot),
+    Trap(&'static str),
+    Unsupported(String),
+    /// Starts a record of the traced line. The guard is applied here, so that an execution by no lane shows too.
+    TraceBefore {
+        guard: Option<(Slot, bool)>,
+        operands: Vec<Watched>,
+    },
+    TraceAfter(Vec<Watched>),
+}
+
+/// A PTX instruction.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Site {
+    pub(super) line: u32,
+    pub(super) function: usize,
+    pub(super) statement: usize,
+    /// The operation whose executions are the instruction's.
+    pub(super) counted: usize,
+}
+
+/// Where a parameter or a result lies.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Storage {
+    Rows { slot: Slot, size: usize },
+    Frame { pointer: Slot, offset: u32, size: usize },
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Function {
+    pub(super) name: String,
+    /// Its first operation, if it has a body.
+    pub(super) entry: Option<u32>,
+    pub(super) parameters: Vec<Storage>,
+    pub(super) results: Vec<Storage>,
+    pub(super) frame_pointer: Slot,
+    pub(super) frame_size: usize,
+    pub(super) frame_alignment: usize,
+    /// Its rows, which a recursive call must save.
+    pub(super) slots: Vec<Slot>,
+}
+
+/// What a row holds when a thread starts.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Initial {
+    /// Zero, and the kernel may write it.
+    Variable,
+    Constant(u32),
+    Special(SpecialReg),
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Program {
+    pub(super) ops: Vec<Op>,
+    pub(super) transfers: Vec<Transfer>,
+    pub(super) details: Vec<Detail>,
+    pub(super) sites: Vec<Site>,
+    /// For each operation, its place in `sites`.
+    pub(super) site_of: Vec<u32>,
+    /// The kernel first.
+    pub(super) functions: Vec<Function>,
+    pub(super) rows: Vec<Initial>,
+    /// Whether blocks may wait for each other or combine their results, through global memory.
+    pub(super) communicates: bool,
+    /// The race detector's unit: the bytes of the smallest access to shared memory, up to 4.
+    pub(super) granule: u32,
+}
+
+impl Program {
+    pub(super) fn line(&self, pc: u32) -> u32 {
+        self.sites.get(self.site_of[pc as usize] as usize).map_or(0, |site| site.line)
+    }
+
+    /// The operands of an operation of the kind [`Kind::Other`].
+    pub(super) fn detail(&self, pc: u32) -> &Detail {
+        &self.details[self.ops[pc as usize].a as usize]
+    }
+}
