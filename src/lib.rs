@@ -1,4 +1,33 @@
-//! Build, check and analyse NVIDIA PTX without a GPU or a CUDA toolkit.
+//! Build, parse, check, analyse and run NVIDIA PTX, without a GPU or a CUDA toolkit.
+//!
+//! ```
+//! use oxiptx::prelude::*;
+//!
+//! let ptx = KernelBuilder::new("clear")
+//!     .target(SmVersion::Sm80)
+//!     .param("data", PtxType::U64)
+//!     .param("n", PtxType::U32)
+//!     .body(|b| {
+//!         let (index, n) = (b.global_thread_id_x(), b.load_param_u32("n"));
+//!         b.if_lt_u32(index, n, |b| {
+//!             let data = b.global_param("data");
+//!             let place = b.index(data, index, 4);
+//!             b.emit("st.global.u32", (place, 0));
+//!         });
+//!         b.ret();
+//!     })
+//!     .build()?;
+//! assert!(ptx.contains(".entry clear"));
+//! # Ok::<(), PtxGenError>(())
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | write a kernel | [`builder`], [`tensor_core`], and [`isa`] for the instructions |
+//! | generate one from parameters | [`templates`], [`spec`] |
+//! | read and check PTX | [`parse`], [`emit`], [`ir`] |
+//! | find what limits it | [`analysis`], [`report`] |
+//! | run it on the CPU | [`sim`], [`launch`] |
 
 pub mod analysis;
 pub mod arch;
@@ -24,14 +53,28 @@ pub mod tensor_core;
 mod text;
 mod toolchain;
 pub mod transpile;
+#[cfg(feature = "app")]
+mod tui_explorer;
 mod types;
 
 pub use analysis::bank_conflict::{BankConflict, BankConflictReport, analyze_bank_conflicts};
 pub use analysis::register_pressure::{RegisterPressureReport, analyze_register_pressure};
 pub use analysis::schedule::{ScheduleReport, analyze_schedule};
 pub use arch::{ArchCapabilities, SmVersion};
+pub use builder::{BodyBuilder, KernelBuilder};
 pub use emit::{
     ValidationError, ValidationResult, emit_function, emit_function_standalone, emit_module, try_emit_module,
     validate_ptx, validate_ptx_for_target,
 };
 pub use error::PtxGenError;
+pub use ir::{
+    AtomOp, BasicBlock, CacheQualifier, CmpOp, FenceScope, ImmValue, Instruction, MemorySpace, MmaShape, MulMode,
+    Operand, PtxFunction, PtxModule, PtxType, Register, RegisterAllocator, RoundingMode, SpecialReg, SurfaceOp,
+    TextureDim, VectorWidth, WgmmaShape, WmmaLayout, WmmaOp, WmmaShape,
+};
+pub use templates::elementwise::{ElementwiseOp, ElementwiseTemplate};
+pub use templates::gemm::{EpilogueKind, GemmTemplate};
+pub use templates::reduction::{ReductionOp, ReductionTemplate};
+pub use templates::softmax::SoftmaxTemplate;
+pub use templates::transpose::TransposeTemplate;
+pub use tensor_core::{mma::MmaConfig, wgmma::WgmmaConfig, wmma::WmmaConfig};

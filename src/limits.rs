@@ -8,5 +8,7 @@ pub const MAX_PTX_BYTES: u64 = 256 << 20;
 pub const MAX_NESTING: usize = 128;
 /// Bytes in a kernel, parameter, variable or label name given to the builder.
 pub const MAX_NAME_BYTES: usize = 1024;
+/// Elements in all the buffers of a template's test launch.
+pub const MAX_TEST_ELEMENTS: u64 = 1 << 27;
 /// Diagnostics kept for one file.
 pub const MAX_DIAGNOSTICS: usize = 1000;

@@ -20,7 +20,7 @@ const REFINEMENT_STEPS: u32 = 8;
 pub struct ScheduleReport {
     /// The blocks that have instructions, in the order of the text.
     pub blocks: Vec<BlockSchedule>,
-    /// Which of them keeps its busiest unit occupied the longest, preferring those in loops.
+    /// Which of them gives the units the most work, preferring those in loops.
     pub hottest_block: Option<usize>,
 }
 
@@ -96,7 +96,9 @@ pub fn analyze_schedule(function: &PtxFunction, chip: SmVersion, banks: &BankCon
         Some(BlockSchedule { loop_depth, phase: phases[first].map(str::to_owned), ..scheduler.block(block) })
     });
     let blocks: Vec<BlockSchedule> = blocks.collect();
-    let heat = |&index: &usize| (blocks[index].loop_depth > 0, blocks[index].units.first().map(|load| load.cycles));
+    let heat = |&index: &usize| {
+        (blocks[index].loop_depth > 0, blocks[index].units.iter().map(|load| load.cycles).sum::<u64>())
+    };
     ScheduleReport { hottest_block: (0..blocks.len()).rev().max_by_key(heat), blocks }
 }
 

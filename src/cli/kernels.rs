@@ -1,7 +1,7 @@
-//! The commands that take a kernel: `emit`, `report` and `check`.
+//! The commands that take a kernel: `emit`, `transpile`, `report` and `check`.
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicBool;
+use std::sync::Arc;
 
 use serde_json::json;
 
@@ -9,7 +9,7 @@ use super::output::{Failure, Outcome, print, print_json, refuse, show_problems, 
 use super::{KernelArgs, TargetArgs, read};
 use crate::emit_module;
 use crate::report::Report;
-use crate::spec::Program;
+use crate::spec::{Problem, Program};
 use crate::text::counted;
 
 impl KernelArgs {
@@ -31,7 +31,7 @@ impl KernelArgs {
     }
 
     /// Sends generated text to a file or to standard output.
-    pub(super) fn deliver(&self, program: &Program, key: &str, text: &str, output: Option<&Path>) -> Outcome {
+    fn deliver(&self, program: &Program, key: &str, text: &str, output: Option<&Path>) -> Outcome {
         if let Some(path) = output {
             std::fs::write(path, text).map_err(|error| Failure::unusable("write", path, &error))?;
         }
@@ -48,11 +48,24 @@ pub(super) fn emit(kernel: &KernelArgs, output: Option<&Path>) -> Outcome {
     kernel.deliver(&program, "ptx", &emit_module(&program.module), output)
 }
 
-pub(super) fn report(kernel: &KernelArgs, with_ptxas: bool) -> Outcome {
+pub(super) fn transpile(kernel: &KernelArgs, output: Option<&Path>) -> Outcome {
+    let program = kernel.load_legal(true, &["rust"])?;
+    let rust = crate::transpile::transpile(&program.module).map_err(|problem| {
+        let file = program.ptx_path.as_deref().unwrap_or(&kernel.file);
+        refuse(&Problem::all(file, &program.ptx, vec![problem]), kernel.json, &["rust"])
+    })?;
+    kernel.deliver(&program, "rust", &rust, output)
+}
+
+pub(super) fn report(kernel: &KernelArgs, with_ptxas: bool, with_run: bool) -> Outcome {
     let program = kernel.load(false, &["target", "registers", "shared_bytes", "banks", "schedule"])?;
     let mut report = Report::new(&program);
+    let never_cancelled = Arc::default();
+    if with_run && program.has_launch() && !program.has_errors() {
+        report.run_sample(&program, &never_cancelled);
+    }
     if with_ptxas {
-        report.ask_ptxas(&program, &AtomicBool::new(false));
+        report.ask_ptxas(&program, &never_cancelled);
     }
     if kernel.json {
         print_json(&report)?;

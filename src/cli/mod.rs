@@ -1,9 +1,12 @@
 //! The command line of `oxiptx-explore`.
 
 mod catalogue;
+mod isa;
 mod kernels;
 mod output;
+mod run;
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -12,6 +15,7 @@ use clap::{Args, Parser, Subcommand};
 use self::output::{Failure, Outcome};
 use crate::arch::SmVersion;
 use crate::spec::{Input, Options};
+use crate::tui_explorer::{self, App, Document, Theme};
 
 /// Edit a kernel spec and see its PTX, registers, bank conflicts and schedule, for any NVIDIA target, with no GPU.
 #[derive(Parser)]
@@ -77,7 +81,12 @@ enum Command {
         /// Do not run ptxas, even if it is installed
         #[arg(long)]
         no_ptxas: bool,
+        /// Do not run a sample of the launch; show only what follows from the code
+        #[arg(long)]
+        no_run: bool,
     },
+    /// Run the kernel on the CPU, and check its result, its memory accesses and its races
+    Run(run::RunArgs),
     /// Check specs and PTX files as ptxas would
     Check {
         /// Specs, PTX files, or - for standard input
@@ -88,6 +97,16 @@ enum Command {
         /// Print one JSON value
         #[arg(long)]
         json: bool,
+    },
+    /// Show an instruction's forms, operands and targets
+    Isa(isa::IsaArgs),
+    /// Print Rust code that builds the same PTX
+    Transpile {
+        #[command(flatten)]
+        kernel: KernelArgs,
+        /// Write to this file instead
+        #[arg(short, long, value_name = "OUT")]
+        output: Option<PathBuf>,
     },
     /// List the templates, or the parameters of one
     Templates {
@@ -123,7 +142,10 @@ impl Cli {
     fn run(self) -> Outcome {
         match self.command {
             Some(Command::Emit { kernel, output }) => kernels::emit(&kernel, output.as_deref()),
-            Some(Command::Report { kernel, no_ptxas }) => kernels::report(&kernel, !no_ptxas),
+            Some(Command::Report { kernel, no_ptxas, no_run }) => kernels::report(&kernel, !no_ptxas, !no_run),
+            Some(Command::Run(args)) => run::run(&args),
+            Some(Command::Isa(args)) => isa::isa(&args),
+            Some(Command::Transpile { kernel, output }) => kernels::transpile(&kernel, output.as_deref()),
             Some(Command::Check { files, target, json }) => kernels::check(&files, &target, json),
             Some(Command::Templates { template, json }) => catalogue::templates(template.as_deref(), json),
             Some(Command::New { template, output }) => catalogue::new(&template, output.as_deref()),
@@ -132,7 +154,20 @@ impl Cli {
     }
 
     fn explore(self) -> Outcome {
-        Ok(())
+        if self.file.as_ref().is_some_and(|path| path.as_os_str() == "-") {
+            return Err(Failure::Usage(
+                "the app needs a file that it can watch; the commands can read standard input".into(),
+            ));
+        }
+        let document = self.file.as_deref().map(read).transpose()?.as_ref().map(Document::from_input);
+        let theme = Theme::named(&self.theme)?;
+        if !std::io::stdout().is_terminal() {
+            return Err(Failure::Usage(
+                "the app needs a terminal; `emit FILE` and `report FILE` work without one".into(),
+            ));
+        }
+        let app = App::new(document, self.target.options(false), theme, !self.no_ptxas);
+        tui_explorer::run(app).map_err(|error| Failure::Usage(format!("the terminal failed: {error}")))
     }
 }
 

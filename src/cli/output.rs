@@ -74,5 +74,8 @@ pub(super) fn refuse(problems: &[Problem], json: bool, keys: &[&str]) -> Failure
     }
     let mut answer = serde_json::json!({ "diagnostics": problems });
     keys.iter().for_each(|key| answer[key] = serde_json::Value::Null);
+    if keys.contains(&"fault") {
+        answer["passed"] = false.into();
+    }
     print_json(&answer).err().unwrap_or(Failure::Wrong)
 }

@@ -2,13 +2,21 @@
 //!
 //! It serialises to the JSON of `oxiptx-explore report --json`, and displays as that command's text.
 
+mod run;
 mod text;
+#[cfg(feature = "app")]
+mod values;
 
 use std::sync::atomic::AtomicBool;
 
+pub use run::{GlobalAccess, RunReport};
 use serde::Serialize;
 #[cfg(feature = "app")]
-pub(crate) use text::{bank_headline, block_headline, block_title, register_headline, stall_cause};
+pub(crate) use {
+    run::measure_banks,
+    text::{bank_headline, banks_text, block_headline, block_title, register_headline, stall_cause},
+    values::LineValues,
+};
 
 use crate::analysis::bank_conflict::{BankConflictReport, analyze_for_block};
 use crate::analysis::register_pressure::{RegisterPressureReport, analyze_register_pressure};
@@ -20,7 +28,7 @@ use crate::templates::LaunchGuide;
 use crate::toolchain;
 
 /// What is known of one kernel on one chip.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Report {
     /// The module's `.target`.
@@ -39,6 +47,10 @@ pub struct Report {
     pub banks: BankConflictReport,
     /// The schedule.
     pub schedule: ScheduleReport,
+    /// What a run showed, after [`Report::run_sample`].
+    pub run: Option<RunReport>,
+    /// Why that could not run the kernel.
+    pub not_run: Option<String>,
     /// What the figures leave out.
     pub notes: Vec<String>,
     /// What is wrong or doubtful in a PTX file.
@@ -65,8 +77,9 @@ impl Report {
     pub fn new(program: &Program) -> Self {
         let nothing = PtxFunction::default();
         let function = program.function().unwrap_or(&nothing);
-        let banks = analyze_for_block(function, function.extents(DirectiveKind::RequiredThreads));
-        let dynamic_shared = program.guide.as_ref().map_or(0, |guide| guide.dynamic_shared);
+        let banks = banks(program);
+        let dynamic_shared = program.given_launch().map(|launch| launch.dynamic_shared);
+        let dynamic_shared = dynamic_shared.or(program.guide.as_ref().map(|guide| guide.dynamic_shared)).unwrap_or(0);
         Self {
             target: program.module.target.to_string(),
             chip: program.chip.plain(),
@@ -74,8 +87,10 @@ impl Report {
             launch: program.guide.clone(),
             registers: Registers { pressure: analyze_register_pressure(function), ..Registers::default() },
             shared_bytes: program.module.static_shared_bytes(function).saturating_add(dynamic_shared.into()),
-            schedule: analyze_schedule(function, program.chip, &banks),
+            schedule: schedule(program, &banks),
             banks,
+            run: None,
+            not_run: None,
             notes: notes(program, function),
             diagnostics: program.problems.clone(),
         }
@@ -98,13 +113,32 @@ impl Report {
     }
 }
 
+/// The conflicts that follow from the code, in the kernel and in the functions that it calls.
+pub(crate) fn banks(program: &Program) -> BankConflictReport {
+    let Some(kernel) = program.function() else { return BankConflictReport::default() };
+    let block = program.given_launch().map(|launch| launch.block).or(kernel.extents(DirectiveKind::RequiredThreads));
+    let mut all = BankConflictReport::default();
+    for function in [kernel] {
+        let report = analyze_for_block(function, block);
+        all.accesses.extend(report.accesses);
+        all.assumptions.extend(report.assumptions);
+    }
+    all.accesses.sort_by_key(|access| access.line);
+    all.assumptions.dedup();
+    all
+}
+
+fn schedule(program: &Program, banks: &BankConflictReport) -> ScheduleReport {
+    program.function().map_or_else(ScheduleReport::default, |function| analyze_schedule(function, program.chip, banks))
+}
+
 fn notes(program: &Program, function: &PtxFunction) -> Vec<String> {
     let unrecognised =
         function.body.iter().filter(|statement| matches!(statement.kind, StatementKind::Unrecognised(_)));
     let calls = function.operations().any(|operation| operation.opcode().family() == "call");
     let kernels = program.module.kernels().count();
     let unsized_shared =
-        program.guide.is_none() && program.module.variables().any(|variable| variable.is_dynamic_shared());
+        !program.has_launch() && program.module.variables().any(|variable| variable.is_dynamic_shared());
     let notes = [
         (unrecognised.count() > 0)
             .then(|| "instructions that are not understood are missing from the banks and the schedule".to_owned()),

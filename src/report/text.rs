@@ -27,8 +27,8 @@ pub(crate) fn bank_headline(banks: &BankConflictReport) -> String {
         (None, _) if banks.accesses.is_empty() => "no shared accesses".to_owned(),
         (None, _) if banks.unknown() == 0 => "no shared access is executed".to_owned(),
         (None, _) => return "unknown".to_owned(),
-        (Some(_), 0) if banks.unknown() > 0 => "none found".to_owned(),
-        (Some(_), 0) => "none".to_owned(),
+        (Some(_), 0) if banks.unknown() > 0 => "no conflicts found".to_owned(),
+        (Some(_), 0) => "no conflicts".to_owned(),
         (Some(ways), _) => format!("up to {ways} ways, in {conflicts} of {}", banks.accesses.len()),
     };
     if banks.unknown() > 0 { format!("{known}; {} unknown", banks.unknown()) } else { known }
@@ -82,22 +82,32 @@ impl fmt::Display for Report {
         self.notes.iter().try_for_each(|note| writeln!(f, "  note: {note}"))?;
         writeln!(f, "\nShared memory: {} bytes", self.shared_bytes)?;
         self.write_registers(f)?;
-        write_banks(f, &self.banks)?;
-        self.write_schedule(f)
+        f.write_str(&banks_text(&self.banks))?;
+        self.write_schedule(f)?;
+        self.not_run.iter().try_for_each(|reason| writeln!(f, "\nNot run: {}", printable(reason)))?;
+        self.run.iter().try_for_each(|run| write!(f, "\n{run}"))
     }
 }
 
-pub(super) fn write_banks(f: &mut fmt::Formatter<'_>, banks: &BankConflictReport) -> fmt::Result {
-    writeln!(f, "\nBank conflicts: {}", bank_headline(banks))?;
-    banks.assumptions.iter().try_for_each(|assumption| writeln!(f, "  note: {assumption}"))?;
-    // Unrolled code repeats the same access many times over.
-    let alike = |a: &BankConflict, b: &BankConflict| (a.opcode, a.ways, a.basis) == (b.opcode, b.ways, b.basis);
-    for group in banks.accesses.chunk_by(alike) {
-        let (first, more) = (&group[0], group.len() - 1);
-        let more = if more > 0 { format!(" and {more} more like it") } else { String::new() };
-        writeln!(f, "  line {:<5} {:>8}  {:<8}  {}{more}", first.line, first.verdict(), first.source(), first.opcode)?;
+pub(crate) fn banks_text(banks: &BankConflictReport) -> String {
+    let mut lines = vec![format!("\nBanks: {}", bank_headline(banks))];
+    lines.extend(banks.assumptions.iter().map(|assumption| format!("  note: {assumption}")));
+    // Unrolled code repeats the same access many times over, so each kind is listed once, at its first line.
+    let mut kinds: Vec<(&BankConflict, usize)> = Vec::new();
+    for access in &banks.accesses {
+        match kinds
+            .iter_mut()
+            .find(|(first, _)| (first.opcode, first.ways, first.basis) == (access.opcode, access.ways, access.basis))
+        {
+            Some((_, more)) => *more += 1,
+            None => kinds.push((access, 0)),
+        }
     }
-    Ok(())
+    lines.extend(kinds.into_iter().map(|(first, more)| {
+        let more = if more > 0 { format!(" and {more} more like it") } else { String::new() };
+        format!("  line {:<5} {:>8}  {:<8}  {}{more}", first.line, first.verdict(), first.source(), first.opcode)
+    }));
+    lines.join("\n") + "\n"
 }
 
 impl Report {

@@ -102,6 +102,12 @@ impl Input {
         Self::from_bytes(path.as_ref(), text.into())
     }
 
+    /// The editor's text, which is a spec whatever its file is called.
+    #[cfg(feature = "app")]
+    pub(crate) fn from_spec_text(path: &Path, text: &str) -> Self {
+        Self { is_ptx: false, ..Self::from_text(path, text) }
+    }
+
     fn from_bytes(path: &Path, bytes: Vec<u8>) -> Self {
         let is_ptx = has_extension(path, "ptx") || (!has_extension(path, "toml") && looks_like_ptx(&bytes));
         Self { path: path.to_owned(), bytes, is_ptx }

@@ -10,6 +10,7 @@
 
 mod document;
 mod input;
+mod launch;
 mod program;
 #[cfg(feature = "app")]
 pub(crate) mod samples;
@@ -17,4 +18,7 @@ pub(crate) mod samples;
 pub(crate) mod stepper;
 
 pub use input::{Input, Problem};
+pub use launch::Effort;
 pub use program::{Options, Program};
+#[cfg(feature = "app")]
+pub(crate) use {input::read_file, program::DEFAULT_CHIP};

@@ -1,9 +1,11 @@
 //! From an input to the kernel that it stands for.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use super::document::{Spec, Subject};
 use super::input::{Input, Problem, read_file};
+use super::launch::Source;
 use crate::arch::SmVersion;
 use crate::emit::{CheckedPtx, read_ptx};
 use crate::error::{Diagnostic, PtxGenError};
@@ -13,7 +15,7 @@ use crate::templates::catalogue::Entry;
 use crate::templates::{Kernel, LaunchGuide, TargetChoice};
 use crate::text::{decode, did_you_mean, one_of, quoted};
 
-const DEFAULT_CHIP: SmVersion = SmVersion::Sm80;
+pub(crate) const DEFAULT_CHIP: SmVersion = SmVersion::Sm80;
 
 /// What the command line can say over a spec's head.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -48,7 +50,9 @@ pub struct Program {
     /// The PTX file, if there is one.
     pub ptx_path: Option<PathBuf>,
     /// The chip that the spec itself asks for.
+    #[cfg_attr(not(feature = "app"), allow(dead_code))]
     pub(crate) spec_sm: Option<SmVersion>,
+    pub(super) source: Source,
 }
 
 impl Program {
@@ -71,7 +75,17 @@ impl Program {
             diagnostics.insert(0, Diagnostic::warning(message).at(module.target_span));
         }
         let (problems, ptx_path) = (Problem::all(path, &text, diagnostics), Some(path.to_owned()));
-        Self { module, ptx: text, chip, entry: None, guide: None, problems, ptx_path, spec_sm: None }
+        Self {
+            module,
+            ptx: text,
+            chip,
+            entry: None,
+            guide: None,
+            problems,
+            ptx_path,
+            spec_sm: None,
+            source: Source::None,
+        }
     }
 
     fn choose_entry(&mut self, entry: Option<String>) -> Result<(), Diagnostic> {
@@ -102,16 +116,23 @@ impl Input {
             Some(Subject::Template(entry, values)) => {
                 generate(&mut spec, entry, values, sm.unwrap_or(DEFAULT_CHIP), portable)
             }
-            Some(Subject::File { path, entry }) => {
-                self.named_ptx(&mut spec, &path, sm, options.retarget).and_then(|mut program| {
-                    let chosen = program.choose_entry(entry);
-                    chosen.map(|()| program).map_err(|problem| spec.blame("entry", false, problem)).ok()
-                })
-            }
+            Some(Subject::File { path, entry }) => self
+                .named_ptx(&mut spec, &path, sm, options.retarget)
+                .and_then(|program| self.complete(&mut spec, program, entry)),
             None => None,
         };
         spec.problems.sort_by_key(|problem| problem.span);
         program.map(|program| Program { spec_sm, ..program }).ok_or_else(|| failed(spec.problems))
+    }
+
+    /// Adds the spec's choice of kernel and its launch.
+    fn complete(&self, spec: &mut Spec, mut program: Program, entry: Option<String>) -> Option<Program> {
+        program.choose_entry(entry).unwrap_or_else(|problem| spec.blame("entry", false, problem));
+        match crate::launch::from_spec(&spec.launch_text, self.folder()) {
+            Ok(launch) => program.source = launch.map_or(Source::None, |launch| Source::Given(Arc::new(launch))),
+            Err(problems) => spec.problems.extend(problems),
+        }
+        spec.problems.is_empty().then_some(program)
     }
 
     fn named_ptx(&self, spec: &mut Spec, name: &str, sm: Option<SmVersion>, retarget: bool) -> Option<Program> {
@@ -155,6 +176,7 @@ fn generate(spec: &mut Spec, entry: &Entry, values: toml::Table, chip: SmVersion
                 problems: Vec::new(),
                 ptx_path: None,
                 spec_sm: None,
+                source: Source::Template(template, OnceLock::new()),
             });
         }
         Err(PtxGenError::Refused { parameter, reason }) => (parameter, reason),

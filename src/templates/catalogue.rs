@@ -1,15 +1,20 @@
 //! Every template, by the name that a spec gives it.
 
+use std::sync::Arc;
+
 use serde::de::DeserializeOwned;
 
 use super::elementwise::ElementwiseTemplate;
 use super::gemm::GemmTemplate;
-use super::params::{Param, Value, check_values};
+use super::params::{Param, Value, refuse};
 use super::reduction::ReductionTemplate;
+use super::reference::{Maker, TestCase};
 use super::softmax::SoftmaxTemplate;
 use super::transpose::TransposeTemplate;
-use super::{Kernel, TargetChoice};
+use super::{Kernel, LaunchGuide, TargetChoice};
 use crate::error::{Diagnostic, PtxGenError};
+use crate::launch::Launch;
+use crate::limits::MAX_TEST_ELEMENTS;
 use crate::text::{did_you_mean, one_of, quoted};
 
 /// What the `template!` macro knows.
@@ -19,13 +24,33 @@ pub(crate) trait Described {
 }
 
 /// What each template writes itself. Its values are known to be legal.
-pub(crate) trait Template: Send + Sync {
+pub(crate) trait Template: TestCase + Send + Sync {
     fn kernel(&self, target: TargetChoice) -> Result<Kernel, PtxGenError>;
 }
 
 pub(crate) fn generate<T: Described + Template>(template: &T, target: TargetChoice) -> Result<Kernel, PtxGenError> {
-    check_values(&T::params(), &template.values())?;
+    check(template)?;
     template.kernel(target)
+}
+
+/// Refuses the first value that its parameter does not allow.
+pub(crate) fn check<T: Described>(template: &T) -> Result<(), PtxGenError> {
+    T::params().iter().zip(template.values()).try_for_each(|(param, value)| {
+        param.accept(&value).map(drop).map_err(|problem| refuse(param.name, problem.summary()))
+    })
+}
+
+pub(crate) fn test_launch(
+    template: &dyn Template,
+    guide: &LaunchGuide,
+    with_reference: bool,
+) -> Result<Launch, Diagnostic> {
+    let elements = template.cost().elements;
+    if elements > MAX_TEST_ELEMENTS {
+        let message = format!("the test launch would have {elements} elements, and {MAX_TEST_ELEMENTS} is the limit");
+        return Err(Diagnostic::error(message).help("make its sizes smaller; the kernel stays the same".to_owned()));
+    }
+    Ok(template.launch(&mut Maker::new(guide, with_reference)))
 }
 
 #[derive(Debug)]
@@ -34,11 +59,11 @@ pub(crate) struct Entry {
     pub(crate) about: &'static str,
     pub(crate) params: fn() -> Vec<Param>,
     /// Takes values that their parameters have accepted.
-    pub(crate) load: fn(toml::Table) -> Result<Box<dyn Template>, toml::de::Error>,
+    pub(crate) load: fn(toml::Table) -> Result<Arc<dyn Template>, toml::de::Error>,
 }
 
 const fn entry<T: Described + Template + DeserializeOwned + 'static>(name: &'static str, about: &'static str) -> Entry {
-    Entry { name, about, params: T::params, load: |values| Ok(Box::new(values.try_into::<T>()?)) }
+    Entry { name, about, params: T::params, load: |values| Ok(Arc::new(values.try_into::<T>()?)) }
 }
 
 pub(crate) const CATALOGUE: &[Entry] = &[

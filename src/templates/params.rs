@@ -156,14 +156,6 @@ fn canonical_choice(text: &str) -> String {
     same.to_owned()
 }
 
-/// Refuses the first value that its parameter does not allow.
-pub(super) fn check_values(params: &[Param], values: &[Value]) -> Result<(), PtxGenError> {
-    params.iter().zip(values).try_for_each(|(param, value)| match param.accept(value) {
-        Ok(_) => Ok(()),
-        Err(problem) => Err(refuse(param.name, problem.summary())),
-    })
-}
-
 pub(super) fn refuse(parameter: &'static str, reason: String) -> PtxGenError {
     PtxGenError::Refused { parameter, reason }
 }
@@ -243,6 +235,18 @@ macro_rules! template {
                 target: impl Into<$crate::templates::TargetChoice>,
             ) -> Result<$crate::templates::Kernel, $crate::error::PtxGenError> {
                 $crate::templates::catalogue::generate(self, target.into())
+            }
+
+            /// A launch of the kernel that `generate` gave, with seeded inputs and the result to expect.
+            ///
+            /// # Errors
+            /// If a value is not legal, or the sizes are beyond [`MAX_TEST_ELEMENTS`](crate::limits::MAX_TEST_ELEMENTS).
+            pub fn test_launch(
+                &self,
+                kernel: &$crate::templates::Kernel,
+            ) -> Result<$crate::launch::Launch, $crate::error::Diagnostic> {
+                $crate::templates::catalogue::check(self).map_err(|error| $crate::error::Diagnostic::error(error.to_string()))?;
+                $crate::templates::catalogue::test_launch(self, &kernel.launch, true)
             }
         }
     };

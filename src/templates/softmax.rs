@@ -71,7 +71,7 @@ impl SoftmaxTemplate {
         if self.per_row == RowTeam::Warp { WARP_SIZE } else { self.block_size }
     }
 
-    pub(super) fn rows_per_block(&self) -> u32 {
+    fn rows_per_block(&self) -> u32 {
         self.block_size / self.team()
     }
 

@@ -1,0 +1,152 @@
+//! `run`: a kernel on the CPU or on a card.
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::Duration;
+
+use clap::Args;
+use serde::Serialize;
+
+use super::KernelArgs;
+use super::output::{Failure, Outcome, print, print_json, refuse, warn};
+use crate::analysis::bank_conflict::BankConflictReport;
+use crate::error::Diagnostic;
+use crate::launch::{Buffer, Launch};
+use crate::report::{RunReport, banks, banks_text, measure_banks};
+use crate::sim::{InstructionCounters, Run, RunOptions};
+use crate::spec::{Effort, Problem, Program};
+use crate::text::printable;
+
+const KEYS: &[&str] = &["fault", "thread_instructions", "banks"];
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(500);
+
+#[derive(Args)]
+pub(super) struct RunArgs {
+    #[command(flatten)]
+    kernel: KernelArgs,
+    /// Write every buffer to DIR/NAME.npy after the run
+    #[arg(long, value_name = "DIR")]
+    save: Option<PathBuf>,
+    /// Skip the checks for races and uninitialised reads, and the memory counters
+    #[arg(long)]
+    no_checks: bool,
+    /// Threads of this machine to use [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+    /// Instructions that one warp may execute
+    #[arg(long, value_name = "N", default_value_t = RunOptions::DEFAULT_STEP_LIMIT)]
+    step_limit: u64,
+    /// Run on a real card, through the CUDA driver
+    #[arg(long, conflicts_with_all = ["no_checks", "threads", "step_limit"])]
+    gpu: bool,
+}
+
+#[derive(Serialize)]
+struct Answer<'a> {
+    #[serde(flatten)]
+    run: &'a RunReport,
+    banks: &'a BankConflictReport,
+    instructions: &'a [InstructionCounters],
+}
+
+pub(super) fn run(args: &RunArgs) -> Outcome {
+    let program = args.kernel.load_legal(false, KEYS)?;
+    let launch = program.launch(Effort::Full).map_err(|problem| args.refuse(&program, problem))?;
+    if args.gpu {
+        return args.on_gpu(&program, &launch);
+    }
+    let run = args.on_cpu(&program, &launch).map_err(|problem| args.refuse(&program, problem))?;
+    args.save(&run.buffers)?;
+    let (report, mut banks) = (RunReport::new(&program, &launch, &run), banks(&program));
+    if !args.no_checks {
+        measure_banks(&mut banks, &program, &run, false);
+    }
+    if args.kernel.json {
+        print_json(&Answer { run: &report, banks: &banks, instructions: &run.instructions })?;
+    } else {
+        let printed: String = run.printed.lines().map(|line| format!("{}\n", printable(line))).collect();
+        print(&format!("{printed}{report}{}", banks_text(&banks)))?;
+    }
+    if report.passed { Ok(()) } else { Err(Failure::Wrong) }
+}
+
+impl RunArgs {
+    /// A problem with a line is in the PTX, and one without is in the launch.
+    fn refuse(&self, program: &Program, problem: Diagnostic) -> Failure {
+        let file = program.ptx_path.as_deref().filter(|_| problem.span.line > 0).unwrap_or(&self.kernel.file);
+        refuse(&Problem::all(file, &program.ptx, vec![problem]), self.kernel.json, KEYS)
+    }
+
+    fn on_cpu(&self, program: &Program, launch: &Launch) -> Result<Run, Diagnostic> {
+        let (cancel, finished) = (Arc::new(AtomicBool::new(false)), Arc::new(AtomicU64::new(0)));
+        // Without the handler Ctrl+C still ends the program, only without the summary.
+        let _ = signal_hook::flag::register(signal_hook::consts::SIGINT, Arc::clone(&cancel));
+        let mut options = RunOptions::default();
+        (options.checks, options.threads, options.step_limit) =
+            (!self.no_checks, self.threads.unwrap_or(0).into(), self.step_limit);
+        (options.cancel, options.progress) = (Some(cancel), Some(Arc::clone(&finished)));
+        let (running, ended) = channel::<()>();
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                let mut has_shown = false;
+                while std::io::stderr().is_terminal()
+                    && ended.recv_timeout(PROGRESS_INTERVAL) == Err(RecvTimeoutError::Timeout)
+                {
+                    warn(&format!(
+                        "\r{} of {} blocks; Ctrl+C stops",
+                        finished.load(Ordering::Relaxed),
+                        launch.blocks()
+                    ));
+                    has_shown = true;
+                }
+                warn(if has_shown { "\r\x1b[K" } else { "" });
+            });
+            let run = program.run(launch, &options);
+            drop(running);
+            run
+        })
+    }
+
+    fn on_gpu(&self, program: &Program, launch: &Launch) -> Outcome {
+        let ptx = crate::emit_module(&program.module);
+        let run = crate::sim::run_on_gpu(&ptx, &program.module, program.entry.as_deref(), launch);
+        let run = run.map_err(|problem| self.refuse(program, problem))?;
+        self.save(&run.buffers)?;
+        if self.kernel.json {
+            let mut answer = serde_json::json!(run);
+            answer["passed"] = run.passed().into();
+            KEYS.iter().for_each(|key| answer[key] = serde_json::Value::Null);
+            print_json(&answer)?;
+        } else {
+            let verdict =
+                if run.passed() { "passed".to_owned() } else { format!("failed: {} wrong", run.mismatch_count) };
+            let mismatches: String =
+                run.mismatches.iter().map(|mismatch| format!("  {}\n", printable(&mismatch.to_string()))).collect();
+            print(&format!(
+                "Run on {}: {verdict}, in {:?} with cold caches\n{mismatches}",
+                printable(&run.device),
+                run.time
+            ))?;
+        }
+        if run.passed() { Ok(()) } else { Err(Failure::Wrong) }
+    }
+
+    fn save(&self, buffers: &[Buffer]) -> Outcome {
+        let Some(folder) = &self.save else { return Ok(()) };
+        std::fs::create_dir_all(folder).map_err(|error| Failure::unusable("create", folder, &error))?;
+        buffers.iter().try_for_each(|buffer| {
+            let file = format!("{}.npy", buffer.name);
+            if Path::new(&file).file_name().is_none_or(|name| name != file.as_str()) {
+                return Err(Failure::Usage(format!(
+                    "the buffer `{}` cannot be saved, since its name is a path",
+                    buffer.name
+                )));
+            }
+            let path = folder.join(file);
+            buffer.save_npy(&path).map_err(|error| Failure::unusable("write", &path, &error))
+        })
+    }
+}

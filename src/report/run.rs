@@ -1,0 +1,239 @@
+//! What a run showed, in the shape in which it is printed.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use serde::Serialize;
+
+use super::Report;
+use crate::analysis::bank_conflict::{BankConflict, BankConflictReport, Basis};
+use crate::arch::WARP_SIZE;
+use crate::error::Diagnostic;
+use crate::isa::Access;
+use crate::launch::{Launch, Mismatch};
+use crate::layout::banks::wavefronts;
+use crate::sim::{self, Fault, InstructionCounters, Outcome, Run, RunOptions};
+use crate::spec::{Effort, Program};
+use crate::text::{counted, printable};
+
+/// Instructions, counting each warp once, that a run which has to stay live may take: a fraction of a second.
+const LIVE_INSTRUCTIONS: u64 = 1_500_000;
+const FIRST_SAMPLE: u64 = 4;
+
+/// The result of a run on the CPU.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct RunReport {
+    /// Whether every block finished without a fault, and every buffer is as expected.
+    pub passed: bool,
+    /// How it ended.
+    pub outcome: Outcome,
+    /// The same in a sentence.
+    pub summary: String,
+    /// What ended it early.
+    pub fault: Option<Fault>,
+    /// The first elements that are not as expected.
+    pub mismatches: Vec<Mismatch>,
+    /// The elements that had an expected value.
+    pub expected_elements: u64,
+    /// What is legal but probably not meant.
+    pub warnings: Vec<String>,
+    /// What `printf` wrote.
+    pub printed: String,
+    /// The blocks that finished.
+    pub blocks_run: u64,
+    /// The blocks in the grid.
+    pub blocks_total: u64,
+    /// The warps in a block.
+    pub warps_per_block: u32,
+    /// Instructions executed, counting each active lane.
+    pub thread_instructions: u64,
+    /// Instructions executed, counting each warp once.
+    pub warp_instructions: u64,
+    /// Each instruction that accessed global memory.
+    pub global_accesses: Vec<GlobalAccess>,
+}
+
+/// How well one instruction's accesses to global memory coalesced.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct GlobalAccess {
+    /// Its line.
+    pub line: u32,
+    /// Its name with its modifiers.
+    pub opcode: &'static str,
+    /// What it does there.
+    pub kind: Access,
+    /// The 32-byte sectors that it touched.
+    pub sectors: u64,
+    /// The fewest that could hold the same bytes.
+    pub ideal_sectors: u64,
+}
+
+impl Program {
+    /// Runs its kernel.
+    ///
+    /// # Errors
+    /// As [`sim::run`].
+    pub fn run(&self, launch: &Launch, options: &RunOptions) -> Result<Run, Diagnostic> {
+        sim::run(&self.module, self.entry.as_deref(), launch, options)
+    }
+
+    /// Pairs each of a run's counters with its instruction.
+    fn counted<'a>(
+        &'a self,
+        run: &'a Run,
+    ) -> impl Iterator<Item = (&'a InstructionCounters, &'a crate::ir::Statement)> {
+        let functions = self.module.functions_by_name();
+        run.instructions.iter().filter_map(move |counters| {
+            Some((counters, functions.get(counters.function.as_str())?.body.get(counters.statement)?))
+        })
+    }
+}
+
+impl RunReport {
+    pub(crate) fn new(program: &Program, launch: &Launch, run: &Run) -> Self {
+        let expected = launch.buffers.iter().filter(|buffer| buffer.expectation.is_some());
+        let expected_elements = expected.map(|buffer| buffer.len() as u64).sum();
+        let blocks = format!("{} of {}", run.blocks_run, counted(run.blocks_total as usize, "block"));
+        let summary = match (run.outcome, &run.fault, expected_elements) {
+            (_, Some(fault), _) => format!("failed: {} at line {}", fault.kind.name().replace('_', " "), fault.line),
+            (Outcome::Failed, ..) => {
+                format!("failed: {} of {expected_elements} wrong", counted(run.mismatch_count as usize, "value"))
+            }
+            (Outcome::Cancelled, ..) => format!("stopped after {blocks}"),
+            (Outcome::Partial, _, 0) => format!("a sample of {blocks} had no fault; nothing was compared"),
+            (Outcome::Partial, ..) => format!("a sample of {blocks} had no fault, and what it wrote is right"),
+            (_, _, 0) => "no fault; there was nothing to compare".to_owned(),
+            _ => format!("passed: {} as expected", counted(expected_elements as usize, "value")),
+        };
+        let global_accesses = program.counted(run).filter_map(|(counters, statement)| {
+            let (traffic, opcode) = (counters.global.as_ref()?, statement.operation()?.opcode().name());
+            Some(GlobalAccess {
+                line: counters.line,
+                opcode,
+                kind: traffic.access,
+                sectors: traffic.sectors,
+                ideal_sectors: traffic.ideal,
+            })
+        });
+        Self {
+            passed: run.passed(),
+            outcome: run.outcome,
+            summary,
+            fault: run.fault.clone(),
+            mismatches: run.mismatches.clone(),
+            expected_elements,
+            warnings: run.warnings.iter().map(|(line, text)| format!("line {line}: {text}")).collect(),
+            printed: run.printed.clone(),
+            blocks_run: run.blocks_run,
+            blocks_total: run.blocks_total,
+            warps_per_block: launch.threads_per_block().div_ceil(WARP_SIZE.into()) as u32,
+            thread_instructions: run.thread_instructions,
+            warp_instructions: run.warp_instructions,
+            global_accesses: global_accesses.collect(),
+        }
+    }
+
+    /// The fault, the mismatches and the warnings, each as a sentence.
+    pub(crate) fn findings(&self) -> Vec<String> {
+        let (fault, mismatches) =
+            (self.fault.iter().map(Fault::to_string), self.mismatches.iter().map(Mismatch::to_string));
+        fault.chain(mismatches).chain(self.warnings.iter().map(|warning| format!("warning: {warning}"))).collect()
+    }
+
+    pub(crate) fn coalescing(&self) -> String {
+        let total = |of: fn(&GlobalAccess) -> u64| self.global_accesses.iter().map(of).sum::<u64>();
+        match (total(|access| access.sectors), total(|access| access.ideal_sectors)) {
+            (_, 0) => "global memory: no accesses counted".to_owned(),
+            (sectors, ideal) if sectors <= ideal => "global memory: fully coalesced".to_owned(),
+            (sectors, ideal) => format!("global memory: {:.2}x the ideal sectors", sectors as f64 / ideal as f64),
+        }
+    }
+
+    /// The accesses that touch more sectors than they must, those that waste the most first.
+    pub(crate) fn wasteful_accesses(&self) -> Vec<&GlobalAccess> {
+        let mut wasteful: Vec<_> =
+            self.global_accesses.iter().filter(|access| access.sectors > access.ideal_sectors).collect();
+        wasteful.sort_by_key(|access| std::cmp::Reverse(access.sectors - access.ideal_sectors));
+        wasteful
+    }
+}
+
+impl fmt::Display for RunReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "Run on the CPU: {}", self.summary)?;
+        self.findings().iter().try_for_each(|finding| writeln!(f, "  {}", printable(finding)))?;
+        writeln!(
+            f,
+            "  {} warp instructions, {} thread instructions",
+            self.warp_instructions, self.thread_instructions
+        )?;
+        writeln!(f, "  {}", self.coalescing())?;
+        self.wasteful_accesses().into_iter().take(5).try_for_each(|access| {
+            writeln!(
+                f,
+                "  line {:<5} {} sectors for {}  {}",
+                access.line, access.sectors, access.ideal_sectors, access.opcode
+            )
+        })
+    }
+}
+
+/// Replaces what was derived by what `run` measured. What it did not reach keeps its derived figure only if asked to.
+pub(crate) fn measure_banks(banks: &mut BankConflictReport, program: &Program, run: &Run, keep_derived: bool) {
+    let place = |access: &BankConflict| (access.line, access.statement);
+    let mut accesses: std::collections::BTreeMap<_, _> =
+        banks.accesses.drain(..).map(|access| (place(&access), access)).collect();
+    for (counters, statement) in program.counted(run) {
+        let (key, Some(operation)) = ((counters.line, counters.statement), statement.operation()) else { continue };
+        let fresh = |kind, basis| BankConflict::new(counters.statement, statement, operation, kind, basis);
+        match (&counters.shared, accesses.get_mut(&key)) {
+            (Some(traffic), _) => {
+                let worst = &traffic.worst;
+                let cost = wavefronts(
+                    &worst.addresses,
+                    worst.active,
+                    traffic.bytes_per_lane,
+                    traffic.access,
+                    traffic.is_matrix,
+                );
+                let access = accesses.entry(key).or_insert_with(|| fresh(traffic.access, Basis::Run));
+                access.set_worst(Basis::Run, cost, &worst.addresses, worst.active);
+            }
+            (None, Some(access)) if !keep_derived => {
+                *access = BankConflict { phase: access.phase.take(), ..fresh(access.kind, Basis::NotExecuted) };
+            }
+            (None, _) => {}
+        }
+    }
+    banks.accesses = accesses.into_values().collect();
+    if banks.accesses.iter().all(|access| matches!(access.basis, Basis::Run | Basis::NotExecuted)) {
+        banks.assumptions.clear();
+    }
+}
+
+impl Report {
+    /// Runs the program's launch, or as many of its blocks as take a fraction of a second, and adds what that shows.
+    pub fn run_sample(&mut self, program: &Program, cancel: &Arc<AtomicBool>) {
+        let sample = |launch: &Launch, blocks| {
+            let mut options = RunOptions::default();
+            (options.sample, options.cancel) = (Some(blocks), Some(Arc::clone(cancel)));
+            program.run(launch, &options)
+        };
+        let outcome = program.launch(Effort::Live).and_then(|launch| {
+            let mut run = sample(&launch, FIRST_SAMPLE)?;
+            let affordable = LIVE_INSTRUCTIONS * run.blocks_run / run.warp_instructions.max(1);
+            if run.outcome == Outcome::Partial && affordable >= launch.blocks().min(2 * run.blocks_run) {
+                run = sample(&launch, affordable)?;
+            }
+            measure_banks(&mut self.banks, program, &run, true);
+            Ok(RunReport::new(program, &launch, &run))
+        });
+        match outcome {
+            Ok(run) => (self.run, self.schedule) = (Some(run), super::schedule(program, &self.banks)),
+            Err(problem) => self.not_run = Some(problem.to_string()),
+        }
+    }
+}

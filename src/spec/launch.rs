@@ -1,0 +1,78 @@
+//! The launch that goes with a program: given in its spec, or made by its template.
+
+use std::sync::{Arc, OnceLock};
+
+use super::Program;
+use crate::error::Diagnostic;
+use crate::launch::Launch;
+use crate::templates::catalogue::{Template, test_launch};
+
+/// A run that follows the keys must not spend long on making its inputs, nor on their reference.
+const LIVE_ELEMENTS: u64 = 1 << 26;
+const LIVE_OPERATIONS: u64 = 1 << 28;
+
+/// How long a caller can wait.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Effort {
+    /// A moment. A large template launch comes without its expected result, and a huge one not at all.
+    Live,
+    /// As long as it takes.
+    Full,
+}
+
+#[derive(Clone, Default)]
+pub(super) enum Source {
+    #[default]
+    None,
+    Given(Arc<Launch>),
+    /// With its live launch, once that has been made.
+    Template(Arc<dyn Template>, OnceLock<Arc<Launch>>),
+}
+
+impl std::fmt::Debug for Source {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(if matches!(self, Self::None) { "no launch" } else { "a launch" })
+    }
+}
+
+impl Program {
+    /// Whether it can be run.
+    pub fn has_launch(&self) -> bool {
+        !matches!(self.source, Source::None)
+    }
+
+    /// The launch that the spec itself gives.
+    pub(crate) fn given_launch(&self) -> Option<&Launch> {
+        if let Source::Given(launch) = &self.source { Some(launch) } else { None }
+    }
+
+    /// The grid, the arguments, the buffers and what is expected of them.
+    ///
+    /// # Errors
+    /// If the spec has no `[launch]`, or a template's sizes are too large to test.
+    pub fn launch(&self, effort: Effort) -> Result<Arc<Launch>, Diagnostic> {
+        match (&self.source, &self.guide) {
+            (Source::Given(launch), _) => Ok(Arc::clone(launch)),
+            (Source::Template(template, live), Some(guide)) => {
+                let cost = template.cost();
+                match (effort, live.get()) {
+                    (Effort::Full, _) => test_launch(&**template, guide, true).map(Arc::new),
+                    (Effort::Live, Some(launch)) => Ok(Arc::clone(launch)),
+                    (Effort::Live, None) if cost.elements > LIVE_ELEMENTS => {
+                        Err(Diagnostic::error("the test launch is too large to run live")
+                            .help("make its sizes smaller".to_owned()))
+                    }
+                    (Effort::Live, None) => {
+                        let launch = test_launch(&**template, guide, cost.operations <= LIVE_OPERATIONS)?;
+                        Ok(Arc::clone(live.get_or_init(|| Arc::new(launch))))
+                    }
+                }
+            }
+            _ => {
+                let help = "write a spec with `ptx = \"...\"`, a [launch] and its [buffers]".to_owned();
+                Err(Diagnostic::error("there is no launch to run").help(help))
+            }
+        }
+    }
+}

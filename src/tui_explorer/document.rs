@@ -1,0 +1,89 @@
+//! The spec on disk: reading it, and saving it the way it came.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use crate::limits::MAX_SPEC_BYTES;
+use crate::spec::samples::Sample;
+use crate::spec::{Input, read_file};
+use crate::text::{FileFormat, decode};
+
+#[derive(Debug, Clone)]
+pub(crate) struct Document {
+    /// Where it is, or for a draft where it would be saved.
+    pub(super) path: PathBuf,
+    /// A sample, or the spec that stands for a PTX file. It has no file until it is saved.
+    pub(super) is_draft: bool,
+    /// The text as it was last read or saved.
+    pub(super) saved: String,
+    format: FileFormat,
+}
+
+impl Document {
+    pub(crate) fn from_input(input: &Input) -> Self {
+        if !input.is_ptx {
+            let (saved, format) = decode(&input.bytes);
+            return Self { path: input.path.clone(), is_draft: false, saved, format };
+        }
+        let name = toml::Value::from(input.path.file_name().unwrap_or_default().to_string_lossy().as_ref());
+        let advice = "# The PTX file is watched: edit it\n# in your own editor. Add `entry` to\n# choose a kernel, and a [launch]\n# to run it.\n";
+        Self::draft(input.path.with_extension("toml"), format!("ptx = {name}\n\n{advice}"))
+    }
+
+    pub(super) fn from_sample(sample: Sample) -> Self {
+        Self::draft(sample.file.into(), sample.text.to_owned())
+    }
+
+    fn draft(path: PathBuf, saved: String) -> Self {
+        Self { path, is_draft: true, saved, format: FileFormat::default() }
+    }
+
+    pub(super) fn name(&self) -> String {
+        self.path.file_name().unwrap_or(self.path.as_os_str()).to_string_lossy().into_owned()
+    }
+
+    /// The file as it is now.
+    pub(super) fn reread(&self) -> io::Result<Self> {
+        let (saved, format) = decode(&read_file(&self.path, MAX_SPEC_BYTES)?);
+        Ok(Self { path: self.path.clone(), is_draft: false, saved, format })
+    }
+
+    pub(super) fn save(&mut self, text: &str) -> io::Result<()> {
+        let bytes = self.format.encode(text);
+        match self.path.canonicalize() {
+            Ok(real) if !self.is_draft => replace(&real, &bytes)?,
+            _ => self.path = create_beside(&self.path, &bytes)?,
+        }
+        (self.is_draft, self.saved) = (false, text.to_owned());
+        Ok(())
+    }
+}
+
+/// Either the old contents or the new are there at every moment, even if the disk is full.
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let permissions = path.metadata()?.permissions();
+    if permissions.readonly() {
+        return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is read-only"));
+    }
+    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    file.write_all(bytes)?;
+    file.as_file().set_permissions(permissions)?;
+    file.as_file().sync_all()?;
+    file.persist(path).map(drop).map_err(|failure| failure.error)
+}
+
+/// Writes a new file at `wish` or, if that is taken, at `wish-2`, `wish-3` and so on.
+pub(super) fn create_beside(wish: &Path, bytes: &[u8]) -> io::Result<PathBuf> {
+    let stem = wish.file_stem().unwrap_or_default().to_string_lossy();
+    let numbered = (2..1000).map(|number| wish.with_file_name(format!("{stem}-{number}.toml")));
+    for path in [wish.to_owned()].into_iter().chain(numbered) {
+        match std::fs::File::create_new(&path) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+            file => {
+                let written = file.and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_all()));
+                return written.inspect_err(|_| _ = std::fs::remove_file(&path)).map(|()| path);
+            }
+        }
+    }
+    Err(io::ErrorKind::AlreadyExists.into())
+}

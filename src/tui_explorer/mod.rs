@@ -1,0 +1,22 @@
+//! The terminal app: state in `app`, an `update` for each event, and a pure `view`.
+
+mod app;
+mod document;
+mod editor;
+mod highlight;
+mod keymap;
+mod navigation;
+mod recovery;
+mod terminal;
+#[cfg(test)]
+mod tests;
+mod theme;
+mod update;
+mod view;
+mod watcher;
+mod worker;
+
+pub(crate) use app::App;
+pub(crate) use document::Document;
+pub(crate) use terminal::run;
+pub(crate) use theme::Theme;

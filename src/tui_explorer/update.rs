@@ -1,0 +1,321 @@
+//! What each event does to the app.
+
+use std::path::Path;
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use super::app::{Disk, Event, Output, Overlay, Pane, Tone};
+use super::editor::Editor;
+use super::highlight::Listing;
+use super::keymap::{self, Command, Motion};
+use super::worker::{Job, Progress};
+use super::{App, Document, Theme};
+use crate::arch::SmVersion;
+use crate::error::Diagnostic;
+use crate::limits::MAX_SPEC_BYTES;
+use crate::spec::samples::SAMPLES;
+use crate::spec::{Input, Problem, read_file};
+use crate::text::decode;
+
+/// The neighbour of `current` in a ring.
+fn turn<T: Copy + PartialEq>(ring: &[T], current: T, forwards: bool) -> T {
+    let position = ring.iter().position(|&item| item == current).unwrap_or(0);
+    ring[(position + if forwards { 1 } else { ring.len() - 1 }) % ring.len()]
+}
+
+impl App {
+    pub(super) fn update(&mut self, event: Event) {
+        match event {
+            Event::Key(key) => {
+                self.message = None;
+                self.key(key);
+            }
+            Event::Paste(text) => self.paste(&text),
+            Event::FilesChanged => self.follow_disk(),
+            Event::Progress(revision, progress) if revision == self.revision => self.take(progress),
+            Event::Terminate => self.has_quit = true,
+            Event::Progress(..) | Event::Redraw => {}
+        }
+        self.knob = self.editor.knob();
+        let mistakes: Vec<_> = self.problems.iter().map(|problem| problem.diagnostic.span).collect();
+        self.editor.decorate(&self.theme, self.focus == Pane::Spec && self.overlay.is_none(), &mistakes);
+    }
+
+    pub(super) fn say(&mut self, tone: Tone, text: impl Into<String>) {
+        self.message = Some((tone, text.into()));
+    }
+
+    /// Asks for the kernel of the text and the options as they are now.
+    fn rebuild(&mut self) {
+        self.revision += 1;
+        let input = Input::from_spec_text(&self.document.path, &self.editor.text());
+        self.named_file = input.named_file().or(self.named_file.take());
+        self.jobs = vec![Job::Build {
+            revision: self.revision,
+            input,
+            options: self.options.clone(),
+            uses_ptxas: self.uses_ptxas,
+        }];
+    }
+
+    fn take(&mut self, progress: Progress) {
+        match (progress, &mut self.output) {
+            (Progress::Loaded(program), _) => {
+                let before = self.output.take();
+                // The latest wish counts: editing `sm` in the spec ends what F2 or --sm chose.
+                let sm_was_edited = before.as_ref().is_some_and(|before| before.program.spec_sm != program.spec_sm);
+                let (listing, report) = (Listing::new(&program.ptx), before.and_then(|before| before.report));
+                self.line = self.line.map(|line| line.min(listing.len()).max(1));
+                let follows_spec = sm_was_edited && program.spec_sm.is_some() && self.options.sm.take().is_some();
+                self.output = Some(Output { program, listing, report, values: None });
+                self.problems.clear();
+                if follows_spec {
+                    self.rebuild();
+                }
+            }
+            (Progress::Refused(problems), _) => self.problems = problems,
+            (Progress::Failed(message), _) => {
+                let problem = Diagnostic::error(format!("this is a fault in oxiptx, not in your file: {message}"));
+                self.problems = Problem::all(&self.document.path, "", vec![problem]);
+            }
+            (Progress::Reported(report), Some(output)) => {
+                output.report = Some(report);
+                self.request_values();
+            }
+            (Progress::Values(values), Some(output)) => output.values = Some(values),
+            (_, None) => {}
+        }
+    }
+
+    fn key(&mut self, key: KeyEvent) {
+        let copies =
+            (key.modifiers, key.code) == (KeyModifiers::CONTROL, KeyCode::Char('c')) && self.editor.area.is_selecting();
+        let pane = if self.overlay.is_some() { Pane::Ptx } else { self.focus };
+        match (keymap::command(key, pane).filter(|_| !(copies && pane == Pane::Spec)), self.overlay.take()) {
+            (Some(Command::Quit), _) => self.has_quit = true,
+            (command, Some(overlay)) => self.key_in_overlay(overlay, key.code, command),
+            (Some(command), None) => self.execute(command),
+            (None, None) if self.focus == Pane::Spec && key.code != KeyCode::Esc => {
+                if self.editor.key(key) {
+                    self.rebuild();
+                }
+            }
+            (None, None) if key.code == KeyCode::Esc => (self.focus, self.zoomed) = (Pane::Spec, false),
+            (None, None) if key.code == KeyCode::Char('?') => self.execute(Command::Help),
+            (None, None) => {}
+        }
+    }
+
+    fn paste(&mut self, text: &str) {
+        if self.focus != Pane::Spec || self.overlay.is_some() {
+            self.say(Tone::Warning, "text can be pasted only into the spec");
+        } else if (self.editor.text().len() + text.len()) as u64 > MAX_SPEC_BYTES {
+            self.say(Tone::Error, format!("not pasted: a spec can have {} MiB at most", MAX_SPEC_BYTES >> 20));
+        } else if self.editor.insert(text) {
+            self.rebuild();
+        }
+    }
+
+    fn key_in_overlay(&mut self, mut overlay: Overlay, code: KeyCode, command: Option<Command>) {
+        let by = match command {
+            Some(Command::Move(motion)) => motion.rows(),
+            _ => 0,
+        };
+        let closes = matches!(code, KeyCode::Esc | KeyCode::Char('q'));
+        match &mut overlay {
+            Overlay::Help { .. } | Overlay::Text { .. }
+                if closes || matches!(command, Some(Command::Help | Command::Open)) =>
+            {
+                return;
+            }
+            Overlay::Help { scroll } => {
+                *scroll = (i64::from(*scroll) + by).clamp(0, super::view::HELP_LINES as i64 - 1) as u16
+            }
+            Overlay::Text { scroll, text, .. } => {
+                *scroll = (i64::from(*scroll) + by).clamp(0, text.lines().count() as i64) as u16
+            }
+            Overlay::Gallery { selected, .. } if code == KeyCode::Enter => return self.open_sample(*selected),
+            Overlay::Gallery { is_start, .. } if closes => {
+                self.has_quit = *is_start;
+                return;
+            }
+            Overlay::Gallery { selected, .. } => {
+                *selected = (*selected as i64 + by).clamp(0, SAMPLES.len() as i64 - 1) as usize
+            }
+            Overlay::Recover(file) if code == KeyCode::Enter => return self.recover(file),
+            Overlay::Recover(file) if code == KeyCode::Delete => return self.discard(file),
+            Overlay::Recover(_) if closes => return,
+            Overlay::Recover(_) => {}
+        }
+        self.overlay = Some(overlay);
+    }
+
+    fn execute(&mut self, command: Command) {
+        match command {
+            Command::Help => self.overlay = Some(Overlay::Help { scroll: 0 }),
+            Command::Gallery => self.overlay = Some(Overlay::Gallery { selected: 0, is_start: false }),
+            Command::Quit => self.has_quit = true,
+            Command::Save => self.save(),
+            Command::Reload => self.reload(),
+            Command::Zoom => self.zoomed = !self.zoomed,
+            Command::Theme => self.theme = if self.theme == Theme::light() { Theme::dark() } else { Theme::light() },
+            Command::Pane(forwards) => {
+                self.focus = turn(&Pane::ALL, self.focus, forwards);
+                self.request_values();
+            }
+            Command::Chip(forwards) => {
+                self.options.sm = Some(turn(&SmVersion::chips().collect::<Vec<_>>(), self.chip(), forwards));
+                self.rebuild();
+            }
+            Command::Step(up) => self.step(up),
+            Command::Move(motion) => self.navigate(motion),
+            Command::Open => self.activate(),
+            Command::Warp(forwards) => self.change_warp(forwards),
+            Command::Iteration(forwards) => self.change_iteration(forwards),
+        }
+    }
+
+    fn step(&mut self, up: bool) {
+        let Some(knob) = self.editor.knob() else {
+            return self
+                .say(Tone::Warning, "to step a value, put the cursor on a parameter's line in a spec that parses");
+        };
+        let Some(next) = knob.step(up) else {
+            return self.say(
+                Tone::Warning,
+                format!("{} steps no further; it takes {}", knob.param.name, knob.param.allowed()),
+            );
+        };
+        self.editor.overwrite(knob.span, &next);
+        // Otherwise --set would hide the change.
+        self.options.set.retain(|assignment| {
+            assignment.split('=').next().map(|key| key.trim().trim_start_matches("params.")) != Some(knob.param.name)
+        });
+        self.rebuild();
+    }
+
+    pub(super) fn open(&mut self, document: Document) {
+        self.editor = Editor::new(&document.saved);
+        self.overlay = self.recovery.find(&document.path).map(Overlay::Recover);
+        (self.document, self.disk, self.recovered, self.named_file) = (document, Disk::Same, None, None);
+        (self.output, self.problems, self.line, self.focus) = (None, Vec::new(), None, Pane::Spec);
+        self.rebuild();
+    }
+
+    fn open_sample(&mut self, index: usize) {
+        match self.keep_edits() {
+            Err(error) => {
+                return self.say(Tone::Error, format!("your edits could not be kept ({error}); save them first"));
+            }
+            Ok(Some(note)) => self.say(Tone::Warning, note),
+            Ok(None) => {}
+        }
+        self.open(Document::from_sample(SAMPLES[index]));
+    }
+
+    fn follow_disk(&mut self) {
+        match self.document.reread() {
+            _ if self.document.is_draft => {}
+            Ok(document) if document.saved == self.document.saved => {
+                (self.document, self.disk) = (document, Disk::Same)
+            }
+            Ok(document) if !self.is_modified() || document.saved == self.editor.text() => return self.adopt(document),
+            Ok(_) => self.disk = Disk::Changed { warned: false },
+            Err(error) => self.disk = Disk::Unreadable(error.to_string()),
+        }
+        if self.named_file.is_some() {
+            self.rebuild();
+        }
+    }
+
+    fn adopt(&mut self, document: Document) {
+        if document.saved != self.editor.text() {
+            self.editor.replace(&document.saved);
+        }
+        (self.document, self.disk) = (document, Disk::Same);
+        self.rebuild();
+    }
+
+    fn reload(&mut self) {
+        let source = if self.document.is_draft { Ok(self.document.clone()) } else { self.document.reread() };
+        match source {
+            Ok(document) => {
+                self.adopt(document);
+                self.say(Tone::Plain, "reloaded; Ctrl+Z brings your edits back");
+            }
+            Err(error) => self.say(Tone::Error, format!("cannot read {}: {error}", self.document.name())),
+        }
+    }
+
+    fn save(&mut self) {
+        let (text, name) = (self.editor.text(), self.document.name());
+        let on_disk = self.document.reread().ok().filter(|_| !self.document.is_draft);
+        if on_disk.is_some_and(|now| now.saved != self.document.saved && now.saved != text)
+            && self.disk != (Disk::Changed { warned: true })
+        {
+            self.disk = Disk::Changed { warned: true };
+            return self
+                .say(Tone::Warning, format!("{name} changed on disk: Ctrl+S again overwrites it, Ctrl+R takes it"));
+        }
+        match self.document.save(&text) {
+            Ok(()) => {
+                self.disk = Disk::Same;
+                self.recovered.take().into_iter().for_each(|file| self.discard(&file));
+                self.say(Tone::Good, format!("saved {}", self.document.path.display()));
+            }
+            Err(error) => self.say(Tone::Error, format!("{name} was not saved: {error}")),
+        }
+    }
+
+    fn recover(&mut self, file: &Path) {
+        match read_file(file, 2 * MAX_SPEC_BYTES) {
+            Ok(bytes) => {
+                self.editor.replace(&decode(&bytes).0);
+                self.recovered = Some(file.to_owned());
+                self.say(Tone::Good, "your edits are back; Ctrl+S saves them");
+                self.rebuild();
+            }
+            Err(error) => self.say(Tone::Error, format!("cannot read {}: {error}", file.display())),
+        }
+    }
+
+    fn discard(&mut self, file: &Path) {
+        if let Err(error) = std::fs::remove_file(file) {
+            self.say(Tone::Warning, format!("cannot remove {}: {error}", file.display()));
+        }
+    }
+
+    /// Writes unsaved edits to a recovery file, and says where.
+    fn keep_edits(&mut self) -> std::io::Result<Option<String>> {
+        if !self.is_modified() {
+            return Ok(None);
+        }
+        let file = self.recovery.keep(&self.document.path, &self.editor.text())?;
+        self.recovered.take().into_iter().for_each(|earlier| self.discard(&earlier));
+        Ok(Some(format!("unsaved edits are kept in {}", crate::text::printable(&file.to_string_lossy()))))
+    }
+
+    /// What to print once the terminal is restored. If the edits cannot be written anywhere, that is the edits.
+    pub(super) fn farewell(&mut self) -> Option<String> {
+        self.keep_edits().unwrap_or_else(|error| {
+            let lines: Vec<_> = self.editor.area.lines().iter().map(|line| crate::text::printable(line)).collect();
+            Some(format!("unsaved edits could not be kept ({error}), so here they are:\n{}", lines.join("\n")))
+        })
+    }
+}
+
+impl Motion {
+    /// How many rows down it goes.
+    pub(super) fn rows(self) -> i64 {
+        const PAGE: i64 = 20;
+        match self {
+            Self::Up => -1,
+            Self::Down => 1,
+            Self::PageUp => -PAGE,
+            Self::PageDown => PAGE,
+            Self::First => i32::MIN.into(),
+            Self::Last => i32::MAX.into(),
+            Self::Left | Self::Right => 0,
+        }
+    }
+}

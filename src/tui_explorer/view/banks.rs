@@ -1,0 +1,123 @@
+//! The shared accesses, and the chosen one drawn as lanes against the 32 banks.
+
+use ratatui::Frame;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+use ratatui::style::{Color, Stylize};
+use ratatui::text::{Line, Span};
+
+use super::{border, put, waiting, window, wrapped};
+use crate::analysis::bank_conflict::{BankConflict, Basis};
+use crate::layout::banks::{phases, wavefronts};
+use crate::report::bank_headline;
+use crate::text::counted;
+use crate::tui_explorer::App;
+use crate::tui_explorer::app::Pane;
+
+const BANKS: usize = 32;
+
+fn colour(app: &App, ways: Option<u32>) -> Color {
+    match ways {
+        None => app.theme.dim,
+        Some(1) => app.theme.good,
+        Some(2) => app.theme.warning,
+        Some(_) => app.theme.error,
+    }
+}
+
+pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
+    let selected =
+        app.report().zip(app.selected_access()).map(|(report, index)| (index, &report.banks.accesses[index]));
+    let note = match selected.map(|(_, access)| access.basis) {
+        Some(Basis::Run) => "measured in a run",
+        Some(Basis::Static) => "derived from code",
+        _ => "",
+    };
+    let mut inner = border(frame, app, Pane::Banks, area, "Bank conflicts", note);
+    let Some(banks) = app.report().map(|report| &report.banks) else { return waiting(frame, app, inner) };
+    let width = inner.width;
+    put(frame, &mut inner, [Line::from(bank_headline(banks).bold().fg(colour(app, banks.worst_ways())))]);
+    put(frame, &mut inner, banks.assumptions.iter().flat_map(|text| wrapped(text, width, app.theme.dim)).take(3));
+    let Some((chosen, access)) = selected else { return };
+
+    let for_list = (banks.accesses.len() as u16).clamp(1, (inner.height / 3).max(2));
+    let picture = picture(app, access, width, inner.height.saturating_sub(for_list));
+    let [mut list, mut below] = Layout::vertical([Fill(1), Length(picture.len() as u16)]).areas(inner);
+    let rows = window(banks.accesses.len(), chosen, list.height).map(|index| {
+        let access = &banks.accesses[index];
+        let verdict = format!(" {:>7} ", access.verdict()).fg(colour(app, access.ways));
+        app.row(
+            index == chosen,
+            [app.faint(format!("{:>4}", access.line)), verdict, access.opcode.replace(".sync.aligned", "").into()],
+        )
+    });
+    put(frame, &mut list, rows);
+    put(frame, &mut below, picture);
+}
+
+/// One row for each wavefront of the access's worst phase. Each lane's number stands in the bank that it uses.
+fn picture(app: &App, access: &BankConflict, width: u16, height: u16) -> Vec<Line<'static>> {
+    let cell = (usize::from(width) / BANKS).min(3);
+    if access.addresses.is_empty() {
+        let why = if access.basis == Basis::Unknown {
+            "Its addresses depend on data or arguments. A run would tell."
+        } else {
+            "No lane executes it."
+        };
+        return wrapped(why, width, app.theme.dim).into_iter().take(height.into()).collect();
+    }
+    if cell == 0 || height < 3 {
+        return Vec::new();
+    }
+    let addresses: [u64; 32] = std::array::from_fn(|lane| access.addresses[lane].unwrap_or(0));
+    let active = access.addresses.iter().rev().fold(0, |mask, address| mask << 1 | u32::from(address.is_some()));
+    let groups: Vec<u32> = phases(&addresses, active, access.bytes_per_lane, access.kind, access.is_matrix).collect();
+    let ways =
+        |lanes: &&u32| wavefronts(&addresses, **lanes, access.bytes_per_lane, access.kind, access.is_matrix).ways;
+    let worst = groups.iter().rev().max_by_key(ways).copied().unwrap_or(active);
+
+    // For each bank, its distinct words in order: the word, the first lane to use it, and whether it starts there.
+    let mut stacks: [Vec<(u64, u32, bool)>; BANKS] = Default::default();
+    for lane in (0..32).filter(|lane| worst >> lane & 1 == 1) {
+        for part in 0..u64::from(access.bytes_per_lane.div_ceil(4)) {
+            let word = addresses[lane as usize] / 4 + part;
+            let stack = &mut stacks[word as usize % BANKS];
+            if !stack.iter().any(|&(other, ..)| other == word) {
+                stack.push((word, lane, part == 0));
+            }
+        }
+    }
+    let depth = stacks.iter().map(Vec::len).max().unwrap_or(0);
+    let shown = if depth + 2 > height.into() { usize::from(height) - 3 } else { depth };
+    let part = if groups.len() > 1 {
+        format!("lanes {}-{}", worst.trailing_zeros(), 31 - worst.leading_zeros())
+    } else {
+        "lanes".to_owned()
+    };
+    let mut lines = vec![Line::from(app.faint(format!("{part} by bank, {}", counted(depth, "wavefront"))))];
+    lines.push(Line::from(
+        app.faint((0..BANKS).step_by(4).map(|bank| format!("{bank:<0$}", 4 * cell)).collect::<String>()),
+    ));
+    for row in 0..shown {
+        lines.push(Line::from_iter(stacks.iter().map(|stack| match stack.get(row) {
+            Some(&(_, lane, starts)) => lane_cell(app, lane, starts, cell, row > 0),
+            None => app.faint(format!("{:<cell$}", "·")),
+        })));
+    }
+    lines.extend(
+        (shown < depth)
+            .then(|| Line::from(format!("and {} more", counted(depth - shown, "wavefront")).fg(app.theme.error))),
+    );
+    lines
+}
+
+fn lane_cell(app: &App, lane: u32, starts: bool, cell: usize, conflicts: bool) -> Span<'static> {
+    let text = match (starts, cell) {
+        (false, _) => "─".repeat(cell),
+        // One column has room for one digit only.
+        (true, 1) => (lane % 10).to_string(),
+        (true, _) => format!("{lane:<cell$}"),
+    };
+    let span = text.fg(if conflicts { app.theme.error } else { app.theme.good });
+    if lane % 2 == 1 { span.bg(app.theme.selection) } else { span }
+}

@@ -1,0 +1,153 @@
+//! Draws the app. Nothing here changes it.
+
+mod banks;
+mod bars;
+mod overlays;
+mod ptx;
+mod registers;
+mod run;
+mod schedule;
+mod spec;
+
+pub(super) use overlays::HELP_LINES;
+use ratatui::Frame;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+use ratatui::style::{Color, Style, Stylize};
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Block, BorderType, Paragraph, Wrap};
+
+use super::App;
+use super::app::{Pane, Tone};
+use crate::text::is_unprintable;
+
+pub(super) fn draw(frame: &mut Frame, app: &App) {
+    frame.render_widget(Block::new().fg(app.theme.text).bg(app.theme.background), frame.area());
+    let [top, body, status, hints] = Layout::vertical([Length(1), Fill(1), Length(1), Length(1)]).areas(frame.area());
+    bars::draw(frame, app, [top, status, hints]);
+    for (pane, area) in arrange(app, body) {
+        let draw = match pane {
+            Pane::Spec => spec::draw,
+            Pane::Ptx => ptx::draw,
+            Pane::Registers => registers::draw,
+            Pane::Banks => banks::draw,
+            Pane::Schedule => schedule::draw,
+            Pane::Run => run::draw,
+        };
+        draw(frame, app, area);
+    }
+    overlays::draw(frame, app, body);
+    // Whatever a file holds, the terminal gets only text.
+    for cell in frame.buffer_mut().content.iter_mut().filter(|cell| cell.symbol().contains(is_unprintable)) {
+        cell.set_symbol("\u{fffd}");
+    }
+}
+
+fn arrange(app: &App, body: Rect) -> Vec<(Pane, Rect)> {
+    if app.zoomed || body.width < 60 || body.height < 14 {
+        return vec![(app.focus, body)];
+    }
+    if body.width >= 150 && body.height >= 30 {
+        let reports = if body.width >= 190 { 70 } else { 48 };
+        let [left, ptx, right] = Layout::horizontal([Length(44), Fill(1), Length(reports)]).areas(body);
+        let [spec, run] = Layout::vertical([Fill(3), Fill(2)]).areas(left);
+        let [registers, banks, schedule] = Layout::vertical([Fill(3), Fill(4), Fill(4)]).areas(right);
+        return Pane::ALL.into_iter().zip([spec, ptx, registers, banks, schedule, run]).collect();
+    }
+    let [upper, lower] = Layout::vertical([Fill(3), Fill(2)]).areas(body);
+    let [spec, ptx] = Layout::horizontal([Length((body.width * 9 / 20).min(46)), Fill(1)]).areas(upper);
+    // Where there is no room for all, the run takes the schedule's place while it has the focus.
+    let reports: &[Pane] = match (body.width >= 120, app.focus) {
+        (true, _) => &Pane::ALL[2..],
+        (false, Pane::Run) => &[Pane::Registers, Pane::Banks, Pane::Run],
+        (false, _) => &Pane::ALL[2..5],
+    };
+    let places =
+        Layout::horizontal(reports.iter().map(|&pane| Fill(if pane == app.focus { 5 } else { 3 }))).split(lower);
+    [(Pane::Spec, spec), (Pane::Ptx, ptx)]
+        .into_iter()
+        .chain(reports.iter().copied().zip(places.iter().copied()))
+        .collect()
+}
+
+impl App {
+    fn colour(&self, tone: Tone) -> Color {
+        match tone {
+            Tone::Plain => self.theme.text,
+            Tone::Good => self.theme.good,
+            Tone::Warning => self.theme.warning,
+            Tone::Error => self.theme.error,
+        }
+    }
+
+    fn faint(&self, text: impl Into<String>) -> Span<'static> {
+        text.into().fg(self.theme.dim)
+    }
+
+    /// A row of a list. The chosen one has a mark as well as a colour.
+    fn row(&self, is_chosen: bool, spans: impl IntoIterator<Item = Span<'static>>) -> Line<'static> {
+        let mark = if is_chosen { "▸" } else { " " }.fg(self.theme.accent);
+        let line = Line::from_iter([mark].into_iter().chain(spans));
+        if is_chosen { line.bg(self.theme.selection) } else { line }
+    }
+}
+
+/// Draws a pane's border, and returns the room within it. `note` says how its figures are known.
+fn border(frame: &mut Frame, app: &App, pane: Pane, area: Rect, title: &str, note: &str) -> Rect {
+    let (has_focus, is_stale) =
+        (app.focus == pane, pane != Pane::Spec && !app.problems.is_empty() && app.output.is_some());
+    let colour = if has_focus { app.theme.accent } else { app.theme.border };
+    let mut heading = vec![format!(" {title} ").bold().fg(if has_focus { app.theme.accent } else { app.theme.text })];
+    if is_stale {
+        heading.push("(stale) ".fg(app.theme.warning));
+    }
+    let mut block = Block::bordered()
+        .border_type(if has_focus { BorderType::Thick } else { BorderType::Rounded })
+        .border_style(Style::new().fg(colour));
+    if !note.is_empty() && note.len() + 4 <= area.width.into() {
+        block = block.title_bottom(Line::from(app.faint(format!(" {note} "))).right_aligned());
+    }
+    let inner = block.inner(area);
+    frame.render_widget(block.title(Line::from(heading)), area);
+    inner
+}
+
+/// Draws lines at the top of `area`, and takes their room off it.
+fn put(frame: &mut Frame, area: &mut Rect, lines: impl IntoIterator<Item = Line<'static>>) {
+    for line in lines.into_iter().take(area.height.into()) {
+        let is_cut = line.width() > area.width.into() && area.width > 0;
+        frame.render_widget(line, Rect { height: 1, ..*area });
+        if is_cut {
+            frame.buffer_mut()[(area.right() - 1, area.y)].set_symbol("…");
+        }
+        (area.y, area.height) = (area.y + 1, area.height - 1);
+    }
+}
+
+/// Breaks text at spaces, and within words that are longer than a line.
+fn wrapped(text: &str, width: u16, colour: Color) -> Vec<Line<'static>> {
+    textwrap::wrap(text, usize::from(width.max(1)))
+        .into_iter()
+        .map(|line| Line::from(line.into_owned().fg(colour)))
+        .collect()
+}
+
+fn placeholder(frame: &mut Frame, app: &App, area: Rect, text: &str) {
+    frame.render_widget(Paragraph::new(app.faint(text)).wrap(Wrap { trim: true }), area);
+}
+
+/// What a pane says while it has nothing to show.
+fn waiting(frame: &mut Frame, app: &App, area: Rect) {
+    placeholder(
+        frame,
+        app,
+        area,
+        if app.problems.is_empty() { "working..." } else { "nothing yet: the spec has a mistake" },
+    );
+}
+
+/// The rows of a list that fit, with the chosen one in the middle where that is possible.
+fn window(length: usize, chosen: usize, height: u16) -> std::ops::Range<usize> {
+    let start = chosen.saturating_sub(usize::from(height) / 2).min(length.saturating_sub(height.into()));
+    start..length.min(start + usize::from(height))
+}

@@ -1,0 +1,104 @@
+//! What a run showed: its verdict, its fault, how its global accesses coalesce, and each lane's values at a line.
+
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::style::Stylize;
+use ratatui::text::Line;
+
+use super::{border, placeholder, put, waiting, wrapped};
+use crate::report::{LineValues, RunReport};
+use crate::sim::Outcome;
+use crate::tui_explorer::App;
+use crate::tui_explorer::app::{Pane, Tone};
+
+/// For the top line.
+pub(super) fn verdict(run: &RunReport) -> &'static str {
+    match (run.outcome, run.expected_elements) {
+        (Outcome::Failed, _) => "FAILED",
+        (Outcome::Passed, 0) => "no fault",
+        (Outcome::Passed, _) => "passed",
+        _ => "a sample only",
+    }
+}
+
+pub(super) fn tone(run: &RunReport) -> Tone {
+    match run.outcome {
+        Outcome::Passed => Tone::Good,
+        Outcome::Failed => Tone::Error,
+        _ => Tone::Warning,
+    }
+}
+
+pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
+    let mut inner = border(frame, app, Pane::Run, area, "Run", "on the CPU");
+    let (Some(output), Some(report)) = (&app.output, app.report()) else { return waiting(frame, app, inner) };
+    let Some(run) = &report.run else {
+        let text = match &report.not_run {
+            Some(reason) => reason,
+            None if output.program.has_launch() => "running...",
+            None => "There is nothing to run: the spec has no [launch].",
+        };
+        return placeholder(frame, app, inner, text);
+    };
+    let values = output.values.as_ref().filter(|values| (Some(values.line), values.warp) == (app.line, app.warp));
+    let width = inner.width;
+    put(frame, &mut inner, wrapped(&run.summary, width, app.colour(tone(run))).into_iter().map(Stylize::bold));
+    let printed = run.printed.lines().take(8).map(|line| format!("printf: {line}"));
+    let findings =
+        run.findings().into_iter().take(5).chain(printed).flat_map(|text| wrapped(&text, width, app.theme.text));
+    let room = if values.is_some() { inner.height / 3 } else { inner.height };
+    put(frame, &mut inner, findings.take(room.into()));
+    match values {
+        Some(values) => draw_values(frame, app, inner, values),
+        None => {
+            put(frame, &mut inner, coalescing(app, run));
+            put(frame, &mut inner, wrapped("Choose a line of PTX to see each lane's values.", width, app.theme.dim));
+        }
+    }
+}
+
+/// The accesses that waste the most come first.
+fn coalescing(app: &App, run: &RunReport) -> Vec<Line<'static>> {
+    let mut lines = vec![Line::from(app.faint(run.coalescing()))];
+    lines.extend(run.wasteful_accesses().into_iter().take(6).map(|access| {
+        let ratio = format!(" {:>4.1}x ", access.sectors as f64 / access.ideal_sectors as f64).fg(app.theme.warning);
+        Line::from_iter([app.faint(format!("{:>5}", access.line)), ratio, access.opcode.into()])
+    }));
+    lines
+}
+
+/// A table with one row for each lane, folded into as many groups of columns as fit.
+fn draw_values(frame: &mut Frame, app: &App, mut area: Rect, values: &LineValues) {
+    let (count, place) = (values.executions.len(), format!("line {}, block 0, warp {}", values.line, values.warp));
+    let Some(execution) = values.executions.get(app.iteration.min(count.saturating_sub(1))) else {
+        return placeholder(frame, app, area, &format!("{place}: not executed"));
+    };
+    let more = if values.is_cut_short { "+" } else { "" };
+    put(
+        frame,
+        &mut area,
+        [Line::from(format!("{place}: {} of {count}{more}", app.iteration.min(count - 1) + 1).fg(app.theme.accent))],
+    );
+    let widths: Vec<usize> =
+        execution.iter().map(|(name, lanes)| lanes.iter().chain([name]).map(String::len).max().unwrap_or(0)).collect();
+    let group_width = 6 + widths.iter().map(|width| width + 1).sum::<usize>();
+    let rows = usize::from(area.height.saturating_sub(1)).max(1);
+    let groups = (usize::from(area.width) / group_width).clamp(1, 32usize.div_ceil(rows));
+    let rows = 32usize.div_ceil(groups).min(rows);
+    let cells = |lane: Option<usize>| {
+        let texts = execution.iter().map(|(name, lanes)| lane.map_or(name, |lane| &lanes[lane]));
+        let row: String = texts.zip(&widths).map(|(text, width)| format!(" {text:>width$}")).collect();
+        match lane {
+            Some(lane) => [app.faint(format!("{lane:>4}")), format!("{row}  ").into()],
+            None => [app.faint("lane"), format!("{row}  ").bold()],
+        }
+    };
+    put(frame, &mut area, [Line::from_iter((0..groups).flat_map(|_| cells(None)))]);
+    let hidden = 32usize.saturating_sub(rows * groups);
+    let lanes_of = |row: usize| (0..groups).map(move |group| group * rows + row).filter(|&lane| lane < 32);
+    let row = |row: usize| match row + 1 == rows && hidden > 0 && rows > 1 {
+        true => Line::from(app.faint("     F3 zooms to show more lanes")),
+        false => Line::from_iter(lanes_of(row).flat_map(|lane| cells(Some(lane)))),
+    };
+    put(frame, &mut area, (0..rows).map(row));
+}

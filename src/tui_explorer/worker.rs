@@ -1,0 +1,125 @@
+//! Work off the thread that draws. Each kind of job has one thread, on which the newest job replaces the others.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Sender, channel};
+use std::time::{Duration, Instant};
+
+use super::app::Event;
+use crate::report::{LineValues, Report};
+use crate::spec::{Input, Options, Problem, Program};
+
+/// While someone types, starting ptxas for every key would only take the processor from the next one.
+const PTXAS_DELAY: Duration = Duration::from_millis(250);
+
+pub(super) enum Job {
+    Build { revision: u64, input: Input, options: Options, uses_ptxas: bool },
+    Trace { revision: u64, program: Arc<Program>, line: u32, warp: u32 },
+}
+
+pub(super) enum Progress {
+    Loaded(Arc<Program>),
+    Refused(Vec<Problem>),
+    /// Sent again each time that more is known.
+    Reported(Arc<Report>),
+    Values(LineValues),
+    /// The job panicked.
+    Failed(String),
+}
+
+impl Job {
+    /// Does the cheapest work first, and reports after each step.
+    pub(super) fn run(self, cancel: &Arc<AtomicBool>, send: &mut dyn FnMut(Event)) {
+        let (Self::Build { revision, .. } | Self::Trace { revision, .. }) = self;
+        let mut send = |progress| {
+            let goes_on = !cancel.load(Ordering::Relaxed);
+            goes_on.then(|| send(Event::Progress(revision, progress)))
+        };
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| match self {
+            Self::Build { input, options, uses_ptxas, .. } => build(&input, &options, uses_ptxas, cancel, &mut send),
+            Self::Trace { program, line, warp, .. } => {
+                send(Progress::Values(LineValues::record(&program, line, warp, cancel)?))
+            }
+        }));
+        if let Err(panic) = outcome {
+            let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            send(Progress::Failed(message.unwrap_or("a panic").to_owned()));
+        }
+    }
+}
+
+/// `send` gives `None` once the job has been replaced.
+fn build(
+    input: &Input,
+    options: &Options,
+    uses_ptxas: bool,
+    cancel: &Arc<AtomicBool>,
+    send: &mut dyn FnMut(Progress) -> Option<()>,
+) -> Option<()> {
+    let start = Instant::now();
+    let program = match input.load(options) {
+        Ok(program) => Arc::new(program),
+        Err(problems) => return send(Progress::Refused(problems)),
+    };
+    send(Progress::Loaded(Arc::clone(&program)))?;
+    let mut report = Report::new(&program);
+    send(Progress::Reported(Arc::new(report.clone())))?;
+    if program.has_launch() {
+        report.run_sample(&program, cancel);
+        send(Progress::Reported(Arc::new(report.clone())))?;
+    }
+    while uses_ptxas && start.elapsed() < PTXAS_DELAY && !cancel.load(Ordering::Relaxed) {
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    let asked = uses_ptxas && !cancel.load(Ordering::Relaxed) && report.ask_ptxas(&program, cancel);
+    asked.then(|| send(Progress::Reported(Arc::new(report))))?
+}
+
+struct Lane {
+    jobs: Sender<(Job, Arc<AtomicBool>)>,
+    cancel: Arc<AtomicBool>,
+}
+
+/// Cancels its jobs when it is dropped, so that no ptxas outlives the app for long.
+pub(super) struct Worker {
+    builds: Lane,
+    traces: Lane,
+}
+
+impl Lane {
+    fn new(events: Sender<Event>) -> Self {
+        let (jobs, waiting) = channel::<(Job, Arc<AtomicBool>)>();
+        std::thread::spawn(move || {
+            for (job, cancel) in waiting.iter().filter(|(_, cancel)| !cancel.load(Ordering::Relaxed)) {
+                job.run(&cancel, &mut |event| _ = events.send(event));
+            }
+        });
+        Self { jobs, cancel: Arc::default() }
+    }
+
+    fn stop(&mut self) {
+        std::mem::take(&mut self.cancel).store(true, Ordering::Relaxed);
+    }
+}
+
+impl Worker {
+    pub(super) fn new(events: Sender<Event>) -> Self {
+        Self { builds: Lane::new(events.clone()), traces: Lane::new(events) }
+    }
+
+    pub(super) fn start(&mut self, job: Job) {
+        self.traces.stop();
+        let lane = if matches!(job, Job::Build { .. }) { &mut self.builds } else { &mut self.traces };
+        lane.stop();
+        // The thread ends only when this sender is dropped.
+        let _ = lane.jobs.send((job, Arc::clone(&lane.cancel)));
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.builds.stop();
+        self.traces.stop();
+    }
+}
