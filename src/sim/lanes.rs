@@ -42,11 +42,7 @@ pub(super) fn row(value: impl Fn(usize) -> u32) -> Row {
 /// The lanes for which `holds` does.
 #[inline(always)]
 pub(super) fn mask(holds: impl Fn(usize) -> bool) -> u32 {
-    let mut mask = 0;
-    for lane in 0..32 {
-        mask |= if holds(lane) { 1 << lane } else { 0 };
-    }
-    mask
+    super::simd::sign_bits(&row(|lane| if holds(lane) { u32::MAX } else { 0 }))
 }
 
 /// Writes `values` to the lanes of `target` that are in the mask.

@@ -13,7 +13,7 @@ use crate::types::MemorySpace;
 pub(super) const ZERO: Slot = 0;
 
 /// What an [`Op`] does. Unless noted, it computes `d` from the rows `a`, `b` and `c`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(u8)]
 pub(super) enum Kind {
     Move,
@@ -70,7 +70,7 @@ pub(super) enum Kind {
     AddF64,
     MultiplyF64,
     FusedF64,
-    /// Goes to the operation numbered `a`.
+    /// Goes to the operation numbered `a`. All kinds before this one are arithmetic.
     Branch,
     /// `a` is a place in [`Program::transfers`].
     Load,

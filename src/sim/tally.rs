@@ -29,8 +29,9 @@ pub(super) struct SharedAccess<'a> {
 }
 
 pub(super) struct Tally {
-    /// Executions and active lanes, by operation.
-    pub(super) counts: Vec<[u64; 2]>,
+    /// For each operation, how many more executions and active lanes it has than the one before. So a run of any
+    /// length is counted at its two ends.
+    counts: Vec<[i64; 2]>,
     shared: Vec<Option<Box<SharedTally>>>,
     global: Vec<Option<GlobalTraffic>>,
     /// With the cluster that printed it.
@@ -44,13 +45,33 @@ pub(super) struct Tally {
 impl Tally {
     pub(super) fn new(program: &Program) -> Self {
         Self {
-            counts: vec![[0; 2]; program.ops.len()],
+            counts: vec![[0; 2]; program.ops.len() + 1],
             shared: program.sites.iter().map(|_| None).collect(),
             global: vec![None; program.sites.len()],
             printed: Vec::new(),
             printed_bytes: 0,
             trace: Vec::new(),
             warnings: BTreeMap::new(),
+        }
+    }
+
+    /// These lanes have gone through the operations from `start` to before `end`.
+    #[inline(always)]
+    pub(super) fn count_run(&mut self, start: u32, end: u32, lanes: u32) {
+        self.add(start, end, [1, lanes.count_ones().into()]);
+    }
+
+    /// The guard of an operation failed in these lanes.
+    #[inline(always)]
+    pub(super) fn count_idle(&mut self, pc: u32, lanes: u32) {
+        self.add(pc, pc + 1, [0, -i64::from(lanes.count_ones())]);
+    }
+
+    #[inline(always)]
+    fn add(&mut self, start: u32, end: u32, amounts: [i64; 2]) {
+        for (at, amount) in amounts.into_iter().enumerate() {
+            self.counts[start as usize][at] += amount;
+            self.counts[end as usize][at] -= amount;
         }
     }
 
@@ -137,9 +158,14 @@ impl Tally {
     pub(super) fn counters(&self, program: &Program) -> Vec<InstructionCounters> {
         let mut order: Vec<usize> = (0..program.sites.len()).collect();
         order.sort_by_key(|&index| (program.sites[index].line, program.sites[index].statement));
+        let totals = self.counts.iter().scan([0; 2], |total: &mut [i64; 2], step| {
+            *total = [total[0] + step[0], total[1] + step[1]];
+            Some(total.map(|count| count as u64))
+        });
+        let totals: Vec<_> = totals.collect();
         let counters = |index: usize| {
             let site = program.sites[index];
-            let [executions, active_lanes] = self.counts[site.counted];
+            let [executions, active_lanes] = totals[site.counted];
             InstructionCounters {
                 line: site.line,
                 function: program.functions[site.function].name.clone(),

@@ -32,7 +32,8 @@ pub(super) fn lowering(opcode: Opcode) -> Option<Lowering> {
 fn collective(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
     let opcode = operation.opcode();
     let mut row = |name| Some(decoder.optional_input(operation, name)?.map(|input| input.slot));
-    let (members, a, lane, clamp) = (row("members")?, row("a")?.unwrap_or(ZERO), row("lane")?, row("clamp")?);
+    let (members, a, clamp) = (row("members")?, row("a")?.unwrap_or(ZERO), row("clamp")?);
+    let lane = if opcode.family() == "shfl" { row("lane")? } else { None };
     let high = if opcode.ty().bits() == 64 { a + 1 } else { ZERO };
     let exchange = Exchange::of(opcode)?;
     let outputs = if opcode.family() == "bar.warp" { Vec::new() } else { decoder.outputs(operation)? };

@@ -17,6 +17,7 @@ use crate::sim::lanes::{self, ALL, Row, Slot};
 use crate::sim::memory::{Allocation, SHARED_WINDOW};
 use crate::sim::program::{Pointer, Transfer};
 use crate::sim::race::{Footprint, Role};
+use crate::sim::simd::Simd;
 use crate::types::MemorySpace;
 
 /// Where the whole of a warp's access lies.
@@ -47,24 +48,34 @@ fn gather<const WORDS: usize>(
     registers: &mut [Row],
     transfer: &Transfer,
     footprint: &Footprint,
+    simd: Simd,
     fetch: impl Fn(usize) -> [u32; WORDS],
 ) {
-    let mut fetched = [[0; WORDS]; 32];
-    for (words, offset) in fetched.iter_mut().zip(&footprint.offsets) {
-        *words = fetch(*offset as usize / 4);
-    }
     let mut rows = [[0; 32]; WORDS];
-    for (lane, words) in fetched.iter().enumerate() {
-        for word in 0..WORDS {
-            rows[word][lane] = words[word];
+    for (first, offsets) in (0..32).step_by(8).zip(footprint.offsets.as_chunks::<8>().0) {
+        if WORDS == 4 {
+            let mut quads = [[[0; 4]; 2]; 4];
+            for (lane, &offset) in offsets.iter().enumerate() {
+                quads[lane % 4][lane / 4].copy_from_slice(&fetch(offset as usize / 4));
+            }
+            for (row, words) in rows.iter_mut().zip(simd.transpose_quads(quads)) {
+                row[first..first + 8].copy_from_slice(words.as_flattened());
+            }
+        } else {
+            for (lane, &offset) in offsets.iter().enumerate() {
+                let words = fetch(offset as usize / 4);
+                for word in 0..WORDS {
+                    rows[word][first + lane] = words[word];
+                }
+            }
         }
     }
     if WORDS == 1 && transfer.size < 4 {
         let kept = !(u32::MAX << (8 * transfer.size));
         rows[0] = lanes::row(|lane| rows[0][lane] >> (footprint.offsets[lane] % 4 * 8) & kept);
     }
-    for (row, &slot) in rows.into_iter().zip(&transfer.rows) {
-        lanes::assign(&mut registers[slot], footprint.lanes, row);
+    for (row, &slot) in rows.iter().zip(&transfer.rows) {
+        lanes::assign(&mut registers[slot], footprint.lanes, *row);
     }
 }
 
@@ -72,12 +83,20 @@ fn gather<const WORDS: usize>(
 fn scatter<const WORDS: usize>(
     registers: &[Row],
     transfer: &Transfer,
-    footprint: &Footprint,
+    offsets: &Row,
+    lanes: u32,
     mut put: impl FnMut(usize, [u32; WORDS]),
 ) {
-    let rows: [&Row; WORDS] = std::array::from_fn(|word| &registers[transfer.rows[word]]);
-    for lane in lanes::each(footprint.lanes) {
-        put(footprint.offsets[lane] as usize / 4, std::array::from_fn(|word| rows[word][lane]));
+    let mut rows = [&registers[0]; WORDS];
+    for (row, &slot) in rows.iter_mut().zip(&transfer.rows) {
+        *row = &registers[slot];
+    }
+    for lane in lanes::each(lanes) {
+        let mut words = [0; WORDS];
+        for (word, row) in words.iter_mut().zip(rows) {
+            *word = row[lane];
+        }
+        put(offsets[lane] as usize / 4, words);
     }
 }
 
@@ -131,12 +150,18 @@ impl<'a> Executor<'a> {
         }
     }
 
+    /// Whether an access may be a flag, which the race detector must follow lane by lane.
+    fn may_synchronise(&self, transfer: &Transfer) -> bool {
+        transfer.order.is_strong && self.state.detector.is_some()
+    }
+
     pub(super) fn load(&mut self, transfer: &Transfer, lanes: u32) -> Step {
-        self.machine.simd.run(
+        let simd = self.machine.simd;
+        simd.run(
             #[inline(always)]
-            || {
+            move || {
                 let resolved = self.resolve(transfer.pointer, lanes, transfer.size);
-                let Some((area, footprint)) = resolved.as_ref().filter(|_| !transfer.order.is_strong) else {
+                let (Some((area, footprint)), false) = (&resolved, self.may_synchronise(transfer)) else {
                     return self.load_by_lanes(transfer, lanes);
                 };
                 if self.machine.options.checks {
@@ -147,15 +172,30 @@ impl<'a> Executor<'a> {
                 }
                 let memory = &self.state.memory[..];
                 by_words!(transfer.size, WORDS => match area {
-                    Area::Shared => gather::<WORDS>(self.registers, transfer, footprint, |at| {
-                        let words = &memory[at..at + WORDS];
-                        std::array::from_fn(|word| words[word])
+                    Area::Shared => gather::<WORDS>(self.registers, transfer, footprint, simd, #[inline(always)] |at| {
+                        let mut words = [0; WORDS];
+                        words.copy_from_slice(&memory[at..at + WORDS]);
+                        words
                     }),
-                    Area::Global(allocation) => gather::<WORDS>(self.registers, transfer, footprint, |at| {
-                        let words = &allocation.words[at..at + WORDS];
-                        std::array::from_fn(|word| words[word].load(Relaxed))
-                    }),
+                    Area::Global(allocation) => {
+                        let memory = &allocation.words[..];
+                        gather::<WORDS>(self.registers, transfer, footprint, simd, #[inline(always)] |at| {
+                            let mut words = [0; WORDS];
+                            for (word, source) in words.iter_mut().zip(&memory[at..at + WORDS]) {
+                                *word = source.load(Relaxed);
+                            }
+                            words
+                        });
+                    }
                 });
+                if transfer.order.is_strong {
+                    let mut poll =
+                        Poll { saw_any: true, saw_global: matches!(area, Area::Global(_)), ..Poll::default() };
+                    (footprint.offsets, lanes).hash(&mut poll.digest);
+                    let rows = &transfer.rows[..transfer.size.div_ceil(4) as usize];
+                    rows.iter().for_each(|&slot| self.registers[slot].hash(&mut poll.digest));
+                    self.finish_poll(poll);
+                }
                 Ok(())
             },
         )
@@ -164,43 +204,53 @@ impl<'a> Executor<'a> {
     pub(super) fn store(&mut self, transfer: &Transfer, lanes: u32) -> Step {
         self.machine.simd.run(
             #[inline(always)]
-            || {
+            move || {
                 let resolved = self.resolve(transfer.pointer, lanes, transfer.size);
-                let Some((area, footprint)) = resolved.as_ref().filter(|_| !transfer.order.is_strong) else {
+                let (Some((area, footprint)), false) = (&resolved, self.may_synchronise(transfer)) else {
                     return self.store_by_lanes(transfer, lanes);
                 };
                 self.state.activity.progressed = true;
                 if self.machine.options.checks {
                     self.count(*area, footprint, Access::Store);
                 }
-                match area {
-                    Area::Shared if transfer.size >= 4 && self.state.detector.is_none() => {
+                let (who, offsets) = (self.accessor(Role::Lanes, false), &footprint.offsets);
+                let done = match area {
+                    Area::Shared if transfer.size >= 4 => {
+                        let plain = self.state.detector.as_mut().map_or(lanes, |it| it.write_settled(&who, footprint));
                         let memory = &mut self.state.memory[..];
-                        by_words!(transfer.size, WORDS => scatter::<WORDS>(self.registers, transfer, footprint, |at, words| {
-                            memory[at..at + WORDS].copy_from_slice(&words);
-                        }));
+                        by_words!(transfer.size, WORDS => {
+                            scatter::<WORDS>(self.registers, transfer, offsets, plain, #[inline(always)] |at, words| {
+                                memory[at..at + WORDS].copy_from_slice(&words);
+                            });
+                        });
+                        plain
                     }
                     Area::Global(allocation) if transfer.size >= 4 && allocation.is_unmarked() => {
-                        by_words!(transfer.size, WORDS => scatter::<WORDS>(self.registers, transfer, footprint, |at, words| {
-                            let targets = allocation.words[at..at + WORDS].iter();
-                            targets.zip(words).for_each(|(target, word)| target.store(word, Relaxed));
-                        }));
+                        let memory = &allocation.words[..];
+                        by_words!(transfer.size, WORDS => {
+                            scatter::<WORDS>(self.registers, transfer, offsets, lanes, #[inline(always)] |at, words| {
+                                for (target, word) in memory[at..at + WORDS].iter().zip(words) {
+                                    target.store(word, Relaxed);
+                                }
+                            });
+                        });
+                        lanes
                     }
-                    _ => return self.store_with_care(transfer, *area, footprint),
-                }
-                Ok(())
+                    _ => 0,
+                };
+                if done == lanes { Ok(()) } else { self.store_with_care(transfer, *area, footprint, lanes & !done) }
             },
         )
     }
 
     /// For stores that are observed, or that fill only part of a word.
     #[inline(never)]
-    fn store_with_care(&mut self, transfer: &Transfer, area: Area, footprint: &Footprint) -> Step {
+    fn store_with_care(&mut self, transfer: &Transfer, area: Area, footprint: &Footprint, lanes: u32) -> Step {
         let (who, rows) = (self.accessor(Role::Lanes, false), &transfer.rows[..transfer.size.div_ceil(4) as usize]);
         if let Area::Shared = area {
             self.prepare_write(footprint.lowest, footprint.end);
         }
-        for lane in lanes::each(footprint.lanes) {
+        for lane in lanes::each(lanes) {
             let (words, offset) = (words_of(self.registers, rows, lane), footprint.offsets[lane]);
             let place =
                 if let Area::Global(it) = area { Place::Global(it, offset.into()) } else { Place::Shared(offset) };

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use crate::sim::lanes::{Row, assign, row};
-use crate::sim::program::{Kind, Op};
+use crate::sim::program::{Kind, Op, ZERO};
 use crate::sim::simd::Simd;
 
 const NAN_F32: u32 = 0x7fff_ffff;
@@ -40,9 +40,28 @@ fn compare<T: PartialOrd>(a: T, b: T, accepted: u32) -> u32 {
     (if a == b { equal } else { unequal }) & 1
 }
 
+/// Executes the first operation, and those after it that have no guard, as long as they are arithmetic. Gives how
+/// many that was.
+#[inline(always)]
+pub(super) fn run(registers: &mut [Row], ops: &[Op], lanes: u32, simd: Simd) -> usize {
+    simd.run(
+        #[inline(always)]
+        move || {
+            let mut done = 0;
+            while done < ops.len() && execute(registers, &ops[done], lanes, simd) {
+                done += 1;
+                if ops.get(done).is_some_and(|op| op.guard as usize != ZERO) {
+                    break;
+                }
+            }
+            done
+        },
+    )
+}
+
 /// Executes `op` unless it is more than arithmetic.
 #[inline(always)]
-pub(super) fn execute(registers: &mut [Row], op: &Op, lanes: u32, simd: Simd) -> bool {
+fn execute(registers: &mut [Row], op: &Op, lanes: u32, simd: Simd) -> bool {
     let (d, a, b, c) = (op.d as usize, op.a as usize, op.b as usize, op.c as usize);
     // Binds each name to that operand's value in a lane: `u32`, `i32` and `f32` are one row, and the others two.
     macro_rules! lanewise {
@@ -52,7 +71,7 @@ pub(super) fn execute(registers: &mut [Row], op: &Op, lanes: u32, simd: Simd) ->
         (@get $rows:ident $lane:ident i64) => { lanewise!(@get $rows $lane u64) as i64 };
         (@get $rows:ident $lane:ident $narrow:ident) => { $rows[0][$lane] as $narrow };
         (@each $($name:ident: $ty:ident),+ => $result:ty = $value:expr) => {{
-            $(let $name = &registers[$name..][..size_of::<$ty>() / 4];)+
+            $(let $name = [&registers[$name], &registers[$name + size_of::<$ty>() / 8]];)+
             let mut values: [$result; 32] = [0; 32];
             for (lane, value) in values.iter_mut().enumerate() {
                 $(let $name = lanewise!(@get $name lane $ty);)+
@@ -137,7 +156,8 @@ pub(super) fn execute(registers: &mut [Row], op: &Op, lanes: u32, simd: Simd) ->
         Kind::HalfToF32 => {
             let mut values = [0.0; 32];
             for (values, words) in values.as_chunks_mut().0.iter_mut().zip(registers[a].as_chunks::<8>().0) {
-                *values = simd.widen(bytemuck::cast(words.map(|word| word as u16)));
+                let pair = |at: usize| words[at] & 0xffff | words[at + 1] << 16;
+                *values = simd.widen([pair(0), pair(2), pair(4), pair(6)]);
             }
             assign(&mut registers[d], lanes, row(|lane| canonical(values[lane])));
         }

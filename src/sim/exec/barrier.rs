@@ -110,6 +110,9 @@ impl<'a> Executor<'a> {
             for ended in warps.clone().filter(|&warp| self.state.live[warp] == 0) {
                 detector.ordering.release(ended, ALL, &mut clock);
             }
+            // Those who wait have done nothing since they arrived, so one time can stand for all of them.
+            let now = detector.ordering.tick();
+            waiting.clone().for_each(|warp| clock.advance(warp, ALL, now));
             waiting.for_each(|warp| detector.ordering.acquire(warp, ALL, &clock));
             if geometry.blocks_per_cluster == 1 && waiting_warps.count_ones() == running {
                 detector.forget_settled();

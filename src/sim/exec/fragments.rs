@@ -109,7 +109,7 @@ impl<'a> Executor<'a> {
         let stride = u64::from(self.registers[tile.stride][0]) * u64::from(tile.bits) / 8;
         let size = u32::try_from(stride * u64::from(tile.lines - 1) + u64::from(tile.line_bytes)).unwrap_or(u32::MAX);
         match self.locate(Request { size, ..first }) {
-            Ok(place @ (Place::Shared(_) | Place::Global(..))) if stride % u64::from(first.alignment) == 0 => {
+            Ok(place @ (Place::Shared(_) | Place::Global(..))) if stride & u64::from(first.alignment - 1) == 0 => {
                 Ok((place, stride as u32))
             }
             whole => {
@@ -136,6 +136,18 @@ impl<'a> Executor<'a> {
                 false => self.check_read(&who, &footprint, u8::MAX)?,
             }
         }
+        // The usual tile of A or B, whose lines have a length that needs no call to copy.
+        if let (Place::Shared(offset), 32, None, true) =
+            (start, tile.line_bytes, &tile.order, self.machine.options.fast_paths)
+        {
+            let memory = &self.state.memory[offset as usize / 4..];
+            for (index, &slot) in tile.rows.iter().enumerate() {
+                for (line, words) in (4 * index..).zip(self.registers[slot].as_chunks_mut::<8>().0) {
+                    words.copy_from_slice(&memory[(line & (tile.lines as usize - 1)) * (stride as usize / 4)..][..8]);
+                }
+            }
+            return Ok(());
+        }
         let (line_words, mut in_memory) = (tile.line_bytes as usize / 4, [0u32; TILE_WORDS]);
         let in_memory = &mut in_memory[..tile.lines as usize * line_words];
         if tile.stores {
@@ -149,13 +161,7 @@ impl<'a> Executor<'a> {
                 .try_for_each(|(index, words)| self.write(&who, index, line(index), bytemuck::cast_slice(words)));
         }
         for (index, words) in in_memory.chunks_exact_mut(line_words).enumerate() {
-            match (line(index), <&mut [u32; 8]>::try_from(&mut *words)) {
-                // The usual line, at a length that needs no call to copy.
-                (Place::Shared(offset), Ok(words)) => {
-                    words.copy_from_slice(&self.state.memory[offset as usize / 4..][..8])
-                }
-                (place, _) => self.read(place, bytemuck::cast_slice_mut(words)),
-            }
+            self.read(line(index), bytemuck::cast_slice_mut(words));
         }
         if let Some(order) = &tile.order {
             let (halves, held): (Vec<u16>, &mut [u16]) =

@@ -52,6 +52,16 @@ enum Flow {
     Moved,
 }
 
+#[inline(always)]
+fn earliest(pcs: &Row, among: u32) -> u32 {
+    if among == ALL && lanes::mask(|lane| pcs[lane] != pcs[0]) == 0 {
+        return pcs[0];
+    }
+    let mut candidates = [u32::MAX; 32];
+    lanes::assign(&mut candidates, among, *pcs);
+    candidates.iter().fold(u32::MAX, |earliest, &pc| earliest.min(pc))
+}
+
 pub(super) struct Executor<'a> {
     machine: &'a Machine<'a>,
     state: &'a mut ClusterState,
@@ -98,13 +108,9 @@ impl<'a> Executor<'a> {
                     return Ok(());
                 }
                 let pcs = &self.warp.pcs;
-                let earliest = |among: u32| {
-                    let candidates = lanes::row(|lane| if lanes::contains(among, lane) { pcs[lane] } else { u32::MAX });
-                    candidates.into_iter().fold(u32::MAX, u32::min)
-                };
-                let pc = earliest(ready);
+                let pc = earliest(pcs, ready);
                 let together = ready & lanes::mask(|lane| pcs[lane] == pc);
-                let next_group = if together == ready { u32::MAX } else { earliest(ready & !together) };
+                let next_group = if together == ready { u32::MAX } else { earliest(pcs, ready & !together) };
                 self.run_together(pc, together, next_group)?;
             },
         )
@@ -114,23 +120,25 @@ impl<'a> Executor<'a> {
     #[inline(always)]
     fn run_together(&mut self, mut pc: u32, together: u32, next_group: u32) -> Step {
         let (program, simd) = (&self.machine.program, self.machine.simd);
-        let (ops, mut start) = (&program.ops[..], pc);
+        let (ops, mut start) = (&program.ops[..program.ops.len().min(next_group as usize)], pc);
         let mut staying = together;
-        while pc < next_group {
-            let op = &ops[pc as usize];
+        while let Some(op) = ops.get(pc as usize) {
             let mut lanes = together;
             if op.guard as usize != ZERO {
                 let guard = &self.registers[op.guard as usize];
                 lanes &= lanes::mask(|lane| guard[lane] != 0) ^ op.negation;
+                self.tally.count_idle(pc, together & !lanes);
             }
-            let counts = &mut self.tally.counts[pc as usize];
-            *counts = [counts[0] + 1, counts[1] + u64::from(lanes.count_ones())];
-            pc += 1;
-            if lanes == 0 || alu::execute(self.registers, op, lanes, simd) {
+            if lanes == 0 {
+                pc += 1;
+                continue;
+            } else if op.kind < Kind::Branch {
+                let run = if lanes == together { &ops[pc as usize..] } else { std::slice::from_ref(op) };
+                pc += alu::run(self.registers, run, lanes, simd) as u32;
                 continue;
             }
-            self.pc = pc - 1;
-            self.warp.steps += u64::from(pc - std::mem::replace(&mut start, pc));
+            (self.pc, pc) = (pc, pc + 1);
+            self.count_run(std::mem::replace(&mut start, pc), pc, together);
             let flow = match op.kind {
                 Kind::Load => self.load(&program.transfers[op.a as usize], lanes).map(|()| Flow::Next)?,
                 Kind::Store => self.store(&program.transfers[op.a as usize], lanes).map(|()| Flow::Next)?,
@@ -158,9 +166,15 @@ impl<'a> Executor<'a> {
             staying &= !lanes;
             break;
         }
-        self.warp.steps += u64::from(pc - start);
+        self.count_run(start, pc, together);
         self.warp.jump(staying, pc);
         Ok(())
+    }
+
+    #[inline(always)]
+    fn count_run(&mut self, start: u32, end: u32, lanes: u32) {
+        self.warp.steps += u64::from(end - start);
+        self.tally.count_run(start, end, lanes);
     }
 
     /// Lanes go round a loop, or into a function. Only so can they run for ever, so here they are made to yield.

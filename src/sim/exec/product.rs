@@ -162,7 +162,9 @@ impl Number for f32 {
         if ty == PtxType::F16 {
             let mut halves = [[0; 8]; 8];
             for (halves, sums) in halves.iter_mut().zip(sums) {
-                *halves = simd.narrow(sums.map(|sum| Self::from_bits(canonical(sum))));
+                let mut sums = *sums;
+                sums.iter_mut().for_each(|sum| *sum = Self::from_bits(canonical(*sum)));
+                *halves = simd.narrow(sums);
             }
             registers[rows[0]] = bytemuck::cast(halves);
         } else {
@@ -234,7 +236,7 @@ impl Factor {
         simd: Simd,
     ) {
         let linear = if self.arrangement == Arrangement::Rows { &mut *out } else { &mut *spare };
-        let per_row = 32 * 32 / self.bits.min(32) as usize;
+        let per_row = (32 * 32) >> self.bits.min(32).ilog2();
         match (self.bits, self.arrangement) {
             (64, Arrangement::Tiles) => linear.chunks_exact_mut(32).zip(self.rows.chunks(2)).for_each(|(out, rows)| {
                 T::decode(self.ty, 64, interleaved(rows, registers).as_flattened(), out, simd);
@@ -248,7 +250,7 @@ impl Factor {
                 }
             }
         }
-        let (width, tile_width) = (out.len() / height, per_row / 8);
+        let (width, tile_width) = (out.len() >> height.ilog2(), per_row / 8);
         match self.arrangement {
             Arrangement::Rows => {}
             Arrangement::Columns => transpose(spare, out, width),
@@ -274,7 +276,10 @@ pub(super) fn accumulate<T: Copy>(
     term: &impl Fn(T, T, T) -> T,
 ) -> Sums<T> {
     let k = a.len() / 8;
-    let rows: [&[T]; 8] = std::array::from_fn(|row| &a[row * k..][..k]);
+    let mut rows = [&a[..k]; 8];
+    for (index, row) in rows.iter_mut().enumerate() {
+        *row = &a[index * k..][..k];
+    }
     for step in 0..k {
         let factors = &b[step * n..][..8];
         for (sums, row) in sums.iter_mut().zip(rows) {

@@ -272,6 +272,24 @@ impl Detector {
         self.log = log;
     }
 
+    /// Remembers the plain writes that need no check, because all that went before in their cells is known to be
+    /// over. Gives their lanes.
+    pub(super) fn write_settled(&mut self, who: &Accessor, footprint: &Footprint) -> u32 {
+        self.enter_reads(footprint.lowest..footprint.end);
+        let (floor, record, mut settled) = (self.ordering.floors[who.warp], self.record(who, 0, Use::Write), 0);
+        for lane in lanes::each(footprint.lanes) {
+            let span = self.span(footprint.offsets[lane], footprint.offsets[lane] + footprint.size);
+            let (times, cells) = (&mut self.written_at[span.clone()], &mut self.cells[span]);
+            if times.iter().zip(&*cells).all(|(&time, cell)| (time < floor || time == UNWRITTEN) && cell.next == 0) {
+                for (time, cell) in times.iter_mut().zip(cells) {
+                    (*time, *cell) = (record.time, Record { lanes: 1 << lane, ..record });
+                }
+                settled |= 1 << lane;
+            }
+        }
+        settled
+    }
+
     /// Checks and remembers one lane's write of `new` over `old`.
     pub(super) fn write(&mut self, who: &Accessor, lane: usize, offset: u32, old: &[u8], new: &[u8]) -> Checked {
         let (granule, floor) = (1 << self.shift, self.ordering.floors[who.warp]);
