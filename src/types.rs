@@ -41,10 +41,12 @@ macro_rules! types {
             }
 
             /// The bits that a value occupies.
+            #[inline]
             pub const fn bits(self) -> u32 {
                 match self { $($(Self::$variant => $bits,)+)+ }
             }
 
+            #[inline]
             pub(crate) const fn class(self) -> TypeClass {
                 match self { $($(Self::$variant => TypeClass::$class,)+)+ }
             }

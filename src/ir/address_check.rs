@@ -2,7 +2,7 @@
 
 use super::operand_check::{Checked, require, scalar, vector};
 use super::{AddressBase, Operand, Register, Variable};
-use crate::isa::{Allow, Opcode, OperandSpec};
+use crate::isa::{Access, Allow, Opcode, OperandSpec};
 use crate::types::{MemorySpace, PtxType, TypeClass};
 
 pub(super) fn is_pointer(register: Register) -> bool {
@@ -37,11 +37,9 @@ pub(super) fn address(opcode: Opcode, spec: &OperandSpec, operand: &Operand) -> 
             Err(format!("needs an integer register for its address, not a {} one", register.ty()))
         }
         AddressBase::Register(register) => {
-            let is_unchecked = matches!(opcode.family(), "tcgen05.cp" | "tcgen05.shift");
-            require(
-                spec.space != MemorySpace::Tensor || is_unchecked || register.ty().bits() == 32,
-                "needs a 32-bit address",
-            )
+            let bits = register.ty().bits();
+            require(spec.space != MemorySpace::Tensor || bits == 32, "needs a 32-bit address")?;
+            require(bits >= 32 || spec.access.is_some(), "needs an address of 32 or 64 bits")
         }
         AddressBase::Variable(variable) => {
             let reachable = match (spec.space, variable.space) {
@@ -52,6 +50,8 @@ pub(super) fn address(opcode: Opcode, spec: &OperandSpec, operand: &Operand) -> 
                 (MemorySpace::Generic, space) if opcode.family().starts_with("mbarrier") && !space.is_shared() => {
                     return Err(format!("must be in .shared memory, but `{}` is in {space} memory", variable.name));
                 }
+                (MemorySpace::Generic, space) if is_about_caches(opcode) => space == MemorySpace::Global,
+                (MemorySpace::Generic, MemorySpace::Local) if spec.access == Some(Access::Atomic) => false,
                 (MemorySpace::Generic, space) => !matches!(space, MemorySpace::Constant | MemorySpace::Param),
                 (MemorySpace::SharedCluster, MemorySpace::Shared) => true,
                 (wanted, space) => wanted == space,
@@ -102,6 +102,10 @@ pub(super) fn coordinates(opcode: Opcode, spec: &OperandSpec, parts: &[Operand])
         }
         _ => vector(opcode, spec, spec.count.unwrap_or(1), place),
     }
+}
+
+fn is_about_caches(opcode: Opcode) -> bool {
+    opcode.has("L2::cache_hint") || matches!(opcode.family(), "prefetch" | "discard" | "applypriority")
 }
 
 fn handle(register: Register) -> Checked {

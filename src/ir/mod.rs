@@ -18,6 +18,7 @@ mod modifiers;
 mod module;
 mod operand;
 mod operand_check;
+mod operand_conflicts;
 mod register;
 mod variable;
 

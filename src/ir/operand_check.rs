@@ -1,6 +1,7 @@
 //! Whether operands are what the table asks for.
 
 use super::address_check::{address, coordinates, is_pointer};
+use super::operand_conflicts::conflict;
 use super::{ImmValue, Operand, Register};
 use crate::error::Diagnostic;
 use crate::isa::{Allow, Direction, Opcode, OperandKind, OperandSpec};
@@ -24,7 +25,7 @@ pub(super) fn choose(candidates: &[Opcode], operands: &[Operand]) -> Result<Opco
         let mut pairs = opcode.operands().iter().zip(operands).enumerate();
         let Some((position, problem)) = pairs
             .find_map(|(at, (spec, operand))| Some((at, check(opcode, spec, operand).err()?)))
-            .or_else(|| oversized_source(opcode, operands))
+            .or_else(|| conflict(opcode, operands))
         else {
             return Ok(opcode);
         };
@@ -43,13 +44,6 @@ pub(super) fn choose(candidates: &[Opcode], operands: &[Operand]) -> Result<Opco
         }
         None => wrong_count(candidates, operands.len()),
     })
-}
-
-/// `cp.async` cannot take more bytes from its source than it copies.
-fn oversized_source(opcode: Opcode, operands: &[Operand]) -> Option<(usize, String)> {
-    let [_, _, size, valid, ..] = operands else { return None };
-    let (size, valid) = (size.integer()?, valid.integer()?);
-    (opcode.operands()[3].name == "valid_bytes" && valid > size).then(|| (3, format!("must be {size} at most")))
 }
 
 fn wrong_count(candidates: &[Opcode], given: usize) -> Mismatch {
@@ -120,7 +114,11 @@ fn value(opcode: Opcode, spec: &OperandSpec, operand: &Operand) -> Checked {
 pub(super) fn vector(opcode: Opcode, spec: &OperandSpec, count: u32, operand: &Operand) -> Checked {
     let elements = match operand {
         Operand::Vector(elements) => elements,
-        Operand::Register(register) if register.lanes() == count && count > 1 => return typed(opcode, spec, *register),
+        Operand::Register(register)
+            if register.lanes() == count && count > 1 && !opcode.family().starts_with("wmma") =>
+        {
+            return typed(opcode, spec, *register);
+        }
         Operand::Special(special) if count == 4 && special.components().is_some() => {
             return require(spec.allow.has(Allow::SPECIAL) && spec.ty.bits() <= 32, "cannot be this special register");
         }
@@ -185,9 +183,7 @@ pub(super) fn scalar(opcode: Opcode, spec: &OperandSpec, operand: &Operand) -> C
         Operand::Register(register) => typed(opcode, spec, *register),
         _ if !is_source => Err("is written, so it must be a register".into()),
         Operand::Not(register) if spec.ty == PtxType::Pred => typed(opcode, spec, *register),
-        Operand::Sum(register, _)
-            if is_pointer(*register) && !spec.allow.has(Allow::ONLY_REGISTER) && !spec.ty.is_float() =>
-        {
+        Operand::Sum(register, _) if is_pointer(*register) && may_be_sum(opcode, spec) && !spec.ty.is_float() => {
             typed(opcode, spec, *register)
         }
         Operand::Negated(inner) if spec.allow.has(Allow::NEGATED) => scalar(opcode, spec, inner),
@@ -224,6 +220,10 @@ pub(super) fn scalar(opcode: Opcode, spec: &OperandSpec, operand: &Operand) -> C
     }
 }
 
+fn may_be_sum(opcode: Opcode, spec: &OperandSpec) -> bool {
+    !spec.allow.has(Allow::ONLY_REGISTER) && spec.selector.is_none() && !opcode.family().starts_with("tcgen05")
+}
+
 fn immediate(spec: &OperandSpec, constant: ImmValue) -> Checked {
     require(!spec.allow.has(Allow::ONLY_REGISTER), "must be a register")?;
     match (constant, spec.ty) {
@@ -249,9 +249,13 @@ fn is_opaque_integer(spec: &OperandSpec) -> bool {
 }
 
 fn typed(opcode: Opcode, spec: &OperandSpec, register: Register) -> Checked {
+    if register.declared() == spec.ty && spec.ty == register.ty() {
+        return Ok(());
+    }
     let class = register.declared().class();
     let too_typed = match spec.ty.class() {
         _ if class == TypeClass::Bits => false,
+        TypeClass::Bits if spec.allow.has(Allow::ONLY_UNTYPED) && spec.count.is_none() => true,
         TypeClass::Bits if spec.allow.has(Allow::ONLY_UNTYPED) => {
             let halves = register.declared() == PtxType::F16x2 && opcode.has("f16");
             let bytes = (opcode.family() == "mma" || (class != TypeClass::Float && opcode.has("s32")))

@@ -214,7 +214,12 @@ impl<'a> Parser<'a> {
         };
         self.operand_spans.clear();
         let operands = self.list(b';', |parser| {
-            let (first, operand) = (parser.token, parser.operand(context)?);
+            let first = parser.token;
+            if let Some(register) = parser.plain_register() {
+                parser.operand_spans.push(first.span());
+                return Ok(register.into());
+            }
+            let operand = parser.operand(context)?;
             parser.operand_spans.push(first.span_to(parser.previous));
             Ok(operand)
         });

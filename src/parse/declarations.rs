@@ -12,6 +12,9 @@ use crate::ir::{
 use crate::text::{did_you_mean, quoted};
 use crate::types::{MemorySpace, PtxType, TypeClass};
 
+/// Far above real use. Checks compare each directive of a function with the others.
+const MAX_DIRECTIVES: usize = 64;
+
 impl<'a> Parser<'a> {
     fn space(&self) -> Option<MemorySpace> {
         self.token.text.strip_prefix('.').filter(|word| !word.contains(':')).and_then(MemorySpace::from_modifier)
@@ -259,6 +262,9 @@ impl<'a> Parser<'a> {
                     None => break,
                 }
             };
+            if signature.directives.len() >= MAX_DIRECTIVES {
+                return Err(error_at(token, format!("a function can have {MAX_DIRECTIVES} directives at most")));
+            }
             self.advance();
             let mut values = Vec::new();
             while *kind.arity().end() > 0 && (values.is_empty() || self.eat(b',')) {

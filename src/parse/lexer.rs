@@ -87,6 +87,11 @@ impl<'a> Lexer<'a> {
         self.text.as_bytes().get(at).copied().unwrap_or(0)
     }
 
+    /// Whether the last token is directly followed by the end of an operand.
+    pub(super) fn is_at_separator(&self) -> bool {
+        matches!(self.byte(self.position), b',' | b';' | b'}')
+    }
+
     fn in_word(&self, at: usize) -> bool {
         IN_WORD[usize::from(self.byte(at))]
     }

@@ -24,6 +24,15 @@ pub(super) struct Context {
 }
 
 impl<'a> Parser<'a> {
+    /// Most operands are a numbered register with nothing after it.
+    #[inline]
+    pub(super) fn plain_register(&mut self) -> Option<Register> {
+        if self.token.kind != Kind::Name || !self.lexer.is_at_separator() {
+            return None;
+        }
+        self.scopes.find_numbered(self.token.text, self.function).inspect(|_| _ = self.advance())
+    }
+
     pub(super) fn operand(&mut self, context: Context) -> Parse<Operand> {
         let first = self.single_operand(context)?;
         if self.eat(b'|') { Ok(Operand::pair(first, self.single_operand(context)?)) } else { Ok(first) }
@@ -38,7 +47,11 @@ impl<'a> Parser<'a> {
             Kind::Mark(b'[') => self.nested(|parser| parser.bracketed(inner)),
             Kind::Mark(b'{') => {
                 self.advance();
-                self.nested(|parser| parser.list(b'}', |parser| parser.single_operand(inner))).map(Operand::Vector)
+                let element = |parser: &mut Self| match parser.plain_register() {
+                    Some(register) => Ok(Operand::Register(register)),
+                    None => parser.single_operand(inner),
+                };
+                self.nested(|parser| parser.list(b'}', element)).map(Operand::Vector)
             }
             Kind::Mark(b'(') if context.is_call => {
                 self.advance();

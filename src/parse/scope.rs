@@ -21,7 +21,34 @@ struct Range {
     count: u32,
     ty: PtxType,
     lanes: u8,
-    used: FxHashMap<u32, Register>,
+    /// Compilers number their registers in order, so most have a place here.
+    dense: Vec<Option<Register>>,
+    scattered: FxHashMap<u32, Register>,
+    allocated: usize,
+}
+
+impl Range {
+    #[inline]
+    fn register(&mut self, number: u32, function: &mut PtxFunction) -> Register {
+        self.dense.get(number as usize).copied().flatten().unwrap_or_else(|| self.first_use(number, function))
+    }
+
+    fn first_use(&mut self, number: u32, function: &mut PtxFunction) -> Register {
+        if let Some(&register) = self.scattered.get(&number) {
+            return register;
+        }
+        let (register, index) =
+            (function.registers.alloc_declared(self.prefix, Some(number), self.ty, self.lanes), number as usize);
+        self.allocated += 1;
+        // The memory must follow the length of the text, not the numbers in it.
+        if index < 64 * self.allocated {
+            self.dense.resize(self.dense.len().max(index + 1), None);
+            self.dense[index] = Some(register);
+        } else {
+            self.scattered.insert(number, register);
+        }
+        register
+    }
 }
 
 #[derive(Debug, Default)]
@@ -48,9 +75,12 @@ impl Default for Scopes {
     }
 }
 
+#[inline]
 fn split_number(name: &str) -> Option<(&str, u32)> {
     let start = name.bytes().rposition(|byte| !byte.is_ascii_digit())? + 1;
-    Some((&name[..start], name[start..].parse().ok()?))
+    let (prefix, digits) = name.split_at_checked(start).filter(|(_, digits)| (1..=16).contains(&digits.len()))?;
+    let number = digits.bytes().fold(0u64, |number, digit| number * 10 + u64::from(digit - b'0'));
+    Some((prefix, number.try_into().ok()?))
 }
 
 impl Scopes {
@@ -136,7 +166,8 @@ impl Scopes {
         let RegisterDeclaration { name, ty, lanes, count } = declaration;
         let (prefix, scope) = (function.registers.add_prefix(name), self.innermost());
         if let Some(count) = *count {
-            let range = Range { prefix, count, ty: *ty, lanes: *lanes, used: FxHashMap::default() };
+            let (dense, scattered, allocated) = Default::default();
+            let range = Range { prefix, count, ty: *ty, lanes: *lanes, dense, scattered, allocated };
             let overlaps = scope.lowest_numbers.get(name.as_str()).is_some_and(|&lowest| lowest < count);
             return scope.ranges.insert(name.as_str().into(), range).is_none() && !overlaps;
         }
@@ -148,14 +179,20 @@ impl Scopes {
         scope.ranges.get(start).is_none_or(|range| number >= range.count)
     }
 
+    /// The commonest case of [`find`](Self::find): a register from a range of the innermost scope.
+    #[inline]
+    pub(super) fn find_numbered(&mut self, name: &str, function: &mut PtxFunction) -> Option<Register> {
+        let (start, number) = split_number(name)?;
+        Some(self.innermost().ranges.get_mut(start).filter(|range| number < range.count)?.register(number, function))
+    }
+
     pub(crate) fn find(&mut self, name: &str, function: &mut PtxFunction) -> Option<Meaning> {
         let numbered = split_number(name);
         for scope in self.stack.iter_mut().rev() {
             if let Some((start, number)) = numbered
                 && let Some(range) = scope.ranges.get_mut(start).filter(|range| number < range.count)
             {
-                let allocate = || function.registers.alloc_declared(range.prefix, Some(number), range.ty, range.lanes);
-                return Some(Meaning::Register(*range.used.entry(number).or_insert_with(allocate)));
+                return Some(Meaning::Register(range.register(number, function)));
             }
             if let Some(meaning) = scope.names.get(name) {
                 return Some(meaning.clone());

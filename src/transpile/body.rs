@@ -17,6 +17,7 @@ pub(super) struct Body<'a> {
     /// The function without its body, and with labels that stay distinct outside their scopes.
     flat: PtxFunction,
     lines: Vec<String>,
+    keeps_debug_data: bool,
     rust_names: Names,
     ptx_names: Names,
     is_inferred: Vec<bool>,
@@ -71,6 +72,7 @@ impl<'a> Body<'a> {
             function,
             flat,
             lines,
+            keeps_debug_data: super::is_debug_build(module),
             rust_names,
             ptx_names,
             is_inferred,
@@ -87,7 +89,7 @@ impl<'a> Body<'a> {
     }
 
     pub(super) fn lines(mut self) -> Vec<String> {
-        let mut is_target = vec![false; self.flat.labels.len()];
+        let mut is_target = vec![self.keeps_debug_data; self.flat.labels.len()];
         for statement in &self.function.body {
             match &statement.kind {
                 StatementKind::BranchTargets(_, labels) => {
@@ -125,6 +127,7 @@ impl<'a> Body<'a> {
                 StatementKind::Pragma(_) | StatementKind::BranchTargets(..) | StatementKind::CallTargets(..) => {
                     self.raw(statement.kind.clone());
                 }
+                StatementKind::Location(_) if self.keeps_debug_data => self.raw(statement.kind.clone()),
                 StatementKind::Comment(text) => self.lines.push(format!("b.comment({text:?});")),
                 StatementKind::Phase(text) => self.lines.extend([String::new(), format!("b.phase({text:?});")]),
                 _ => {}

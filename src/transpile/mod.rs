@@ -34,7 +34,9 @@ fn main() -> Result<(), PtxGenError> {
 
 /// A whole `main.rs` that prints the module, with one builder call for each instruction.
 ///
-/// Registers become variables, and comments and debug information are left out. Text from the PTX reaches the code
+/// Registers become variables, and comments are left out. So is debug information, unless the `.target` says
+/// `debug`; ptxas then follows the numbers of the registers, which change, so both that information
+/// and the machine code name other registers. Text from the PTX reaches the code
 /// only in string literals, or as identifiers made of letters, digits and `_`.
 ///
 /// ```
@@ -68,6 +70,11 @@ pub fn transpile(module: &PtxModule) -> Result<String, Diagnostic> {
         None => with_module(&mut code, module, target),
     }
     Ok(code + "    Ok(())\n}\n")
+}
+
+/// ptxas makes other code of such a module, and wants its debug data.
+fn is_debug_build(module: &PtxModule) -> bool {
+    module.target_options.iter().any(|option| option == "debug")
 }
 
 fn is_debug_data(item: &Item) -> bool {
@@ -148,10 +155,10 @@ fn with_module(code: &mut String, module: &PtxModule, target: SmVersion) {
     let version = module.version.max(target.first_version());
     let _ = writeln!(code, "    let mut module = PtxModule::new(SmVersion::{target:?});");
     let _ = writeln!(code, "    module.version = PtxVersion::new({}, {});", version.major, version.minor);
-    for option in module.target_options.iter().filter(|option| *option != "debug") {
+    for option in &module.target_options {
         let _ = writeln!(code, "    module.target_options.push({option:?}.to_owned());");
     }
-    for item in module.items.iter().filter(|item| !is_debug_data(item)) {
+    for item in module.items.iter().filter(|item| is_debug_build(module) || !is_debug_data(item)) {
         match item {
             Item::Function(function) if function.is_defined => {
                 let body = Body::new(module, function);

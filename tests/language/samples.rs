@@ -48,7 +48,7 @@ impl Registers {
     }
 }
 
-/// One instruction with this opcode. `None` for the forms of `call` that need a prototype, which files test.
+/// One instruction with this opcode. `None` for those that need a prototype or an earlier call, which files test.
 pub fn line(opcode: Opcode) -> Option<String> {
     let mut registers = Registers::default();
     let names: Vec<_> = opcode.operands().iter().map(OperandSpec::name).collect();
@@ -56,6 +56,7 @@ pub fn line(opcode: Opcode) -> Option<String> {
         ("call", ["function"]) => "nop".to_owned(),
         ("call", ["results", "function", "arguments"]) => "(%r0), twice, (%r1)".to_owned(),
         ("call", _) => return None,
+        ("ld", _) if opcode.has("param::func") => return None,
         _ => opcode.operands().iter().map(|spec| operand(opcode, spec, &mut registers)).collect::<Vec<_>>().join(", "),
     };
     Some(format!("{opcode} {operands};"))
@@ -65,7 +66,9 @@ fn operand(opcode: Opcode, spec: &OperandSpec, registers: &mut Registers) -> Str
     let is_array = |word: &&str| matches!(*word, "a1d" | "a2d" | "acube");
     match spec.kind() {
         OperandKind::Label => if opcode.family() == "bra" { "DONE" } else { "TABLE" }.to_owned(),
-        OperandKind::Address if opcode.has("param::func") || (opcode.family() == "st" && opcode.has("param")) => "[argument]".to_owned(),
+        OperandKind::Address if opcode.has("param::func") || (opcode.family() == "st" && opcode.has("param")) => {
+            "[argument]".to_owned()
+        }
         OperandKind::Address => {
             let narrow = spec.space() == oxiptx::ir::MemorySpace::Tensor;
             format!("[{}]", registers.next(if narrow { PtxType::B32 } else { PtxType::B64 }))

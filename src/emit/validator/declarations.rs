@@ -114,9 +114,6 @@ impl Validator<'_> {
             self.require_gate(function.span, ".b128", "70 8.3");
         }
         self.directives(function);
-        if function.is_kernel {
-            self.resources(function);
-        }
     }
 
     fn declare<'n>(&mut self, scopes: &mut [FxHashSet<&'n str>], span: Span, name: &'n str) {
@@ -171,10 +168,12 @@ impl Validator<'_> {
         }
     }
 
-    fn resources(&mut self, kernel: &PtxFunction) {
+    pub(super) fn resources(&mut self, kernel: &PtxFunction) {
         let (span, name, target) = (kernel.span, quoted(&kernel.name), self.module.target);
-        let shared = static_shared_bytes(&self.functions, kernel);
         let limit = target.sm().map_or(DEFAULT_SHARED_BYTES, SmVersion::static_shared_limit);
+        // Following the calls of each kernel is only worth it if all the shared variables together are too many.
+        let shared =
+            if self.all_shared_bytes > limit.into() { static_shared_bytes(&self.functions, kernel) } else { 0 };
         if shared > limit.into() {
             let message = format!("{name} declares {shared} bytes of shared memory, and {target} allows {limit}");
             let help = "more must be dynamic: `.extern .shared`, sized at launch".to_owned();

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Validator, not_on_target};
-use crate::arch::{PtxVersion, REGISTERS_PER_SM, Target};
+use crate::arch::{PtxVersion, Target};
 use crate::error::{Diagnostic, Span};
 use crate::ir::{
-    Address, AddressBase, DirectiveKind, Label, Opcode, Operand, Operation, Parameter, PtxFunction, SpecialReg,
-    StatementKind, Variable,
+    AddressBase, DirectiveKind, Label, Opcode, Operand, Operation, Parameter, PtxFunction, SpecialReg, StatementKind,
+    Variable,
 };
 use crate::isa::{Access, Allow, Effect, OperandKind};
 use crate::text::quoted;
@@ -84,7 +84,9 @@ pub(super) struct Body<'f> {
     lists: FxHashSet<Label>,
     /// The function's own parameters, each with the access that it forbids.
     pub(super) parameters: FxHashMap<*const Variable, Access>,
-    changes_registers: bool,
+    /// The variables that calls so far have returned their results in.
+    pub(super) returned: FxHashSet<*const Variable>,
+    counts_registers: bool,
     cta_group: Option<&'static str>,
 }
 
@@ -104,7 +106,15 @@ impl Validator<'_> {
             Parameter::Register(_) => None,
         });
         let (definitions, parameters, lists) = (definitions.collect(), parameters.collect(), FxHashSet::default());
-        let mut body = Body { function, definitions, lists, parameters, changes_registers: false, cta_group: None };
+        let mut body = Body {
+            function,
+            definitions,
+            lists,
+            parameters,
+            returned: FxHashSet::default(),
+            counts_registers: false,
+            cta_group: None,
+        };
         for statement in &function.body {
             match &statement.kind {
                 StatementKind::Operation(operation) => self.operation(&mut body, statement.span, operation),
@@ -121,20 +131,24 @@ impl Validator<'_> {
                     body.lists.insert(*list);
                     labels.iter().for_each(|&label| self.label(&body, statement.span, label, "bra"));
                 }
-                StatementKind::Pragma(strings) => strings.iter().for_each(|text| self.pragma(statement.span, text)),
+                StatementKind::Pragma(strings) => {
+                    strings.iter().for_each(|text| self.pragma(function, statement.span, text))
+                }
                 _ => {}
             }
         }
-        if body.changes_registers {
-            self.register_changes(function);
+        if body.counts_registers {
+            self.register_counts(function);
         }
     }
 
-    fn pragma(&mut self, span: Span, text: &str) {
+    fn pragma(&mut self, function: &PtxFunction, span: Span, text: &str) {
         const KNOWN: [&str; 6] =
             ["nounroll", "used_bytes_mask", "enable_smem_spilling", "frequency", "mma_throughput", "blocksareclusters"];
         if matches!(text.trim(), "used_bytes_mask" | "frequency") {
             self.error(span, format!("the pragma {} needs a number", quoted(text)));
+        } else if text == "enable_smem_spilling" && !function.is_kernel {
+            self.error(span, format!("the pragma `{text}` is only for kernels"));
         } else if !text.split_whitespace().next().is_some_and(|word| KNOWN.contains(&word)) {
             self.report(span, Diagnostic::warning(format!("ptxas ignores the pragma {}", quoted(text))));
         }
@@ -181,14 +195,6 @@ impl Validator<'_> {
                         self.report(span, Diagnostic::warning(message));
                     }
                 }
-                Operand::Address(Address { base: AddressBase::Register(base), .. })
-                    if spec.space() == MemorySpace::Tensor && base.ty().bits() != 32 =>
-                {
-                    self.report(
-                        span,
-                        Diagnostic::warning("ptxas accepts this, but tensor memory has 32-bit addresses"),
-                    );
-                }
                 Operand::Label(label) => self.label(body, span, *label, opcode.family()),
                 Operand::Unified(_) => self.require_gate(span, ".unified", "90 8.0"),
                 Operand::Sum(..) => {
@@ -221,6 +227,10 @@ impl Validator<'_> {
                     self.error(span, format!("{} is {problem}", quoted(name)));
                 } else if variable.space == MemorySpace::Param && forbidden.is_none() && operation.guard().is_some() {
                     self.error(span, format!("{} belongs to a call, so an access cannot have a guard", quoted(name)));
+                } else if (variable.space, forbidden, access) == (MemorySpace::Param, None, Access::Load)
+                    && !body.returned.contains(&Arc::as_ptr(variable))
+                {
+                    self.error(span, format!("{} is read, but no call before this returns it", quoted(name)));
                 } else if body.function.is_kernel && forbidden.is_some() && opcode.has("param::func") {
                     self.error(
                         span,
@@ -238,7 +248,7 @@ impl Validator<'_> {
         if (has_address || opcode.family() == "cvta") && self.module.address_size == Some(64) {
             address_problem(operation).into_iter().for_each(|problem| self.report(span, problem));
         }
-        body.changes_registers |= opcode.family() == "setmaxnreg";
+        body.counts_registers |= matches!(opcode.family(), "setmaxnreg" | "wgmma.mma_async");
         if facts.effect == Effect::Call {
             self.call(body, span, operation);
         } else if facts.effect == Effect::Ordered
@@ -285,28 +295,6 @@ impl Validator<'_> {
                     .and_then(|name| crate::text::did_you_mean(name, defined));
                 self.report(span, Diagnostic::error(format!("the label {} is not defined", name())).help(help));
             }
-        }
-    }
-
-    /// `setmaxnreg.dec` cannot ask for more registers than the kernel ever has.
-    fn register_changes(&mut self, kernel: &PtxFunction) {
-        let changes = |direction| {
-            kernel.body.iter().filter_map(move |statement| {
-                let change = statement.operation().filter(|operation| operation.opcode().family() == "setmaxnreg")?;
-                change.opcode().has(direction).then_some((statement.span, change.operands()[0].integer()?))
-            })
-        };
-        let product =
-            |kind| Some(kernel.directive(kind)?.iter().map(|&value| i64::from(value)).fold(1, i64::saturating_mul));
-        let threads = product(DirectiveKind::MaxThreads).or(product(DirectiveKind::RequiredThreads));
-        let by_threads = threads.map(|threads| i64::from(REGISTERS_PER_SM) / threads.max(1));
-        let Some(at_entry) = product(DirectiveKind::MaxRegisters).or(by_threads) else { return };
-        let most = changes("inc").map(|(_, count)| count).fold(at_entry, i64::max);
-        for (span, count) in changes("dec").filter(|&(_, count)| count > most) {
-            self.error(
-                span,
-                format!("`setmaxnreg.dec` asks for {count} registers, and this kernel has {most} at most"),
-            );
         }
     }
 }

@@ -121,7 +121,9 @@ impl Validator<'_> {
         }
     }
 
-    pub(super) fn call(&mut self, body: &Body, span: Span, call: &Operation) {
+    pub(super) fn call(&mut self, body: &mut Body, span: Span, call: &Operation) {
+        let results = call.operand("results").into_iter().flat_map(Operand::elements);
+        body.returned.extend(results.filter_map(Operand::leaf_variable).map(Arc::as_ptr));
         let named = |name: &str| self.functions.get(name).copied();
         let signature = match (call.operand("function"), call.operand("candidates")) {
             (Some(Operand::Function(name)), None) => match named(name) {

@@ -11,6 +11,7 @@
 mod declarations;
 mod instructions;
 mod linkage;
+mod registers;
 mod variables;
 
 pub(crate) use declarations::name_problem;
@@ -108,6 +109,8 @@ struct Validator<'a> {
     needed: PtxVersion,
     /// Instructions that later versions lack.
     withdrawn: Vec<(Span, Opcode)>,
+    /// An upper bound, with room for alignment.
+    all_shared_bytes: u64,
     opcodes: FxHashMap<Opcode, instructions::OpcodeFacts>,
 }
 
@@ -119,6 +122,7 @@ impl<'a> Validator<'a> {
             found: Vec::new(),
             needed: PtxVersion::FIRST,
             withdrawn: Vec::new(),
+            all_shared_bytes: 0,
             opcodes: FxHashMap::default(),
         };
         validator.require(
@@ -135,6 +139,7 @@ impl<'a> Validator<'a> {
                 validator.body(function);
             }
         }
+        module.kernels().for_each(|kernel| validator.resources(kernel));
         validator
     }
 

@@ -14,6 +14,10 @@ impl Validator<'_> {
     pub(super) fn variable(&mut self, variable: &Variable, at_top_level: bool) {
         let (span, name, space) = (variable.span, quoted(&variable.name), variable.space);
         self.name(span, &variable.name);
+        if space == MemorySpace::Shared {
+            let padded = variable.size_bytes().saturating_add(variable.alignment());
+            self.all_shared_bytes = self.all_shared_bytes.saturating_add(padded);
+        }
         let alignments = [variable.align, variable.pointee.and_then(|(_, align)| align)];
         if let Some(align) = alignments.into_iter().flatten().find(|align| !align.is_power_of_two()) {
             self.error(span, format!("the alignment of {name} must be a power of two, not {align}"));

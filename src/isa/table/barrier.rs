@@ -81,8 +81,9 @@ fn mbarriers(table: &mut Table) {
     ] {
         let mut rows = table.family(name, Barrier, Ordered, help);
         rows.since("80 7.0").together("release|relaxed", "cta|cluster").gate("cta|cluster|shared::cluster", "8.0");
-        rows.gate("relaxed", "90 8.0").gate("expect_tx", "90 8.0");
-        for (state, spaces) in [("=state:b64", "$cta"), ("=state:b64 sink!", "$shared")] {
+        rows.gate("relaxed", "90 8.6").gate("expect_tx", "90 8.0");
+        let discarded = if name == "mbarrier.arrive" { "=state:b64 sink! since=7.1" } else { "=state:b64 sink!" };
+        for (state, spaces) in [("=state:b64", "$cta"), (discarded, "$shared")] {
             let order = "[release|relaxed] [cta|cluster]";
             rows.form(
                 format!("{order} [{spaces}] b64"),

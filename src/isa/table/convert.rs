@@ -79,12 +79,12 @@ fn packed_conversions(cvt: &mut Rows) {
     const FROM_ONE: &str = "=d, a:U";
     const FP8: &str = "90 7.8; 89 8.1";
     const STOCHASTIC: &str = "100a,103a,107a 8.7";
-    const SCALE: &str = "scale:b16 if=scaled::n2::ue8m0, scale:b8 reg if=scaled::n1::ue8m0";
+    const SCALE: &str = "scale:b16 reg if=scaled::n2::ue8m0, scale:b8 reg if=scaled::n1::ue8m0";
     for (to, operands) in [("f16x2", "=d wider, high:U wider, low:U wider"), ("bf16x2", FROM_TWO)] {
         cvt.form(format!("rn|rz [relu] [satfinite] [pzo] {to} f32"), operands).since("80 7.0").gate("satfinite", "8.1");
     }
-    cvt.form("rs [relu] [satfinite] f16x2|bf16x2 f32", "=d, high:U, low:U, random:b32 reg").since(STOCHASTIC);
-    cvt.form("rs [relu] satfinite e4m3x4|e5m2x4|e2m3x4|e3m2x4|e2m1x4 f32", "=d, a:U*4, random:b32 reg")
+    cvt.form("rs [relu] [satfinite] f16x2|bf16x2 f32", "=d, high:U, low:U, random:b32 reg untyped").since(STOCHASTIC);
+    cvt.form("rs [relu] satfinite e4m3x4|e5m2x4|e2m3x4|e3m2x4|e2m1x4 f32", "=d, a:U*4, random:b32 reg untyped")
         .since(STOCHASTIC);
     for (formats, gate) in [("e4m3x2|e5m2x2", FP8), ("e2m3x2|e3m2x2|e2m1x2", BLACKWELL)] {
         let narrowing = format!("rn|rz satfinite [relu] [pzo] [scaled::n1::ue8m0] {formats}");

@@ -68,6 +68,7 @@ fn bulk(table: &mut Table) {
         format!("{ORDER} shared::cluster global $tx [$multicast] [L2::cache_hint] [$report] [b128]"),
         format!("{RANGE}, [mbar], {MULTICAST}, {POLICY}"),
     );
+    copy.gate("relaxed", "90a,100f,110f");
     copy.form("[weak|relaxed] [cta|cluster] shared::cluster shared::cta $tx [b128]", format!("{RANGE}, [mbar]"));
     copy.form(
         format!("{ORDER} global shared::cta bulk_group [L2::cache_hint] [cp_mask] [b128]"),

@@ -32,12 +32,7 @@ pub(super) fn rows(table: &mut Table) {
         .form("commit_group", "")
         .since("9.5");
     let mut wait = table.family("fabric.wait", Barrier, Ordered, "Waits until fabric operations have read their data.");
-    wait.form("sync_restrict::reads", "").since("100 9.3").until(
-        "",
-        100,
-        "9.4",
-        "write `fabric.wait.sync_restrict::read 0`",
-    );
+    wait.form("sync_restrict::reads", "").since("100 9.3");
     wait.form("sync_restrict::read", "pending(0..) imm unchecked").since("100 9.5");
 }
 

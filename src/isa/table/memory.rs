@@ -25,15 +25,12 @@ fn access_rules(rows: &mut Rows) {
         "relaxed|acquire|release sys !local|$shared !$evict1|$evict2|L2::cache_hint|$prefetch !v2|v4|v8",
     );
     rows.gate("mmio acquire|release", "9.3");
-    rows.requires("b128", "!v2|v4|v8").requires("v8", "!b64|u64|s64|f64");
-    rows.undocumented("v8 !b32|u32|s32|f32", "the manual has .v8 only for 32-bit types");
+    rows.requires("b128", "!v2|v4|v8").requires("v8", "b32|u32|s32|f32");
     // Accesses of 256 bits.
-    for wide in ["v8 b32|u32|s32|f32", "v4 b64|u64|s64|f64"] {
+    for wide in ["v8", "v4 b64|u64|s64|f64"] {
         rows.gate(wide, "100 8.8").requires(wide, "!const|local|$shared|$param");
     }
-    rows.requires("$evict2", "v4|v8")
-        .requires("$evict2 v4", "b64|u64|s64|f64")
-        .requires("$evict2 v8", "b32|u32|s32|f32");
+    rows.requires("$evict2", "v4|v8").requires("$evict2 v4", "b64|u64|s64|f64");
 }
 
 fn loads_and_stores(table: &mut Table) {
@@ -67,7 +64,7 @@ fn loads_and_stores(table: &mut Table) {
         "[a] store, b*v, [mbar]",
     );
     remote.undocumented("shared::cta", "the manual has only .shared::cluster here");
-    remote.requires("b128", "!v2|v4").gate("b128", "9.2");
+    remote.requires("cluster", "!shared::cta").requires("b128", "!v2|v4").gate("b128", "9.2");
     remote.since("90 8.1").requires("v4", "!b64|u64|s64|f64");
     remote.form("[mmio] release gpu|sys [global] b8|u8|s8|$scalar", "[a] store, b").since("100 8.7");
     remote.requires("mmio", "sys");

@@ -8,7 +8,7 @@ use crate::isa::operand::shape_of;
 
 /// Targets with FP6, FP4 and block scaling in `mma.sync`.
 const NARROW_FLOATS: &str = "120f 8.7";
-const SCALES: &str = "scale_a:b32, select_a:u16*2, scale_b:b32, select_b:u16*2";
+const SCALES: &str = "scale_a:b32 reg, select_a:u16*2, scale_b:b32 reg, select_b:u16*2";
 
 pub(super) fn rows(table: &mut Table) {
     let mut mma = table.family("mma", Tensor, Collective, "One warp computes D = A * B + C on the tensor cores.");
@@ -69,14 +69,6 @@ fn dense(mma: &mut Rows) {
             mma.gate("e3m2|e2m3|e2m1", NARROW_FLOATS).gate("kind::f8f6f4 f16", "8.7");
         }
     }
-    for (slots, bits, gate) in [
-        ("m16n8k16 row col f32 tf32 tf32 f32", 32, "80 7.0"),
-        ("m16n8k16 row col kind::f8f6f4 f32 $fp8fp6fp4 $fp8fp6fp4 f32", 8, "100f,110f,120f 8.7"),
-    ] {
-        mma.form(format!("sync aligned {slots}"), operands("m16n8k16", bits, "f32", false)).since(gate);
-        mma.gate("e3m2|e2m3|e2m1", NARROW_FLOATS)
-            .undocumented("", "the manual does not have this shape for these types");
-    }
     block_scaled(mma, "", ["m16n8k32", "m16n8k64"], "");
 }
 
@@ -104,7 +96,7 @@ fn sparse(mma: &mut Rows) {
         ("m16n8k8", "", "tf32", 32, "f32", "0..3", "80 7.1"),
         ("m16n8k16", "", "tf32", 32, "f32", "0..1", "80 7.1"),
         ("m16n8k64", "", "$fp8", 8, "f32", "0", "89 8.4"),
-        ("m16n8k64", "kind::f8f6f4", "$fp8fp6fp4", 8, "f32 f16", "0", NARROW_FLOATS),
+        ("m16n8k64", "kind::f8f6f4", "$fp8fp6fp4", 8, "f32 f16", "0", BLACKWELL),
         ("m16n8k32", "[satfinite]", "u8|s8", 8, "s32", "0..1", "80 7.1"),
         ("m16n8k64", "[satfinite]", "u8|s8", 8, "s32", "0", "80 7.1"),
         ("m16n8k64", "[satfinite]", "u4|s4", 4, "s32", "0..1", "80 7.1"),
@@ -115,7 +107,8 @@ fn sparse(mma: &mut Rows) {
             let matrices = operands(shape, bits, total, true);
             let with = |selectors| format!("{matrices}, metadata:b32 reg, selector:u32({selectors}) imm");
             mma.form(slots.clone(), with(selectors)).since(gate).gate(ORDERED, "8.5").requires("kind::f8f6f4", ORDERED);
-            if bits == 16 && selectors == "0..1" {
+            mma.gate("kind::f8f6f4 e3m2|e2m3|e2m1|f16", NARROW_FLOATS);
+            if (inputs, total) == ("f16", "f32") && selectors == "0..1" {
                 mma.form(slots, with("2..3")).since(gate).gate(ORDERED, "8.5");
                 mma.undocumented("", "the manual has only 0 and 1 as selectors for this shape");
             }

@@ -126,10 +126,10 @@ fn tensor_maps(table: &mut Table) {
     let mut replace = table.family("tensormap.replace", Global, Ordered, "Changes one field of a tensor map.");
     replace.since("90a,100f,110f,120f 8.3").gate("swizzle_atomicity", BLACKWELL);
     for (fields, ty, operands) in [
-        ("global_address", "b64", "value"),
-        ("rank", "b32", "value"),
-        ("box_dim|global_dim|element_stride", "b32", "dimension:u32(0..4) imm, value"),
-        ("global_stride", "b64", "dimension:u32(0..4) imm, value"),
+        ("global_address", "b64", "value:b64"),
+        ("rank", "b32", "value:b32"),
+        ("box_dim|global_dim|element_stride", "b32", "dimension:u32(0..4) imm, value:b32"),
+        ("global_stride", "b64", "dimension:u32(0..4) imm, value:b64"),
         ("elemtype", "b32", "value(0..15) imm"),
         ("interleave_layout", "b32", "value(0..2) imm"),
         ("swizzle_mode", "b32", "value(0..4) imm"),
