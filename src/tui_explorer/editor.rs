@@ -1,7 +1,10 @@
 //! The text area that holds the spec.
 
+use std::hash::BuildHasher;
+
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::style::Style;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 use tui_textarea::{CursorMove, TextArea};
 
 use super::Theme;
@@ -14,6 +17,9 @@ const MOST_COLOURED_LINES: usize = 1000;
 #[derive(Debug)]
 pub(super) struct Editor {
     pub(super) area: TextArea<'static>,
+    /// The text area records a replacement as a deletion and an insertion. These are the hashes of the texts in
+    /// between, at which undo and redo must not stop.
+    halfway: FxHashSet<u64>,
 }
 
 impl Editor {
@@ -22,7 +28,7 @@ impl Editor {
         area.set_max_histories(1000);
         area.set_undo_coalescing(true);
         area.set_cursor_line_style(Style::new());
-        Self { area }
+        Self { area, halfway: FxHashSet::default() }
     }
 
     pub(super) fn text(&self) -> String {
@@ -32,14 +38,33 @@ impl Editor {
     /// Returns whether the text changed.
     pub(super) fn key(&mut self, key: KeyEvent) -> bool {
         match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
-            (KeyCode::Char('z'), true) => self.area.undo(),
-            (KeyCode::Char('y'), true) => self.area.redo(),
+            (KeyCode::Char('z'), true) => self.travel(TextArea::undo),
+            (KeyCode::Char('y'), true) => self.travel(TextArea::redo),
             (KeyCode::Char('v'), true) => self.area.paste(),
             (KeyCode::Home, true) => self.go_to(0, 0),
             (KeyCode::End, true) => self.go_to(usize::MAX, usize::MAX),
             (KeyCode::Char('j'), true) => self.area.input(KeyEvent::from(KeyCode::Enter)),
             _ => self.area.input(key),
         }
+    }
+
+    fn fingerprint(&self) -> u64 {
+        FxBuildHasher.hash_one(self.area.lines())
+    }
+
+    fn travel(&mut self, step: fn(&mut TextArea<'static>) -> bool) -> bool {
+        let changed = step(&mut self.area);
+        if changed && self.halfway.contains(&self.fingerprint()) {
+            step(&mut self.area);
+        }
+        changed
+    }
+
+    fn replace_selection(&mut self, text: &str) {
+        if self.area.insert_str("") && !text.is_empty() {
+            self.halfway.insert(self.fingerprint());
+        }
+        self.area.insert_str(text);
     }
 
     fn go_to(&mut self, row: usize, column: usize) -> bool {
@@ -57,7 +82,7 @@ impl Editor {
     pub(super) fn replace(&mut self, text: &str) {
         let (row, column) = self.area.cursor();
         self.area.select_all();
-        self.area.insert_str(text);
+        self.replace_selection(text);
         self.go_to(row, column);
     }
 
@@ -77,7 +102,7 @@ impl Editor {
         self.go_to(row, start);
         self.area.start_selection();
         (0..length).for_each(|_| self.area.move_cursor(CursorMove::Forward));
-        self.area.insert_str(text);
+        self.replace_selection(text);
         self.go_to(row, column);
     }
 

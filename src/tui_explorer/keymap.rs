@@ -152,7 +152,7 @@ pub(super) const BINDINGS: &[Binding] = {
         bind(
             &[Pane::Ptx, Pane::Run],
             ", .",
-            "iteration",
+            "loop",
             "Which execution of the line is shown",
             &[((NONE, Char(',')), Iteration(false)), ((NONE, Char('.')), Iteration(true))],
         ),

@@ -104,10 +104,7 @@ fn picture(app: &App, access: &BankConflict, width: u16, height: u16) -> Vec<Lin
             None => app.faint(format!("{:<cell$}", "·")),
         })));
     }
-    lines.extend(
-        (shown < depth)
-            .then(|| Line::from(format!("and {} more", counted(depth - shown, "wavefront")).fg(app.theme.error))),
-    );
+    lines.extend((shown < depth).then(|| Line::from(format!("and {} more", depth - shown).fg(app.theme.error))));
     lines
 }
 

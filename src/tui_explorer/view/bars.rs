@@ -9,10 +9,10 @@ use crate::tui_explorer::App;
 use crate::tui_explorer::app::{Disk, Overlay, Pane, Tone};
 use crate::tui_explorer::keymap::BINDINGS;
 
-pub(super) fn draw(frame: &mut Frame, app: &App, [top, status, hints]: [Rect; 3]) {
+pub(super) fn draw(frame: &mut Frame, app: &App, [top, mut status, hints]: [Rect; 3]) {
     frame.render_widget(headline(app).bg(app.theme.selection), top);
     let (tone, text) = status_text(app);
-    frame.render_widget(Line::from(format!(" {text}").fg(app.colour(tone))), status);
+    super::put(frame, &mut status, [Line::from(format!(" {text}").fg(app.colour(tone)))]);
     frame.render_widget(key_hints(app, hints.width), hints);
 }
 
@@ -22,7 +22,9 @@ fn headline(app: &App) -> Line<'static> {
     let product = chip.product().map_or_else(String::new, |name| format!(" {name}"));
     let mut parts =
         vec![format!("{}{state}", app.document.name()).bold(), format!("{chip}{product}").bold().fg(app.theme.accent)];
-    if let Some(report) = app.report() {
+    if !app.problems.is_empty() {
+        parts.push("the spec has a mistake".fg(app.theme.error));
+    } else if let Some(report) = app.report() {
         if let Some(run) = &report.run {
             parts.push(format!("run: {}", super::run::verdict(run)).fg(app.colour(super::run::tone(run))));
         }

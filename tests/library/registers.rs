@@ -1,0 +1,69 @@
+use oxiptx::{RegisterPressureReport, analyze_register_pressure};
+
+use crate::{kernel_of, module_with};
+
+fn pressure(body: &str) -> RegisterPressureReport {
+    analyze_register_pressure(kernel_of(&module_with("", body)))
+}
+
+fn live(body: &str) -> Vec<u32> {
+    pressure(body).lines.iter().map(|line| line.live).collect()
+}
+
+#[test]
+fn a_value_lives_from_its_write_to_its_last_read_and_64_bits_count_twice() {
+    let report = pressure(
+        "ld.param.u64 %rd1, [data];
+         mov.u32 %r1, %tid.x;
+         add.u32 %r2, %r1, 1;
+         add.u32 %r3, %r1, %r2;
+         st.global.u32 [%rd1], %r3;",
+    );
+    assert_eq!(report.lines.iter().map(|line| line.live).collect::<Vec<_>>(), [2, 3, 4, 3, 0]);
+    assert_eq!((report.peak, report.peak_line), (4, 3));
+    assert_eq!(report.live_at_peak, ["%rd1", "%r1", "%r2"]);
+}
+
+#[test]
+fn a_loop_keeps_alive_what_its_next_iteration_reads() {
+    // %r1 is last read at the top of the loop, but the back edge needs it below that too.
+    let body = "mov.u32 %r1, %tid.x;
+                mov.u32 %r2, 0;
+         again: add.u32 %r2, %r2, %r1;
+                setp.lt.u32 %p1, %r2, 100;
+                @%p1 bra again;
+                ret;";
+    assert_eq!(live(body), [1, 2, 2, 2, 2, 0]);
+    assert_eq!(pressure(body).peak_predicates, 1);
+}
+
+#[test]
+fn a_guarded_write_does_not_end_the_value_before_it() {
+    let body = |guard| format!("mov.u32 %r1, 7; mov.pred %p1, 1; {guard} mov.u32 %r1, 8; st.shared.u32 [s], %r1;");
+    assert_eq!(live(&body("@%p1")), [1, 1, 1, 0]);
+    assert_eq!(live(&body("")), [1, 0, 1, 0]);
+}
+
+#[test]
+fn a_first_write_under_a_guard_does_not_reach_back_to_the_entry() {
+    let body =
+        "mov.pred %p1, 1; @%p1 bra skip; ret; skip: mov.pred %p2, 1; @%p1 mov.u32 %r1, 8; @%p1 st.shared.u32 [s], %r1;";
+    assert_eq!(live(body), [0, 0, 0, 0, 1, 0]);
+}
+
+#[test]
+fn the_two_sides_of_a_branch_do_not_add_up() {
+    let body = "mov.u32 %r1, 1; mov.u32 %r2, 2; mov.pred %p1, 1; @%p1 bra other;
+                mov.u32 %r3, 3; st.shared.u32 [%r1], %r3; ret;
+         other: mov.u32 %r4, 4; st.shared.u32 [%r2], %r4;";
+    assert_eq!(live(body), [1, 2, 2, 2, 2, 0, 0, 2, 0]);
+}
+
+#[test]
+fn launch_bounds_set_the_limit() {
+    let limit = |directives| analyze_register_pressure(kernel_of(&module_with(directives, "ret;"))).limit;
+    assert_eq!(
+        [limit(""), limit(".maxntid 1024"), limit(".reqntid 128 .minnctapersm 3"), limit(".maxnreg 40")],
+        [255, 64, 168, 40]
+    );
+}

@@ -1,0 +1,119 @@
+//! The commands that need no terminal.
+
+use serde_json::json;
+
+use crate::{call, call_with, ptxas};
+
+const STORE: &str = ".version 7.0\n.target sm_80\n.address_size 64\n.entry put(.param .u64 out) {\n.reg .b32 %r<2>; .reg .b64 %rd<2>;\n\
+                     ld.param.u64 %rd1, [out]; mov.u32 %r1, %tid.x; mad.wide.u32 %rd1, %r1, 4, %rd1;\nst.global.u32 [%rd1], %r1;\n}\n";
+const LAUNCH: &str = "ptx = \"k.ptx\"\n[launch]\ngrid = 1\nblock = 4\nargs = [\"out\"]\n[buffers.out]\ntype = \"u32\"\nlen = 4\nexpect = [0, 1, 2, 3]\n";
+
+#[test]
+fn the_exit_status_tells_a_wrong_kernel_from_wrong_usage() {
+    for (arguments, input, status, complaint) in [
+        ("emit -", "template = \"softmax\"", 0, ""),
+        ("emit -", "template = \"softmx\"", 1, "<stdin>:1:12"),
+        ("emit samples/kernel.toml --set stages=9", "", 1, "in --set"),
+        ("check -", &STORE.replace("st.global", "st.globl"), 1, "did you mean `.global`?"),
+        ("check - --sm 75", STORE, 0, "0 errors"),
+        ("run -", STORE, 1, "no launch"),
+        ("emit missing.toml", "", 2, "cannot read missing.toml"),
+        ("check samples missing.ptx", "", 2, "cannot read samples"),
+        ("emit samples/kernel.toml --sm 70", "", 2, "unknown target"),
+        ("new gem", "", 2, "did you mean `gemm`?"),
+        ("isa ldmatrx", "", 2, "did you mean"),
+        ("samples/kernel.toml", "", 2, "needs a terminal"),
+        ("samples/kernel.toml --theme drak", "", 2, "use dark, light"),
+        ("emit -", &"#".repeat(2 << 20), 2, "limit of 1 MiB"),
+        ("run samples/kernel.toml --set m=2000000000", "", 1, "is the limit"),
+    ] {
+        let answer = call(arguments, input);
+        assert_eq!(answer.status, status, "{arguments}: {}", answer.err);
+        assert!(answer.err.contains(complaint), "{arguments}: {}", answer.err);
+    }
+}
+
+#[test]
+fn json_keeps_its_keys_when_the_spec_is_wrong() {
+    let answer = call("report - --json", "template = \"gemm\"\n[params]\ntile_mm = 1");
+    let (report, first) = (answer.json(), &answer.json()["diagnostics"][0]);
+    assert_eq!(answer.status, 1);
+    assert_eq!(
+        (&first["severity"], &first["file"], &first["line"], &first["column"]),
+        (&json!("error"), &json!("<stdin>"), &json!(3), &json!(1))
+    );
+    assert!(["target", "registers", "shared_bytes", "banks", "schedule"].iter().all(|key| report.get(key).is_some()));
+    assert_eq!(call("run - --json", "template = 1").json()["passed"], false);
+}
+
+#[test]
+fn an_unknown_instruction_is_reported_and_does_not_stop_the_report() {
+    let answer = call("report - --json", &STORE.replace("st.global.u32", "teleport.u32"));
+    assert_eq!(
+        (answer.status, &answer.json()["diagnostics"][0]["line"], &answer.json()["registers"]["peak"]),
+        (1, &json!(7), &json!(3))
+    );
+}
+
+#[test]
+fn a_new_spec_gives_the_default_kernel_and_overwrites_nothing() {
+    for template in call("templates --json", "").json().as_array().unwrap() {
+        let name = template["name"].as_str().unwrap();
+        let emitted = call("emit -", &call(&format!("new {name}"), "").out);
+        assert_eq!((emitted.status, emitted.out), (0, call("emit -", &format!("template = \"{name}\"")).out));
+    }
+    let folder = tempfile::tempdir().unwrap();
+    assert_eq!(
+        ["gemm", "softmax"].map(|name| call_with(folder.path(), &format!("new {name} -o k.toml"), "", &[]).status),
+        [0, 2]
+    );
+    assert!(std::fs::read_to_string(folder.path().join("k.toml")).unwrap().contains("template = \"gemm\""));
+}
+
+#[test]
+fn run_compares_saves_and_reports_faults() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("k.ptx"), STORE).unwrap();
+    std::fs::write(folder.path().join("k.toml"), LAUNCH).unwrap();
+    let run = |options: &str| call_with(folder.path(), &format!("run k.toml {options}"), "", &[]);
+
+    let passed = run("--json --save saved").json();
+    assert_eq!(
+        (&passed["passed"], &passed["fault"], &passed["thread_instructions"]),
+        (&json!(true), &json!(null), &json!(16))
+    );
+    assert!(std::fs::read(folder.path().join("saved/out.npy")).unwrap().ends_with(&[2, 0, 0, 0, 3, 0, 0, 0]));
+
+    let wrong = run("--set buffers.out.expect=[0,1,9,3]");
+    assert!(wrong.status == 1 && wrong.out.contains("out[2]"), "{}", wrong.out);
+    let fault = &run("--json --set launch.block=5").json()["fault"];
+    assert_eq!((&fault["kind"], &fault["line"]), (&json!("out_of_bounds"), &json!(7)));
+    let report = call_with(folder.path(), "report k.toml --json --set launch.block=5", "", &[]).json();
+    assert_eq!((&report["run"]["passed"], &report["target"]), (&json!(false), &json!("sm_80")));
+}
+
+#[test]
+fn a_large_launch_is_sampled_and_never_called_a_pass() {
+    let run = &call("report samples/kernel.toml --json --set m=2048 --set n=2048 --set k=512", "").json()["run"];
+    assert_eq!(
+        (&run["outcome"], &run["passed"], &run["blocks_total"]),
+        (&json!("partial"), &json!(false), &json!(256))
+    );
+}
+
+#[test]
+fn ptxas_adds_its_own_figure_when_it_is_there() {
+    assert_eq!(call("report - --json", STORE).json()["registers"]["ptxas"], json!(null));
+    let folder = tempfile::tempdir().unwrap();
+    let broken = call_with(folder.path(), "report - --json", STORE, &[("PTXAS", &folder.path().join("absent"))]);
+    assert!(broken.status == 0 && broken.json()["registers"]["ptxas_error"].is_string());
+
+    let Some(ptxas) = ptxas::find("the figure from ptxas in a report") else { return };
+    let variables: Vec<_> = ["PATH", "PTXAS"]
+        .into_iter()
+        .filter_map(|name| Some((name, std::path::PathBuf::from(std::env::var_os(name)?))))
+        .collect();
+    let variables: Vec<_> = variables.iter().map(|(name, value)| (*name, value.as_path())).collect();
+    let registers = &call_with(folder.path(), "report - --json", STORE, &variables).json()["registers"]["ptxas"];
+    assert!(ptxas.assemble(STORE).unwrap().log.contains(&format!("Used {registers} registers")));
+}

@@ -1,0 +1,45 @@
+//! The real `oxiptx-explore` binary.
+
+#![cfg(feature = "app")]
+
+#[path = "../support/ptxas.rs"]
+mod ptxas;
+
+mod commands;
+mod samples;
+#[cfg(unix)]
+mod terminal;
+
+use std::io::Write;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+const PROGRAM: &str = env!("CARGO_BIN_EXE_oxiptx-explore");
+
+struct Answer {
+    status: i32,
+    out: String,
+    err: String,
+}
+
+impl Answer {
+    fn json(&self) -> serde_json::Value {
+        serde_json::from_str(&self.out).unwrap_or_else(|error| panic!("{error}: {}{}", self.out, self.err))
+    }
+}
+
+/// Runs it in `folder` as a user without a CUDA toolkit would, unless `variables` say otherwise.
+fn call_with(folder: &Path, arguments: &str, input: &str, variables: &[(&str, &Path)]) -> Answer {
+    let mut command = Command::new(PROGRAM);
+    command.args(arguments.split_whitespace()).current_dir(folder).env_clear().envs(variables.iter().copied());
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    // A command that takes no input may have ended already.
+    let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+    let output = child.wait_with_output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Answer { status: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
+}
+
+fn call(arguments: &str, input: &str) -> Answer {
+    call_with(Path::new(env!("CARGO_MANIFEST_DIR")), arguments, input, &[])
+}

@@ -1,0 +1,152 @@
+//! The app in a pseudo-terminal.
+
+use std::io::{Read, Write};
+use std::path::Path;
+use std::sync::mpsc::{Receiver, channel};
+use std::time::Duration;
+
+use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
+
+const F2: &str = "\x1bOQ";
+const ALT_UP: &str = "\x1b[1;3A";
+const DOWN: &str = "\x1b[B";
+const CTRL_Q: &str = "\x11";
+const CTRL_S: &str = "\x13";
+/// Only a test that fails waits this long.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+struct Session {
+    child: Box<dyn Child + Send + Sync>,
+    master: Box<dyn MasterPty + Send>,
+    keys: Box<dyn Write + Send>,
+    output: Receiver<Vec<u8>>,
+    screen: vt100::Parser,
+}
+
+impl Session {
+    fn start(folder: &Path, arguments: &[&str]) -> Self {
+        let (rows, cols) = (50, 200);
+        let pair = native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
+        let mut command = CommandBuilder::new(crate::PROGRAM);
+        command.args(arguments.iter().chain(&["--no-ptxas"]));
+        command.cwd(folder);
+        command.env("XDG_STATE_HOME", folder.join("state"));
+        let (child, mut reader) = (pair.slave.spawn_command(command).unwrap(), pair.master.try_clone_reader().unwrap());
+        let (sender, output) = channel();
+        std::thread::spawn(move || {
+            let mut bytes = [0; 8192];
+            while reader.read(&mut bytes).is_ok_and(|count| count > 0 && sender.send(bytes[..count].to_vec()).is_ok()) {
+            }
+        });
+        Self {
+            child,
+            keys: pair.master.take_writer().unwrap(),
+            master: pair.master,
+            output,
+            screen: vt100::Parser::new(rows.try_into().unwrap(), cols.try_into().unwrap(), 0),
+        }
+    }
+
+    fn press(&mut self, keys: &str) -> &mut Self {
+        self.keys.write_all(keys.as_bytes()).unwrap();
+        self
+    }
+
+    #[track_caller]
+    fn shows(&mut self, text: &str) -> &mut Self {
+        while !self.screen.screen().contents().contains(text) {
+            let Ok(bytes) = self.output.recv_timeout(PATIENCE) else {
+                panic!("the screen lacks {text:?}:\n{}", self.screen.screen().contents())
+            };
+            self.screen.process(&bytes);
+        }
+        self
+    }
+
+    /// Waits for the end, checks that the terminal is as it was, and returns what is left on it.
+    fn ends(&mut self) -> String {
+        while let Ok(bytes) = self.output.recv_timeout(PATIENCE) {
+            self.screen.process(&bytes);
+        }
+        assert!(self.child.wait().unwrap().success());
+        let screen = self.screen.screen();
+        assert!(!screen.alternate_screen() && !screen.hide_cursor() && !screen.bracketed_paste());
+        assert!(format!("{:?}", self.master.get_termios().unwrap().local_flags).contains("ICANON"));
+        screen.contents()
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+    }
+}
+
+fn spec(name: &str) -> String {
+    format!("template = \"transpose\"\r\n[params]\r\nshared_layout = \"plain\" # try me\r\nname = \"{name}\"\r\n")
+}
+
+#[test]
+fn it_follows_saves_and_keys_and_saves_what_was_typed() {
+    let folder = tempfile::tempdir().unwrap();
+    let (file, other) = (folder.path().join("k.toml"), folder.path().join("k.toml.new"));
+    std::fs::write(&file, spec("first")).unwrap();
+    let mut app = Session::start(folder.path(), &["k.toml", "--sm", "100"]);
+    app.shows(".entry first").shows(".target sm_100").shows("up to 32 ways").shows("run: passed");
+
+    std::fs::write(&file, spec("in_place")).unwrap();
+    app.shows(".entry in_place");
+    std::fs::write(&other, spec("renamed")).unwrap();
+    std::fs::rename(&other, &file).unwrap();
+    app.shows(".entry renamed");
+    std::fs::remove_file(&file).unwrap();
+    app.shows("cannot read k.toml");
+    std::fs::write(&file, spec("recreated")).unwrap();
+    app.shows(".entry recreated");
+
+    app.press(F2).shows(".target sm_103");
+    app.press(DOWN).press(DOWN).press(ALT_UP).shows("tile[1056]").press(CTRL_S).shows("saved k.toml");
+    assert_eq!(std::fs::read_to_string(&file).unwrap(), spec("recreated").replace("plain", "padded"));
+    assert_eq!(app.press(CTRL_Q).ends(), "");
+}
+
+#[test]
+fn edits_outlive_a_signal_and_are_offered_at_the_next_start() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("k.toml"), spec("k")).unwrap();
+    let mut app = Session::start(folder.path(), &["k.toml"]);
+    app.shows(".entry k").press("sm = 89\r").shows(".target sm_89");
+    let kill = format!("kill -TERM {}", app.child.process_id().unwrap());
+    assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    assert!(app.ends().starts_with("unsaved edits are kept in"));
+
+    let mut app = Session::start(folder.path(), &["k.toml"]);
+    app.shows("Unsaved edits").press("\r").shows(".target sm_89").press(CTRL_S).shows("saved").press(CTRL_Q).ends();
+    assert_eq!(std::fs::read_dir(folder.path().join("state/oxiptx")).unwrap().count(), 0);
+}
+
+#[test]
+fn a_ptx_file_is_watched_and_its_mistakes_are_shown() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |body: &str| {
+        std::fs::write(folder.path().join("k.ptx"), format!(".version 7.0\n.target sm_80\n.entry k() {{\n{body}\n}}"))
+            .unwrap()
+    };
+    write("ret;");
+    let mut app = Session::start(folder.path(), &["k.ptx"]);
+    app.shows("no shared accesses");
+    write("rett;");
+    app.shows("line 4: unknown instruction `rett`; did you mean `ret`?").press(CTRL_Q).ends();
+}
+
+#[test]
+fn without_a_file_it_opens_the_gallery() {
+    let folder = tempfile::tempdir().unwrap();
+    Session::start(folder.path(), &[])
+        .shows("Samples")
+        .press(DOWN)
+        .press("\r")
+        .shows(".entry transpose")
+        .press(CTRL_Q)
+        .ends();
+}
