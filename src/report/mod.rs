@@ -43,6 +43,8 @@ pub struct Report {
     pub registers: Registers,
     /// The bytes of shared memory in a block, static and dynamic.
     pub shared_bytes: u64,
+    /// Whether dynamic shared memory comes on top of that, in a size that no launch gives.
+    pub has_unsized_shared: bool,
     /// Bank conflicts.
     pub banks: BankConflictReport,
     /// The schedule.
@@ -87,6 +89,8 @@ impl Report {
             launch: program.guide.clone(),
             registers: Registers { pressure: analyze_register_pressure(function), ..Registers::default() },
             shared_bytes: program.module.static_shared_bytes(function).saturating_add(dynamic_shared.into()),
+            has_unsized_shared: !program.has_launch()
+                && program.module.variables().any(|variable| variable.is_dynamic_shared()),
             schedule: schedule(program, &banks),
             banks,
             run: None,
@@ -98,8 +102,11 @@ impl Report {
 
     /// Adds the registers and spills that ptxas reports. Returns false, and adds nothing, if ptxas is not installed.
     pub fn ask_ptxas(&mut self, program: &Program, cancel: &AtomicBool) -> bool {
+        let runs_here = program.module.target.runs_on(program.chip);
         let has_kernel = program.function().is_some_and(|function| function.is_kernel);
-        let Some(ptxas) = toolchain::find_ptxas().filter(|_| has_kernel && !program.has_errors()) else { return false };
+        let Some(ptxas) = toolchain::find_ptxas().filter(|_| has_kernel && runs_here && !program.has_errors()) else {
+            return false;
+        };
         let target = program.module.target;
         let arch = if target.variant == Variant::Plain { program.chip.target() } else { target };
         match toolchain::measure(&ptxas, &crate::emit_module(&program.module), &self.entry, arch, cancel) {
@@ -137,15 +144,12 @@ fn notes(program: &Program, function: &PtxFunction) -> Vec<String> {
         function.body.iter().filter(|statement| matches!(statement.kind, StatementKind::Unrecognised(_)));
     let calls = function.operations().any(|operation| operation.opcode().family() == "call");
     let kernels = program.module.kernels().count();
-    let unsized_shared =
-        !program.has_launch() && program.module.variables().any(|variable| variable.is_dynamic_shared());
     let notes = [
         (unrecognised.count() > 0)
             .then(|| "instructions that are not understood are missing from the banks and the schedule".to_owned()),
         calls.then(|| "the registers and the schedule leave out the functions that the kernel calls".to_owned()),
         (kernels > 1 && program.entry.is_none())
             .then(|| format!("this is the first of {kernels} kernels; `entry` names another")),
-        unsized_shared.then(|| "dynamic shared memory is sized at launch, and not counted".to_owned()),
     ];
     notes.into_iter().flatten().collect()
 }

@@ -80,7 +80,8 @@ impl fmt::Display for Report {
             .flat_map(|guide| guide.lines().into_iter().skip(1))
             .try_for_each(|line| writeln!(f, "  {line}"))?;
         self.notes.iter().try_for_each(|note| writeln!(f, "  note: {note}"))?;
-        writeln!(f, "\nShared memory: {} bytes", self.shared_bytes)?;
+        let more = if self.has_unsized_shared { ", and as much more as a launch asks for" } else { "" };
+        writeln!(f, "\nShared memory: {} bytes{more}", self.shared_bytes)?;
         self.write_registers(f)?;
         f.write_str(&banks_text(&self.banks))?;
         self.write_schedule(f)?;

@@ -6,10 +6,11 @@ use super::Program;
 use crate::error::Diagnostic;
 use crate::launch::Launch;
 use crate::templates::catalogue::{Template, test_launch};
+use crate::templates::reference::Cost;
 
-/// A run that follows the keys must not spend long on making its inputs, nor on their reference.
+/// Making a launch cannot be cancelled, so one that follows the keys must be quick: these take about 0.1 s.
 const LIVE_ELEMENTS: u64 = 1 << 26;
-const LIVE_OPERATIONS: u64 = 1 << 28;
+const LIVE_REFERENCE: Cost = Cost { elements: 1 << 22, operations: 1 << 27 };
 
 /// How long a caller can wait.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -64,7 +65,9 @@ impl Program {
                             .help("make its sizes smaller".to_owned()))
                     }
                     (Effort::Live, None) => {
-                        let launch = test_launch(&**template, guide, cost.operations <= LIVE_OPERATIONS)?;
+                        let is_small =
+                            cost.elements <= LIVE_REFERENCE.elements && cost.operations <= LIVE_REFERENCE.operations;
+                        let launch = test_launch(&**template, guide, is_small)?;
                         Ok(Arc::clone(live.get_or_init(|| Arc::new(launch))))
                     }
                 }

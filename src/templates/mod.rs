@@ -23,7 +23,7 @@ pub mod gemm;
 mod kernel;
 mod parts;
 pub mod reduction;
-mod reference;
+pub(crate) mod reference;
 pub mod softmax;
 pub mod transpose;
 

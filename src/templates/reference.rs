@@ -13,6 +13,8 @@ use super::{DType, LaunchGuide};
 use crate::launch::{Buffer, Launch};
 
 const SEED: u64 = 0x0dd_ba11;
+/// Where nothing is compared, a large input repeats this many values, which is much quicker to make.
+const PATTERN_LENGTH: u64 = 4099;
 
 /// How much a test launch asks of the host.
 #[derive(Debug, Clone, Copy)]
@@ -46,9 +48,14 @@ impl<'a> Maker<'a> {
 
     /// A buffer, and its values as its type has rounded them.
     fn input(&mut self, name: &str, dtype: DType, count: u64, value: impl Fn(f64) -> f64) -> (Buffer, Vec<f64>) {
-        let values: Vec<f64> = (0..count).map(|_| value(2.0 * self.rng.f64() - 1.0)).collect();
-        let buffer = Buffer::from_f64s(name, dtype.stored(), &values);
+        let drawn = if self.with_reference { count } else { count.min(PATTERN_LENGTH) };
+        let values: Vec<f64> = (0..drawn).map(|_| value(2.0 * self.rng.f64() - 1.0)).collect();
+        let mut buffer = Buffer::from_f64s(name, dtype.stored(), &values);
         let rounded = buffer.to_f64s();
+        if drawn < count {
+            buffer.bytes = buffer.bytes.repeat(count.div_ceil(drawn) as usize);
+            buffer.bytes.truncate((count * u64::from(dtype.bytes())) as usize);
+        }
         (buffer, rounded)
     }
 

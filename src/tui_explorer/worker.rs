@@ -4,6 +4,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Sender, channel};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use super::app::Event;
@@ -12,6 +13,7 @@ use crate::spec::{Input, Options, Problem, Program};
 
 /// While someone types, starting ptxas for every key would only take the processor from the next one.
 const PTXAS_DELAY: Duration = Duration::from_millis(250);
+const TIME_TO_CLEAN_UP: Duration = Duration::from_millis(100);
 
 pub(super) enum Job {
     Build { revision: u64, input: Input, options: Options, uses_ptxas: bool },
@@ -79,9 +81,10 @@ fn build(
 struct Lane {
     jobs: Sender<(Job, Arc<AtomicBool>)>,
     cancel: Arc<AtomicBool>,
+    thread: JoinHandle<()>,
 }
 
-/// Cancels its jobs when it is dropped, so that no ptxas outlives the app for long.
+/// Cancels its jobs when it is dropped, so that no ptxas outlives the app.
 pub(super) struct Worker {
     builds: Lane,
     traces: Lane,
@@ -90,12 +93,12 @@ pub(super) struct Worker {
 impl Lane {
     fn new(events: Sender<Event>) -> Self {
         let (jobs, waiting) = channel::<(Job, Arc<AtomicBool>)>();
-        std::thread::spawn(move || {
+        let thread = std::thread::spawn(move || {
             for (job, cancel) in waiting.iter().filter(|(_, cancel)| !cancel.load(Ordering::Relaxed)) {
                 job.run(&cancel, &mut |event| _ = events.send(event));
             }
         });
-        Self { jobs, cancel: Arc::default() }
+        Self { jobs, cancel: Arc::default(), thread }
     }
 
     fn stop(&mut self) {
@@ -121,5 +124,11 @@ impl Drop for Worker {
     fn drop(&mut self) {
         self.builds.stop();
         self.traces.stop();
+        // Closing its channel ends the thread, once it has killed ptxas and removed its files.
+        self.builds.jobs = channel().0;
+        let start = Instant::now();
+        while !self.builds.thread.is_finished() && start.elapsed() < TIME_TO_CLEAN_UP {
+            std::thread::sleep(Duration::from_millis(1));
+        }
     }
 }

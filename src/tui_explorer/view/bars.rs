@@ -28,7 +28,11 @@ fn headline(app: &App) -> Line<'static> {
         if let Some(run) = &report.run {
             parts.push(format!("run: {}", super::run::verdict(run)).fg(app.colour(super::run::tone(run))));
         }
-        parts.push(format!("shared {:.1} KB", report.shared_bytes as f64 / 1024.0).into());
+        if app.program().is_some_and(|program| !program.module.target.runs_on(program.chip)) {
+            parts.push("does not run on this chip".fg(app.theme.error));
+        }
+        let more = if report.has_unsized_shared { " + dynamic" } else { "" };
+        parts.push(format!("shared {:.1} KB{more}", report.shared_bytes as f64 / 1024.0).into());
         parts.extend(
             (report.target != chip.to_string()).then(|| format!("written for {}", report.target).fg(app.theme.warning)),
         );
