@@ -69,6 +69,22 @@ fn tolerated<'a>(ptxas: &Ptxas, target: SmVersion, version: PtxVersion, lines: &
     (first..).zip(lines).filter(|(number, _)| !refused.contains(number)).map(|(_, line)| *line).collect()
 }
 
+/// ptxas drops an instruction whose result is unused before the stages that may still refuse it. So a scalar result is
+/// stored, and then overwritten to keep it out of the next sample. Whole fragments would take too long.
+fn with_result_stored(line: &str) -> String {
+    let class =
+        line.split_once(" %").filter(|(name, _)| !name.contains(' ')).and_then(|(_, rest)| rest.split_once('0'));
+    let (class, bits) = match class {
+        Some(("p", _)) => return format!("{line} @%p0 st.volatile.global.b8 [%rd31], %b15;"),
+        Some((class @ "b", _)) => (class, 8),
+        Some((class @ "h", _)) => (class, 16),
+        Some((class @ ("r" | "f"), _)) => (class, 32),
+        Some((class @ ("rd" | "fd"), _)) => (class, 64),
+        _ => return line.to_owned(),
+    };
+    format!("{line} st.volatile.global.b{bits} [%rd31], %{class}0; ld.volatile.global.b{bits} %{class}0, [%rd30];")
+}
+
 /// By lowest target and version. One kernel cannot mix two values of `.cta_group`.
 fn by_lowest(samples: &[Sample]) -> BTreeMap<(usize, PtxVersion, bool), Vec<&str>> {
     let mut groups: BTreeMap<_, Vec<&str>> = BTreeMap::new();
@@ -100,7 +116,9 @@ fn every_form_assembles_on_its_lowest_target_and_version() {
         let (last, first): (Vec<&str>, Vec<&str>) =
             lines.iter().partition(|line| ["ret", "exit", "trap", "br"].iter().any(|name| line.starts_with(name)));
         for part in [first, last].concat().chunks(200) {
-            let (text, _) = module(SmVersion::ALL[target], version, part);
+            let kept: Vec<String> = part.iter().map(|line| with_result_stored(line)).collect();
+            let (text, _) =
+                module(SmVersion::ALL[target], version, &kept.iter().map(String::as_str).collect::<Vec<_>>());
             ptxas.assemble(&text).map(drop).unwrap_or_else(|log| panic!("{log}\n{text}"));
         }
     }

@@ -1,0 +1,77 @@
+//! Instructions and their operands.
+
+use super::Printer;
+use crate::ir::{AddressBase, Guard, ImmValue, Label, Operand, Register};
+
+impl Printer<'_> {
+    pub(super) fn instruction(&mut self, guard: Option<Guard>, spelling: &str, operands: &[Operand]) -> &mut Self {
+        if let Some(guard) = guard {
+            self.put(if guard.negated { "@!" } else { "@" }).register(guard.predicate).put(" ");
+        }
+        self.put(spelling).put(if operands.is_empty() { "" } else { " " }).joined(operands, Self::operand).put(";")
+    }
+
+    pub(super) fn register(&mut self, register: Register) -> &mut Self {
+        match (self.function.and_then(|function| function.registers.declared_prefix(register)), register.number()) {
+            (Some(name), None) => self.put(name),
+            (prefix, Some(number)) => self.put(prefix.unwrap_or_else(|| register.class_prefix())).number(number),
+            (None, None) => self.show(register),
+        }
+    }
+
+    pub(super) fn label(&mut self, label: Label) -> &mut Self {
+        match self.function.and_then(|function| function.label_name(label)) {
+            Some(name) => self.text(name),
+            None => self.put("$L").number(label.index()),
+        }
+    }
+
+    pub(super) fn offset(&mut self, offset: i64) -> &mut Self {
+        if offset == 0 { self } else { self.put("+").number(offset) }
+    }
+
+    pub(super) fn immediate(&mut self, value: ImmValue) -> &mut Self {
+        match value {
+            // Large unsigned constants are masks far more often than sizes.
+            ImmValue::U32(value @ 0x0100_0000..) => self.show(format_args!("{value:#x}")),
+            ImmValue::U64(value @ 0x0100_0000..) => self.show(format_args!("{value:#x}")),
+            ImmValue::S64(i64::MIN) => self.put("0x8000000000000000"),
+            ImmValue::F32(value) => self.show(format_args!("0f{:08X}", value.to_bits())),
+            ImmValue::F64(value) => self.show(format_args!("0d{:016X}", value.to_bits())),
+            integer => self.number(integer.integer().unwrap_or_default()),
+        }
+    }
+
+    fn operand(&mut self, operand: &Operand) {
+        match operand {
+            Operand::Register(register) => self.register(*register),
+            Operand::Immediate(value) => self.immediate(*value),
+            Operand::Special(special) => self.show(special),
+            Operand::Variable(variable, offset) => self.text(&variable.name).offset(*offset),
+            Operand::Function(name) => self.text(name),
+            Operand::Label(label) => self.label(*label),
+            Operand::Address(address) => match &address.base {
+                AddressBase::Register(register) => self.put("[").register(*register).offset(address.offset),
+                AddressBase::Variable(variable) => self.put("[").text(&variable.name).offset(address.offset),
+                AddressBase::Absolute => self.put("[").number(address.offset),
+            }
+            .put("]"),
+            Operand::Unified(address) => {
+                self.operand(address);
+                self.put(".unified")
+            }
+            Operand::Vector(elements) => self.put("{").joined(elements, Self::operand).put("}"),
+            Operand::Coordinates(parts) => self.put("[").joined(parts, Self::operand).put("]"),
+            Operand::List(items) => self.put("(").joined(items, Self::operand).put(")"),
+            Operand::Pair(pair) => {
+                self.operand(&pair[0]);
+                return self.put("|").operand(&pair[1]);
+            }
+            Operand::Sink => self.put("_"),
+            Operand::Not(register) => self.put("!").register(*register),
+            Operand::Negated(inner) => return self.put("-").operand(inner),
+            Operand::Part(register, selector) => self.register(*register).put(".").put(selector.as_str()),
+            Operand::Sum(register, offset) => self.register(*register).put("+").number(*offset),
+        };
+    }
+}
