@@ -225,7 +225,10 @@ impl<'a> Parser<'a> {
         });
         let (problem, operands) = match (forms, operands) {
             (Ok(forms), operands) => match Operation::choose(forms, operands?) {
-                Ok(operation) => return Ok(self.push(StatementKind::Operation(operation.guarded(guard)), name)),
+                Ok(operation) => {
+                    self.push(StatementKind::Operation(operation.guarded(guard)), name);
+                    return Ok(());
+                }
                 Err((mismatch, operands)) => {
                     let span = mismatch.operand.map_or(name.span(), |position| self.operand_spans[position]);
                     (mismatch.diagnostic.at(span), operands)

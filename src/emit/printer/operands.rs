@@ -65,11 +65,15 @@ impl Printer<'_> {
             Operand::List(items) => self.put("(").joined(items, Self::operand).put(")"),
             Operand::Pair(pair) => {
                 self.operand(&pair[0]);
-                return self.put("|").operand(&pair[1]);
+                self.put("|").operand(&pair[1]);
+                self
             }
             Operand::Sink => self.put("_"),
             Operand::Not(register) => self.put("!").register(*register),
-            Operand::Negated(inner) => return self.put("-").operand(inner),
+            Operand::Negated(inner) => {
+                self.put("-").operand(inner);
+                self
+            }
             Operand::Part(register, selector) => self.register(*register).put(".").put(selector.as_str()),
             Operand::Sum(register, offset) => self.register(*register).put("+").number(*offset),
         };
