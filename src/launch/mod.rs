@@ -15,6 +15,8 @@ mod fit;
 mod npy;
 mod spec;
 mod tensor_map;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use buffer::show;
 pub use buffer::{Buffer, Element, Expectation, Mismatch};

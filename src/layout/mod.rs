@@ -1,7 +1,8 @@
-//! Where data lies: in the banks of shared memory, and in the registers of a warp.
+//! Where data lies: in the banks and tiles of shared memory, and in the registers of a warp.
 
 pub(crate) mod banks;
 mod fragment;
+pub(crate) mod swizzle;
 
 pub(crate) use fragment::input_bits;
 pub use fragment::{Fragment, Matrix};

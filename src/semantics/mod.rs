@@ -9,6 +9,8 @@ mod exact;
 mod float;
 mod format;
 mod integer;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 use std::sync::Arc;

@@ -92,7 +92,10 @@ impl Cluster {
                 Executor::new(machine, &mut self.state, tally, index, warp, registers).run()?;
             }
         }
-        let activity = self.state.activity;
+        let (activity, is_finished) = (self.state.activity, self.is_finished());
+        if let Some(fault) = self.state.suspicion.take_if(|_| is_finished) {
+            return Err(fault);
+        }
         if activity.progressed || activity.spun { Ok(activity) } else { Err(self.deadlock(machine)) }
     }
 
@@ -106,6 +109,9 @@ impl Cluster {
     /// Says who waits for what.
     pub(super) fn deadlock(&self, machine: &Machine) -> Box<Fault> {
         const LISTED: usize = 6;
+        if let Some(cause) = &self.state.suspicion {
+            return cause.clone();
+        }
         let (geometry, program) = (&machine.geometry, &machine.program);
         // The line, the reason, and the warps with their lanes.
         let mut waits: Vec<(u32, String, Vec<(usize, u32)>)> = Vec::new();

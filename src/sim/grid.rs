@@ -8,7 +8,7 @@ use super::decode::decode;
 use super::fault::{Fault, FaultKind};
 use super::geometry::Geometry;
 use super::lanes::Row;
-use super::memory::{Global, ReadOnly, Regions, Symbols};
+use super::memory::{Global, ReadOnly, Regions, Symbols, TENSOR_COLUMNS, TENSOR_LANES};
 use super::program::Program;
 use super::simd::Simd;
 use super::tally::Tally;
@@ -37,6 +37,8 @@ pub(super) struct Machine<'a> {
     pub(super) constants: ReadOnly,
     /// The bytes between the shared memories of a cluster's blocks.
     pub(super) shared_stride: u32,
+    /// Where tensor memory starts within those bytes.
+    pub(super) tensor_start: u32,
     pub(super) options: &'a RunOptions,
     pub(super) simd: Simd,
     /// How many clusters run.
@@ -65,11 +67,14 @@ impl<'a> Machine<'a> {
         let (symbols, global) = Symbols::new(module, fit, launch, chosen < geometry.clusters())?;
         let program = decode(&symbols, &geometry, options)?;
         let Symbols { shared, parameters, constants, .. } = symbols;
+        let tensor_start = shared.end().next_multiple_of(1024);
+        let tensor_bytes = if program.uses_tensor_memory { 4 * TENSOR_LANES * TENSOR_COLUMNS } else { 0 };
         let machine = Self {
             program,
             geometry,
             global,
-            shared_stride: shared.end().next_multiple_of(1024),
+            shared_stride: tensor_start + tensor_bytes,
+            tensor_start,
             shared,
             parameters,
             constants,
@@ -92,7 +97,9 @@ impl<'a> Machine<'a> {
         let warp = self.program.rows.len() * size_of::<Row>() + 32 * self.program.functions[0].frame_size + WARP_STATE;
         let shadow = if self.options.checks { 28 / self.program.granule as usize } else { 0 };
         let shared = self.shared_stride as usize * (1 + shadow);
-        warp * self.geometry.warps_per_cluster() + shared * self.geometry.blocks_per_cluster
+        warp * self.geometry.warps_per_cluster()
+            + shared * self.geometry.blocks_per_cluster
+            + 4 * self.program.ops.len()
     }
 
     pub(super) fn run_grid(&self) -> Finished {

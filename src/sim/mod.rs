@@ -39,6 +39,8 @@ mod race;
 mod report;
 mod simd;
 mod tally;
+#[cfg(test)]
+mod tests;
 
 pub use fault::{Fault, FaultKind};
 pub use gpu::{GpuRun, run_on_gpu};

@@ -3,7 +3,10 @@
 //! One PTX instruction becomes one or more of them. Their order is also their priority: of a warp's diverged lanes,
 //! those furthest behind run first, which makes them meet again.
 
-use super::exec::{Atomic, Barrier, Call, Collective, CopyAsync, MatrixMove, Mbarrier, Product, Tile, Watched};
+use super::exec::{
+    Atomic, Barrier, BulkCopy, Call, Collective, CopyAsync, GroupProduct, MatrixMove, Mbarrier, Product, TensorOp,
+    Tile, Watched,
+};
 use super::lanes::{Row, Slot};
 use crate::ir::SpecialReg;
 use crate::semantics::Scalar;
@@ -165,6 +168,19 @@ pub(super) enum Detail {
     CommitCopies,
     /// Waits until at most so many groups are pending.
     WaitCopies(u64),
+    BulkCopy(BulkCopy),
+    CommitBulkGroup,
+    WaitBulkGroups(u64),
+    GroupProduct(GroupProduct),
+    CommitProducts,
+    WaitProducts(u64),
+    /// Precedes an instruction that uses accumulators of `wgmma`.
+    RequireFinished(Vec<Slot>),
+    PassOnUnfinished {
+        to: Slot,
+        from: Slot,
+    },
+    Tensor(TensorOp),
     MatrixMove(MatrixMove),
     Tile(Tile),
     Product(Product),
@@ -244,6 +260,7 @@ pub(super) struct Program {
     pub(super) rows: Vec<Initial>,
     /// Whether blocks may wait for each other or combine their results, through global memory.
     pub(super) communicates: bool,
+    pub(super) uses_tensor_memory: bool,
     /// The race detector's unit: the bytes of the smallest access to shared memory, up to 4.
     pub(super) granule: u32,
 }

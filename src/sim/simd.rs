@@ -1,6 +1,6 @@
 //! Chooses the host's vector instructions at run time.
 
-use super::lanes::Row;
+use super::lanes::{Row, Slot};
 
 /// Whether AVX2, FMA and F16C may be used. It is true only where they were detected.
 #[derive(Debug, Clone, Copy)]
@@ -41,30 +41,68 @@ impl Simd {
         }
     }
 
-    /// Transposes two 4 by 4 matrices that stand side by side.
+    /// The lowest and the highest value. The compiler does not vectorise this by itself.
     #[inline(always)]
-    pub(super) fn transpose_quads(self, rows: [[[u32; 4]; 2]; 4]) -> [[[u32; 4]; 2]; 4] {
+    pub(super) fn extremes(self, row: &Row) -> (u32, u32) {
         #[cfg(target_arch = "x86_64")]
         if self.0 {
             use std::arch::x86_64::*;
-            let [a, b, c, d]: [__m256i; 4] = bytemuck::cast(rows);
+            let [a, b, c, d]: [__m256i; 4] = bytemuck::cast(*row);
             // SAFETY: `detect` found AVX2.
-            return bytemuck::cast(unsafe {
-                let (low, high) = (_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b));
-                let (next_low, next_high) = (_mm256_unpacklo_epi32(c, d), _mm256_unpackhi_epi32(c, d));
-                [
-                    _mm256_unpacklo_epi64(low, next_low),
-                    _mm256_unpackhi_epi64(low, next_low),
-                    _mm256_unpacklo_epi64(high, next_high),
-                    _mm256_unpackhi_epi64(high, next_high),
-                ]
-            });
+            return unsafe {
+                let low = _mm256_min_epu32(_mm256_min_epu32(a, b), _mm256_min_epu32(c, d));
+                let high = _mm256_max_epu32(_mm256_max_epu32(a, b), _mm256_max_epu32(c, d));
+                // The highest is the lowest of the complements, so each half of one vector can find its own.
+                let high = _mm256_xor_si256(high, _mm256_set1_epi32(-1));
+                let (lower, upper) =
+                    (_mm256_permute2x128_si256::<0x20>(low, high), _mm256_permute2x128_si256::<0x31>(low, high));
+                let both = _mm256_min_epu32(lower, upper);
+                let both = _mm256_min_epu32(both, _mm256_shuffle_epi32::<0b0100_1110>(both));
+                let both: [u32; 8] = bytemuck::cast(_mm256_min_epu32(both, _mm256_shuffle_epi32::<0b1011_0001>(both)));
+                (both[0], !both[4])
+            };
         }
-        let mut columns = rows;
-        for at in 0..32 {
-            columns[at / 8][at / 4 % 2][at % 4] = rows[at % 4][at / 4 % 2][at / 8];
+        row.iter().fold((u32::MAX, 0), |(low, high), &value| (low.min(value), high.max(value)))
+    }
+
+    /// Gathers four words for each lane into four rows. It gives up, with `false`, if it has no wide instructions.
+    #[inline(always)]
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+    pub(super) fn gather_quads(
+        self,
+        offsets: &Row,
+        rows: &mut [Row],
+        slots: [Slot; 4],
+        quad: impl Fn(usize) -> [u32; 4],
+    ) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        if self.0 {
+            use std::arch::x86_64::*;
+
+            use bytemuck::cast;
+            for (eighth, offsets) in offsets.as_chunks::<8>().0.iter().enumerate() {
+                // SAFETY: `detect` found AVX2.
+                let words: [[u32; 8]; 4] = unsafe {
+                    let a = _mm256_set_m128i(cast(quad(offsets[4] as usize / 4)), cast(quad(offsets[0] as usize / 4)));
+                    let b = _mm256_set_m128i(cast(quad(offsets[5] as usize / 4)), cast(quad(offsets[1] as usize / 4)));
+                    let c = _mm256_set_m128i(cast(quad(offsets[6] as usize / 4)), cast(quad(offsets[2] as usize / 4)));
+                    let d = _mm256_set_m128i(cast(quad(offsets[7] as usize / 4)), cast(quad(offsets[3] as usize / 4)));
+                    let (low, high) = (_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b));
+                    let (next_low, next_high) = (_mm256_unpacklo_epi32(c, d), _mm256_unpackhi_epi32(c, d));
+                    [
+                        cast(_mm256_unpacklo_epi64(low, next_low)),
+                        cast(_mm256_unpackhi_epi64(low, next_low)),
+                        cast(_mm256_unpacklo_epi64(high, next_high)),
+                        cast(_mm256_unpackhi_epi64(high, next_high)),
+                    ]
+                };
+                for word in 0..4 {
+                    rows[slots[word]].as_chunks_mut().0[eighth] = words[word];
+                }
+            }
+            return true;
         }
-        columns
+        false
     }
 
     /// Eight `f16` values as `f32`.
@@ -106,4 +144,15 @@ pub(super) fn sign_bits(row: &Row) -> u32 {
     }
     #[cfg(not(target_arch = "x86_64"))]
     row.iter().enumerate().fold(0, |mask, (lane, value)| mask | value >> 31 << lane)
+}
+
+/// Asks the host to bring a value into its cache.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub(super) fn prefetch<T>(value: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE, and a prefetch changes nothing that a program can see.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(std::ptr::from_ref(value).cast());
+    }
 }

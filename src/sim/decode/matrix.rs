@@ -4,7 +4,7 @@ use super::{Decoder, Lowering};
 use crate::ir::Operation;
 use crate::isa::Opcode;
 use crate::layout::{Matrix, input_bits};
-use crate::sim::exec::{Arrangement, Collective, Exchange, Factor, MatrixMove, Product, Tile, Total};
+use crate::sim::exec::{Arrangement, Collective, Exchange, Factor, MatrixMove, Product, Scales, Tile, Total};
 use crate::sim::lanes::ALL;
 use crate::sim::program::{Detail, ZERO};
 use crate::types::PtxType;
@@ -55,7 +55,14 @@ fn product(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
     });
     let c = Total { ty: c, rows: decoder.input_rows(operation, "C")? };
     let d = Total { ty: d, rows: decoder.output_rows(operation)? };
-    let product = Product::new(opcode, a?, b?, c, d)?;
+    let mut product = Product::new(opcode, a?, b?, c, d)?;
+    if opcode.has("block_scale") {
+        let [a, b] = [["scale_a", "select_a"], ["scale_b", "select_b"]].map(|[data, selectors]| {
+            [decoder.input_rows(operation, data)?, decoder.input_rows(operation, selectors)?].concat().try_into().ok()
+        });
+        let count = if opcode.has("scale_vec::4X") { 4 } else { opcode.shape()?[2] as usize / 32 };
+        product.scales = Some(Scales { ty: *opcode.types().last()?, count, rows: [a?, b?] });
+    }
     decoder.converge();
     decoder.only(Detail::Product(product))
 }

@@ -1,6 +1,7 @@
 //! Turns a kernel into a [`Program`], once for each run.
 
 mod arithmetic;
+mod asynchronous;
 mod control;
 mod matrix;
 mod memory;
@@ -11,7 +12,7 @@ mod slots;
 mod sync;
 mod trace;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::order::{Layout, Piece};
 use self::slots::Slots;
@@ -21,7 +22,7 @@ use super::lanes::Slot;
 use super::memory::{LOCAL_START, MAX_STACK_BYTES, Symbols, identity};
 use super::program::{Detail, Function, Kind, Op, Program, Site, ZERO};
 use crate::error::Diagnostic;
-use crate::ir::{ControlFlow, Label, Operation, Parameter, PtxFunction, Statement, StatementKind};
+use crate::ir::{ControlFlow, Label, Operation, Parameter, PtxFunction, Register, Statement, StatementKind};
 use crate::isa::{Direction, Opcode};
 use crate::semantics::Scalar;
 use crate::text::quoted;
@@ -35,7 +36,10 @@ const MODELLED: &str = "uni to sync aligned cta cluster gpu sys gl global shared
     const param param::entry param::func weak volatile relaxed acquire release acq_rel sc mmio ca cg cs lu cv nc wb wt \
     proxy::readonly v2 v4 v8 add inc dec min max and or xor exch cas noftz popc red arrive wait up down bfly idx all \
     any ballot abs NaN expect_tx noComplete parity noinc mbarrier::complete_tx::bytes layout::v0 row col trans x1 x2 x4 \
-    satfinite rn rz rm rp kind::f8f6f4";
+    satfinite rn rz rm rp kind::f8f6f4 kind::mxf8f6f4 kind::mxf4 kind::mxf4nvf4 block_scale scale_vec::1X \
+    scale_vec::2X scale_vec::4X block16 block32 kind::f16 kind::tf32 kind::i8 1d 2d 3d 4d 5d tile bulk_group read \
+    multicast::cluster cta_group::1 mbarrier::arrive::one 32x32b 16x64b 16x128b 16x256b 16x32bx2 x8 x16 x32 x64 x128 \
+    pack::16b unpack::16b 128x256b 128x128b 32x128b warpx4";
 
 /// How an opcode is executed, if it can be.
 pub(super) fn lowering(opcode: Opcode) -> Option<Lowering> {
@@ -48,10 +52,17 @@ pub(super) fn lowering(opcode: Opcode) -> Option<Lowering> {
     }
     let is_known = |word: &&str| {
         let is_shape = word.starts_with('m') && word[1..].starts_with(|c: char| c.is_ascii_digit());
-        let is_hint = word.starts_with("L1::") || word.starts_with("L2::");
+        let is_hint = ["L1::", "L2::", "collector::a::"].iter().any(|prefix| word.starts_with(prefix));
         is_shape || is_hint || PtxType::from_name(word).is_some() || MODELLED.split(' ').any(|known| known == *word)
     };
-    let groups = [moves::lowering, memory::lowering, control::lowering, sync::lowering, matrix::lowering];
+    let groups = [
+        moves::lowering,
+        memory::lowering,
+        control::lowering,
+        sync::lowering,
+        matrix::lowering,
+        asynchronous::lowering,
+    ];
     groups.into_iter().find_map(|group| group(opcode)).filter(|_| opcode.modifiers().iter().all(is_known))
 }
 
@@ -71,6 +82,7 @@ pub(super) fn decode(symbols: &Symbols, geometry: &Geometry, options: &RunOption
         block_of_label: FxHashMap::default(),
         label_lists: FxHashMap::default(),
         jumps: Vec::new(),
+        accumulators: FxHashSet::default(),
         block: 0,
         guard: None,
     };
@@ -99,6 +111,8 @@ pub(super) struct Decoder<'a> {
     label_lists: FxHashMap<Label, &'a [Label]>,
     /// Branches whose targets have no address yet: the operation, the block that it is in, and those it goes to.
     jumps: Vec<(usize, usize, Vec<usize>)>,
+    /// With checks on, the registers that `wgmma` writes.
+    accumulators: FxHashSet<Register>,
     // The current instruction.
     block: usize,
     guard: Option<(Slot, bool)>,
@@ -115,6 +129,10 @@ impl Decoder<'_> {
         self.function = function;
         self.slots.owned.clear();
         self.slots.start_function(function, &flow);
+        if self.options.checks {
+            self.accumulators = asynchronous::accumulators(function);
+            self.accumulators.iter().for_each(|&register| self.slots.keep(register));
+        }
         self.lay_out_frame(&mut decoded)?;
         self.find_labels(&flow);
 
@@ -236,6 +254,7 @@ impl Decoder<'_> {
             self.other(Detail::TraceBefore { guard, operands });
         }
         self.guard = guard;
+        self.guard_accumulators(operation);
         let (opcode, start) = (operation.opcode(), self.program.ops.len());
         self.count_next();
         match lowering(opcode).map(|lower| lower(self, operation)) {

@@ -17,7 +17,7 @@ use crate::sim::lanes::{self, ALL, Row, Slot};
 use crate::sim::memory::{Allocation, SHARED_WINDOW};
 use crate::sim::program::{Pointer, Transfer};
 use crate::sim::race::{Footprint, Role};
-use crate::sim::simd::Simd;
+use crate::sim::simd::{Simd, prefetch};
 use crate::types::MemorySpace;
 
 /// Where the whole of a warp's access lies.
@@ -51,31 +51,31 @@ fn gather<const WORDS: usize>(
     simd: Simd,
     fetch: impl Fn(usize) -> [u32; WORDS],
 ) {
-    let mut rows = [[0; 32]; WORDS];
-    for (first, offsets) in (0..32).step_by(8).zip(footprint.offsets.as_chunks::<8>().0) {
-        if WORDS == 4 {
-            let mut quads = [[[0; 4]; 2]; 4];
-            for (lane, &offset) in offsets.iter().enumerate() {
-                quads[lane % 4][lane / 4].copy_from_slice(&fetch(offset as usize / 4));
-            }
-            for (row, words) in rows.iter_mut().zip(simd.transpose_quads(quads)) {
-                row[first..first + 8].copy_from_slice(words.as_flattened());
-            }
-        } else {
-            for (lane, &offset) in offsets.iter().enumerate() {
-                let words = fetch(offset as usize / 4);
-                for word in 0..WORDS {
-                    rows[word][first + lane] = words[word];
-                }
-            }
+    let [first, second, third, fourth, ..] = transfer.rows;
+    if WORDS == 4
+        && footprint.lanes == ALL
+        && simd.gather_quads(
+            &footprint.offsets,
+            registers,
+            [first, second, third, fourth],
+            #[inline(always)]
+            |at| fetch(at)[..].try_into().unwrap_or_default(),
+        )
+    {
+        return;
+    }
+    if transfer.size == 4 && footprint.lanes == ALL {
+        for (word, &offset) in registers[first].iter_mut().zip(&footprint.offsets) {
+            *word = fetch(offset as usize / 4)[0];
         }
+        return;
     }
-    if WORDS == 1 && transfer.size < 4 {
-        let kept = !(u32::MAX << (8 * transfer.size));
-        rows[0] = lanes::row(|lane| rows[0][lane] >> (footprint.offsets[lane] % 4 * 8) & kept);
-    }
-    for (row, &slot) in rows.iter().zip(&transfer.rows) {
-        lanes::assign(&mut registers[slot], footprint.lanes, *row);
+    let kept = u32::MAX >> (32 - 8 * transfer.size.min(4));
+    for lane in lanes::each(footprint.lanes) {
+        let offset = footprint.offsets[lane];
+        for (&slot, word) in transfer.rows.iter().zip(fetch(offset as usize / 4)) {
+            registers[slot][lane] = if WORDS == 1 { word >> (offset % 4 * 8) & kept } else { word };
+        }
     }
 }
 
@@ -127,10 +127,8 @@ impl<'a> Executor<'a> {
             let repeated = [offsets[first]; 32];
             lanes::assign(&mut offsets, !lanes, repeated);
         }
-        let (mut lowest, mut highest, mut bits) = (u32::MAX, 0, 0);
-        for offset in offsets {
-            (lowest, highest, bits) = (lowest.min(offset), highest.max(offset), bits | offset);
-        }
+        let (lowest, highest) = machine.simd.extremes(&offsets);
+        let bits = offsets.iter().fold(0, |bits, offset| bits | offset);
         let (area, start) = match window {
             _ if bits & (size - 1) != 0 => return None,
             SHARED_WINDOW if pointer.space != MemorySpace::Global && machine.shared.hold(lowest, highest, size) => {
@@ -174,11 +172,16 @@ impl<'a> Executor<'a> {
                 by_words!(transfer.size, WORDS => match area {
                     Area::Shared => gather::<WORDS>(self.registers, transfer, footprint, simd, #[inline(always)] |at| {
                         let mut words = [0; WORDS];
-                        words.copy_from_slice(&memory[at..at + WORDS]);
-                        words
+                        words.copy_from_slice(&memory[at..at + WORDS]); words
                     }),
                     Area::Global(allocation) => {
                         let memory = &allocation.words[..];
+                        // The next warp's access is usually as far from this one as this was from the last.
+                        let (last, first) = (&mut self.state.last_loads[self.pc as usize], footprint.offsets[0]);
+                        let step = first.wrapping_sub(std::mem::replace(last, first));
+                        for offset in footprint.offsets.iter().step_by(8 / WORDS.min(2)) {
+                            memory.get(offset.wrapping_add(step) as usize / 4).into_iter().for_each(prefetch);
+                        }
                         gather::<WORDS>(self.registers, transfer, footprint, simd, #[inline(always)] |at| {
                             let mut words = [0; WORDS];
                             for (word, source) in words.iter_mut().zip(&memory[at..at + WORDS]) {

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use crate::sim::lanes::{Row, assign, row};
+use crate::sim::lanes::{ALL, Row, assign, row};
 use crate::sim::program::{Kind, Op, ZERO};
 use crate::sim::simd::Simd;
 
@@ -44,19 +44,34 @@ fn compare<T: PartialOrd>(a: T, b: T, accepted: u32) -> u32 {
 /// many that was.
 #[inline(always)]
 pub(super) fn run(registers: &mut [Row], ops: &[Op], lanes: u32, simd: Simd) -> usize {
-    simd.run(
-        #[inline(always)]
-        move || {
-            let mut done = 0;
-            while done < ops.len() && execute(registers, &ops[done], lanes, simd) {
-                done += 1;
-                if ops.get(done).is_some_and(|op| op.guard as usize != ZERO) {
-                    break;
-                }
-            }
-            done
-        },
-    )
+    // A whole warp gets a loop of its own, in which no result needs a mask.
+    match lanes {
+        ALL => simd.run(
+            #[inline(always)]
+            move || run_in(registers, ops, ALL, simd),
+        ),
+        _ => simd.run(
+            #[inline(always)]
+            move || run_in(registers, ops, lanes, simd),
+        ),
+    }
+}
+
+#[inline(always)]
+fn run_in(registers: &mut [Row], ops: &[Op], lanes: u32, simd: Simd) -> usize {
+    let mut done = 0;
+    while let Some(op) = ops.get(done).filter(|op| op.guard as usize == ZERO || done == 0) {
+        if !execute(registers, op, lanes, simd) {
+            break;
+        }
+        done += 1;
+        // Long chains of this one operation are common enough to be spared the jump table.
+        while let Some(op) = ops.get(done).filter(|op| op.kind == Kind::FusedF32 && op.guard as usize == ZERO) {
+            execute(registers, &Op { kind: Kind::FusedF32, ..*op }, lanes, simd);
+            done += 1;
+        }
+    }
+    done
 }
 
 /// Executes `op` unless it is more than arithmetic.

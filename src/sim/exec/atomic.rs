@@ -110,7 +110,7 @@ impl Executor<'_> {
                     self.wrong_space(self.request(atomic.pointer, lane, atomic.size, access), "global or shared")
                 );
             };
-            if let (Place::Shared(offset), Some(detector)) = (place, &self.state.detector) {
+            if let (Place::Shared(offset), Some(detector)) = (place, &mut self.state.detector) {
                 let used_words = if atomic.update.operation == "exch" { 0 } else { u8::MAX };
                 let checked = detector.check_read(&who, lane, offset, atomic.size, used_words);
                 checked.map_err(|found| self.hazard(&who, access, found))?;

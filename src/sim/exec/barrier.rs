@@ -103,18 +103,18 @@ impl<'a> Executor<'a> {
         if !barrier.is_in_use() || barrier.arrived_threads < barrier.expected_threads.unwrap_or(32 * running) {
             return;
         }
-        let NamedBarrier { waiting_warps, votes, mut clock, .. } = std::mem::take(barrier);
+        let NamedBarrier { waiting_warps, votes, mut clock, expected_threads, .. } = std::mem::take(barrier);
         let waiting = lanes::each(waiting_warps).map(|warp| warps.start + warp);
         waiting.clone().for_each(|warp| self.state.released[warp] = Some(votes));
         if let Some(detector) = &mut self.state.detector {
-            for ended in warps.clone().filter(|&warp| self.state.live[warp] == 0) {
+            for ended in warps.clone().filter(|&warp| self.state.live[warp] == 0 && expected_threads.is_none()) {
                 detector.ordering.release(ended, ALL, &mut clock);
             }
             // Those who wait have done nothing since they arrived, so one time can stand for all of them.
             let now = detector.ordering.tick();
             waiting.clone().for_each(|warp| clock.advance(warp, ALL, now));
             waiting.for_each(|warp| detector.ordering.acquire(warp, ALL, &clock));
-            if geometry.blocks_per_cluster == 1 && waiting_warps.count_ones() == running {
+            if geometry.blocks_per_cluster == 1 && waiting_warps.count_ones() == running && expected_threads.is_none() {
                 detector.forget_settled();
             }
         }

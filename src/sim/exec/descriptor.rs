@@ -47,6 +47,24 @@ impl Descriptor {
         padded(&[bytemuck::bytes_of(&long), bytemuck::bytes_of(&short)].concat(), 0)
     }
 
+    /// The parts of the box at `corner` that are inside the tensor: the address, the size and the place in the box
+    /// of each, in bytes.
+    pub(super) fn runs(self, corner: [i32; 5]) -> impl Iterator<Item = (u64, u32, usize)> {
+        let (size, width, left) = (self.ty.size_bytes() as u64, i64::from(self.box_dims[0]), i64::from(corner[0]));
+        let (first, end) = (left.max(0), (left + width).min(self.dims[0].min(1 << 32) as i64));
+        let rows: u32 = if first < end { self.box_dims[1..].iter().product() } else { 0 };
+        (0..rows).filter_map(move |row| {
+            let (mut address, mut rest) = (self.address.wrapping_add(first as u64 * size), row);
+            for (axis, stride) in (1..).zip(self.strides) {
+                let index = u64::try_from(i64::from(corner[axis]) + i64::from(rest % self.box_dims[axis])).ok();
+                address = address.wrapping_add(index.filter(|&index| index < self.dims[axis])?.wrapping_mul(stride));
+                rest /= self.box_dims[axis];
+            }
+            let place = (i64::from(row) * width + first - left) as u64 * size;
+            Some((address, ((end - first) as u64 * size) as u32, place as usize))
+        })
+    }
+
     /// `None` if these bytes are no tensor map.
     pub(super) fn from_bytes(bytes: &[u8; TensorMap::BYTES]) -> Option<Self> {
         let long: [u64; 10] = bytemuck::pod_read_unaligned(&bytes[..80]);

@@ -7,7 +7,7 @@ use crate::isa::Access;
 use crate::sim::fault::{Fault, FaultKind};
 use crate::sim::grid::Machine;
 use crate::sim::lanes;
-use crate::sim::memory::{CONSTANT_WINDOW, LOCAL_START, LOCAL_WINDOW, PARAMETER_WINDOW, SHARED_WINDOW};
+use crate::sim::memory::{CONSTANT_WINDOW, LOCAL_START, LOCAL_WINDOW, PARAMETER_WINDOW, SHARED_WINDOW, TENSOR_COLUMNS};
 use crate::sim::program::Detail;
 use crate::sim::race::{Accessor, Hazard, Role, Use};
 use crate::text::{counted, quoted};
@@ -129,9 +129,12 @@ impl Executor<'_> {
     ) -> Box<Fault> {
         let (machine, geometry) = (self.machine, &self.machine.geometry);
         let address = offset % machine.shared_stride;
-        let region = machine.shared.nearest(address);
-        let place =
-            region.map_or_else(String::new, |it| format!("byte {} of {}", address - it.start, quoted(&it.name)));
+        let region = machine.shared.nearest(address).filter(|_| address < machine.tensor_start);
+        let cell = address.saturating_sub(machine.tensor_start) / 4;
+        let place = match region {
+            Some(region) => format!("byte {} of {}", address - region.start, quoted(&region.name)),
+            None => format!("lane {}, column {} of tensor memory", cell / TENSOR_COLUMNS, cell % TENSOR_COLUMNS),
+        };
         let (kind, other, why) = match hazard {
             Hazard::Uninitialised => (FaultKind::Uninitialized, None, "which nothing has written".to_owned()),
             Hazard::Unfinished(other) => {
@@ -166,7 +169,7 @@ impl Executor<'_> {
             other_line: other,
             block: geometry.block_index(self.state.number, who.warp / geometry.warps_per_block),
             thread: geometry.thread_index(who.warp, lane),
-            address: Some(address.into()),
+            address: Some(region.map_or((cell / TENSOR_COLUMNS) << 16 | (cell % TENSOR_COLUMNS), |_| address).into()),
             buffer: region.map(|region| region.name.clone()),
             message: format!("{} {place}, {why}", verb(access)),
         })
@@ -186,6 +189,7 @@ impl Warp {
             Detail::Barrier(_) if self.has_arrived => state.describe_barrier(machine, index),
             Detail::Barrier(_) => "for the rest of its warp to reach the same barrier".to_owned(),
             Detail::ClusterWait => "for the rest of the cluster to arrive".to_owned(),
+            Detail::WaitProducts(_) => "for the rest of its warpgroup to commit the same `wgmma`".to_owned(),
             Detail::Converge => format!("for {}, since all 32 must execute it together", lanes::describe(!lanes)),
             _ => "for lanes that its member mask names".to_owned(),
         };

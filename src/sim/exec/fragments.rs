@@ -121,6 +121,7 @@ impl<'a> Executor<'a> {
         }
     }
 
+    #[inline(always)]
     pub(super) fn move_tile(&mut self, tile: &Tile) -> Step {
         let ((start, stride), who) = (self.locate_tile(tile)?, self.accessor(Role::Warp, false));
         let line = |index: usize| match start {

@@ -2,15 +2,16 @@
 //!
 //! Asynchronous work that signals an mbarrier is held back until some thread tests that mbarrier.
 
-use super::place::Place;
+use super::place::{Place, Request};
 use super::state::Polled;
 use super::{ClusterState, Executor};
 use crate::isa::Access;
+use crate::layout::swizzle::CHUNK_BYTES;
 use crate::sim::fault::{FaultKind, Step};
 use crate::sim::grid::Machine;
 use crate::sim::lanes::{self, Slot};
 use crate::sim::program::{Pointer, Value};
-use crate::sim::race::{Clock, Role};
+use crate::sim::race::{Agent, Clock, Role};
 use crate::text::{counted, quoted};
 
 const MAX_COUNT: u32 = (1 << 20) - 1;
@@ -56,6 +57,8 @@ pub(in crate::sim) struct Mbarrier {
 pub(super) enum Deferred {
     /// A lane's first so many `cp.async` land, and it arrives.
     Copies { warp: usize, lane: usize, issued: u64 },
+    /// A bulk copy that was issued before `time` lands at these offsets, and its bytes are counted.
+    Chunks { chunks: Vec<u32>, data: Vec<u8>, time: u32 },
 }
 
 #[derive(Debug, Default)]
@@ -82,15 +85,14 @@ impl MbarrierState {
 
 impl Executor<'_> {
     /// The offset of a lane's mbarrier, which has been initialised.
-    pub(super) fn find_mbarrier(&mut self, pointer: Pointer, lane: usize) -> Step<u32> {
-        let request = self.request(pointer, lane, 8, Access::Atomic);
-        let offset = self.locate_shared(request)?;
+    pub(super) fn find_mbarrier(&mut self, request: Request) -> Step<u32> {
+        let (offset, lane) = (self.locate_shared(request)?, request.lane);
         if !self.state.mbarriers.contains_key(&offset) {
             let why = |_| "where no mbarrier is initialised; a barrier must follow `mbarrier.init`".to_owned();
             return Err(self.access_fault(FaultKind::Uninitialized, request, why));
         }
         let who = self.accessor(Role::Lanes, true);
-        let checked = self.state.detector.as_ref().map_or(Ok(()), |it| it.check_read(&who, lane, offset, 8, 0));
+        let checked = self.state.detector.as_mut().map_or(Ok(()), |it| it.check_read(&who, lane, offset, 8, 0));
         checked.map(|()| offset).map_err(|found| self.hazard(&who, Access::Atomic, found))
     }
 
@@ -114,11 +116,11 @@ impl Executor<'_> {
             } else if let MbarrierAction::Test { done, parity } = action {
                 let key = |lane: usize| (pointer.base.get(self.registers, lane), self.registers[parity][lane] & 1);
                 served = lanes & lanes::mask(|other| key(other) == key(lane));
-                let offset = self.find_mbarrier(pointer, lane)?;
+                let offset = self.find_mbarrier(self.request(pointer, lane, 8, Access::Atomic))?;
                 let is_done = self.test_mbarrier(offset, served, self.registers[parity][lane])?;
                 lanes::assign(&mut self.registers[done], served, [is_done.into(); 32]);
             } else {
-                let offset = self.find_mbarrier(pointer, lane)?;
+                let offset = self.find_mbarrier(self.request(pointer, lane, 8, Access::Atomic))?;
                 self.change_mbarrier(offset, lane, action)?;
                 self.state.activity.progressed = true;
             }
@@ -215,15 +217,39 @@ impl Executor<'_> {
                     self.release_to(offset, warp, 1 << lane);
                     self.mbarrier_at(offset).update(1, 0);
                 }
+                Deferred::Chunks { chunks, data, time } => {
+                    for (chunk, bytes) in chunks.into_iter().zip(data.chunks(CHUNK_BYTES as usize)) {
+                        self.state.bytes_mut(chunk, bytes.len()).copy_from_slice(bytes);
+                    }
+                    self.announce_work(offset, Agent::Mbarrier(offset), time);
+                    self.mbarrier_at(offset).update(0, -(data.len() as i64));
+                }
             }
         }
         self.mbarrier_at(offset).deferred = deferred.collect();
         Ok(())
     }
 
+    /// Lets those who pass the mbarrier's phase know of an agent's work before `time`.
+    fn announce_work(&mut self, offset: u32, agent: Agent, time: u32) {
+        if let Some(agent) = self.ordering().map(|ordering| ordering.agent(agent)) {
+            self.mbarrier_at(offset).arriving.advance(agent, lanes::ALL, time);
+        }
+    }
+
+    /// Arrives on behalf of all that an agent has been given so far.
+    pub(super) fn arrive_after(&mut self, request: Request, agent: Agent) -> Step {
+        let offset = self.find_mbarrier(request)?;
+        self.release_to(offset, self.index, 1 << request.lane);
+        let time = self.ordering().map_or(0, |ordering| ordering.tick());
+        self.announce_work(offset, agent, time);
+        self.mbarrier_at(offset).update(1, 0);
+        Ok(())
+    }
+
     /// Counts bytes that a lane has just stored.
     pub(super) fn signal_bytes(&mut self, pointer: Pointer, lane: usize, bytes: u32) -> Step {
-        let offset = self.find_mbarrier(pointer, lane)?;
+        let offset = self.find_mbarrier(self.request(pointer, lane, 8, Access::Atomic))?;
         self.release_to(offset, self.index, 1 << lane);
         self.mbarrier_at(offset).update(0, -i64::from(bytes));
         self.state.activity.progressed = true;

@@ -4,6 +4,7 @@ mod access;
 mod alu;
 mod atomic;
 mod barrier;
+mod bulk;
 mod call;
 mod collective;
 mod copy;
@@ -11,31 +12,41 @@ mod descriptor;
 mod explain;
 mod fragments;
 mod mbarrier;
+mod number;
 mod place;
 mod printf;
 mod product;
 mod state;
+mod tensor_memory;
+mod tensor_product;
 mod trace;
+mod wgmma;
 
 pub(super) use atomic::{Atomic, Update};
 pub(super) use barrier::{Barrier, Vote};
+pub(super) use bulk::{BulkCopy, Remote};
 pub(super) use call::{Call, Callee};
 pub(super) use collective::{Collective, Exchange};
 pub(super) use copy::CopyAsync;
 pub(super) use descriptor::Descriptor;
 pub(super) use fragments::{MatrixMove, Tile};
 pub(super) use mbarrier::{Mbarrier, MbarrierAction};
-pub(super) use product::{Arrangement, Factor, Product, Total};
+pub(super) use product::{Arithmetic, Arrangement, Factor, Product, Scales, Total};
 pub(super) use state::{ClusterState, Warp};
+pub(super) use tensor_memory::{Pattern, TensorMove, TensorOp};
+pub(super) use tensor_product::{TensorLeft, TensorProduct};
 pub(super) use trace::Watched;
+pub(super) use wgmma::{Described, GroupProduct, Left};
 
 use super::fault::{FaultKind, Step};
 use super::grid::Machine;
 use super::lanes::{self, ALL, Row};
 use super::memory::RANK_SHIFT;
 use super::program::{Detail, Kind, Value, ZERO};
-use super::race::Ordering;
+use super::race::{Hazard, Ordering};
+use super::simd::Simd;
 use super::tally::Tally;
+use crate::isa::Access;
 use crate::semantics::MAX_SOURCES;
 
 /// Turns of loops before lanes let others run, in case they wait for them in a way that we do not recognise.
@@ -53,13 +64,10 @@ enum Flow {
 }
 
 #[inline(always)]
-fn earliest(pcs: &Row, among: u32) -> u32 {
-    if among == ALL && lanes::mask(|lane| pcs[lane] != pcs[0]) == 0 {
-        return pcs[0];
-    }
+fn earliest(pcs: &Row, among: u32, simd: Simd) -> u32 {
     let mut candidates = [u32::MAX; 32];
     lanes::assign(&mut candidates, among, *pcs);
-    candidates.iter().fold(u32::MAX, |earliest, &pc| earliest.min(pc))
+    simd.extremes(&candidates).0
 }
 
 pub(super) struct Executor<'a> {
@@ -97,6 +105,16 @@ impl<'a> Executor<'a> {
 
     /// Runs until every lane has ended, waits or has yielded.
     pub(super) fn run(&mut self) -> Step {
+        let outcome = self.run_lanes();
+        if self.state.suspicion.is_none()
+            && let Some((who, lane, offset)) = self.state.detector.as_ref().and_then(|detector| detector.blank_read)
+        {
+            self.state.suspicion = Some(self.hazard(&who, Access::Load, (Hazard::Uninitialised, lane, offset)));
+        }
+        outcome.map_err(|fault| self.state.suspicion.take_if(|_| fault.kind != FaultKind::Race).unwrap_or(fault))
+    }
+
+    fn run_lanes(&mut self) -> Step {
         self.machine.simd.run(
             #[inline(always)]
             || loop {
@@ -108,9 +126,10 @@ impl<'a> Executor<'a> {
                     return Ok(());
                 }
                 let pcs = &self.warp.pcs;
-                let pc = earliest(pcs, ready);
+                let pc = earliest(pcs, ready, self.machine.simd);
                 let together = ready & lanes::mask(|lane| pcs[lane] == pc);
-                let next_group = if together == ready { u32::MAX } else { earliest(pcs, ready & !together) };
+                let next_group =
+                    if together == ready { u32::MAX } else { earliest(pcs, ready & !together, self.machine.simd) };
                 self.run_together(pc, together, next_group)?;
             },
         )
@@ -240,8 +259,20 @@ impl<'a> Executor<'a> {
             Detail::CopyAsync(copy) => self.start_copy(copy, lanes)?,
             Detail::CommitCopies => self.commit_copies(lanes),
             Detail::WaitCopies(pending) => self.wait_for_copies(lanes, *pending)?,
+            Detail::BulkCopy(copy) => self.bulk_copy(copy, lanes)?,
+            Detail::CommitBulkGroup => self.commit_bulk_group(lanes),
+            Detail::WaitBulkGroups(pending) => self.wait_for_bulk_groups(lanes, *pending),
+            Detail::GroupProduct(product) => self.group_product(product)?,
+            Detail::CommitProducts => self.commit_products(),
+            Detail::WaitProducts(_) => return Ok(Flow::Wait),
+            Detail::RequireFinished(rows) => self.require_finished(rows, lanes)?,
+            Detail::PassOnUnfinished { to, from } => self.pass_on_unfinished(*to, *from),
+            Detail::Tensor(op) => self.tensor_op(op, lanes)?,
             Detail::MatrixMove(matrices) => self.move_matrices(matrices)?,
-            Detail::Tile(tile) => self.move_tile(tile)?,
+            Detail::Tile(tile) => self.machine.simd.run(
+                #[inline(always)]
+                || self.move_tile(tile),
+            )?,
             Detail::Product(product) => product.execute(self.registers, &mut self.state.scratch, self.machine.simd),
             Detail::IndexedBranch { index, targets } => return self.branch_by_index(*index, targets, lanes),
             Detail::Call(call) => return self.call(call, lanes),
@@ -271,6 +302,7 @@ impl<'a> Executor<'a> {
                 _ if self.warp.waiting & lanes == 0 => {}
                 Detail::Converge if lanes == ALL => self.warp.resume(lanes),
                 Detail::Collective(collective) => self.try_exchange(collective, lanes)?,
+                Detail::WaitProducts(pending) if self.try_finish_products(*pending) => self.warp.resume(lanes),
                 Detail::ClusterWait => self.leave_cluster_barrier(lanes),
                 Detail::Barrier(barrier) if self.warp.waiting == self.live() => return self.try_arrive(barrier, lanes),
                 _ => {}

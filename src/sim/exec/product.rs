@@ -4,16 +4,12 @@
 //! which fits the host's vector registers. Every sum runs through K in order, with one rounding for each term; the
 //! ISA leaves the order and the rounding open.
 
-use std::sync::LazyLock;
-
-use super::alu::canonical;
+use super::number::{Number, Sums, interleaved, scale_factor};
 use crate::isa::Opcode;
-use crate::semantics::{Format, Rounding, fused_multiply_add, ones, sign_extend};
-use crate::sim::lanes::{self, Row, Slot};
+use crate::semantics::{Format, Rounding, fused_multiply_add};
+use crate::sim::lanes::{Row, Slot};
 use crate::sim::simd::Simd;
 use crate::types::PtxType;
-
-pub(super) type Sums<T> = [[T; 8]; 8];
 
 /// The order of the elements in a fragment's rows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -53,6 +49,22 @@ pub(in crate::sim) enum Arithmetic {
 }
 
 impl Arithmetic {
+    /// Adds the product of two plain matrices to tiles that run downwards first.
+    pub(super) fn add_product<T: Number>(self, tiles: &mut [Sums<T>], a: &[T], b: &[T], k: usize, simd: Simd) {
+        let (n, saturates) = (b.len() / k, matches!(self, Self::Integer { saturates: true }));
+        simd.run(
+            #[inline(always)]
+            || {
+                for (column, tiles) in (0..n).step_by(8).zip(tiles.chunks_exact_mut(a.len() / (8 * k))) {
+                    for (sums, a) in tiles.iter_mut().zip(a.chunks_exact(8 * k)) {
+                        *sums =
+                            accumulate(*sums, a, &b[column..], n, &|a, b, sum| T::multiply_add(a, b, sum, saturates));
+                    }
+                }
+            },
+        );
+    }
+
     pub(in crate::sim) fn of(opcode: Opcode, total: PtxType) -> Self {
         match total {
             PtxType::F64 => Self::Double(Rounding::of(opcode)),
@@ -63,8 +75,35 @@ impl Arithmetic {
     }
 }
 
+/// The factors of a block-scaled `mma`.
+#[derive(Debug)]
+pub(in crate::sim) struct Scales {
+    pub(in crate::sim) ty: PtxType,
+    /// How many there are along K.
+    pub(in crate::sim) count: usize,
+    /// For A and for B: the rows of the data, of the first byte to use, and of the lanes to use in each four.
+    pub(in crate::sim) rows: [[Slot; 3]; 2],
+}
+
+impl Scales {
+    #[inline(never)]
+    fn apply<T: Number>(&self, registers: &[Row], a: &mut [T], b: &mut [T], [_, n, k]: [usize; 3]) {
+        let factor = |operand: usize, line: usize, step: usize| {
+            let [data, byte, thread] = self.rows[operand].map(|slot| &registers[slot]);
+            let within = if operand == 0 { thread[0] as usize % 2 * 2 + line / 8 } else { thread[0] as usize % 4 };
+            scale_factor(
+                self.ty,
+                data[line % 8 * 4 + within].to_le_bytes()[(byte[0] as usize + step * self.count / k) % 4],
+            )
+        };
+        a.iter_mut().enumerate().for_each(|(at, value)| *value = value.scaled(factor(0, at / k, at % k)));
+        b.iter_mut().enumerate().for_each(|(at, value)| *value = value.scaled(factor(1, at % n, at / n)));
+    }
+}
+
 #[derive(Debug)]
 pub(in crate::sim) struct Product {
+    pub(in crate::sim) scales: Option<Scales>,
     shape: [usize; 3],
     arithmetic: Arithmetic,
     a: Factor,
@@ -78,139 +117,21 @@ pub(in crate::sim) struct Product {
 pub(super) struct Scratch([Vec<u64>; 4]);
 
 impl Scratch {
+    #[inline(always)]
     pub(super) fn take<T: Number>(&mut self, lengths: [usize; 4]) -> [&mut [T]; 4] {
-        let mut lengths = lengths.into_iter();
-        self.0.each_mut().map(|room| {
-            let length = lengths.next().unwrap_or(0);
-            if room.len() < length {
-                room.resize(length, 0);
-            }
-            &mut bytemuck::cast_slice_mut(room)[..length]
-        })
-    }
-}
-
-/// What sums are formed in.
-pub(super) trait Number: bytemuck::Pod {
-    /// Fills `out` from the words that `rows` gives.
-    fn decode(ty: PtxType, bits: u32, words: &[u32], out: &mut [Self], simd: Simd);
-    fn load(ty: PtxType, rows: &[Slot], registers: &[Row], simd: Simd) -> Sums<Self>;
-    fn store(ty: PtxType, rows: &[Slot], registers: &mut [Row], sums: &Sums<Self>, simd: Simd);
-}
-
-#[inline(always)]
-fn fields<T>(bits: u32, words: &[u32], out: &mut [T], value: impl Fn(u32) -> T) {
-    for (elements, word) in out.chunks_exact_mut(32 / bits as usize).zip(words) {
-        for (index, element) in elements.iter_mut().enumerate() {
-            *element = value(word >> (index as u32 * bits) & ones(bits) as u32);
-        }
-    }
-}
-
-/// A tile from the two rows in which each lane has one element.
-#[inline(always)]
-fn interleaved(rows: &[Slot], registers: &[Row]) -> [[u32; 2]; 32] {
-    let (even, odd, mut pairs) = (&registers[rows[0]], &registers[rows[1]], [[0; 2]; 32]);
-    for (lane, pair) in pairs.iter_mut().enumerate() {
-        *pair = [even[lane], odd[lane]];
-    }
-    pairs
-}
-
-/// The value of each byte, for the floats of 8 bits or fewer.
-pub(super) fn narrow_floats(ty: PtxType) -> &'static [f32; 256] {
-    const TYPES: [PtxType; 5] = [PtxType::E4M3, PtxType::E5M2, PtxType::E3M2, PtxType::E2M3, PtxType::E2M1];
-    static TABLES: LazyLock<[[f32; 256]; 5]> = LazyLock::new(|| {
-        TYPES.map(|ty| std::array::from_fn(|bits| Format::of(ty).map_or(0.0, |it| it.decode(bits as u64) as f32)))
-    });
-    &TABLES[TYPES.iter().position(|&known| known == ty).unwrap_or(0)]
-}
-
-impl Number for f32 {
-    #[inline(always)]
-    fn decode(ty: PtxType, bits: u32, words: &[u32], out: &mut [Self], simd: Simd) {
-        match (ty, bits) {
-            (PtxType::F16, _) => {
-                for (values, words) in out.as_chunks_mut().0.iter_mut().zip(words.as_chunks().0) {
-                    *values = simd.widen(*words);
-                }
-            }
-            (PtxType::BF16, _) => fields(16, words, out, |bits| Self::from_bits(bits << 16)),
-            (PtxType::TF32, _) => fields(32, words, out, |bits| Self::from_bits(bits & u32::MAX << 13)),
-            (_, 4) => fields(4, words, out, |bits| narrow_floats(ty)[bits as usize]),
-            _ => {
-                // In a byte of its own, a 4-bit float stands in bits 2 to 5.
-                let (values, shift) = (narrow_floats(ty), if ty == PtxType::E2M1 { 2 } else { 0 });
-                fields(8, words, out, |bits| values[bits as usize >> shift]);
+        for (room, length) in self.0.iter_mut().zip(lengths) {
+            if room.len() < length + 8 {
+                room.resize(length + 8, 0);
             }
         }
-    }
-
-    #[inline(always)]
-    fn load(ty: PtxType, rows: &[Slot], registers: &[Row], simd: Simd) -> Sums<Self> {
-        if ty != PtxType::F16 {
-            return bytemuck::cast(interleaved(rows, registers));
+        // Each starts on a cache line.
+        #[inline(always)]
+        fn part<T: Number>(room: &mut [u64], length: usize) -> &mut [T] {
+            let padding = room.as_ptr().align_offset(64).min(8);
+            &mut bytemuck::cast_slice_mut(&mut room[padding..])[..length]
         }
-        let mut sums = [[0.0; 8]; 8];
-        Self::decode(ty, 16, &registers[rows[0]], sums.as_flattened_mut(), simd);
-        sums
-    }
-
-    #[inline(always)]
-    fn store(ty: PtxType, rows: &[Slot], registers: &mut [Row], sums: &Sums<Self>, simd: Simd) {
-        let pairs: &[[Self; 2]; 32] = bytemuck::cast_ref(sums);
-        if ty == PtxType::F16 {
-            let mut halves = [[0; 8]; 8];
-            for (halves, sums) in halves.iter_mut().zip(sums) {
-                let mut sums = *sums;
-                sums.iter_mut().for_each(|sum| *sum = Self::from_bits(canonical(*sum)));
-                *halves = simd.narrow(sums);
-            }
-            registers[rows[0]] = bytemuck::cast(halves);
-        } else {
-            let (even, odd) =
-                (lanes::row(|lane| canonical(pairs[lane][0])), lanes::row(|lane| canonical(pairs[lane][1])));
-            (registers[rows[0]], registers[rows[1]]) = (even, odd);
-        }
-    }
-}
-
-impl Number for i32 {
-    #[inline(always)]
-    fn decode(ty: PtxType, bits: u32, words: &[u32], out: &mut [Self], _: Simd) {
-        match ty {
-            PtxType::S8 => fields(8, words, out, |field| (field as i8).into()),
-            PtxType::S4 => fields(4, words, out, |field| sign_extend(field.into(), 4) as Self),
-            _ => fields(bits, words, out, |field| field as Self),
-        }
-    }
-
-    #[inline(always)]
-    fn load(_: PtxType, rows: &[Slot], registers: &[Row], _: Simd) -> Sums<Self> {
-        bytemuck::cast(interleaved(rows, registers))
-    }
-
-    #[inline(always)]
-    fn store(_: PtxType, rows: &[Slot], registers: &mut [Row], sums: &Sums<Self>, _: Simd) {
-        let pairs: &[[u32; 2]; 32] = bytemuck::cast_ref(sums);
-        (registers[rows[0]], registers[rows[1]]) =
-            (lanes::row(|lane| pairs[lane][0]), lanes::row(|lane| pairs[lane][1]));
-    }
-}
-
-impl Number for f64 {
-    fn decode(_: PtxType, _: u32, words: &[u32], out: &mut [Self], _: Simd) {
-        bytemuck::cast_slice_mut(out).copy_from_slice(words);
-    }
-
-    fn load(_: PtxType, rows: &[Slot], registers: &[Row], _: Simd) -> Sums<Self> {
-        let words: [[u32; 4]; 32] = std::array::from_fn(|lane| std::array::from_fn(|word| registers[rows[word]][lane]));
-        bytemuck::cast(words)
-    }
-
-    fn store(_: PtxType, rows: &[Slot], registers: &mut [Row], sums: &Sums<Self>, _: Simd) {
-        let words: &[[u32; 4]; 32] = bytemuck::cast_ref(sums);
-        rows.iter().enumerate().for_each(|(word, &slot)| registers[slot] = lanes::row(|lane| words[lane][word]));
+        let [a, b, c, d] = &mut self.0;
+        [part(a, lengths[0]), part(b, lengths[1]), part(c, lengths[2]), part(d, lengths[3])]
     }
 }
 
@@ -291,48 +212,47 @@ pub(super) fn accumulate<T: Copy>(
     sums
 }
 
-/// Calls `$body` with the function that adds one term to a sum.
-macro_rules! with_term {
-    ($arithmetic:expr, $term:ident => $body:expr) => {
-        match $arithmetic {
-            Arithmetic::Single => with_term!(@ $term = |a: f32, b, sum| a.mul_add(b, sum), $body),
-            Arithmetic::Double(Rounding::NearestEven) => with_term!(@ $term = |a: f64, b, sum| a.mul_add(b, sum), $body),
-            Arithmetic::Double(mode) => {
-                with_term!(@ $term = |a: f64, b, sum| f64::from_bits(fused_multiply_add(a, b, sum, Format::F64, mode)), $body)
-            }
-            Arithmetic::Integer { saturates: false } => with_term!(@ $term = |a: i32, b: i32, sum: i32| sum.wrapping_add(a * b), $body),
-            Arithmetic::Integer { saturates: true } => with_term!(@ $term = |a: i32, b: i32, sum: i32| sum.saturating_add(a * b), $body),
-            Arithmetic::Difference => with_term!(@ $term = |a: i32, b: i32, sum: i32| sum.wrapping_add(a ^ b), $body),
-        }
-    };
-    (@ $term:ident = $function:expr, $body:expr) => {{
-        let $term = $function;
-        $body
-    }};
-}
-
 impl Product {
     pub(in crate::sim) fn new(opcode: Opcode, a: Factor, b: Factor, c: Total, d: Total) -> Option<Self> {
         let (shape, arithmetic) = (opcode.shape()?.map(|extent| extent as usize), Arithmetic::of(opcode, d.ty));
-        Some(Self { shape, arithmetic, a, b, c, d })
+        Some(Self { scales: None, shape, arithmetic, a, b, c, d })
     }
 
     pub(super) fn execute(&self, registers: &mut [Row], scratch: &mut Scratch, simd: Simd) {
-        with_term!(self.arithmetic, term => simd.run(
-            #[inline(always)]
-            || self.multiply(registers, scratch, simd, term)
-        ));
+        // The commonest shapes get loops of their own, with constant bounds.
+        macro_rules! in_shape {
+            ($shape:expr, $term:expr) => {
+                simd.run(
+                    #[inline(always)]
+                    || self.multiply($shape, registers, scratch, simd, $term),
+                )
+            };
+        }
+        match (self.arithmetic, self.shape) {
+            (Arithmetic::Single, [16, 16, 16]) => in_shape!([16, 16, 16], f32::mul_add),
+            (Arithmetic::Single, [16, 8, 16]) => in_shape!([16, 8, 16], f32::mul_add),
+            (Arithmetic::Single, shape) => in_shape!(shape, f32::mul_add),
+            (Arithmetic::Double(Rounding::NearestEven), shape) => in_shape!(shape, f64::mul_add),
+            (Arithmetic::Double(mode), shape) => {
+                let term = |a, b, sum| f64::from_bits(fused_multiply_add(a, b, sum, Format::F64, mode));
+                self.multiply(shape, registers, scratch, simd, term);
+            }
+            (Arithmetic::Integer { saturates }, shape) => {
+                in_shape!(shape, |a, b, sum| i32::multiply_add(a, b, sum, saturates))
+            }
+            (Arithmetic::Difference, shape) => in_shape!(shape, |a: i32, b: i32, sum: i32| sum.wrapping_add(a ^ b)),
+        }
     }
 
     #[inline(always)]
     fn multiply<T: Number>(
         &self,
+        [m, n, k]: [usize; 3],
         registers: &mut [Row],
         scratch: &mut Scratch,
         simd: Simd,
         term: impl Fn(T, T, T) -> T,
     ) {
-        let [m, n, k] = self.shape;
         let [a, b, spare, results] = scratch.take::<T>([m * k, k * n, m.max(n) * k, m * n]);
         self.a.unpack(registers, m, a, &mut spare[..m * k], simd);
         if self.b.arrangement == Arrangement::Tiles {
@@ -340,6 +260,9 @@ impl Product {
             transpose(&spare[..k * n], b, n);
         } else {
             self.b.unpack(registers, k, b, &mut spare[..k * n], simd);
+        }
+        if let Some(scales) = &self.scales {
+            scales.apply(registers, a, b, [m, n, k]);
         }
         // D may share registers with C in any order, so nothing is stored before all is read.
         let results: &mut [Sums<T>] = results.as_chunks_mut().0.as_chunks_mut().0;

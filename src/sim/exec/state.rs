@@ -1,5 +1,7 @@
 //! What a warp and a cluster hold besides their registers.
 
+use std::collections::VecDeque;
+
 use rustc_hash::FxHashMap;
 
 use super::barrier::{ClusterBarrier, NamedBarrier};
@@ -7,7 +9,9 @@ use super::call::Stack;
 use super::copy::CopyQueue;
 use super::mbarrier::MbarrierState;
 use super::product::Scratch;
+use super::wgmma::GroupQueue;
 use crate::sim::cluster::Activity;
+use crate::sim::fault::Fault;
 use crate::sim::grid::Machine;
 use crate::sim::lanes::{self, Row};
 use crate::sim::race::Detector;
@@ -85,6 +89,8 @@ pub(in crate::sim) struct ClusterState {
     /// For each warp, the lanes that have not ended.
     pub(in crate::sim) live: Vec<u32>,
     pub(in crate::sim) activity: Activity,
+    /// An uninitialised read, which is the fault of the run unless a race is found first.
+    pub(in crate::sim) suspicion: Option<Box<Fault>>,
     /// The shared memory of each block in turn. An offset is a place in here.
     pub(super) memory: Vec<u32>,
     pub(super) detector: Option<Detector>,
@@ -97,7 +103,15 @@ pub(in crate::sim) struct ClusterState {
     pub(super) mbarriers: FxHashMap<u32, MbarrierState>,
     /// By warp.
     pub(super) copies: FxHashMap<usize, CopyQueue>,
+    /// With checks on, by warp and lane: when each unfinished group of bulk copies was committed.
+    pub(super) bulk_groups: FxHashMap<(usize, usize), VecDeque<u32>>,
+    /// By warp.
+    pub(super) products: FxHashMap<usize, GroupQueue>,
+    /// For each block, a bit for every 32 columns of tensor memory that it holds.
+    pub(super) tensor_units: [u32; 16],
     pub(super) scratch: Scratch,
+    /// For each operation, where it last loaded from global memory. This only guides prefetching.
+    pub(super) last_loads: Vec<u32>,
 }
 
 impl ClusterState {
@@ -107,11 +121,18 @@ impl ClusterState {
         let detector =
             (machine.options.checks && bytes > 0).then(|| Detector::new(bytes, machine.program.granule, warps));
         let barriers = (0..blocks).map(|_| Default::default()).collect();
-        Self { memory: vec![0; bytes / 4], detector, barriers, released: vec![None; warps], ..Self::default() }
+        Self {
+            memory: vec![0; bytes / 4],
+            detector,
+            barriers,
+            released: vec![None; warps],
+            last_loads: vec![0; machine.program.ops.len()],
+            ..Self::default()
+        }
     }
 
     pub(in crate::sim) fn start(&mut self, machine: &Machine, number: u64) {
-        self.number = number;
+        (self.number, self.suspicion) = (number, None);
         self.live.clear();
         self.live.extend((0..machine.geometry.warps_per_cluster()).map(|warp| machine.geometry.lanes_of(warp)));
         self.memory.fill(0);
@@ -120,6 +141,9 @@ impl ClusterState {
         self.cluster_barrier = ClusterBarrier::default();
         self.mbarriers.clear();
         self.copies.clear();
+        self.bulk_groups.clear();
+        self.products.clear();
+        self.tensor_units.fill(0);
     }
 
     pub(super) fn bytes(&self, offset: u32, size: usize) -> &[u8] {

@@ -42,8 +42,8 @@ pub(super) enum Role {
     Lanes,
     /// The warp as one, as in `ldmatrix`. This is ordered with all else that the warp does.
     Warp,
-    /// Work that one lane starts and an agent finishes.
-    Agent { lane: usize, agent: usize },
+    /// Work that one lane starts and an agent finishes, perhaps in the order in which it was given.
+    Agent { lane: usize, agent: usize, in_order: bool },
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -109,6 +109,9 @@ pub(super) struct Detector {
     listed_cells: Vec<usize>,
     log: Vec<(Record, Footprint)>,
     has_listed_agents: bool,
+    /// The first read of bytes that nothing had written, with its lane and offset. It is no fault yet: a write that
+    /// races with it may still come, and then the missing barrier is the thing to report.
+    pub(super) blank_read: Option<(Accessor, usize, u32)>,
 }
 
 impl Detector {
@@ -116,13 +119,23 @@ impl Detector {
         let (shift, count) = (granule.ilog2(), bytes / granule as usize);
         let (written_at, cells) = (vec![UNWRITTEN; count], vec![Record::default(); count]);
         let (ordering, records, listed_cells, log) = (Ordering::new(warps), Vec::new(), Vec::new(), Vec::new());
-        Self { ordering, shift, written_at, cells, records, listed_cells, log, has_listed_agents: false }
+        Self {
+            ordering,
+            shift,
+            written_at,
+            cells,
+            records,
+            listed_cells,
+            log,
+            has_listed_agents: false,
+            blank_read: None,
+        }
     }
 
     pub(super) fn reset(&mut self) {
         self.ordering = Ordering::new(self.ordering.floors.len());
         self.written_at.fill(UNWRITTEN);
-        self.has_listed_agents = false;
+        (self.has_listed_agents, self.blank_read) = (false, None);
         self.log.clear();
         self.forget_settled();
     }
@@ -159,7 +172,11 @@ impl Detector {
 
     /// The lanes of `record` whose access does not happen before this lane's.
     fn unordered(&self, record: &Record, who: &Accessor, lane: usize) -> u32 {
-        let lane = if let Role::Agent { lane, .. } = who.role { lane } else { lane };
+        let lane = match who.role {
+            Role::Agent { agent, in_order: true, .. } if agent == record.owner as usize => return 0,
+            Role::Agent { lane, .. } => lane,
+            _ => lane,
+        };
         let mut known = self.ordering.known(who.warp, lane).known_lanes(record.owner as usize, record.time);
         if record.owner as usize == who.warp {
             known |= if who.role == Role::Warp { u32::MAX } else { 1 << lane };
@@ -225,7 +242,14 @@ impl Detector {
     }
 
     /// Checks one lane's read, without remembering it.
-    pub(super) fn check_read(&self, who: &Accessor, lane: usize, offset: u32, size: u32, used_words: u8) -> Checked {
+    pub(super) fn check_read(
+        &mut self,
+        who: &Accessor,
+        lane: usize,
+        offset: u32,
+        size: u32,
+        used_words: u8,
+    ) -> Checked {
         let floor = self.ordering.floors[who.warp];
         for cell in self.span(offset, offset + size).filter(|&cell| self.written_at[cell] >= floor) {
             let at = (cell << self.shift) as u32;
@@ -235,7 +259,10 @@ impl Detector {
                     let word = self.span((at & !3).max(offset), ((at & !3) + 4).min(offset + size));
                     let is_used = used_words >> (at.saturating_sub(offset) / 4).min(7) & 1 == 1;
                     let is_blank = self.written_at[word].iter().all(|&time| time == UNWRITTEN);
-                    if is_used && is_blank { Err(Hazard::Uninitialised) } else { Ok(()) }
+                    if is_used && is_blank {
+                        self.blank_read.get_or_insert((*who, lane, at));
+                    }
+                    Ok(())
                 }
                 IN_FLIGHT => Err(Hazard::Unfinished(self.cells[cell])),
                 _ => self.check_against_writes(cell, who, lane),

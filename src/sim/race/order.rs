@@ -8,7 +8,7 @@ use super::Clock;
 use crate::sim::lanes::{self, ALL};
 use crate::sim::program::Order;
 
-/// A queue of asynchronous work that completes in order.
+/// A queue of asynchronous work that is waited for as one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(in crate::sim) enum Agent {
     /// The copies that signal the mbarrier at this offset.
@@ -17,6 +17,8 @@ pub(in crate::sim) enum Agent {
     BulkGroups(usize),
     /// A warp's `wgmma` or `tcgen05` work.
     TensorCore(usize),
+    /// A warp's `tcgen05.ld` and `tcgen05.st`.
+    TensorMoves(usize),
 }
 
 #[derive(Clone, Default)]

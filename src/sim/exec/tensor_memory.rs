@@ -1,0 +1,215 @@
+//! Blackwell's tensor memory: allocation, and moving data in and out.
+//!
+//! It lies after the block's shared memory, so that the race detector covers it. Work is done as it is issued, but
+//! counts as unfinished until its wait or its commit's mbarrier.
+
+use std::ops::Range;
+
+use super::Executor;
+use super::place::{Place, Request};
+use crate::isa::Access;
+use crate::layout::swizzle::MatrixDescriptor;
+use crate::sim::fault::{FaultKind, Step};
+use crate::sim::lanes::{self, ALL, Slot};
+use crate::sim::memory::{RANK_SHIFT, TENSOR_COLUMNS, TENSOR_LANES};
+use crate::sim::program::{Pointer, Value};
+use crate::sim::race::{Accessor, Agent, Footprint};
+
+const ALLOCATION_UNIT: u32 = 32;
+
+/// Which cell, counted from the address, a lane's register of `tcgen05.ld` or `tcgen05.st` is.
+pub(in crate::sim) type Pattern = fn(lane: u32, register: u32) -> [u32; 2];
+
+#[derive(Debug)]
+pub(in crate::sim) struct TensorMove {
+    pub(in crate::sim) address: Pointer,
+    pub(in crate::sim) rows: Vec<Slot>,
+    pub(in crate::sim) pattern: Pattern,
+    /// Columns added for the upper 16 lanes.
+    pub(in crate::sim) split: u32,
+    /// Whether a register holds the low halves of two columns.
+    pub(in crate::sim) packs: bool,
+    pub(in crate::sim) stores: bool,
+}
+
+#[derive(Debug)]
+pub(in crate::sim) enum TensorOp {
+    Allocate {
+        result: Pointer,
+        columns: Slot,
+    },
+    Free {
+        address: Slot,
+        columns: Slot,
+    },
+    Move(TensorMove),
+    WaitForMoves,
+    /// `lines` of `chunks` chunks each, repeated until they fill all lanes.
+    Copy {
+        address: Pointer,
+        descriptor: Value,
+        lines: u32,
+        chunks: u32,
+    },
+    Product(super::TensorProduct),
+    Commit {
+        mbarrier: Pointer,
+        multicast: Option<Slot>,
+    },
+}
+
+/// A bit for each unit of allocation in these columns.
+fn units(columns: Range<u32>) -> u32 {
+    (columns.start / ALLOCATION_UNIT..columns.end.div_ceil(ALLOCATION_UNIT).min(32))
+        .fold(0, |units, unit| units | 1 << unit)
+}
+
+impl Executor<'_> {
+    pub(super) fn tensor_op(&mut self, op: &TensorOp, lanes: u32) -> Step {
+        self.state.activity.progressed = true;
+        match op {
+            TensorOp::Allocate { result, columns } => self.allocate_columns(*result, self.registers[*columns][0]),
+            TensorOp::Free { address, columns } => {
+                let (first, count) = (self.registers[*address][0] & 0xffff, self.registers[*columns][0]);
+                self.tensor_cells(0, [0, first], count, 0)?;
+                self.state.tensor_units[self.rank] &= !units(first..first + count);
+                Ok(())
+            }
+            TensorOp::Move(transfer) => self.move_tensor(transfer),
+            TensorOp::WaitForMoves => {
+                let (index, agent) = (self.index, Agent::TensorMoves(self.index));
+                if let Some(ordering) = self.ordering() {
+                    let time = ordering.tick();
+                    ordering.acquire_work(index, lanes, agent, time);
+                }
+                Ok(())
+            }
+            TensorOp::Copy { address, descriptor, lines, chunks } => lanes::each(lanes)
+                .try_for_each(|lane| self.copy_to_tensor(*address, *descriptor, [*lines, *chunks], lane)),
+            TensorOp::Product(product) => lanes::each(lanes).try_for_each(|lane| self.tensor_product(product, lane)),
+            TensorOp::Commit { mbarrier, multicast } => lanes::each(lanes).try_for_each(|lane| {
+                let own = self.request(*mbarrier, lane, 8, Access::Atomic);
+                let Some(slot) = multicast else { return self.arrive_after(own, Agent::TensorCore(self.index)) };
+                lanes::each(self.registers[*slot][lane] & 0xffff).try_for_each(|rank| {
+                    let address = own.address & !(0xff << RANK_SHIFT) | (rank as u64 + 1) << RANK_SHIFT;
+                    self.arrive_after(Request { address, ..own }, Agent::TensorCore(self.index))
+                })
+            }),
+        }
+    }
+
+    fn allocate_columns(&mut self, result: Pointer, count: u32) -> Step {
+        if !count.is_power_of_two() || !(ALLOCATION_UNIT..=TENSOR_COLUMNS).contains(&count) {
+            let message = format!("tensor memory is allocated in a power of two from 32 to 512 columns, not {count}");
+            return Err(self.fault(FaultKind::Trap, 0, message));
+        }
+        let taken = self.state.tensor_units[self.rank];
+        let Some(first) = (0..TENSOR_COLUMNS).step_by(count as usize).find(|&at| units(at..at + count) & taken == 0)
+        else {
+            let message = format!("waits for {count} columns of tensor memory, which its own block holds");
+            return Err(self.fault(FaultKind::Deadlock, 0, message));
+        };
+        self.state.tensor_units[self.rank] |= units(first..first + count);
+        let offset = self.locate_shared(self.request(result, 0, 4, Access::Store))?;
+        self.prepare_write(offset, offset + 4);
+        self.write(&self.accessor(crate::sim::race::Role::Warp, false), 0, Place::Shared(offset), &first.to_le_bytes())
+    }
+
+    /// The lane and the column of an address in tensor memory.
+    pub(super) fn tensor_address(&self, pointer: Pointer, lane: usize) -> [u32; 2] {
+        let address = self.registers[pointer.base.slot][lane].wrapping_add(pointer.offset as u32);
+        [address >> 16, address & 0xffff]
+    }
+
+    /// The offset of `count` cells, `down` lanes below an address, which must have been allocated.
+    pub(super) fn tensor_cells(&self, lane: usize, [row, column]: [u32; 2], count: u32, down: u32) -> Step<u32> {
+        let (row, end) = (row + down, column.saturating_add(count));
+        if row >= TENSOR_LANES || end > TENSOR_COLUMNS || units(column..end) & !self.state.tensor_units[self.rank] != 0
+        {
+            let message = format!(
+                "uses lane {row}, columns {column} to {} of tensor memory, which are not allocated",
+                end.saturating_sub(1)
+            );
+            return Err(self.fault(FaultKind::OutOfBounds, lane, message));
+        }
+        Ok(self.rank as u32 * self.machine.shared_stride
+            + self.machine.tensor_start
+            + 4 * (row * TENSOR_COLUMNS + column))
+    }
+
+    /// Reads `count` cells at each of these offsets.
+    pub(super) fn read_cells(&mut self, who: &Accessor, offsets: &[u32], count: u32) -> Step<Vec<u32>> {
+        for batch in offsets.chunks(32).filter(|_| self.machine.options.checks) {
+            let row = lanes::row(|at| batch.get(at).copied().unwrap_or(0));
+            self.check_read(who, &Footprint::new(&row, ALL >> (32 - batch.len()), 4 * count), u8::MAX)?;
+        }
+        Ok(offsets
+            .iter()
+            .flat_map(|&offset| &self.state.memory[offset as usize / 4..][..count as usize])
+            .copied()
+            .collect())
+    }
+
+    /// Writes an equal share of `words` at each of these offsets.
+    pub(super) fn write_cells(&mut self, who: &Accessor, offsets: &[u32], words: &[u32]) -> Step {
+        let (count, lowest, highest) = (words.len() / offsets.len(), offsets.iter().min(), offsets.iter().max());
+        self.prepare_write(*lowest.unwrap_or(&0), highest.unwrap_or(&0) + 4 * count as u32);
+        let mut shares = offsets.iter().zip(words.chunks(count));
+        shares.try_for_each(|(&offset, words)| self.write(who, 0, Place::Shared(offset), bytemuck::cast_slice(words)))
+    }
+
+    fn move_tensor(&mut self, transfer: &TensorMove) -> Step {
+        let (who, [top, left]) =
+            (self.delegate(0, Agent::TensorMoves(self.index)), self.tensor_address(transfer.address, 0));
+        let (width, quarter) =
+            (1 + u32::from(transfer.packs), (self.index % self.machine.geometry.warps_per_block % 4) as u32);
+        for (register, &slot) in transfer.rows.iter().enumerate() {
+            let mut offsets = [0; 32];
+            for (lane, offset) in offsets.iter_mut().enumerate() {
+                let [down, across] = (transfer.pattern)(lane as u32, register as u32);
+                if (top + down) / 32 != quarter {
+                    let (row, own) = (top + down, 32 * quarter);
+                    let message =
+                        format!("uses lane {row} of tensor memory, but this warp reaches only {own} to {}", own + 31);
+                    return Err(self.fault(FaultKind::OutOfBounds, lane, message));
+                }
+                let column = (left + across * width).saturating_add(lane as u32 / 16 * transfer.split);
+                *offset = self.tensor_cells(lane, [top, column], width, down)?;
+            }
+            let row = self.registers[slot];
+            match (transfer.stores, transfer.packs) {
+                (true, false) => self.write_cells(&who, &offsets, &row)?,
+                (true, true) => {
+                    self.write_cells(&who, &offsets, row.map(|word| [word & 0xffff, word >> 16]).as_flattened())?
+                }
+                (false, packs) => {
+                    let cells = self.read_cells(&who, &offsets, width)?;
+                    self.registers[slot] =
+                        lanes::row(
+                            |at| if packs { cells[2 * at] & 0xffff | cells[2 * at + 1] << 16 } else { cells[at] },
+                        );
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn matrix_descriptor(&self, descriptor: Value, lane: usize) -> Step<MatrixDescriptor> {
+        let bits = descriptor.get(self.registers, lane);
+        let what = "a matrix descriptor with 32-byte swizzle units or an absolute leading address";
+        MatrixDescriptor::of_tcgen05(bits).ok_or_else(|| self.unsupported(lane, what))
+    }
+
+    fn copy_to_tensor(&mut self, address: Pointer, descriptor: Value, [lines, chunks]: [u32; 2], lane: usize) -> Step {
+        let (who, matrix) =
+            (self.delegate(lane, Agent::TensorCore(self.index)), self.matrix_descriptor(descriptor, lane)?);
+        let sources = (0..lines).flat_map(|line| (0..chunks).map(move |chunk| matrix.k_major(line, chunk)));
+        self.require_chunks(sources.clone(), Access::Load, lane)?;
+        let sources: Vec<u32> =
+            sources.map(|address| address + self.rank as u32 * self.machine.shared_stride).collect();
+        let words = self.read_chunks(&who, &sources, u8::MAX)?.repeat((TENSOR_LANES / lines) as usize);
+        let corner = self.tensor_address(address, lane);
+        let offsets = (0..TENSOR_LANES).map(|down| self.tensor_cells(lane, corner, 4 * chunks, down));
+        self.write_cells(&who, &offsets.collect::<Step<Vec<_>>>()?, &words)
+    }
+}

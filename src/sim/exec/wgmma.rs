@@ -1,0 +1,205 @@
+//! `wgmma`, and the reading of matrices through descriptors.
+//!
+//! Each warp computes its 16 rows as it issues the instruction. Until `wgmma.wait_group`, the tiles still count as
+//! being read and the accumulators as being written.
+
+use super::Executor;
+use super::number::{Number, Sums};
+use super::product::{Arithmetic, transpose};
+use super::{Factor, Total};
+use crate::isa::Access;
+use crate::layout::swizzle::{CHUNK_BYTES, MatrixDescriptor};
+use crate::sim::fault::{FaultKind, Step};
+use crate::sim::lanes::{self, ALL, Slot};
+use crate::sim::program::Value;
+use crate::sim::race::{Accessor, Agent};
+use crate::types::PtxType;
+
+const WARPS: usize = 4;
+const ROWS_PER_WARP: usize = 16;
+
+/// A or B in shared memory.
+#[derive(Debug, Clone, Copy)]
+pub(in crate::sim) struct Described<D> {
+    pub(in crate::sim) descriptor: D,
+    pub(in crate::sim) ty: PtxType,
+    /// Whether its chunks run along M or N, and not along K.
+    pub(in crate::sim) is_transposed: bool,
+}
+
+#[derive(Debug)]
+pub(in crate::sim) enum Left {
+    Registers(Factor),
+    Shared(Described<Value>),
+}
+
+#[derive(Debug)]
+pub(in crate::sim) struct GroupProduct {
+    pub(in crate::sim) shape: [usize; 3],
+    pub(in crate::sim) arithmetic: Arithmetic,
+    pub(in crate::sim) a: Left,
+    pub(in crate::sim) b: Described<Value>,
+    pub(in crate::sim) d: Total,
+    pub(in crate::sim) accumulates: Slot,
+    pub(in crate::sim) negates: bool,
+}
+
+/// A warp's `wgmma` work.
+#[derive(Debug, Default)]
+pub(super) struct GroupQueue {
+    /// When each group was committed.
+    commits: Vec<u32>,
+    /// How many of them have been waited for.
+    finished: usize,
+    /// For each row: how many groups must finish before it may be used, and the operation that writes it.
+    rows: Vec<(usize, u32)>,
+}
+
+impl Executor<'_> {
+    /// Reads `lines` rows of A or columns of B, from `first` on. They become the rows of the result, or with
+    /// `as_columns` its columns.
+    pub(super) fn read_matrix<T: Number>(
+        &mut self,
+        (who, lane): (&Accessor, usize),
+        Described { descriptor, ty, is_transposed }: Described<MatrixDescriptor>,
+        [first, lines, k]: [usize; 3],
+        as_columns: bool,
+    ) -> Step<Vec<T>> {
+        let chunks_of = |elements: usize| elements as u32 * ty.bits() / (8 * CHUNK_BYTES);
+        let (mut addresses, own) = (Vec::new(), first as u32..(first + lines) as u32);
+        if is_transposed {
+            let chunks = chunks_of(first)..chunks_of(first + lines);
+            (0..k as u32).for_each(|k| addresses.extend(chunks.clone().map(|chunk| descriptor.mn_major(k, chunk))));
+        } else {
+            own.for_each(|line| addresses.extend((0..chunks_of(k)).map(|chunk| descriptor.k_major(line, chunk))));
+        }
+        if addresses.len() != chunks_of(lines * k) as usize {
+            return Err(self.fault(
+                FaultKind::Trap,
+                lane,
+                format!("a transposed matrix of {} cannot be {lines} wide", ty.name()),
+            ));
+        }
+        self.warn_of_swizzle(descriptor.start.wrapping_sub(descriptor.pattern_offset), descriptor.swizzle);
+        self.require_chunks(addresses.iter().copied(), Access::Load, lane)?;
+        addresses.iter_mut().for_each(|address| *address += self.rank as u32 * self.machine.shared_stride);
+        let (words, simd) = (self.read_chunks(who, &addresses, u8::MAX)?, self.machine.simd);
+        let mut values = vec![T::zeroed(); lines * k];
+        simd.run(
+            #[inline(always)]
+            || T::decode(ty, ty.bits(), &words, &mut values, simd),
+        );
+        if is_transposed != as_columns {
+            transpose(&values.clone(), &mut values, if is_transposed { k } else { lines });
+        }
+        Ok(values)
+    }
+
+    pub(super) fn group_product(&mut self, product: &GroupProduct) -> Step {
+        let (geometry, pc) = (&self.machine.geometry, self.pc);
+        if (self.index % geometry.warps_per_block / WARPS + 1) * WARPS * 32 > geometry.threads_per_block {
+            return Err(self.fault(
+                FaultKind::Deadlock,
+                0,
+                "`wgmma` needs a warpgroup of 128 threads, which the block lacks",
+            ));
+        }
+        match product.arithmetic {
+            Arithmetic::Single => self.group_product_in::<f32>(product)?,
+            _ => self.group_product_in::<i32>(product)?,
+        }
+        let queue = self.state.products.entry(self.index).or_default();
+        queue.rows.resize(self.registers.len(), (0, 0));
+        product.d.rows.iter().for_each(|&slot| queue.rows[slot] = (queue.commits.len() + 1, pc));
+        Ok(())
+    }
+
+    fn group_product_in<T: Number>(&mut self, product: &GroupProduct) -> Step {
+        let ([_, n, k], simd, who) =
+            (product.shape, self.machine.simd, self.delegate(0, Agent::TensorCore(self.index)));
+        let decoded = |this: &Self, Described { descriptor, ty, is_transposed }: Described<Value>| Described {
+            descriptor: MatrixDescriptor::of_wgmma(descriptor.get(this.registers, 0)),
+            ty,
+            is_transposed,
+        };
+        let mut a = vec![T::zeroed(); ROWS_PER_WARP * k];
+        match &product.a {
+            Left::Registers(factor) => {
+                factor.unpack(self.registers, ROWS_PER_WARP, &mut a, &mut vec![T::zeroed(); ROWS_PER_WARP * k], simd)
+            }
+            Left::Shared(matrix) => {
+                let first = self.index % self.machine.geometry.warps_per_block % WARPS * ROWS_PER_WARP;
+                a = self.read_matrix((&who, 0), decoded(self, *matrix), [first, ROWS_PER_WARP, k], false)?;
+            }
+        }
+        if product.negates {
+            a.iter_mut().for_each(|value| *value = value.scaled(-1.0));
+        }
+        let b = self.read_matrix((&who, 0), decoded(self, product.b), [0, n, k], true)?;
+        let (d, accumulates) = (&product.d, self.registers[product.accumulates][0] != 0);
+        let mut tiles: Vec<Sums<T>> = vec![[[T::zeroed(); 8]; 8]; n / 4];
+        let rows = d.rows.chunks_exact(d.rows.len() / tiles.len());
+        simd.run(
+            #[inline(always)]
+            || {
+                for (sums, rows) in tiles.iter_mut().zip(rows.clone()).filter(|_| accumulates) {
+                    *sums = T::load(d.ty, rows, self.registers, simd);
+                }
+                product.arithmetic.add_product(&mut tiles, &a, &b, k, simd);
+                for (sums, rows) in tiles.iter().zip(rows) {
+                    T::store(d.ty, rows, self.registers, sums, simd);
+                }
+            },
+        );
+        Ok(())
+    }
+
+    pub(super) fn commit_products(&mut self) {
+        let time = self.ordering().map_or(0, |ordering| ordering.tick());
+        self.state.products.entry(self.index).or_default().commits.push(time);
+        self.state.activity.progressed = true;
+    }
+
+    /// Whether all but `pending` groups are complete, which they are once each warp of the warpgroup has issued them.
+    pub(super) fn try_finish_products(&mut self, pending: u64) -> bool {
+        let commits = |warp: usize| self.state.products.get(&warp).map_or(&[][..], |queue| &queue.commits);
+        let (due, warps) =
+            (commits(self.index).len().saturating_sub(pending as usize), self.machine.geometry.warps_per_block);
+        let first = self.index - self.index % warps % WARPS;
+        let group = first..(first + WARPS).min((self.rank + 1) * warps);
+        if group.clone().any(|warp| self.state.live[warp] != 0 && commits(warp).len() < due) {
+            return false;
+        }
+        let times: Vec<_> = group.filter_map(|warp| Some((warp, *commits(warp).get(due.checked_sub(1)?)?))).collect();
+        for (warp, time) in times {
+            self.state
+                .detector
+                .iter_mut()
+                .for_each(|it| it.ordering.acquire_work(self.index, ALL, Agent::TensorCore(warp), time));
+        }
+        let queue = self.state.products.entry(self.index).or_default();
+        queue.finished = queue.finished.max(due);
+        true
+    }
+
+    /// Faults if a `wgmma` is still writing one of these rows.
+    pub(super) fn require_finished(&mut self, rows: &[Slot], lanes: u32) -> Step {
+        let Some(queue) = self.state.products.get(&self.index) else { return Ok(()) };
+        let busy = rows.iter().filter_map(|&slot| queue.rows.get(slot)).find(|(group, _)| *group > queue.finished);
+        busy.map_or(Ok(()), |&(_, pc)| {
+            let line = self.machine.program.line(pc);
+            let message =
+                format!("uses an accumulator that the `wgmma` at line {line} may still be writing: wait for it first");
+            let mut fault = self.fault(FaultKind::Race, lanes::first(lanes), message);
+            fault.other_line = Some(line);
+            Err(fault)
+        })
+    }
+
+    /// Compilers copy accumulators that are in flight, knowing that both names get one register.
+    pub(super) fn pass_on_unfinished(&mut self, to: Slot, from: Slot) {
+        if let Some(queue) = self.state.products.get_mut(&self.index).filter(|queue| !queue.rows.is_empty()) {
+            queue.rows[to] = queue.rows[from];
+        }
+    }
+}

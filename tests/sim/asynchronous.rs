@@ -1,0 +1,135 @@
+//! TMA, `wgmma` and `tcgen05`: their results, and that each needed wait is missed when it is taken out.
+
+use oxiptx::ir::PtxType::{F16, F32};
+use oxiptx::launch::{Buffer, TensorMap};
+use oxiptx::layout::{Fragment, Matrix};
+use oxiptx::sim::FaultKind::{OutOfBounds, Race};
+
+use crate::Kernel;
+use crate::matrices::{held, opcode, registers, small};
+
+const WAIT_FOR_TILES: &str = "@!%p1 bra landing;";
+
+/// The rows of the tensor: 128 of A, then 8 of B, each with 16 elements.
+fn element(row: u32, k: u32) -> f64 {
+    small(F16, [row, k], 0)
+}
+
+fn product([row, column]: [u32; 2]) -> f64 {
+    (0..16).map(|k| element(row, k) * element(128 + column, k)).sum()
+}
+
+/// Four warps. Thread 0, in which `%p0` holds, has TMA bring the tensor to `%r60` with a 32-byte swizzle, and all
+/// wait for it. `%rd1` and `%rd2` describe A and B, and `%rd3` points at the thread's 32 bytes of `out`.
+fn with_tiles(shift: u32, body: &str) -> Kernel {
+    let body = format!(
+        ".shared .align 1024 .b8 tiles[4608]; mov.u32 %r60, tiles+{shift}; ld.param.u64 %rd0, [map];
+        setp.eq.u32 %p0, %t, 0; @%p0 mbarrier.init.shared.b64 [tile], 1; @%p0 mbarrier.init.shared.b64 [tile+8], 1;
+        bar.sync 0; @%p0 mbarrier.arrive.expect_tx.shared.b64 _, [tile], 4352;
+        @%p0 cp.async.bulk.tensor.2d.shared::cta.global.mbarrier::complete_tx::bytes [%r60], [%rd0, {{0, 0}}], [tile];
+        landing: mbarrier.try_wait.parity.shared.b64 %p1, [tile+0], 0; {WAIT_FOR_TILES}
+        shr.u32 %r61, %r60, 4; cvt.u64.u32 %rd1, %r61; or.b64 %rd1, %rd1, 0xc000401000010000; add.u64 %rd2, %rd1, 256;
+        mad.wide.u32 %rd3, %t, 32, %out; {body} ret;"
+    );
+    let tensor: Vec<f64> = (0..136 * 16).map(|at| element(at / 16, at % 16)).collect();
+    let mut kernel = Kernel::new(128, &body);
+    kernel.text = kernel.text.replace(".u64 out)", ".u64 out, .param .u64 map)");
+    kernel.launch.buffers[0] = Buffer::zeros("out", F32, 8 * 128);
+    let map = TensorMap::new("map", "tensor", &[16, 136], &[32], &[16, 136]).swizzle(32);
+    kernel.launch = kernel.launch.buffer(Buffer::from_f64s("tensor", F16, &tensor)).tensor_map(map).arg("map");
+    kernel
+}
+
+#[test]
+fn tma_swizzles_by_the_absolute_address_and_warns_of_an_unaligned_tile() {
+    let body = "mad.lo.u32 %r0, %t, 32, %r60; ld.shared.v4.b32 {%r0, %r1, %r2, %r3}, [%r0];
+        st.global.v4.b32 [%rd3], {%r0, %r1, %r2, %r3};";
+    for (shift, warnings) in [(0, 0), (128, 1)] {
+        let run = with_tiles(shift, body).run();
+        let halves = Buffer::from_bytes("", F16, run.buffers[0].bytes.clone()).to_f64s();
+        for (row, got) in (0..).zip(halves.chunks(16)) {
+            let first = (row / 4 + shift / 128) % 2 * 8;
+            assert_eq!(got[..8], (first..first + 8).map(|k| element(row, k)).collect::<Vec<_>>(), "row {row}");
+        }
+        assert_eq!((run.fault, run.warnings.len()), (None, warnings));
+    }
+    let hasty = with_tiles(0, body).without("mbarrier.try_wait.parity.shared.b64 %p1, [tile+0], 0;");
+    let fault = hasty.without(WAIT_FOR_TILES).fault(Race);
+    assert!(fault.line == 4 || fault.other_line == Some(4), "{fault}");
+}
+
+#[test]
+fn tma_fills_and_drops_what_is_outside_the_tensor() {
+    let wait = "cp.async.bulk.wait_group.read 0;";
+    let body = format!(
+        ".shared .align 128 .b8 box[64]; ld.param.u64 %rd0, [map]; mbarrier.init.shared.b64 [tile], 1;
+        mbarrier.arrive.expect_tx.shared.b64 _, [tile], 64;
+        cp.async.bulk.tensor.2d.shared::cta.global.mbarrier::complete_tx::bytes [box], [%rd0, {{4, -1}}], [tile];
+        landing: mbarrier.try_wait.parity.shared.b64 %p1, [tile], 0; @!%p1 bra landing;
+        cp.reduce.async.bulk.tensor.2d.global.shared::cta.add.bulk_group [%rd0, {{0, 0}}], [box];
+        cp.async.bulk.commit_group; {wait} st.shared.u32 [box], 0; ret;"
+    );
+    let mut kernel = Kernel::new(1, &body);
+    kernel.text = kernel.text.replace(".u64 out)", ".u64 out, .param .u64 map)");
+    kernel.launch.buffers[0] = Buffer::from_slice("out", &(0..16).collect::<Vec<u32>>());
+    kernel.launch = kernel.launch.tensor_map(TensorMap::new("map", "out", &[6, 2], &[32], &[8, 2])).arg("map");
+    assert_eq!(kernel.output(), [0, 1, 2, 3, 4, 5, 6, 7, 8 + 4, 9 + 5, 10, 11, 12, 13, 14, 15]);
+    kernel.without(wait).fault(Race);
+}
+
+#[test]
+fn a_bulk_copy_reaches_every_block_of_its_mask() {
+    let body = "setp.eq.u32 %p0, %t, 0; @%p0 mbarrier.init.shared.b64 [tile+512], 1;
+        @%p0 mbarrier.arrive.expect_tx.shared.b64 _, [tile+512], 128; barrier.cluster.arrive; barrier.cluster.wait;
+        setp.eq.and.u32 %p0, %block, 1, %p0; mov.u64 %rd0, source;
+        @%p0 cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [%s], [%rd0], 128, [tile+512], 3;
+        landing: mbarrier.try_wait.parity.shared.b64 %p1, [tile+512], 0; @!%p1 bra landing; ld.shared.u32 %v, [%slot];";
+    let kernel = Kernel::with_items(".global .align 16 .u32 source[32] = {5, 6};", [2, 32], body);
+    kernel.with(|it| it.launch.cluster = Some([2, 1, 1])).gives(|t| [5, 6].get(t as usize % 32).copied().unwrap_or(0));
+}
+
+#[test]
+fn wgmma_multiplies_and_holds_its_operands_until_the_wait() {
+    let (wgmma, wait) = ("wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16", "wgmma.wait_group.sync.aligned 0;");
+    let (sums, store) = (registers("%r", 0, 4), "st.global.v4.b32 [%rd3], {%r0, %r1, %r2, %r3};");
+    let body = format!(
+        "wgmma.fence.sync.aligned; {wgmma} {sums}, %rd1, %rd2, 0, 1, 1, 0, 0; {wgmma} {sums}, %rd1, %rd2, 1, 1, 1, 0, 0;
+        wgmma.commit_group.sync.aligned; {wait} {store} @%p0 st.shared.u32 [%r60+4096], 1;"
+    );
+    let (kernel, fragment) = (with_tiles(0, &body), Fragment::of(opcode(wgmma), Matrix::Accumulator).unwrap());
+    for (thread, got) in (0..).zip(kernel.output().chunks(8)) {
+        assert_eq!(got[..4], held(fragment, F32, thread, |cell| 2.0 * product(cell) + 0.0), "thread {thread}");
+    }
+    assert!(kernel.without(wait).fault(Race).message.contains("accumulator"));
+    assert!(kernel.without(wait).without(store).fault(Race).message.contains("may still be reading"));
+}
+
+#[test]
+fn tcgen05_multiplies_into_tensor_memory() {
+    let wait = "done: mbarrier.try_wait.parity.shared.b64 %p2, [tile+8], 0; @!%p2 bra done;";
+    let (sums, quarter) = (registers("%r", 0, 8), "mad.lo.u32 %r62, %r63, 0x10000, %r62;");
+    let body = format!(
+        "setp.lt.u32 %p3, %t, 32; @%p3 tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [tile+16], 32;
+        bar.sync 0; ld.shared.u32 %r62, [tile+16];
+        @%p0 tcgen05.mma.cta_group::1.kind::f16 [%r62], %rd1, %rd2, 0x08020010, 0;
+        @%p0 tcgen05.commit.cta_group::1.mbarrier::arrive::one.shared::cluster.b64 [tile+8];
+        {wait} and.b32 %r63, %t, 96; {quarter}
+        tcgen05.ld.sync.aligned.32x32b.x8.b32 {sums}, [%r62]; tcgen05.wait::ld.sync.aligned;
+        st.global.v8.b32 [%rd3], {sums};"
+    );
+    let kernel = with_tiles(0, &body).on("sm_100a");
+    let got: Vec<f64> = kernel.output().into_iter().map(|bits| f32::from_bits(bits).into()).collect();
+    assert_eq!(got, (0..1024).map(|at| product([at / 8, at % 8])).collect::<Vec<_>>());
+    assert!(kernel.without(wait).fault(Race).message.contains("of tensor memory"));
+    assert!(kernel.without(quarter).fault(OutOfBounds).message.contains("this warp reaches only"));
+}
+
+#[test]
+fn block_scales_come_from_the_lanes_that_the_selectors_name() {
+    // A and B are all ones. Byte 1 of each lane's scale is 2 to the power of its place among four.
+    let body = "mov.b32 %r0, 0x38383838; and.b32 %r1, %t, 3; mad.lo.u32 %r1, %r1, 256, 0x7f00;
+        mma.sync.aligned.m16n8k32.row.col.kind::mxf8f6f4.block_scale.scale_vec::1X.f32.e4m3.e4m3.f32.ue8m0
+        {%r2, %r3, %r4, %r5}, {%r0, %r0, %r0, %r0}, {%r0, %r0}, {%r6, %r6, %r6, %r6}, %r1, {1, 1}, %r1, {1, 1};
+        setp.lt.u32 %p0, %t, 16; selp.b32 %r2, %r2, %r4, %p0; cvt.rni.u32.f32 %v, %r2;";
+    Kernel::new(32, body).on("sm_120a").gives(|t| if t < 16 { 32 * 4 * 2 } else { 32 * 8 * 2 });
+}
