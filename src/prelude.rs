@@ -7,9 +7,12 @@ pub use crate::ir::{
     CmpOp, FenceScope, ImmValue, Instruction, MemorySpace, Operand, PtxFunction, PtxModule, PtxType, Register,
     RegisterAllocator, RoundingMode, ShuffleMode, SpecialReg,
 };
+pub use crate::templates::attention::{AttentionMask, AttentionTemplate};
 pub use crate::templates::elementwise::{ElementwiseOp, ElementwiseTemplate};
 pub use crate::templates::gemm::{EpilogueKind, GemmPath, GemmTemplate, MatrixLayout, OutputType};
+pub use crate::templates::norm::{Affine, NormKind, NormTemplate};
 pub use crate::templates::reduction::{ReductionOp, ReductionScope, ReductionTemplate};
-pub use crate::templates::softmax::{RowTeam, SoftmaxTemplate};
+pub use crate::templates::scan::{ScanMode, ScanOp, ScanTemplate};
+pub use crate::templates::softmax::SoftmaxTemplate;
 pub use crate::templates::transpose::TransposeTemplate;
-pub use crate::templates::{DType, SharedLayout, TargetChoice};
+pub use crate::templates::{DType, RowTeam, SharedLayout, TargetChoice};

@@ -16,7 +16,17 @@ macro_rules! samples {
     };
 }
 
-samples!("kernel.toml", "transpose.toml", "elementwise.toml", "reduction.toml", "softmax.toml", "gemm.toml");
+samples!(
+    "kernel.toml",
+    "transpose.toml",
+    "elementwise.toml",
+    "reduction.toml",
+    "softmax.toml",
+    "norm.toml",
+    "scan.toml",
+    "gemm.toml",
+    "attention.toml"
+);
 
 impl Sample {
     /// Its first comment line.

@@ -4,11 +4,14 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
+use super::attention::AttentionTemplate;
 use super::elementwise::ElementwiseTemplate;
 use super::gemm::GemmTemplate;
+use super::norm::NormTemplate;
 use super::params::{Param, Value, refuse};
 use super::reduction::ReductionTemplate;
 use super::reference::{Maker, TestCase};
+use super::scan::ScanTemplate;
 use super::softmax::SoftmaxTemplate;
 use super::transpose::TransposeTemplate;
 use super::{Kernel, LaunchGuide, TargetChoice};
@@ -72,6 +75,9 @@ pub(crate) const CATALOGUE: &[Entry] = &[
     entry::<SoftmaxTemplate>("softmax", "Turns each row of a matrix into probabilities."),
     entry::<TransposeTemplate>("transpose", "Transposes a matrix through tiles in shared memory."),
     entry::<GemmTemplate>("gemm", "Multiplies matrices: C = epilogue(alpha * A * B + beta * C)."),
+    entry::<AttentionTemplate>("attention", "The forward pass of attention, fused, with an online softmax."),
+    entry::<NormTemplate>("norm", "Layer or RMS normalisation of each row of a matrix."),
+    entry::<ScanTemplate>("scan", "Running sums, maxima or minima of an array or of each row."),
 ];
 
 /// The template with this name, in any letter case.

@@ -17,15 +17,19 @@
 #[macro_use]
 pub(crate) mod params;
 
+pub mod attention;
 pub(crate) mod catalogue;
 pub mod elementwise;
 pub mod gemm;
 mod kernel;
+pub mod norm;
 mod parts;
 pub mod reduction;
 pub(crate) mod reference;
+pub mod scan;
 pub mod softmax;
 pub mod transpose;
 
 pub use kernel::{ArgumentGuide, Kernel, LaunchGuide, TargetChoice};
+pub use parts::rows::RowTeam;
 pub use parts::{DType, SharedLayout};

@@ -71,7 +71,6 @@ impl Template for ReductionTemplate {
         }
         let (reducer, result) = (self.reducer(), dtype.computed());
         let with_redux = target.with(&reducer.redux());
-        let sm = with_redux.unwrap_or(target.sm());
         let method = format!(
             "Each thread reduces its share, each warp by {}{}.",
             if with_redux.is_some() { "redux" } else { "shuffles" },
@@ -96,9 +95,7 @@ impl Template for ReductionTemplate {
             guide.note("The last block to finish combines the others' results, always in the same order.");
             guide.notes.extend(alignment_note("the input", dtype, vector_width));
         }
-        if sm != target.sm() {
-            guide.note(format!("The target is {sm}, which runs on this chip alone, because redux on floats needs it."));
-        }
+        let sm = reducer.best_target(target, &mut guide);
         let template = self.clone();
         guide.build(
             sm,

@@ -9,7 +9,45 @@ const WIDTHS: &str = "1 2 4 8";
 const FLOATS: &str = "f16 bf16 f32 f64";
 const LAYOUTS: &str = "plain padded swizzled";
 
-pub const TEMPLATES: [(&str, &[(&str, &str)]); 5] = [
+pub const TEMPLATES: [(&str, &[(&str, &str)]); 8] = [
+    (
+        "attention",
+        &[
+            ("dtype", "f16 bf16"),
+            ("mask", "none causal"),
+            ("head_dim", "16 32 64 128"),
+            ("warps", "1 2 4 8"),
+            ("tile_keys", "16 32 64 128"),
+            ("shared_layout", LAYOUTS),
+            ("heads", "1 2"),
+            ("sequence", EXTENTS),
+        ],
+    ),
+    (
+        "norm",
+        &[
+            ("kind", "layer rms"),
+            ("affine", "none weight weight_bias"),
+            ("dtype", FLOATS),
+            ("per_row", "warp block"),
+            ("vector_width", WIDTHS),
+            ("block_size", BLOCKS),
+            ("rows", "1 5"),
+            ("cols", "1 7 64 333"),
+        ],
+    ),
+    (
+        "scan",
+        &[
+            ("op", "sum max min"),
+            ("mode", "inclusive exclusive"),
+            ("dtype", "f16 bf16 f32 f64 s32 u32"),
+            ("vector_width", WIDTHS),
+            ("block_size", BLOCKS),
+            ("rows", "1 3"),
+            ("cols", "1 7 64 333 2050"),
+        ],
+    ),
     (
         "elementwise",
         &[

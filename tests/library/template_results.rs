@@ -39,10 +39,10 @@ fn random_parameters_and_ragged_sizes_pass() {
     for (template, _) in TEMPLATES {
         for (case, program) in random(template, 1, if template == "gemm" { 150 } else { 80 }) {
             let (run, derived) = (assert_passes(&case, &program), analyze_bank_conflicts(program.function().unwrap()));
-            // Only a GEMM's copying loops, when few threads make them long, may be beyond it.
+            // Only the loops that copy tiles, when few threads make them long, may be beyond it.
             let mut unknown = derived.accesses.iter().filter(|access| access.ways.is_none());
             assert!(
-                unknown.all(|access| template == "gemm" && !access.phase.as_ref().unwrap().contains("multiply")),
+                unknown.all(|access| ["gemm", "attention"].contains(&template) && !access.opcode.contains("matrix")),
                 "{case}"
             );
             for (line, traffic) in

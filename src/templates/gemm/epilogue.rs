@@ -3,10 +3,8 @@
 //! A lane's sums lie scattered over its warp's tile, so storing them directly would waste most of each transaction.
 //! One row of warps at a time puts them into shared memory, and the whole block copies that band out in order.
 
-use super::loader::Matrix;
-use super::pipeline::{Place, Sums};
+use super::pipeline::Place;
 use super::plan::{Plan, Spread};
-use super::tile::{CHUNK_BYTES, LINE_BYTES};
 use super::{EpilogueKind, MatrixLayout};
 use crate::arch::WARP_SIZE;
 use crate::builder::{BodyBuilder, Pointer};
@@ -14,6 +12,9 @@ use crate::ir::{CmpOp, Register};
 use crate::isa::Access;
 use crate::layout::banks::wavefronts;
 use crate::templates::DType;
+use crate::templates::parts::loader::Matrix;
+use crate::templates::parts::tile::{CHUNK_BYTES, LINE_BYTES};
+use crate::templates::parts::warp_mma::Sums;
 use crate::templates::parts::{div_rem, math};
 
 /// One band of the block's tile in shared memory, lying as C does.

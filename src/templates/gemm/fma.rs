@@ -1,11 +1,11 @@
 //! A warp's product without tensor cores: each thread keeps a block of C in registers and adds outer products to it.
 
-use super::pipeline::Sums;
 use super::plan::{Plan, Spread};
-use super::tile::{CHUNK_BYTES, Cursor, Tile};
 use crate::arch::WARP_SIZE;
 use crate::builder::BodyBuilder;
 use crate::ir::Register;
+use crate::templates::parts::tile::{CHUNK_BYTES, Cursor, Tile};
+use crate::templates::parts::warp_mma::Sums;
 
 /// The lanes of a warp lie 8 by 4 or 4 by 8.
 pub(super) const LEAST_WARP_SIDE: u32 = 8;

@@ -5,15 +5,14 @@
 
 mod epilogue;
 mod fma;
-mod loader;
 mod mma;
 mod pipeline;
 mod plan;
-mod tile;
 
 use self::plan::Plan;
 use super::catalogue::Template;
 use super::params::MAX_EXTENT;
+use super::parts::tile::LINE_BYTES;
 use super::parts::{FLOAT_TYPES, MATRIX_EXTENTS};
 use super::{DType, Kernel, LaunchGuide, SharedLayout, TargetChoice};
 use crate::error::PtxGenError;
@@ -189,7 +188,7 @@ impl Template for GemmTemplate {
         let guide = self.guide(&plan);
         guide.build(
             plan.sm,
-            |kernel| kernel.dynamic_shared_mem(pipeline::SHARED, tile::LINE_BYTES),
+            |kernel| kernel.dynamic_shared_mem(pipeline::SHARED, LINE_BYTES),
             move |b| pipeline::body(b, &plan),
         )
     }

@@ -1,18 +1,16 @@
 //! The kernel's outline: set up, fill the pipeline, walk along K, write out.
 
-use super::loader::{Loader, Matrix, Staged};
 use super::plan::Plan;
-use super::tile::Cursor;
 use super::{MatrixLayout, epilogue, fma, mma};
 use crate::arch::WARP_SIZE;
 use crate::builder::{BodyBuilder, Pointer};
 use crate::ir::{CmpOp, PtxType, Register};
+use crate::templates::parts::loader::{Loader, Matrix, Origin, Staged};
+use crate::templates::parts::tile::Cursor;
+use crate::templates::parts::warp_mma::{self, Sums};
 use crate::templates::parts::{div_rem, math, tile_origin};
 
 pub(super) const SHARED: &str = "tiles";
-
-/// A thread's elements of C, by row and column as its [`Spread`](super::plan::Spread)s number them.
-pub(super) type Sums = Vec<Vec<Register>>;
 
 /// Where a thread stands. Pairs are along M and N.
 pub(super) struct Place {
@@ -29,6 +27,7 @@ struct Pipeline<'a> {
     plan: &'a Plan,
     shared: Pointer,
     loaders: [Loader; 2],
+    block_start: [Register; 2],
     /// Where this thread starts to read each tile.
     read_offsets: [Register; 2],
     sums: Sums,
@@ -60,11 +59,12 @@ pub(super) fn body(b: &mut BodyBuilder, plan: &Plan) {
 
     b.phase("Where this thread writes the tiles, and where it reads them");
     let shared = b.address_of(SHARED);
-    let loaders = [0, 1].map(|side| Loader::new(b, plan, side, inputs[side], block_start[side], thread));
+    let loaders =
+        [0, 1].map(|side| Loader::new(b, ["A", "B"][side], plan.tiles[side], inputs[side], thread, plan.threads));
     let read_offsets = [0, 1].map(|side| {
         b.comment(&format!("{}: this lane's first read", ["A", "B"][side]));
         if plan.uses_tensor_cores {
-            return mma::first_offset(b, plan.tiles[side], side == 0, warp_start[side], lane);
+            return warp_mma::first_offset(b, plan.tiles[side], side == 0, warp_start[side], lane);
         }
         let start = b.add(warp_start[side], lane_start[side]);
         fma::first_offset(b, plan.tiles[side], start)
@@ -73,7 +73,7 @@ pub(super) fn body(b: &mut BodyBuilder, plan: &Plan) {
     b.phase("Clear the sums");
     let (ty, [rows, columns]) = (gemm.dtype.computed().stored(), plan.spreads.each_ref().map(|spread| spread.count()));
     let sums = (0..rows).map(|_| (0..columns).map(|_| b.mov(ty, math::constant(ty, 0.0))).collect()).collect();
-    let pipeline = Pipeline { plan, shared, loaders, read_offsets, sums, k };
+    let pipeline = Pipeline { plan, shared, loaders, block_start, read_offsets, sums, k };
     match (plan.stages, plan.copies_async) {
         (1, _) => pipeline.single_stage(b),
         (_, true) => pipeline.async_stages(b),
@@ -89,12 +89,18 @@ impl Pipeline<'_> {
         [stage, stage.offset(self.plan.tiles[0].bytes())]
     }
 
+    fn origin(&self, side: usize, k: Register) -> Origin {
+        self.plan.tiles[side].oriented(self.block_start[side], k)
+    }
+
     fn fetch(&self, b: &mut BodyBuilder, k: Register) -> [Staged; 2] {
-        self.loaders.each_ref().map(|loader| loader.fetch(b, k))
+        [0, 1].map(|side| self.loaders[side].fetch(b, self.origin(side, k)))
     }
 
     fn deliver(&self, b: &mut BodyBuilder, k: Register, stage: Pointer, staged: &[Staged; 2]) {
-        (0..2).for_each(|side| self.loaders[side].deliver(b, k, self.tiles(stage)[side], &staged[side]));
+        (0..2).for_each(|side| {
+            self.loaders[side].deliver(b, self.origin(side, k), self.tiles(stage)[side], &staged[side])
+        });
     }
 
     fn load(&self, b: &mut BodyBuilder, k: Register, stage: Pointer) {

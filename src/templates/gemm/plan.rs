@@ -1,12 +1,13 @@
 //! From parameters and a chip to a division of the work, or to the reason why there is none.
 
 use super::epilogue::Staging;
-use super::tile::Tile;
 use super::{GemmPath, GemmTemplate, MatrixLayout, fma, mma};
 use crate::arch::{MAX_REGISTERS_PER_THREAD, MAX_THREADS_PER_BLOCK, REGISTERS_PER_SM, SmVersion, WARP_SIZE};
 use crate::error::PtxGenError;
 use crate::templates::catalogue::Described;
 use crate::templates::params::{Value, refuse};
+use crate::templates::parts::tile::Tile;
+use crate::templates::parts::warp_mma::{STEP, WarpMma};
 
 /// Beside its sums a thread needs at least this many registers, for addresses and for what it multiplies.
 const OTHER_REGISTERS: u32 = 32;
@@ -63,7 +64,7 @@ impl Plan {
 
     fn attempt(gemm: &GemmTemplate, sm: SmVersion) -> Result<Self, Obstacle> {
         let GemmTemplate { dtype, tile_m, tile_n, tile_k, warps_m, warps_n, .. } = *gemm;
-        let has_mma = mma::instruction(dtype, sm).is_some();
+        let has_mma = WarpMma::find(dtype, sm).is_some();
         if gemm.path == GemmPath::Mma && !has_mma {
             let reason = if dtype.bytes() == 2 {
                 format!("{sm} has no tensor cores for {dtype}")
@@ -81,7 +82,7 @@ impl Plan {
                 ),
             ));
         }
-        let (least, path) = if uses_tensor_cores { (mma::STEP, "mma") } else { (fma::LEAST_WARP_SIDE, "fma") };
+        let (least, path) = if uses_tensor_cores { (STEP, "mma") } else { (fma::LEAST_WARP_SIDE, "fma") };
         for (name, side, warps, lines) in
             [("warps_m", tile_m, warps_m, "rows"), ("warps_n", tile_n, warps_n, "columns")]
         {
@@ -92,10 +93,10 @@ impl Plan {
                 ));
             }
         }
-        if uses_tensor_cores && tile_k < mma::STEP {
+        if uses_tensor_cores && tile_k < STEP {
             return Err((
                 "tile_k",
-                format!("the mma path goes {} along K at a time, so tile_k cannot be {tile_k}", mma::STEP),
+                format!("the mma path goes {} along K at a time, so tile_k cannot be {tile_k}", STEP),
             ));
         }
 

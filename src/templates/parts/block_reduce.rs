@@ -1,8 +1,9 @@
 //! Combining one value from every thread of a warp or a block.
 
-use crate::arch::WARP_SIZE;
+use crate::arch::{SmVersion, WARP_SIZE};
 use crate::builder::{BodyBuilder, KernelBuilder};
 use crate::ir::{CmpOp, Operand, PtxType, Register, ShuffleMode};
+use crate::templates::{LaunchGuide, TargetChoice};
 
 const PARTIALS: &str = "warp_results";
 
@@ -51,6 +52,15 @@ impl Reducer {
     /// The instruction that would reduce a warp in one step, on a target that has it.
     pub(in crate::templates) fn redux(self) -> String {
         ["redux.sync", self.instruction(), self.ty.name()].join(".")
+    }
+
+    /// The target on which this can use `redux`, if the choice allows one. A change of target is noted in the guide.
+    pub(in crate::templates) fn best_target(self, target: TargetChoice, guide: &mut LaunchGuide) -> SmVersion {
+        let sm = target.with(&self.redux()).unwrap_or(target.sm());
+        if sm != target.sm() {
+            guide.note(format!("The target is {sm}, which runs on this chip alone, because redux on floats needs it."));
+        }
+        sm
     }
 
     /// `total = total op value`.

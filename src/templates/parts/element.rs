@@ -97,7 +97,8 @@ impl DType {
         }
     }
 
-    fn narrow_pair(self, b: &mut BodyBuilder, low: Register, high: Register) -> Register {
+    /// Rounds two values to a 16-bit type and packs them.
+    pub(in crate::templates) fn narrow_pair(self, b: &mut BodyBuilder, low: Register, high: Register) -> Register {
         let both = if self == Self::F16 { "cvt.rn.f16x2.f32" } else { "cvt.rn.bf16x2.f32" };
         if b.target_sm().supports(both) {
             return b.ptx(both, [high, low]);

@@ -2,8 +2,12 @@
 
 mod block_reduce;
 mod element;
+pub(super) mod loader;
 pub(super) mod math;
+pub(super) mod rows;
 mod stream;
+pub(super) mod tile;
+pub(super) mod warp_mma;
 
 pub(super) use block_reduce::{Combine, Reducer};
 pub use element::DType;

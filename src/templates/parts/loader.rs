@@ -1,32 +1,35 @@
-//! Brings one tile of A or B from global into shared memory, with zeros beyond the matrix's edges.
+//! Brings one tile of a matrix from global into shared memory, with zeros beyond the matrix's edges.
 
-use super::plan::Plan;
 use super::tile::{CHUNK_BYTES, Cursor, Tile};
+use super::{div_rem, is_aligned};
 use crate::builder::{BodyBuilder, Pointer};
 use crate::ir::{CmpOp, PtxType, Register};
-use crate::templates::parts::{div_rem, is_aligned};
 
 /// A matrix in global memory, as rows of neighbours.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Matrix {
-    pub(super) start: Pointer,
+pub(in crate::templates) struct Matrix {
+    pub(in crate::templates) start: Pointer,
     /// Elements from one row to the next.
-    pub(super) pitch: Register,
+    pub(in crate::templates) pitch: Register,
     /// The number of rows, and the elements in each.
-    pub(super) extents: (Register, Register),
-    pub(super) element_bytes: u32,
+    pub(in crate::templates) extents: (Register, Register),
+    pub(in crate::templates) element_bytes: u32,
 }
 
 impl Matrix {
     /// Whether every row starts and ends on a multiple of `bytes`, so that it can be moved in such pieces.
-    pub(super) fn is_aligned(self, b: &mut BodyBuilder, bytes: u32) -> Register {
+    pub(in crate::templates) fn is_aligned(self, b: &mut BodyBuilder, bytes: u32) -> Register {
         let lengths = b.or(self.pitch, self.extents.1);
         let lengths = b.mul(lengths, self.element_bytes);
         is_aligned(b, &[self.start.register(), lengths], bytes)
     }
 
     /// An element's address, and whether it exists.
-    pub(super) fn element(self, b: &mut BodyBuilder, (row, column): (Register, Register)) -> (Pointer, Register) {
+    pub(in crate::templates) fn element(
+        self,
+        b: &mut BodyBuilder,
+        (row, column): (Register, Register),
+    ) -> (Pointer, Register) {
         let wide_column = b.convert(PtxType::U64, column);
         let index = b.ptx("mad.wide.u32", [row, self.pitch, wide_column]);
         let row_exists = b.compare(CmpOp::Lt, row, self.extents.0);
@@ -34,15 +37,16 @@ impl Matrix {
     }
 }
 
-/// Chunks that wait in registers for their place in shared memory to be free.
-pub(super) type Staged = Vec<[Register; 4]>;
+/// The row and the column of the matrix at which a tile starts.
+pub(in crate::templates) type Origin = (Register, Register);
 
-pub(super) struct Loader {
+/// Chunks that wait in registers for their place in shared memory to be free.
+pub(in crate::templates) type Staged = Vec<[Register; 4]>;
+
+pub(in crate::templates) struct Loader {
     name: &'static str,
     tile: Tile,
     matrix: Matrix,
-    /// Where the block's tile starts along M or N.
-    span_start: Register,
     thread: Register,
     threads: u32,
     copies_async: bool,
@@ -55,15 +59,14 @@ pub(super) struct Loader {
 }
 
 impl Loader {
-    pub(super) fn new(
+    pub(in crate::templates) fn new(
         b: &mut BodyBuilder,
-        plan: &Plan,
-        side: usize,
+        name: &'static str,
+        tile: Tile,
         matrix: Matrix,
-        span_start: Register,
         thread: Register,
+        threads: u32,
     ) -> Self {
-        let (name, tile, threads) = (["A", "B"][side], plan.tiles[side], plan.threads);
         b.comment(&format!("{name}: whether it can move in 16-byte chunks, and this thread's first chunk"));
         let aligned = matrix.is_aligned(b, CHUNK_BYTES);
         let (row, chunk) = div_rem(b, thread, tile.row_bytes() / CHUNK_BYTES);
@@ -74,10 +77,9 @@ impl Loader {
             name,
             tile,
             matrix,
-            span_start,
             thread,
             threads,
-            copies_async: plan.copies_async,
+            copies_async: b.target_sm().capabilities().has_cp_async,
             aligned,
             first,
             first_offset,
@@ -93,14 +95,13 @@ impl Loader {
             .map(move |chunk| (chunk / per_row, chunk % per_row * elements))
     }
 
-    /// Visits this thread's chunks of the tile at `k`: each one's step, its address, and whether it exists.
+    /// Visits this thread's chunks of the tile at `origin`: each one's step, its address, and whether it exists.
     fn for_each_chunk(
         &self,
         b: &mut BodyBuilder,
-        k: Register,
+        origin: Origin,
         mut visit: impl FnMut(&mut BodyBuilder, (u32, u32), Pointer, Register),
     ) {
-        let origin = self.tile.oriented(self.span_start, k);
         let first = (b.add(origin.0, self.first.0), b.add(origin.1, self.first.1));
         for step in self.steps() {
             let mut moved = |start, by| if by == 0 { start } else { b.add(start, by) };
@@ -117,13 +118,13 @@ impl Loader {
         }
     }
 
-    /// Without `cp.async`, starts to load the tile at `k` into registers. [`Self::deliver`] must follow.
-    pub(super) fn fetch(&self, b: &mut BodyBuilder, k: Register) -> Staged {
+    /// Without `cp.async`, starts to load the tile at `origin` into registers. [`Self::deliver`] must follow.
+    pub(in crate::templates) fn fetch(&self, b: &mut BodyBuilder, origin: Origin) -> Staged {
         let mut staged = Staged::new();
         if !self.copies_async {
             b.comment(&format!("{}: global memory to registers", self.name));
             let takes_part = self.has_chunk.map_or(self.aligned, |has_chunk| b.and(has_chunk, self.aligned));
-            self.for_each_chunk(b, k, |b, _, source, exists| {
+            self.for_each_chunk(b, origin, |b, _, source, exists| {
                 let (words, loads) = ([0; 4].map(|zero| b.mov(PtxType::B32, zero)), b.and(exists, takes_part));
                 b.when(loads, |b| b.load_into(&words, source));
                 staged.push(words);
@@ -132,13 +133,19 @@ impl Loader {
         staged
     }
 
-    /// Sends the tile at `k` to `destination`: by `cp.async`, or from the registers that `fetch` filled.
-    pub(super) fn deliver(&self, b: &mut BodyBuilder, k: Register, destination: Pointer, staged: &Staged) {
+    /// Sends the tile at `origin` to `destination`: by `cp.async`, or from the registers that `fetch` filled.
+    pub(in crate::templates) fn deliver(
+        &self,
+        b: &mut BodyBuilder,
+        origin: Origin,
+        destination: Pointer,
+        staged: &Staged,
+    ) {
         let in_chunks = |b: &mut BodyBuilder| {
             let mut cursor = Cursor::new(b, self.tile, destination, self.first_offset);
             if self.copies_async {
                 b.comment(&format!("{}: 16 bytes a copy; a size of 0 fills with zeros", self.name));
-                self.for_each_chunk(b, k, |b, step, source, exists| {
+                self.for_each_chunk(b, origin, |b, step, source, exists| {
                     let (place, valid_bytes) = (cursor.at(b, step), b.select(PtxType::U32, exists, CHUNK_BYTES, 0));
                     self.if_has_chunk(b, |b| {
                         b.emit("cp.async.cg.shared.global", (place, source, CHUNK_BYTES, valid_bytes))
@@ -152,12 +159,18 @@ impl Loader {
                 }
             }
         };
-        b.if_else(self.aligned, |b| in_chunks(b), |b| self.by_elements(b, k, destination));
+        b.if_else(self.aligned, |b| in_chunks(b), |b| self.by_elements(b, origin, destination));
     }
 
-    fn by_elements(&self, b: &mut BodyBuilder, k: Register, destination: Pointer) {
+    /// Both steps at once. With `cp.async`, the tile is there only after a wait.
+    pub(in crate::templates) fn load(&self, b: &mut BodyBuilder, origin: Origin, destination: Pointer) {
+        let staged = self.fetch(b, origin);
+        self.deliver(b, origin, destination, &staged);
+    }
+
+    fn by_elements(&self, b: &mut BodyBuilder, origin: Origin, destination: Pointer) {
         b.comment(&format!("{} is not aligned: one element at a time", self.name));
-        let ((rows, columns), origin) = (self.tile.extents(), self.tile.oriented(self.span_start, k));
+        let (rows, columns) = self.tile.extents();
         let bits = [PtxType::B16, PtxType::B32, PtxType::B64][self.tile.element_bytes.ilog2() as usize - 1];
         b.for_range("unaligned", self.thread, rows * columns, self.threads, |b, index| {
             let (row, column) = div_rem(b, index, columns);

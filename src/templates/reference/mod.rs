@@ -1,0 +1,107 @@
+//! Each template's test launch: seeded inputs, and the result worked out in plain `f64` Rust.
+//!
+//! Nothing here is shared with the code that writes the kernels, so that one mistake cannot hide in both.
+
+mod arrays;
+mod matrices;
+mod rows;
+
+use fastrand::Rng;
+
+use super::{DType, LaunchGuide};
+use crate::launch::{Buffer, Launch};
+
+const SEED: u64 = 0x0dd_ba11;
+/// Where nothing is compared, a large input repeats this many values, which is much quicker to make.
+const PATTERN_LENGTH: u64 = 4099;
+
+/// How much a test launch asks of the host.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Cost {
+    /// The elements of all its buffers.
+    pub(crate) elements: u64,
+    /// The operations of its reference.
+    pub(crate) operations: u64,
+}
+
+impl Cost {
+    /// For so many buffers of one shape, with one operation for each element.
+    fn of_matrix(rows: u32, cols: u32, buffers: u64) -> Self {
+        let count = u64::from(rows) * u64::from(cols);
+        Self { elements: count.saturating_mul(buffers), operations: count }
+    }
+}
+
+pub(crate) trait TestCase {
+    fn cost(&self) -> Cost;
+    fn launch(&self, maker: &mut Maker) -> Launch;
+}
+
+/// Makes the parts of a launch.
+pub(crate) struct Maker<'a> {
+    rng: Rng,
+    guide: &'a LaunchGuide,
+    with_reference: bool,
+}
+
+impl<'a> Maker<'a> {
+    pub(crate) fn new(guide: &'a LaunchGuide, with_reference: bool) -> Self {
+        Self { rng: Rng::with_seed(SEED), guide, with_reference }
+    }
+
+    fn grid(&self, blocks: u64) -> Launch {
+        Launch::new([blocks as u32, 1, 1], self.guide.block).dynamic_shared(self.guide.dynamic_shared)
+    }
+
+    /// A buffer, and its values as its type has rounded them.
+    fn input(&mut self, name: &str, dtype: DType, count: u64, value: impl Fn(f64) -> f64) -> (Buffer, Vec<f64>) {
+        let drawn = if self.with_reference { count } else { count.min(PATTERN_LENGTH) };
+        let values: Vec<f64> = (0..drawn).map(|_| value(2.0 * self.rng.f64() - 1.0)).collect();
+        let mut buffer = Buffer::from_f64s(name, dtype.stored(), &values);
+        let rounded = buffer.to_f64s();
+        if drawn < count {
+            buffer.bytes = buffer.bytes.repeat(count.div_ceil(drawn) as usize);
+            buffer.bytes.truncate((count * u64::from(dtype.bytes())) as usize);
+        }
+        (buffer, rounded)
+    }
+
+    /// Starts as all ones, which is a NaN, so that an element which is never written cannot pass.
+    fn output(&self, name: &str, dtype: DType, count: u64) -> Buffer {
+        Buffer::from_bytes(name, dtype.stored(), vec![0xff; (count * u64::from(dtype.bytes())) as usize])
+    }
+
+    fn expect(&self, buffer: Buffer, [rtol, atol]: [f64; 2], reference: impl FnOnce() -> Vec<f64>) -> Buffer {
+        if self.with_reference { buffer.expect_f64s(reference(), rtol, atol) } else { buffer }
+    }
+}
+
+/// The distance from 1 to the next number of the type.
+fn epsilon(dtype: DType) -> f64 {
+    match dtype {
+        DType::F16 => 2f64.powi(-10),
+        DType::Bf16 => 2f64.powi(-7),
+        DType::F32 => f32::EPSILON.into(),
+        DType::F64 => f64::EPSILON,
+        DType::S32 | DType::U32 => 0.0,
+    }
+}
+
+/// Allows for the final rounding, and for `steps` roundings of values near 1 on the way there.
+fn tolerance(dtype: DType, steps: f64) -> [f64; 2] {
+    let on_the_way = steps * epsilon(dtype.computed());
+    let smallest_f16 = if dtype == DType::F16 { 2f64.powi(-24) } else { 0.0 };
+    [epsilon(dtype) + on_the_way, on_the_way + smallest_f16]
+}
+
+fn sigmoid(x: f64) -> f64 {
+    1.0 / (1.0 + (-x).exp())
+}
+
+fn gelu(x: f64) -> f64 {
+    0.5 * x * (1.0 + ((2.0 / std::f64::consts::PI).sqrt() * (x + 0.044715 * x.powi(3))).tanh())
+}
+
+fn relu(x: f64) -> f64 {
+    if x < 0.0 { 0.0 } else { x }
+}
