@@ -28,7 +28,7 @@ pub use function::{
 };
 pub use instruction::{Guard, Instruction, Operation, Unrecognised};
 pub use modifiers::*;
-pub(crate) use module::static_shared_bytes;
+pub(crate) use module::{reachable, static_shared_bytes};
 pub use module::{Item, PtxModule};
 pub use operand::{Address, AddressBase, ImmValue, IntoAddress, Label, Operand, Selector};
 pub(crate) use operand_check::register_fits;

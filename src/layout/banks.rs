@@ -34,9 +34,13 @@ pub fn phases(
     (0..32).step_by(lanes).map(move |first| active & (u32::MAX >> (32 - lanes)) << first).filter(|&phase| phase != 0)
 }
 
+/// A lane whose partner is idle does not count as a pair: joining the phases of a sparse access would report a
+/// conflict where it takes no more wavefronts than the phases do apart.
 fn pairs_up(addresses: &[u64; 32], active: u32, distance: usize) -> bool {
     let is_active = |lane: usize| active >> lane & 1 == 1;
-    (0..32).all(|lane| !is_active(lane) || !is_active(lane ^ distance) || addresses[lane] == addresses[lane ^ distance])
+    (0..32)
+        .filter(|&lane| is_active(lane))
+        .all(|lane| is_active(lane ^ distance) && addresses[lane] == addresses[lane ^ distance])
 }
 
 /// The cost of an access of `bytes_per_lane` bytes at the addresses of the `active` lanes.
@@ -92,6 +96,13 @@ mod tests {
         assert_eq!(cost(|lane| lane * 16, 8, Access::Load, false), [2, 4, 2]);
         assert_eq!(cost(|lane| lane * 16, 16, Access::Load, false), [1, 4, 4]);
         assert_eq!(cost(|lane| lane * 128, 16, Access::Load, true), [8, 32, 4]);
+    }
+
+    #[test]
+    fn lone_lanes_in_different_phases_do_not_conflict() {
+        let addresses = std::array::from_fn(|lane| lane as u64 * 16);
+        let found = wavefronts(&addresses, 1 | 1 << 8, 16, Access::Load, false);
+        assert_eq!([found.ways, found.count, found.ideal], [1, 2, 2]);
     }
 
     #[test]

@@ -22,7 +22,7 @@ use crate::analysis::bank_conflict::{BankConflictReport, analyze_for_block};
 use crate::analysis::register_pressure::{RegisterPressureReport, analyze_register_pressure};
 use crate::analysis::schedule::{ScheduleReport, analyze_schedule};
 use crate::arch::{SmVersion, Variant};
-use crate::ir::{DirectiveKind, PtxFunction, StatementKind};
+use crate::ir::{DirectiveKind, PtxFunction, StatementKind, reachable};
 use crate::spec::{Problem, Program};
 use crate::templates::LaunchGuide;
 use crate::toolchain;
@@ -125,7 +125,7 @@ pub(crate) fn banks(program: &Program) -> BankConflictReport {
     let Some(kernel) = program.function() else { return BankConflictReport::default() };
     let block = program.given_launch().map(|launch| launch.block).or(kernel.extents(DirectiveKind::RequiredThreads));
     let mut all = BankConflictReport::default();
-    for function in [kernel] {
+    for function in reachable(&program.module.functions_by_name(), kernel) {
         let report = analyze_for_block(function, block);
         all.accesses.extend(report.accesses);
         all.assumptions.extend(report.assumptions);
