@@ -46,6 +46,8 @@ pub mod parse;
 pub mod prelude;
 pub mod report;
 mod semantics;
+#[cfg(feature = "app")]
+mod shapes;
 pub mod sim;
 pub mod spec;
 pub mod templates;

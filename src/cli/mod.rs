@@ -5,6 +5,7 @@ mod isa;
 mod kernels;
 mod output;
 mod run;
+mod shapes;
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -100,6 +101,8 @@ enum Command {
     },
     /// Show an instruction's forms, operands and targets
     Isa(isa::IsaArgs),
+    /// List the tensor-core instructions, or draw which lane holds which element of one
+    Shapes(shapes::ShapesArgs),
     /// Print Rust code that builds the same PTX
     Transpile {
         #[command(flatten)]
@@ -144,6 +147,7 @@ impl Cli {
             Some(Command::Emit { kernel, output }) => kernels::emit(&kernel, output.as_deref()),
             Some(Command::Report { kernel, no_ptxas, no_run }) => kernels::report(&kernel, !no_ptxas, !no_run),
             Some(Command::Run(args)) => run::run(&args),
+            Some(Command::Shapes(args)) => shapes::shapes(&args),
             Some(Command::Isa(args)) => isa::isa(&args),
             Some(Command::Transpile { kernel, output }) => kernels::transpile(&kernel, output.as_deref()),
             Some(Command::Check { files, target, json }) => kernels::check(&files, &target, json),

@@ -8,6 +8,7 @@ use crossterm::event::KeyEvent;
 use super::editor::Editor;
 use super::highlight::Listing;
 use super::recovery::Recovery;
+use super::shapes::ShapeBrowser;
 use super::worker::{Job, Progress};
 use super::{Document, Theme};
 use crate::arch::SmVersion;
@@ -58,6 +59,7 @@ pub(super) enum Overlay {
         is_start: bool,
     },
     Recover(PathBuf),
+    Shapes(ShapeBrowser),
 }
 
 /// How the file on disk stands to what the editor was filled from.

@@ -11,6 +11,7 @@ pub(super) enum Command {
     Save,
     Reload,
     Gallery,
+    Shapes,
     Zoom,
     Theme,
     /// In each of these, true is forwards or up.
@@ -59,7 +60,7 @@ const fn bind(
 }
 
 pub(super) const BINDINGS: &[Binding] = {
-    use Command::{Chip, Gallery, Help, Iteration, Move, Open, Quit, Reload, Save, Step, Theme, Warp, Zoom};
+    use Command::{Chip, Gallery, Help, Iteration, Move, Open, Quit, Reload, Save, Shapes, Step, Theme, Warp, Zoom};
     use KeyCode::*;
     const NONE: KeyModifiers = KeyModifiers::NONE;
     const CTRL: KeyModifiers = KeyModifiers::CONTROL;
@@ -158,6 +159,7 @@ pub(super) const BINDINGS: &[Binding] = {
         ),
         bind(&[], "^S", "save", "Save the spec", &[((CTRL, Char('s')), Save)]),
         bind(&[], "F3", "zoom", "Give the whole window to this pane, or take it back", &[((NONE, F(3)), Zoom)]),
+        bind(&[], "F7", "shapes", "Tensor-core layouts; on a tensor instruction, its own", &[((NONE, F(7)), Shapes)]),
         bind(&[], "^O", "samples", "Open the gallery of samples", &[((CTRL, Char('o')), Gallery)]),
         bind(&[], "F4", "theme", "Switch between the dark and the light theme", &[((NONE, F(4)), Theme)]),
         bind(&[], "^R", "", "Take the file on disk instead of your edits", &[((CTRL, Char('r')), Reload)]),

@@ -7,6 +7,7 @@ mod highlight;
 mod keymap;
 mod navigation;
 mod recovery;
+mod shapes;
 mod terminal;
 #[cfg(test)]
 mod tests;

@@ -98,6 +98,23 @@ fn screens() {
 }
 
 #[test]
+fn a_tensor_instruction_opens_its_shape() {
+    let mut driver = Driver::open("template = \"gemm\"\nsm = 75\nparams = { m = 8, n = 8, k = 8 }");
+    driver.app.line = (1..)
+        .zip(driver.app.program().unwrap().ptx.lines())
+        .find(|(_, text)| text.contains("mma.sync.aligned"))
+        .map(|(line, _)| line);
+    driver.press(&[F(7), Down, Right]).shows("A[1][1] is in lane 4: register 0, bits 16-31").shows("A: 16 x 8");
+    driver.press(&[Char(']')]).shows("A[1][2] is in lane 5");
+    insta::assert_snapshot!("shapes_120x36", driver.press(&[BackTab]).screen(120, 36));
+    driver
+        .press(&"wgmma".chars().map(Char).collect::<Vec<_>>())
+        .shows("No form matches")
+        .press(&[F(2); 6])
+        .shows("behind a descriptor");
+}
+
+#[test]
 fn the_readme_shows_the_real_screen() {
     let screen = Driver::open(SAMPLES[0].text).screen(100, 30);
     assert!(include_str!("../../README.md").contains(&screen), "put this into README.md:\n{screen}");
@@ -221,6 +238,7 @@ fn no_keys_and_no_window_size_make_it_panic() {
         F(4),
         F(5),
         F(6),
+        F(7),
     ];
     let (mut rng, mut driver) = (fastrand::Rng::with_seed(5), Driver::open(TRANSPOSE));
     for step in 0..1500 {

@@ -8,11 +8,13 @@ use super::app::{Disk, Event, Output, Overlay, Pane, Tone};
 use super::editor::Editor;
 use super::highlight::Listing;
 use super::keymap::{self, Command, Motion};
+use super::shapes::ShapeBrowser;
 use super::worker::{Job, Progress};
 use super::{App, Document, Theme};
 use crate::arch::SmVersion;
 use crate::error::Diagnostic;
 use crate::limits::MAX_SPEC_BYTES;
+use crate::shapes::Shape;
 use crate::spec::samples::SAMPLES;
 use crate::spec::{Input, Problem, read_file};
 use crate::text::decode;
@@ -93,7 +95,7 @@ impl App {
         let pane = if self.overlay.is_some() { Pane::Ptx } else { self.focus };
         match (keymap::command(key, pane).filter(|_| !(copies && pane == Pane::Spec)), self.overlay.take()) {
             (Some(Command::Quit), _) => self.has_quit = true,
-            (command, Some(overlay)) => self.key_in_overlay(overlay, key.code, command),
+            (command, Some(overlay)) => self.key_in_overlay(overlay, key, command),
             (Some(command), None) => self.execute(command),
             (None, None) if self.focus == Pane::Spec && key.code != KeyCode::Esc => {
                 if self.editor.key(key) {
@@ -116,7 +118,8 @@ impl App {
         }
     }
 
-    fn key_in_overlay(&mut self, mut overlay: Overlay, code: KeyCode, command: Option<Command>) {
+    fn key_in_overlay(&mut self, mut overlay: Overlay, key: KeyEvent, command: Option<Command>) {
+        let code = key.code;
         let by = match command {
             Some(Command::Move(motion)) => motion.rows(),
             _ => 0,
@@ -146,6 +149,14 @@ impl App {
             Overlay::Recover(file) if code == KeyCode::Delete => return self.discard(file),
             Overlay::Recover(_) if closes => return,
             Overlay::Recover(_) => {}
+            Overlay::Shapes(_) if code == KeyCode::Esc || command == Some(Command::Shapes) => return,
+            Overlay::Shapes(browser) => match command {
+                Some(chip @ Command::Chip(_)) => {
+                    self.execute(chip);
+                    browser.change_chip(self.chip());
+                }
+                _ => browser.key(key),
+            },
         }
         self.overlay = Some(overlay);
     }
@@ -154,6 +165,10 @@ impl App {
         match command {
             Command::Help => self.overlay = Some(Overlay::Help { scroll: 0 }),
             Command::Gallery => self.overlay = Some(Overlay::Gallery { selected: 0, is_start: false }),
+            Command::Shapes => {
+                let shape = self.operation().and_then(|operation| Shape::of(operation.opcode()));
+                self.overlay = Some(Overlay::Shapes(ShapeBrowser::new(self.chip(), shape)));
+            }
             Command::Quit => self.has_quit = true,
             Command::Save => self.save(),
             Command::Reload => self.reload(),

@@ -56,6 +56,19 @@ fn an_unknown_instruction_is_reported_and_does_not_stop_the_report() {
 }
 
 #[test]
+fn shapes_gives_the_layout_as_json_and_as_a_picture() {
+    let form = "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32";
+    let layout = call(&format!("shapes {form} --json"), "").json();
+    assert_eq!(
+        (&layout["a"][5], &layout["b"][5]),
+        (&json!([[1, 2], [1, 3], [9, 2], [9, 3]]), &json!([[2, 1], [3, 1]]))
+    );
+    assert_eq!(call(&format!("shapes {form} --svg"), "").out.matches("<rect x=").count(), 16 * 8 + 8 * 8 + 16 * 8);
+    assert!(call("shapes wmma.mma.sync.aligned.row.col.m16n16k16.f32.f32", "").out.contains("unspecified"));
+    assert!(call("shapes --sm 75 --filter m16n8k8", "").out.contains(form));
+}
+
+#[test]
 fn a_new_spec_gives_the_default_kernel_and_overwrites_nothing() {
     for template in call("templates --json", "").json().as_array().unwrap() {
         let name = template["name"].as_str().unwrap();

@@ -88,6 +88,14 @@ fn key_hints(app: &App, width: u16) -> Line<'static> {
             vec![("↑↓", "choose"), ("Enter", "open"), ("Esc", if *is_start { "quit" } else { "back" })]
         }
         Some(Overlay::Recover(_)) => vec![("Enter", "restore"), ("Del", "discard"), ("Esc", "later"), ("^Q", "quit")],
+        Some(Overlay::Shapes(_)) => vec![
+            ("Esc", "close"),
+            ("↑↓←→", "cell"),
+            ("Tab", "matrix"),
+            ("[ ]", "lane"),
+            ("PgUp PgDn", "form"),
+            ("F2", "chip"),
+        ],
         Some(_) => vec![("↑↓", "scroll"), ("Esc", "close"), ("^Q", "quit")],
         None => {
             let offered = BINDINGS.iter().filter(|binding| binding.works_in(app.focus) && !binding.hint.is_empty());

@@ -7,6 +7,7 @@ mod ptx;
 mod registers;
 mod run;
 mod schedule;
+mod shapes;
 mod spec;
 
 pub(super) use overlays::HELP_LINES;

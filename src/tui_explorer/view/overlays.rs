@@ -47,6 +47,10 @@ pub(super) fn draw(frame: &mut Frame, app: &App, body: Rect) {
                 0,
             );
         }
+        Some(Overlay::Shapes(browser)) => {
+            let inner = popup(frame, app, body, "Shapes", "");
+            super::shapes::draw(frame, app, inner, browser);
+        }
         Some(Overlay::Gallery { selected, .. }) => gallery(frame, app, body, *selected),
     }
 }
