@@ -137,6 +137,10 @@ fn visit_registers<'a>(
         visit(guard.predicate, Direction::Read);
     }
     for (direction, operand) in operands {
+        if let (Operand::Register(register), None) = (operand, guard) {
+            visit(*register, direction);
+            continue;
+        }
         operand.for_each_leaf(&mut |leaf| {
             let Some(register) = leaf.leaf_register() else { return };
             let partial = guard.is_some() || (matches!(leaf, Operand::Part(..)) && register.lanes() > 1);

@@ -202,7 +202,9 @@ impl Operand {
     pub fn for_each_leaf(&self, visit: &mut impl FnMut(&Self)) {
         match self {
             Self::Vector(_) | Self::List(_) | Self::Coordinates(_) | Self::Pair(_) => {
-                self.elements().iter().for_each(|element| element.for_each_leaf(visit));
+                for element in self.elements() {
+                    if matches!(element, Self::Register(_)) { visit(element) } else { element.for_each_leaf(visit) }
+                }
             }
             Self::Unified(inner) | Self::Negated(inner) => inner.for_each_leaf(visit),
             _ => visit(self),

@@ -97,6 +97,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// The end of a word, which may hold `::` as in `shared::cta`, and a ratio as in `sp::2:4`.
+    #[inline(always)]
     fn word_end(&self, mut at: usize) -> usize {
         loop {
             while self.in_word(at) {
@@ -104,10 +105,15 @@ impl<'a> Lexer<'a> {
             }
             match (self.byte(at), self.byte(at + 1)) {
                 (b':', b':') => at += 2,
-                (b':', b'0'..=b'9') if self.text[..at].trim_end_matches(char::is_numeric).ends_with("::") => at += 1,
+                (b':', b'0'..=b'9') if self.is_in_ratio(at) => at += 1,
                 _ => return at,
             }
         }
+    }
+
+    #[cold]
+    fn is_in_ratio(&self, colon: usize) -> bool {
+        self.text[..colon].trim_end_matches(|c: char| c.is_ascii_digit()).ends_with("::")
     }
 
     fn line_end(&self, at: usize) -> usize {
@@ -127,8 +133,22 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    #[inline]
+    /// Nearly half of all tokens are a `,` or a `;` that touches the one before, so those take no call.
+    #[inline(always)]
     pub(super) fn next(&mut self) -> Token<'a> {
+        let (kind, start) = match self.byte(self.position) {
+            mark @ (b',' | b';') => {
+                self.position += 1;
+                (Kind::Mark(mark), self.position - 1)
+            }
+            _ => self.scan(),
+        };
+        let column = (start - self.line_start) as u32 + 1;
+        Token { kind, text: &self.text[start..self.position], line: self.line, column }
+    }
+
+    /// Moves past the next token, and gives its kind and its start.
+    fn scan(&mut self) -> (Kind, usize) {
         let mut start = self.position;
         let (kind, end) = loop {
             match self.byte(start) {
@@ -169,7 +189,7 @@ impl<'a> Lexer<'a> {
             }
         };
         self.position = end;
-        Token { kind, text: &self.text[start..end], line: self.line, column: (start - self.line_start) as u32 + 1 }
+        (kind, start)
     }
 
     /// `# 12 "file"` or `#line 12`, which a preprocessor leaves behind.

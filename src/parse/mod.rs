@@ -103,8 +103,10 @@ impl<'a> Parser<'a> {
         }
     }
 
+    #[inline]
     fn advance(&mut self) -> Token<'a> {
-        self.previous = std::mem::replace(&mut self.token, self.lexer.next());
+        self.previous = self.token;
+        self.token = self.lexer.next();
         self.previous
     }
 
@@ -116,6 +118,7 @@ impl<'a> Parser<'a> {
         self.token.kind == Kind::Mark(mark)
     }
 
+    #[inline]
     fn eat(&mut self, mark: u8) -> bool {
         let found = self.at(mark);
         if found {
@@ -164,9 +167,12 @@ impl<'a> Parser<'a> {
     fn list<T>(&mut self, close: u8, mut item: impl FnMut(&mut Self) -> Parse<T>) -> Parse<Vec<T>> {
         let mut items = Vec::new();
         if !self.eat(close) {
-            items.push(item(self)?);
-            while self.eat(b',') {
+            items = Vec::with_capacity(4);
+            loop {
                 items.push(item(self)?);
+                if !self.eat(b',') {
+                    break;
+                }
             }
             self.expect(close)?;
         }

@@ -51,10 +51,56 @@ impl Range {
     }
 }
 
+/// The ranges of a scope by prefix. Compilers declare a handful of short ones, which are found without hashing.
+#[derive(Debug, Default)]
+struct Ranges {
+    short: Vec<(u64, Range)>,
+    others: FxHashMap<Box<str>, Range>,
+}
+
+impl Ranges {
+    const MOST_SHORT: usize = 12;
+
+    #[inline]
+    fn key(prefix: &str) -> Option<u64> {
+        (prefix.len() <= 8).then(|| prefix.bytes().fold(0, |key, byte| key << 8 | u64::from(byte)))
+    }
+
+    #[inline]
+    fn position(&self, prefix: &str) -> Option<usize> {
+        let key = Self::key(prefix)?;
+        self.short.iter().position(|(known, _)| *known == key)
+    }
+
+    fn get(&self, prefix: &str) -> Option<&Range> {
+        self.position(prefix).map(|position| &self.short[position].1).or_else(|| self.others.get(prefix))
+    }
+
+    #[inline]
+    fn get_mut(&mut self, prefix: &str) -> Option<&mut Range> {
+        match self.position(prefix) {
+            Some(position) => Some(&mut self.short[position].1),
+            None => self.others.get_mut(prefix),
+        }
+    }
+
+    /// Gives the range that had this prefix before.
+    fn insert(&mut self, prefix: &str, range: Range) -> Option<Range> {
+        match (self.position(prefix), Self::key(prefix)) {
+            (Some(position), _) => Some(std::mem::replace(&mut self.short[position].1, range)),
+            (None, Some(key)) if self.short.len() < Self::MOST_SHORT => {
+                self.short.push((key, range));
+                None
+            }
+            (None, _) => self.others.insert(prefix.into(), range),
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 struct Scope {
     names: FxHashMap<Box<str>, Meaning>,
-    ranges: FxHashMap<Box<str>, Range>,
+    ranges: Ranges,
     /// For registers that were declared one by one, such as `%r7`: the lowest number after each prefix.
     lowest_numbers: FxHashMap<Box<str>, u32>,
     /// Each label that was named here, and whether it is defined here.
@@ -169,7 +215,7 @@ impl Scopes {
             let (dense, scattered, allocated) = Default::default();
             let range = Range { prefix, count, ty: *ty, lanes: *lanes, dense, scattered, allocated };
             let overlaps = scope.lowest_numbers.get(name.as_str()).is_some_and(|&lowest| lowest < count);
-            return scope.ranges.insert(name.as_str().into(), range).is_none() && !overlaps;
+            return scope.ranges.insert(name, range).is_none() && !overlaps;
         }
         let register = function.registers.alloc_declared(prefix, None, *ty, *lanes);
         scope.names.insert(name.as_str().into(), Meaning::Register(register));
