@@ -101,7 +101,10 @@ impl<'a> Evaluator<'a> {
             ("bar" | "barrier", _) => true,
             ("ld" | "ldu", MemorySpace::Param) => {
                 let named = operation.operands()[1].leaf_variable();
-                let is_named = |parameter| matches!((parameter, named), (&Parameter::Variable(ref a), Some(b)) if Arc::ptr_eq(a, b));
+                let is_named = |parameter: &Parameter| match (parameter, named) {
+                    (Parameter::Variable(declared), Some(named)) => Arc::ptr_eq(declared, named),
+                    _ => false,
+                };
                 self.function.is_kernel
                     && all_uniform
                     && (named.is_none() || self.function.signature.parameters.iter().any(is_named))
