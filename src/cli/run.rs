@@ -54,7 +54,8 @@ struct Answer<'a> {
 
 pub(super) fn run(args: &RunArgs) -> Outcome {
     let program = args.kernel.load_legal(false, KEYS)?;
-    let launch = program.launch(Effort::Full).map_err(|problem| args.refuse(&program, problem))?;
+    let launch = with_progress(|| "making the inputs and the reference".to_owned(), || program.launch(Effort::Full));
+    let launch = launch.map_err(|problem| args.refuse(&program, problem))?;
     if args.gpu {
         return args.on_gpu(&program, &launch);
     }
@@ -73,6 +74,26 @@ pub(super) fn run(args: &RunArgs) -> Outcome {
     if report.passed { Ok(()) } else { Err(Failure::Wrong) }
 }
 
+/// Does `work`, with a line of `progress` on the terminal if it takes long.
+fn with_progress<T>(progress: impl Fn() -> String + Send, work: impl FnOnce() -> T) -> T {
+    let (running, ended) = channel::<()>();
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            let mut has_shown = false;
+            while std::io::stderr().is_terminal()
+                && ended.recv_timeout(PROGRESS_INTERVAL) == Err(RecvTimeoutError::Timeout)
+            {
+                warn(&format!("\r{}; Ctrl+C stops", progress()));
+                has_shown = true;
+            }
+            warn(if has_shown { "\r\x1b[K" } else { "" });
+        });
+        let result = work();
+        drop(running);
+        result
+    })
+}
+
 impl RunArgs {
     /// A problem with a line is in the PTX, and one without is in the launch.
     fn refuse(&self, program: &Program, problem: Diagnostic) -> Failure {
@@ -88,26 +109,8 @@ impl RunArgs {
         (options.checks, options.threads, options.step_limit) =
             (!self.no_checks, self.threads.unwrap_or(0).into(), self.step_limit);
         (options.cancel, options.progress) = (Some(cancel), Some(Arc::clone(&finished)));
-        let (running, ended) = channel::<()>();
-        std::thread::scope(|scope| {
-            scope.spawn(move || {
-                let mut has_shown = false;
-                while std::io::stderr().is_terminal()
-                    && ended.recv_timeout(PROGRESS_INTERVAL) == Err(RecvTimeoutError::Timeout)
-                {
-                    warn(&format!(
-                        "\r{} of {} blocks; Ctrl+C stops",
-                        finished.load(Ordering::Relaxed),
-                        launch.blocks()
-                    ));
-                    has_shown = true;
-                }
-                warn(if has_shown { "\r\x1b[K" } else { "" });
-            });
-            let run = program.run(launch, &options);
-            drop(running);
-            run
-        })
+        let progress = || format!("{} of {} blocks", finished.load(Ordering::Relaxed), launch.blocks());
+        with_progress(progress, || program.run(launch, &options))
     }
 
     fn on_gpu(&self, program: &Program, launch: &Launch) -> Outcome {
