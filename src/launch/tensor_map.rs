@@ -47,7 +47,7 @@ impl TensorMap {
             ("strides", "each stride must be a multiple of 16 bytes, below 2^40".into())
         } else if self.box_dims.len() != rank || self.box_dims.iter().any(|extent| !(1..=256).contains(extent)) {
             ("box", format!("`box` needs {rank} extents, each from 1 to 256"))
-        } else if row_bytes % 16 != 0 {
+        } else if !row_bytes.is_multiple_of(16) {
             ("box", format!("a row of the box has {row_bytes} bytes, which is no multiple of 16"))
         } else if ![0, 32, 64, 128].contains(&self.swizzle) {
             ("swizzle", "`swizzle` is 0, 32, 64 or 128 bytes".into())

@@ -113,8 +113,9 @@ impl Cluster {
             return cause.clone();
         }
         let (geometry, program) = (&machine.geometry, &machine.program);
-        // The line, the reason, and the warps with their lanes.
-        let mut waits: Vec<(u32, String, Vec<(usize, u32)>)> = Vec::new();
+        /// The line, the reason, and the warps with their lanes.
+        type Wait = (u32, String, Vec<(usize, u32)>);
+        let mut waits: Vec<Wait> = Vec::new();
         for (index, warp) in self.warps.iter().enumerate() {
             for (pc, lanes, reason) in warp.waits(machine, &self.state, index) {
                 match waits.iter_mut().find(|wait| (wait.0, &wait.1) == (program.line(pc), &reason)) {
@@ -123,7 +124,7 @@ impl Cluster {
                 }
             }
         }
-        let describe = |(line, reason, warps): &(u32, String, Vec<(usize, u32)>)| {
+        let describe = |(line, reason, warps): &Wait| {
             let ((index, lanes), others) = (warps[0], warps.len() - 1);
             let mut who = format!("warp {}", index % geometry.warps_per_block);
             if lanes != geometry.lanes_of(index) {

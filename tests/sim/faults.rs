@@ -92,7 +92,8 @@ fn a_mismatch_shows_where_got_and_wanted() {
 
 #[test]
 fn a_launch_that_does_not_suit_the_kernel_is_an_error() {
-    let changes: [(fn(&mut Kernel), &str); 5] = [
+    type Change = fn(&mut Kernel);
+    let changes: [(Change, &str); 5] = [
         (|it| it.launch.args.clear(), "takes 1 argument, but the launch gives 0"),
         (|it| it.launch.args[0] = "put".into(), "did you mean `out`"),
         (|it| it.launch.args[0] = Argument::Bytes(vec![1]), "does not fit a parameter of 8 bytes"),

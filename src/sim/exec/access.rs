@@ -175,7 +175,7 @@ impl<'a> Executor<'a> {
                         words.copy_from_slice(&memory[at..at + WORDS]); words
                     }),
                     Area::Global(allocation) => {
-                        let memory = &allocation.words[..];
+                        let memory = allocation.words();
                         // The next warp's access is usually as far from this one as this was from the last.
                         let (last, first) = (&mut self.state.last_loads[self.pc as usize], footprint.offsets[0]);
                         let step = first.wrapping_sub(std::mem::replace(last, first));
@@ -229,7 +229,7 @@ impl<'a> Executor<'a> {
                         plain
                     }
                     Area::Global(allocation) if transfer.size >= 4 && allocation.is_unmarked() => {
-                        let memory = &allocation.words[..];
+                        let memory = allocation.words();
                         by_words!(transfer.size, WORDS => {
                             scatter::<WORDS>(self.registers, transfer, offsets, lanes, #[inline(always)] |at, words| {
                                 for (target, word) in memory[at..at + WORDS].iter().zip(words) {

@@ -293,7 +293,8 @@ impl<'a> Executor<'a> {
     #[inline(never)]
     fn wake(&mut self) -> Step {
         if self.warp.has_arrived {
-            return Ok(self.leave_barrier());
+            self.leave_barrier();
+            return Ok(());
         }
         for (pc, lanes) in self.warp.groups(self.warp.waiting) {
             self.pc = pc;
