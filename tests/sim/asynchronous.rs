@@ -82,7 +82,8 @@ fn a_bulk_copy_reaches_every_block_of_its_mask() {
     let body = "setp.eq.u32 %p0, %t, 0; @%p0 mbarrier.init.shared.b64 [tile+512], 1;
         @%p0 mbarrier.arrive.expect_tx.shared.b64 _, [tile+512], 128; barrier.cluster.arrive; barrier.cluster.wait;
         setp.eq.and.u32 %p0, %block, 1, %p0; mov.u64 %rd0, source;
-        @%p0 cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [%s], [%rd0], 128, [tile+512], 3;
+        @%p0 cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster
+            [%s], [%rd0], 128, [tile+512], 3;
         landing: mbarrier.try_wait.parity.shared.b64 %p1, [tile+512], 0; @!%p1 bra landing; ld.shared.u32 %v, [%slot];";
     let kernel = Kernel::with_items(".global .align 16 .u32 source[32] = {5, 6};", [2, 32], body);
     kernel.with(|it| it.launch.cluster = Some([2, 1, 1])).gives(|t| [5, 6].get(t as usize % 32).copied().unwrap_or(0));

@@ -14,7 +14,8 @@ fn lanes_meet_again_after_a_branch_and_after_a_loop() {
 #[test]
 fn lanes_that_continue_early_wait_for_the_iteration_to_end() {
     let body = "top: activemask.b32 %r1; popc.b32 %r1, %r1; add.u32 %v, %v, %r1; add.u32 %r0, %r0, 1;
-        setp.ge.u32 %p0, %r0, 3; @%p0 bra end; setp.lt.u32 %p1, %t, 7; @%p1 bra top; add.u32 %r2, %r2, 1; bra top; end:";
+        setp.ge.u32 %p0, %r0, 3; @%p0 bra end; setp.lt.u32 %p1, %t, 7; @%p1 bra top;
+        add.u32 %r2, %r2, 1; bra top; end:";
     Kernel::new(32, body).gives(|_| 96);
 }
 

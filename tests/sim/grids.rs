@@ -22,7 +22,8 @@ fn blocks_that_wait_for_later_ones_finish() {
     grid_barrier(40).gives(|_| 40);
     // Here the whole block goes round the loop, so its barrier keeps changing.
     let body = "setp.eq.u32 %p0, %t, 0; @%p0 red.global.add.u32 [arrived], 1;
-        spin: ld.volatile.global.u32 %v, [arrived]; setp.lt.u32 %p1, %v, 3; bar.red.or.pred %p1, 0, %p1; @%p1 bra spin;";
+        spin: ld.volatile.global.u32 %v, [arrived]; setp.lt.u32 %p1, %v, 3;
+        bar.red.or.pred %p1, 0, %p1; @%p1 bra spin;";
     Kernel::with_items(".global .u32 arrived;", [3, 64], body).gives(|_| 3);
 }
 

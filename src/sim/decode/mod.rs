@@ -33,10 +33,10 @@ type Lowering = fn(&mut Decoder, &Operation) -> Option<()>;
 
 /// Modifiers, besides types and shapes, that the lowerings know. With any other, an instruction is unsupported.
 const MODELLED: &str = "uni to sync aligned cta cluster gpu sys gl global shared shared::cta shared::cluster local \
-    const param param::entry param::func weak volatile relaxed acquire release acq_rel sc mmio ca cg cs lu cv nc wb wt \
-    proxy::readonly v2 v4 v8 add inc dec min max and or xor exch cas noftz popc red arrive wait up down bfly idx all \
-    any ballot abs NaN expect_tx noComplete parity noinc mbarrier::complete_tx::bytes layout::v0 row col trans x1 x2 x4 \
-    satfinite rn rz rm rp kind::f8f6f4 kind::mxf8f6f4 kind::mxf4 kind::mxf4nvf4 block_scale scale_vec::1X \
+    const param param::entry param::func weak volatile relaxed acquire release acq_rel sc mmio ca cg cs lu cv nc wb \
+    wt proxy::readonly v2 v4 v8 add inc dec min max and or xor exch cas noftz popc red arrive wait up down bfly idx \
+    all any ballot abs NaN expect_tx noComplete parity noinc mbarrier::complete_tx::bytes layout::v0 row col trans \
+    x1 x2 x4 satfinite rn rz rm rp kind::f8f6f4 kind::mxf8f6f4 kind::mxf4 kind::mxf4nvf4 block_scale scale_vec::1X \
     scale_vec::2X scale_vec::4X block16 block32 kind::f16 kind::tf32 kind::i8 1d 2d 3d 4d 5d tile bulk_group read \
     multicast::cluster cta_group::1 mbarrier::arrive::one 32x32b 16x64b 16x128b 16x256b 16x32bx2 x8 x16 x32 x64 x128 \
     pack::16b unpack::16b 128x256b 128x128b 32x128b warpx4";

@@ -1,7 +1,7 @@
 //! `mov` of vectors, and conversions of addresses.
 
 use super::{Decoder, Lowering};
-use crate::ir::{Operand, Operation};
+use crate::ir::Operation;
 use crate::isa::Opcode;
 use crate::sim::lanes::Slot;
 use crate::sim::memory::{FIRST_GLOBAL_WINDOW, LOCAL_WINDOW, PARAMETER_WINDOW, RANK_SHIFT, identity, window_of};
@@ -58,7 +58,8 @@ fn vector_move(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
 
 fn convert_address(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
     let (opcode, d, a) = (operation.opcode(), decoder.output(operation)?.slot, decoder.input(operation, "a")?.slot);
-    let is_on_stack = matches!(&operation.operands()[1], Operand::Variable(variable, _) if decoder.frame.contains_key(&identity(variable)));
+    let variable = operation.operands()[1].leaf_variable();
+    let is_on_stack = variable.is_some_and(|variable| decoder.frame.contains_key(&identity(variable)));
     match if is_on_stack { Some(LOCAL_WINDOW) } else { window_of(opcode.space()) } {
         None => decoder.emit(Kind::Pair, d, [a, a + 1]),
         Some(_) if opcode.has("to") => decoder.emit(Kind::Pair, d, [a, ZERO]),
