@@ -28,8 +28,8 @@ pub use function::{
 };
 pub use instruction::{Guard, Instruction, Operation, Unrecognised};
 pub use modifiers::*;
-pub(crate) use module::{reachable, static_shared_bytes};
 pub use module::{Item, PtxModule};
+pub(crate) use module::{reachable, static_shared_bytes};
 pub use operand::{Address, AddressBase, ImmValue, IntoAddress, Label, Operand, Selector};
 pub(crate) use operand_check::register_fits;
 pub use register::{Register, RegisterAllocator, RegisterDeclaration};
