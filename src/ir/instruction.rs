@@ -44,6 +44,8 @@ pub struct Operation {
     opcode: Opcode,
     guard: Option<Guard>,
     operands: Vec<Operand>,
+    /// One bit for each operand that was written as `[base+0]`. In a debug build, ptxas makes other code of `[base]`.
+    pub(crate) zero_offsets: u16,
 }
 
 impl Operation {
@@ -58,7 +60,7 @@ impl Operation {
     /// On failure, gives the operands back.
     pub(crate) fn choose(candidates: &[Opcode], operands: Vec<Operand>) -> Result<Self, (Box<Mismatch>, Vec<Operand>)> {
         match choose(candidates, &operands) {
-            Ok(opcode) => Ok(Self { opcode, guard: None, operands }),
+            Ok(opcode) => Ok(Self { opcode, guard: None, operands, zero_offsets: 0 }),
             Err(mismatch) => Err((Box::new(mismatch), operands)),
         }
     }

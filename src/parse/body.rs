@@ -213,6 +213,7 @@ impl<'a> Parser<'a> {
             takes_address: has(OperandKind::Address),
         };
         self.operand_spans.clear();
+        self.zero_offsets = 0;
         let operands = self.list(b';', |parser| {
             let first = parser.token;
             if let Some(register) = parser.plain_register() {
@@ -225,7 +226,8 @@ impl<'a> Parser<'a> {
         });
         let (problem, operands) = match (forms, operands) {
             (Ok(forms), operands) => match Operation::choose(forms, operands?) {
-                Ok(operation) => {
+                Ok(mut operation) => {
+                    operation.zero_offsets = self.zero_offsets;
                     self.push(StatementKind::Operation(operation.guarded(guard)), name);
                     return Ok(());
                 }

@@ -80,6 +80,8 @@ struct Parser<'a> {
     spellings: FxHashMap<&'a str, Result<&'static [Opcode], Diagnostic>>,
     /// The place of each operand of the instruction being read.
     operand_spans: Vec<Span>,
+    /// One bit for each of them that is written as `[base+0]`.
+    zero_offsets: u16,
     /// Whether names such as `%f_x` declare themselves, as they do in `raw_ptx`.
     declares_by_prefix: bool,
 }
@@ -99,6 +101,7 @@ impl<'a> Parser<'a> {
             scopes,
             spellings: FxHashMap::default(),
             operand_spans: Vec::new(),
+            zero_offsets: 0,
             declares_by_prefix: false,
         }
     }

@@ -187,6 +187,8 @@ impl<'a> Parser<'a> {
 
     fn offset_after_name(&mut self) -> Parse<i64> {
         self.advance();
-        self.offset()
+        let (is_written, offset) = (self.at(b'+'), self.offset()?);
+        self.zero_offsets |= u16::from(is_written && offset == 0) << self.operand_spans.len().min(15);
+        Ok(offset)
     }
 }

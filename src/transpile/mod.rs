@@ -35,8 +35,9 @@ fn main() -> Result<(), PtxGenError> {
 /// A whole `main.rs` that prints the module, with one builder call for each instruction.
 ///
 /// Registers become variables, and comments are left out. So is debug information, unless the `.target` says
-/// `debug`; ptxas then follows the numbers of the registers, which change, so both that information
-/// and the machine code name other registers. Text from the PTX reaches the code
+/// `debug`; what it says of registers is then out of date, and the machine code may differ in details.
+///
+/// Text from the PTX reaches the code
 /// only in string literals, or as identifiers made of letters, digits and `_`.
 ///
 /// ```

@@ -92,6 +92,13 @@ fn what_ptxas_cannot_read_is_read_with_a_warning() {
 }
 
 #[test]
+fn an_offset_of_zero_is_printed_where_it_was_written() {
+    let copy = "cp.async.ca.shared.global [a], [a+0], 4;";
+    let text = format!(".version 7.0\n.target sm_80\n.entry k() {{ .reg .b64 a; {copy} }}");
+    assert!(emit_module(&read_ptx(text.as_bytes(), None).module).contains(copy));
+}
+
+#[test]
 fn another_target_can_be_asked_for() {
     let text = ".version 8.0\n.target sm_90a\n.entry k() { wgmma.fence.sync.aligned; }";
     assert!(validate_ptx(text).is_ok());

@@ -99,6 +99,8 @@ struct Printer<'a> {
     out: String,
     function: Option<&'a PtxFunction>,
     lines_ended: u32,
+    /// For the operands still to be printed, from the lowest bit: whether an offset of zero is written out.
+    zero_offsets: u16,
     /// The line of each function, each followed by those of its statements.
     lines: Vec<u32>,
 }
@@ -330,6 +332,7 @@ impl<'a> Printer<'a> {
     fn statement(&mut self, statement: &StatementKind) {
         match statement {
             StatementKind::Operation(operation) => {
+                self.zero_offsets = operation.zero_offsets;
                 self.instruction(operation.guard(), operation.opcode().name(), operation.operands())
             }
             StatementKind::Unrecognised(other) => self.instruction(other.guard, &other.spelling, &other.operands),

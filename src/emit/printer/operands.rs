@@ -8,7 +8,12 @@ impl Printer<'_> {
         if let Some(guard) = guard {
             self.put(if guard.negated { "@!" } else { "@" }).register(guard.predicate).put(" ");
         }
-        self.put(spelling).put(if operands.is_empty() { "" } else { " " }).joined(operands, Self::operand).put(";")
+        self.put(spelling).put(if operands.is_empty() { "" } else { " " });
+        let each = |printer: &mut Self, operand: &Operand| {
+            printer.operand(operand);
+            printer.zero_offsets >>= 1;
+        };
+        self.joined(operands, each).put(";")
     }
 
     pub(super) fn register(&mut self, register: Register) -> &mut Self {
@@ -42,6 +47,10 @@ impl Printer<'_> {
         }
     }
 
+    fn close_address(&mut self, offset: i64) -> &mut Self {
+        self.put(if offset == 0 && self.zero_offsets & 1 == 1 { "+0]" } else { "]" })
+    }
+
     fn operand(&mut self, operand: &Operand) {
         match operand {
             Operand::Register(register) => self.register(*register),
@@ -55,7 +64,7 @@ impl Printer<'_> {
                 AddressBase::Variable(variable) => self.put("[").text(&variable.name).offset(address.offset),
                 AddressBase::Absolute => self.put("[").number(address.offset),
             }
-            .put("]"),
+            .close_address(address.offset),
             Operand::Unified(address) => {
                 self.operand(address);
                 self.put(".unified")
