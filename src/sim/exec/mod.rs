@@ -157,10 +157,16 @@ impl<'a> Executor<'a> {
                 continue;
             }
             (self.pc, pc) = (pc, pc + 1);
+            // Loads and stores are too frequent to be counted one by one, so only their fault ends the run.
+            if matches!(op.kind, Kind::Load | Kind::Store) {
+                let transfer = &program.transfers[op.a as usize];
+                let moved =
+                    if op.kind == Kind::Load { self.load(transfer, lanes) } else { self.store(transfer, lanes) };
+                moved.inspect_err(|_| self.count_run(start, pc, together))?;
+                continue;
+            }
             self.count_run(std::mem::replace(&mut start, pc), pc, together);
             let flow = match op.kind {
-                Kind::Load => self.load(&program.transfers[op.a as usize], lanes).map(|()| Flow::Next)?,
-                Kind::Store => self.store(&program.transfers[op.a as usize], lanes).map(|()| Flow::Next)?,
                 Kind::Branch => {
                     if op.a < pc {
                         self.turn(lanes)?;
