@@ -59,6 +59,7 @@ pub(crate) fn test_launch(
 #[derive(Debug)]
 pub(crate) struct Entry {
     pub(crate) name: &'static str,
+    #[cfg_attr(not(feature = "app"), expect(dead_code))]
     pub(crate) about: &'static str,
     pub(crate) params: fn() -> Vec<Param>,
     /// Takes values that their parameters have accepted.
