@@ -195,3 +195,8 @@ impl fmt::Display for MemorySpace {
         }
     }
 }
+
+/// Writes a type into JSON as PTX spells it.
+pub(crate) fn serialize_name<S: serde::Serializer>(ty: &PtxType, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(ty.name())
+}

@@ -146,16 +146,12 @@ pub struct TracedOperand {
     /// As it is written, such as `%r1` or `[%rd2+8]`.
     pub name: String,
     /// The type as which the instruction uses it; `b64` for an address.
-    #[serde(serialize_with = "type_name")]
+    #[serde(serialize_with = "crate::types::serialize_name")]
     pub ty: PtxType,
     /// Whether these are its values after the instruction, and not before.
     pub is_result: bool,
     /// Its low 64 bits in each active lane.
     pub values: [u64; 32],
-}
-
-fn type_name<S: serde::Serializer>(ty: &PtxType, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(ty.name())
 }
 
 impl TracedOperand {

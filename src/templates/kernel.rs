@@ -85,14 +85,10 @@ pub struct ArgumentGuide {
     /// Its name.
     pub name: &'static str,
     /// Its type. Addresses are `u64`.
-    #[serde(rename = "type", serialize_with = "type_name")]
+    #[serde(rename = "type", serialize_with = "crate::types::serialize_name")]
     pub ty: PtxType,
     /// What to pass.
     pub meaning: String,
-}
-
-fn type_name<S: serde::Serializer>(ty: &PtxType, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(ty.name())
 }
 
 impl LaunchGuide {

@@ -1,10 +1,11 @@
 //! What an instruction makes of values that are known only in part.
 
+use crate::semantics::ones;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::value::{Known, Lanes, Shifts, Value, low_bits};
+use super::value::{Known, Lanes, Shifts, Value};
 use crate::ir::{MemorySpace, Opcode, Operand, Operation, Parameter, PtxFunction, PtxType, SpecialReg, Variable};
 use crate::isa::{Direction, Effect};
 use crate::semantics::Scalar;
@@ -134,7 +135,7 @@ impl<'a> Evaluator<'a> {
                 let inputs: [u64; 6] =
                     std::array::from_fn(|n| known.get(n).map_or(0, |source| source.lanes[lane as usize]));
                 let value = scalar.eval(&inputs[..known.len().min(inputs.len())]);
-                extended(value, opcode.operands()[0].ty()) & low_bits(bits)
+                extended(value, opcode.operands()[0].ty()) & ones(bits)
             };
             return Some(Value::exact(of_lane));
         }
@@ -146,7 +147,7 @@ impl<'a> Evaluator<'a> {
             return None;
         }
         let Known { lanes, shift } = self.linear(opcode, &known)?;
-        Some(Value::new(lanes.map(|lane| lane & low_bits(bits)), shift))
+        Some(Value::new(lanes.map(|lane| lane & ones(bits)), shift))
     }
 
     /// The operations under which the distances between lanes stay known.
@@ -203,7 +204,7 @@ impl<'a> Evaluator<'a> {
     fn bitwise(&mut self, name: &str, a: &Known, b: &Known, bits: u32) -> Option<Known> {
         let (a, b) = if a.shift.is_some() { (a, b) } else { (b, a) };
         let certain = a.certain_bits().min(b.certain_bits());
-        let (low, high) = (low_bits(certain), low_bits(bits) & !low_bits(certain));
+        let (low, high) = (ones(certain), ones(bits) & !ones(certain));
         let lanes = zip(&a.lanes, &b.lanes, |x, y| match name {
             "and" => x & y,
             "or" => x | y,
@@ -226,7 +227,7 @@ impl<'a> Evaluator<'a> {
 /// The low bits of `value` as a number of type `ty`, in 64 bits.
 fn extended(value: u64, ty: PtxType) -> u64 {
     let unused = u64::BITS.saturating_sub(ty.bits());
-    if ty.is_signed() { ((value << unused) as i64 >> unused) as u64 } else { value & low_bits(ty.bits()) }
+    if ty.is_signed() { ((value << unused) as i64 >> unused) as u64 } else { value & ones(ty.bits()) }
 }
 
 pub(super) fn offset_by(value: &Value, bytes: i64) -> Value {

@@ -1,5 +1,6 @@
 //! What is known of a register in the 32 lanes of a warp.
 
+use crate::semantics::ones;
 use std::rc::Rc;
 
 pub(super) type Lanes = [u64; 32];
@@ -62,10 +63,6 @@ pub(super) enum Value {
     Unknown,
 }
 
-pub(super) fn low_bits(count: u32) -> u64 {
-    u64::MAX.checked_shr(u64::BITS - count.min(u64::BITS)).unwrap_or(0)
-}
-
 impl Value {
     pub(super) fn new(lanes: Lanes, shift: Option<Shift>) -> Self {
         Self::Known(Rc::new(Known { lanes, shift }))
@@ -100,7 +97,7 @@ impl Value {
     /// The whole warp has either this value or the other, both `bits` wide.
     pub(super) fn either(&self, other: &Self, bits: u32, shifts: &mut Shifts) -> Self {
         self.joined(other, |a, b| {
-            let distance = |lane: usize| a.lanes[lane].wrapping_sub(b.lanes[lane]) & low_bits(bits);
+            let distance = |lane: usize| a.lanes[lane].wrapping_sub(b.lanes[lane]) & ones(bits);
             let zeros = a.certain_bits().min(b.certain_bits()).min(distance(0).trailing_zeros());
             (0..32).all(|lane| distance(lane) == distance(0)).then(|| Self::new(a.lanes, shifts.fresh(zeros)))
         })
