@@ -60,6 +60,7 @@ mod tui_explorer;
 mod types;
 
 pub use analysis::bank_conflict::{BankConflict, BankConflictReport, analyze_bank_conflicts};
+pub use analysis::occupancy::{BlockResources, Occupancy, analyze_occupancy};
 pub use analysis::register_pressure::{RegisterPressureReport, analyze_register_pressure};
 pub use analysis::schedule::{ScheduleReport, analyze_schedule};
 pub use arch::{ArchCapabilities, SmVersion};

@@ -13,6 +13,7 @@
 
 pub mod bank_conflict;
 mod liveness;
+pub mod occupancy;
 pub mod register_pressure;
 pub mod schedule;
 

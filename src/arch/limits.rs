@@ -14,6 +14,17 @@ pub struct ChipLimits {
     pub shared_per_sm: u32,
     /// Bytes of shared memory that one block can opt in to.
     pub shared_per_block: u32,
+    /// A block's shared memory is rounded up to a multiple of this many bytes.
+    pub shared_unit: u32,
+    /// Named barriers of all resident blocks, on the chips where they can run out.
+    pub barriers_per_sm: Option<u32>,
+}
+
+impl ChipLimits {
+    /// The bytes of shared memory that the driver takes for each block, on top of the kernel's own.
+    pub const fn shared_reserved(self) -> u32 {
+        self.shared_per_sm - self.shared_per_block
+    }
 }
 
 impl SmVersion {
@@ -32,7 +43,14 @@ impl SmVersion {
         // From Ampere on, the driver keeps 1 KiB of every block's shared memory.
         let reserved_kib = if self.number() >= 80 { 1 } else { 0 };
         let shared_per_block = (shared_kib - reserved_kib) * 1024;
-        ChipLimits { warps_per_sm, blocks_per_sm, shared_per_sm: shared_kib * 1024, shared_per_block }
+        let shared_unit = if self.number() >= 80 { 128 } else { 256 };
+        let barriers_per_sm = match self.number() {
+            ..90 => None,
+            90 | 100 => Some(2 * blocks_per_sm),
+            _ => Some(blocks_per_sm),
+        };
+        let shared_per_sm = shared_kib * 1024;
+        ChipLimits { warps_per_sm, blocks_per_sm, shared_per_sm, shared_per_block, shared_unit, barriers_per_sm }
     }
 
     /// The bytes of statically declared shared memory that ptxas allows a kernel.

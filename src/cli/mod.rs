@@ -3,6 +3,7 @@
 mod catalogue;
 mod isa;
 mod kernels;
+mod occupancy;
 mod output;
 mod run;
 mod shapes;
@@ -99,6 +100,8 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Say how many blocks of a given size fit on an SM, and what would let one more in
+    Occupancy(occupancy::OccupancyArgs),
     /// Show an instruction's forms, operands and targets
     Isa(isa::IsaArgs),
     /// List the tensor-core instructions, or draw which lane holds which element of one
@@ -148,6 +151,7 @@ impl Cli {
             Some(Command::Report { kernel, no_ptxas, no_run }) => kernels::report(&kernel, !no_ptxas, !no_run),
             Some(Command::Run(args)) => run::run(&args),
             Some(Command::Shapes(args)) => shapes::shapes(&args),
+            Some(Command::Occupancy(args)) => occupancy::occupancy(&args),
             Some(Command::Isa(args)) => isa::isa(&args),
             Some(Command::Transpile { kernel, output }) => kernels::transpile(&kernel, output.as_deref()),
             Some(Command::Check { files, target, json }) => kernels::check(&files, &target, json),

@@ -5,6 +5,7 @@ mod ptxas;
 
 mod banks;
 mod builder;
+mod occupancy;
 mod registers;
 mod schedule;
 mod specs;
