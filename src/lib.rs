@@ -60,9 +60,13 @@ mod tui_explorer;
 mod types;
 
 pub use analysis::bank_conflict::{BankConflict, BankConflictReport, analyze_bank_conflicts};
+pub use analysis::constant_folding::fold_constants;
+pub use analysis::dead_code::eliminate_dead_code;
+pub use analysis::instruction_scheduling::{SchedulingReport, SchedulingStrategy, schedule_instructions};
 pub use analysis::occupancy::{BlockResources, Occupancy, analyze_occupancy};
 pub use analysis::register_pressure::{RegisterPressureReport, analyze_register_pressure};
 pub use analysis::schedule::{ScheduleReport, analyze_schedule};
+pub use analysis::strength_reduction::reduce_strength;
 pub use arch::{ArchCapabilities, SmVersion};
 pub use builder::{BodyBuilder, KernelBuilder};
 pub use emit::{

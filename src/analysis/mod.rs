@@ -1,4 +1,5 @@
-//! What can be known of a function without running it. `docs/analysis.md` gives each model and its limits.
+//! What can be known of a function without running it. `docs/analysis.md` gives each model and its limits, and
+//! `docs/tuning.md` those of occupancy and of the [`passes`] that rewrite it.
 //!
 //! ```
 //! use oxiptx::prelude::*;
@@ -12,10 +13,15 @@
 //! ```
 
 pub mod bank_conflict;
+pub mod constant_folding;
+pub mod dead_code;
+pub mod instruction_scheduling;
 mod liveness;
 pub mod occupancy;
+pub mod passes;
 pub mod register_pressure;
 pub mod schedule;
+pub mod strength_reduction;
 
 use crate::ir::{PtxFunction, StatementKind};
 

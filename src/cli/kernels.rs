@@ -48,6 +48,17 @@ pub(super) fn emit(kernel: &KernelArgs, output: Option<&Path>) -> Outcome {
     kernel.deliver(&program, "ptx", &emit_module(&program.module), output)
 }
 
+pub(super) fn diff(kernel: &KernelArgs, output: Option<&Path>) -> Outcome {
+    let program = kernel.load_legal(true, &["diff"])?;
+    let (Some(rewritten), Some(diff)) = (&program.rewritten, program.diff()) else {
+        return Err(Failure::Usage("no pass is on, so there is no diff; add `--passes all`".into()));
+    };
+    if !kernel.json {
+        warn(&format!("{}\n", rewritten.report));
+    }
+    kernel.deliver(&program, "diff", &diff, output)
+}
+
 pub(super) fn transpile(kernel: &KernelArgs, output: Option<&Path>) -> Outcome {
     let program = kernel.load_legal(true, &["rust"])?;
     let rust = crate::transpile::transpile(&program.module).map_err(|problem| {

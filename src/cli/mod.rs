@@ -15,6 +15,7 @@ use std::process::ExitCode;
 use clap::{Args, Parser, Subcommand};
 
 use self::output::{Failure, Outcome};
+use crate::analysis::passes::Passes;
 use crate::arch::SmVersion;
 use crate::spec::{Input, Options};
 use crate::tui_explorer::{self, App, Document, Theme};
@@ -53,6 +54,9 @@ struct TargetArgs {
     /// Keep to the chip's plain target, so that the PTX also loads on later chips
     #[arg(long)]
     portable: bool,
+    /// Rewrite the PTX first: all, none, or some of fold, strength, dce, and schedule or pressure
+    #[arg(long, value_name = "NAMES")]
+    passes: Option<Passes>,
 }
 
 #[derive(Args)]
@@ -75,6 +79,9 @@ enum Command {
         /// Write to this file instead
         #[arg(short, long, value_name = "OUT")]
         output: Option<PathBuf>,
+        /// Print what the passes changed instead, as a unified diff
+        #[arg(long)]
+        diff: bool,
     },
     /// Print the registers, the bank conflicts and the schedule
     Report {
@@ -134,7 +141,7 @@ enum Command {
 
 impl TargetArgs {
     fn options(&self, retarget: bool) -> Options {
-        Options { sm: self.sm, portable: self.portable, set: self.set.clone(), retarget }
+        Options { sm: self.sm, portable: self.portable, set: self.set.clone(), retarget, passes: self.passes }
     }
 }
 
@@ -147,7 +154,8 @@ fn read(path: &std::path::Path) -> Result<Input, Failure> {
 impl Cli {
     fn run(self) -> Outcome {
         match self.command {
-            Some(Command::Emit { kernel, output }) => kernels::emit(&kernel, output.as_deref()),
+            Some(Command::Emit { kernel, output, diff: true }) => kernels::diff(&kernel, output.as_deref()),
+            Some(Command::Emit { kernel, output, .. }) => kernels::emit(&kernel, output.as_deref()),
             Some(Command::Report { kernel, no_ptxas, no_run }) => kernels::report(&kernel, !no_ptxas, !no_run),
             Some(Command::Run(args)) => run::run(&args),
             Some(Command::Shapes(args)) => shapes::shapes(&args),

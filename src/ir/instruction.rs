@@ -100,6 +100,14 @@ impl Operation {
         &mut self.operands
     }
 
+    /// Puts another operand in a position, unless the opcode does not take it there.
+    pub(crate) fn replace_operand(&mut self, position: usize, operand: Operand) {
+        let old = std::mem::replace(&mut self.operands[position], operand);
+        if choose(&[self.opcode], &self.operands).is_err() {
+            self.operands[position] = old;
+        }
+    }
+
     /// The bytes that one lane reads or writes at an address with an [`Access`].
     pub fn bytes_per_lane(&self) -> u32 {
         match self.operand("size").and_then(Operand::integer) {

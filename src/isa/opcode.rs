@@ -161,6 +161,11 @@ impl Opcode {
         }
     }
 
+    /// Whether it adds or subtracts the carry flag. Those with `.cc` set it.
+    pub(crate) fn reads_carry(self) -> bool {
+        self.0.family.effect == Effect::Carry
+    }
+
     /// The unit that executes it: its family's, refined by its type or its state space.
     pub fn unit(self) -> Unit {
         use PtxType::{BF16, BF16x2, F16, F16x2, F32, F32x2, F64};

@@ -111,6 +111,13 @@ impl SpecialReg {
         }
     }
 
+    /// Whether two reads by one thread can differ, as those of a clock do.
+    pub(crate) const fn is_volatile(self) -> bool {
+        use SpecialReg::*;
+        matches!(self, Clock | ClockHi | Clock64 | GlobalTimer | GlobalTimerLo | GlobalTimerHi)
+            || matches!(self, Counter(_) | Counter64(_) | WarpId | SmId)
+    }
+
     /// The four components of a vector such as `%tid`.
     pub(crate) const fn components(self) -> Option<[Self; 4]> {
         match self {

@@ -4,14 +4,16 @@ use std::ops::Range;
 
 use toml_edit::{Document, DocumentMut, Item, TableLike};
 
+use crate::analysis::passes::Passes;
 use crate::arch::SmVersion;
 use crate::error::{Diagnostic, Span};
 use crate::templates::catalogue::{self, Entry};
 use crate::templates::params::{Param, Value};
 use crate::text::{did_you_mean, one_of, quoted};
 
-const TOP_LEVEL: [&str; 9] =
-    ["template", "sm", "portable", "params", "ptx", "entry", "launch", "buffers", "tensor_maps"];
+pub(super) const TOP_LEVEL: [&str; 10] =
+    ["template", "sm", "portable", "passes", "params", "ptx", "entry", "launch", "buffers", "tensor_maps"];
+const FOR_PTX_FILES: [&str; 5] = ["ptx", "entry", "launch", "buffers", "tensor_maps"];
 const LAUNCH_TABLES: [&str; 3] = ["launch", "buffers", "tensor_maps"];
 
 /// One `key = value`, from the text or from `--set`.
@@ -40,8 +42,11 @@ pub(super) struct Spec<'a> {
     pub(super) problems: Vec<Diagnostic>,
 }
 
-fn value_of(value: &toml_edit::Value) -> Option<Value> {
+fn value_of(key: &str, value: &toml_edit::Value) -> Option<Value> {
     match value {
+        toml_edit::Value::Array(names) if key == "passes" => {
+            Some(Value::Text(names.iter().map(toml_edit::Value::as_str).collect::<Option<Vec<_>>>()?.join(",")))
+        }
         toml_edit::Value::String(text) => Some(Value::Text(text.value().clone())),
         toml_edit::Value::Integer(integer) => Some(Value::Integer(*integer.value())),
         toml_edit::Value::Float(number) => Some(Value::Number(*number.value())),
@@ -58,7 +63,8 @@ fn settings_of(table: &dyn TableLike, is_param: bool) -> impl Iterator<Item = (S
     table.iter().map(move |(name, item)| {
         let key = table.key(name).and_then(toml_edit::Key::span).unwrap_or_default();
         let place = Some([key.clone(), item.span().unwrap_or(key)]);
-        (Setting { key: plain_key(name), is_param, value: item.as_value().and_then(value_of), place }, item)
+        let key = plain_key(name);
+        (Setting { value: item.as_value().and_then(|value| value_of(&key, value)), key, is_param, place }, item)
     })
 }
 
@@ -110,7 +116,7 @@ impl<'a> Spec<'a> {
         let is_param = !TOP_LEVEL.contains(&key.as_str());
         let key = key.strip_prefix("params.").unwrap_or(&key).to_owned();
         self.settings.retain(|other| (&other.key, other.is_param) != (&key, is_param));
-        self.settings.push(Setting { key, is_param, value: value_of(&value), place: None });
+        self.settings.push(Setting { value: value_of(&key, &value), key, is_param, place: None });
     }
 
     fn set_in_launch(&mut self, path: &[&str], value: toml_edit::Value) {
@@ -177,6 +183,14 @@ impl<'a> Spec<'a> {
         flag.unwrap_or(false)
     }
 
+    pub(super) fn passes(&mut self) -> Passes {
+        let passes = self.read("passes", |value| match value {
+            Some(Value::Text(names)) => names.parse(),
+            _ => Err(Diagnostic::error("`passes` takes \"all\", or names such as [\"fold\", \"dce\"]")),
+        });
+        passes.unwrap_or_default()
+    }
+
     pub(super) fn template(&mut self) -> Option<&'static Entry> {
         let name = self.text_of("template")?;
         catalogue::find(&name).map_err(|problem| self.blame("template", false, problem)).ok()
@@ -200,7 +214,7 @@ impl<'a> Spec<'a> {
                     Some(Diagnostic::error("`params` is a table: write `[params]` on a line of its own"))
                 }
                 (false, _) if !TOP_LEVEL.contains(&key) => Some(unknown_top_level(key, &params)),
-                (false, _) if names_template && TOP_LEVEL[4..].contains(&key) => Some(Diagnostic::error(format!(
+                (false, _) if names_template && FOR_PTX_FILES.contains(&key) => Some(Diagnostic::error(format!(
                     "`{key}` is for a PTX file; a template brings its own kernel and launch"
                 ))),
                 (false, _) => None,

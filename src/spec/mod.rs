@@ -12,6 +12,7 @@ mod document;
 mod input;
 mod launch;
 mod program;
+mod rewritten;
 #[cfg(feature = "app")]
 pub(crate) mod samples;
 #[cfg(feature = "app")]
@@ -20,5 +21,6 @@ pub(crate) mod stepper;
 pub use input::{Input, Problem};
 pub use launch::Effort;
 pub use program::{Options, Program};
+pub use rewritten::Rewritten;
 #[cfg(feature = "app")]
 pub(crate) use {input::read_file, program::DEFAULT_CHIP};

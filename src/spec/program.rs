@@ -6,6 +6,8 @@ use std::sync::{Arc, OnceLock};
 use super::document::{Spec, Subject};
 use super::input::{Input, Problem, read_file};
 use super::launch::Source;
+use super::rewritten::Rewritten;
+use crate::analysis::passes::Passes;
 use crate::arch::SmVersion;
 use crate::emit::{CheckedPtx, read_ptx};
 use crate::error::{Diagnostic, PtxGenError};
@@ -29,6 +31,8 @@ pub struct Options {
     pub set: Vec<String>,
     /// Check a PTX file as if `sm` were its `.target`, and give it that target.
     pub retarget: bool,
+    /// The passes to run, instead of the spec's `passes`.
+    pub passes: Option<Passes>,
 }
 
 /// A kernel that is ready to be analysed.
@@ -37,7 +41,7 @@ pub struct Options {
 pub struct Program {
     /// The IR. Its statements know their lines in `ptx`.
     pub module: PtxModule,
-    /// The text: as a template generated it, or as the file has it.
+    /// The text: as a template generated it, as the file has it, or as the passes left it.
     pub ptx: String,
     /// The chip that reports are for.
     pub chip: SmVersion,
@@ -49,6 +53,8 @@ pub struct Program {
     pub problems: Vec<Problem>,
     /// The PTX file, if there is one.
     pub ptx_path: Option<PathBuf>,
+    /// What the passes did, if any ran.
+    pub rewritten: Option<Rewritten>,
     /// The chip that the spec itself asks for.
     #[cfg_attr(not(feature = "app"), allow(dead_code))]
     pub(crate) spec_sm: Option<SmVersion>,
@@ -83,6 +89,7 @@ impl Program {
             guide: None,
             problems,
             ptx_path,
+            rewritten: None,
             spec_sm: None,
             source: Source::None,
         }
@@ -111,7 +118,7 @@ impl Input {
         let mut spec = Spec::parse(&text).map_err(|problem| failed(vec![problem]))?;
         options.set.iter().for_each(|assignment| spec.set(assignment));
         let (subject, spec_sm, portable) = (spec.subject(), spec.sm(), spec.portable() || options.portable);
-        let sm = options.sm.or(spec_sm);
+        let (sm, passes) = (options.sm.or(spec_sm), options.passes.unwrap_or(spec.passes()));
         let program = match subject.filter(|_| spec.problems.is_empty()) {
             Some(Subject::Template(entry, values)) => {
                 generate(&mut spec, entry, values, sm.unwrap_or(DEFAULT_CHIP), portable)
@@ -122,7 +129,7 @@ impl Input {
             None => None,
         };
         spec.problems.sort_by_key(|problem| problem.span);
-        program.map(|program| Program { spec_sm, ..program }).ok_or_else(|| failed(spec.problems))
+        program.map(|program| Program { spec_sm, ..program }.after(passes)).ok_or_else(|| failed(spec.problems))
     }
 
     /// Adds the spec's choice of kernel and its launch.
@@ -175,6 +182,7 @@ fn generate(spec: &mut Spec, entry: &Entry, values: toml::Table, chip: SmVersion
                 guide,
                 problems: Vec::new(),
                 ptx_path: None,
+                rewritten: None,
                 spec_sm: None,
                 source: Source::Template(template, OnceLock::new()),
             });

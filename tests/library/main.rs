@@ -6,6 +6,8 @@ mod ptxas;
 mod banks;
 mod builder;
 mod occupancy;
+mod passes;
+mod passes_random;
 mod registers;
 mod schedule;
 mod specs;
