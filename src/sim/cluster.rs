@@ -95,6 +95,9 @@ impl Cluster {
         let (activity, is_finished) = (self.state.activity, self.is_finished());
         if let Some(fault) = self.state.suspicion.take_if(|_| is_finished) {
             return Err(fault);
+        } else if is_finished {
+            self.state.warn_of_unfinished_copies(machine, tally);
+            self.state.require_freed(machine)?;
         }
         if activity.progressed || activity.spun { Ok(activity) } else { Err(self.deadlock(machine)) }
     }

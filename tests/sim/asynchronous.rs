@@ -3,7 +3,7 @@
 use oxiptx::ir::PtxType::{F16, F32};
 use oxiptx::launch::{Buffer, TensorMap};
 use oxiptx::layout::{Fragment, Matrix};
-use oxiptx::sim::FaultKind::{OutOfBounds, Race};
+use oxiptx::sim::FaultKind::{OutOfBounds, Race, Trap};
 
 use crate::Kernel;
 use crate::matrices::{held, opcode, registers, small};
@@ -75,6 +75,11 @@ fn tma_fills_and_drops_what_is_outside_the_tensor() {
     kernel.launch = kernel.launch.tensor_map(TensorMap::new("map", "out", &[6, 2], &[32], &[8, 2])).arg("map");
     assert_eq!(kernel.output(), [0, 1, 2, 3, 4, 5, 6, 7, 8 + 4, 9 + 5, 10, 11, 12, 13, 14, 15]);
     kernel.without(wait).fault(Race);
+    let ending = kernel.without("st.shared.u32 [box], 0;");
+    assert_eq!(ending.run().warnings, []);
+    for hasty in [ending.without(wait), ending.without("cp.async.bulk.commit_group;")] {
+        assert!(matches!(&hasty.run().warnings[..], [(_, text)] if text.starts_with("the block ends while this copy")));
+    }
 }
 
 #[test]
@@ -109,6 +114,7 @@ fn wgmma_multiplies_and_holds_its_operands_until_the_wait() {
 fn tcgen05_multiplies_into_tensor_memory() {
     let wait = "done: mbarrier.try_wait.parity.shared.b64 %p2, [tile+8], 0; @!%p2 bra done;";
     let (sums, quarter) = (registers("%r", 0, 8), "mad.lo.u32 %r62, %r63, 0x10000, %r62;");
+    let free = "@%p3 tcgen05.dealloc.cta_group::1.sync.aligned.b32 %r62, 32;";
     let body = format!(
         "setp.lt.u32 %p3, %t, 32; @%p3 tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [tile+16], 32;
         bar.sync 0; ld.shared.u32 %r62, [tile+16];
@@ -116,13 +122,16 @@ fn tcgen05_multiplies_into_tensor_memory() {
         @%p0 tcgen05.commit.cta_group::1.mbarrier::arrive::one.shared::cluster.b64 [tile+8];
         {wait} and.b32 %r63, %t, 96; {quarter}
         tcgen05.ld.sync.aligned.32x32b.x8.b32 {sums}, [%r62]; tcgen05.wait::ld.sync.aligned;
-        st.global.v8.b32 [%rd3], {sums};"
+        st.global.v8.b32 [%rd3], {sums}; bar.sync 1; {free}"
     );
     let kernel = with_tiles(0, &body).on("sm_100a");
     let got: Vec<f64> = kernel.output().into_iter().map(|bits| f32::from_bits(bits).into()).collect();
     assert_eq!(got, (0..1024).map(|at| product([at / 8, at % 8])).collect::<Vec<_>>());
     assert!(kernel.without(wait).fault(Race).message.contains("of tensor memory"));
     assert!(kernel.without(quarter).fault(OutOfBounds).message.contains("this warp reaches only"));
+    assert!(kernel.without(free).fault(Trap).message.starts_with("the block ends with 32 columns"));
+    assert!(kernel.without("tcgen05.wait::ld.sync.aligned;").fault(Race).message.starts_with("frees lane"));
+    assert!(kernel.without("bar.sync 1;").fault(OutOfBounds).message.contains("not allocated"));
 }
 
 #[test]

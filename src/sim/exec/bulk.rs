@@ -5,15 +5,17 @@
 
 use super::mbarrier::Deferred;
 use super::place::{Place, Request};
-use super::{Descriptor, Executor, Update};
+use super::{ClusterState, Descriptor, Executor, Update};
 use crate::isa::{Access, Opcode};
 use crate::launch::TensorMap;
 use crate::layout::swizzle::{CHUNK_BYTES, row_in_pattern, swizzled};
 use crate::sim::fault::{FaultKind, Step};
+use crate::sim::grid::Machine;
 use crate::sim::lanes::{self, ALL, Slot};
 use crate::sim::memory::RANK_SHIFT;
 use crate::sim::program::{Pointer, Value};
 use crate::sim::race::{Accessor, Agent, Footprint, Role};
+use crate::sim::tally::Tally;
 use crate::types::MemorySpace;
 
 const BOX_ALIGNMENT: u32 = 128;
@@ -199,6 +201,9 @@ impl Executor<'_> {
         let is_whole =
             plan.runs.iter().map(|(request, _)| request.size).sum::<u32>() == plan.chunks.len() as u32 * CHUNK_BYTES;
         let words = self.read_chunks(&who, &plan.chunks, if is_whole { u8::MAX } else { 0 })?;
+        if let Some(time) = self.ordering().map(|ordering| ordering.tick()) {
+            self.state.bulk_reads.insert((self.index, lane), (time, self.pc));
+        }
         let Some(update) = Update::of(copy.opcode, plan.element) else { return Ok(()) };
         for &(request, at) in &plan.runs {
             let (place, mut bytes) = (self.locate(request)?, vec![0; request.size as usize]);
@@ -222,7 +227,19 @@ impl Executor<'_> {
             let Some(groups) = self.state.bulk_groups.get_mut(&(self.index, lane)) else { continue };
             if let Some(time) = groups.drain(..groups.len().saturating_sub(pending as usize)).next_back() {
                 detector.ordering.acquire_work(self.index, 1 << lane, Agent::BulkGroups(self.index), time);
+                self.state.bulk_reads.retain(|&thread, (began, _)| thread != (self.index, lane) || *began >= time);
             }
+        }
+    }
+}
+
+impl ClusterState {
+    /// The ISA does not say that shared memory outlives its block for such a copy, nor that it does not.
+    pub(in crate::sim) fn warn_of_unfinished_copies(&self, machine: &Machine, tally: &mut Tally) {
+        let message = "the block ends while this copy may still be reading its shared memory: commit it and \
+                       `cp.async.bulk.wait_group` first";
+        for &(_, pc) in self.bulk_reads.values() {
+            tally.warnings.entry(machine.program.line(pc)).or_insert_with(|| message.to_owned());
         }
     }
 }

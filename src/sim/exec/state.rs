@@ -105,10 +105,14 @@ pub(in crate::sim) struct ClusterState {
     pub(super) copies: FxHashMap<usize, CopyQueue>,
     /// With checks on, by warp and lane: when each unfinished group of bulk copies was committed.
     pub(super) bulk_groups: FxHashMap<(usize, usize), VecDeque<u32>>,
+    /// With checks on, by warp and lane: when and where the latest copy out of shared memory began, until its wait.
+    pub(super) bulk_reads: FxHashMap<(usize, usize), (u32, u32)>,
     /// By warp.
     pub(super) products: FxHashMap<usize, GroupQueue>,
     /// For each block, a bit for every 32 columns of tensor memory that it holds.
     pub(super) tensor_units: [u32; 16],
+    /// By block and first column: the warp and the operation that last allocated there.
+    pub(super) allocations: FxHashMap<(usize, u32), (usize, u32)>,
     pub(super) scratch: Scratch,
     /// For each operation, where it last loaded from global memory. This only guides prefetching.
     pub(super) last_loads: Vec<u32>,
@@ -142,7 +146,9 @@ impl ClusterState {
         self.mbarriers.clear();
         self.copies.clear();
         self.bulk_groups.clear();
+        self.bulk_reads.clear();
         self.products.clear();
+        self.allocations.clear();
         self.tensor_units.fill(0);
     }
 

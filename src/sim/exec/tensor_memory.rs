@@ -5,15 +5,16 @@
 
 use std::ops::Range;
 
-use super::Executor;
 use super::place::{Place, Request};
+use super::{ClusterState, Executor};
 use crate::isa::Access;
 use crate::layout::swizzle::MatrixDescriptor;
-use crate::sim::fault::{FaultKind, Step};
+use crate::sim::fault::{Fault, FaultKind, Step};
+use crate::sim::grid::Machine;
 use crate::sim::lanes::{self, ALL, Slot};
 use crate::sim::memory::{RANK_SHIFT, TENSOR_COLUMNS, TENSOR_LANES};
 use crate::sim::program::{Pointer, Value};
-use crate::sim::race::{Accessor, Agent, Footprint};
+use crate::sim::race::{Accessor, Agent, Footprint, Role};
 
 const ALLOCATION_UNIT: u32 = 32;
 
@@ -70,10 +71,7 @@ impl Executor<'_> {
         match op {
             TensorOp::Allocate { result, columns } => self.allocate_columns(*result, self.registers[*columns][0]),
             TensorOp::Free { address, columns } => {
-                let (first, count) = (self.registers[*address][0] & 0xffff, self.registers[*columns][0]);
-                self.tensor_cells(0, [0, first], count, 0)?;
-                self.state.tensor_units[self.rank] &= !units(first..first + count);
-                Ok(())
+                self.free_columns(self.registers[*address][0] & 0xffff, self.registers[*columns][0])
             }
             TensorOp::Move(transfer) => self.move_tensor(transfer),
             TensorOp::WaitForMoves => {
@@ -110,9 +108,27 @@ impl Executor<'_> {
             return Err(self.fault(FaultKind::Deadlock, 0, message));
         };
         self.state.tensor_units[self.rank] |= units(first..first + count);
+        self.state.allocations.insert((self.rank, first), (self.index, self.pc));
         let offset = self.locate_shared(self.request(result, 0, 4, Access::Store))?;
         self.prepare_write(offset, offset + 4);
-        self.write(&self.accessor(crate::sim::race::Role::Warp, false), 0, Place::Shared(offset), &first.to_le_bytes())
+        self.write(&self.accessor(Role::Warp, false), 0, Place::Shared(offset), &first.to_le_bytes())
+    }
+
+    /// Another block may get the columns at once, so this counts as a write to them.
+    fn free_columns(&mut self, first: u32, count: u32) -> Step {
+        let (who, start) = (self.accessor(Role::Warp, false), self.tensor_cells(0, [0, first], count, 0)?);
+        let rows = (0..TENSOR_LANES).map(|row| start + 4 * row * TENSOR_COLUMNS).filter(|_| count > 0);
+        self.prepare_write(start, start + 4 * ((TENSOR_LANES - 1) * TENSOR_COLUMNS + count));
+        if let Some(detector) = &mut self.state.detector {
+            let checked = rows.into_iter().try_for_each(|row| detector.discard(&who, row..row + 4 * count));
+            checked.map_err(|found| {
+                let mut fault = self.hazard(&who, Access::Store, found);
+                fault.message = fault.message.replacen("writes", "frees", 1);
+                fault
+            })?;
+        }
+        self.state.tensor_units[self.rank] &= !units(first..first + count);
+        Ok(())
     }
 
     /// The lane and the column of an address in tensor memory.
@@ -211,5 +227,27 @@ impl Executor<'_> {
         let corner = self.tensor_address(address, lane);
         let offsets = (0..TENSOR_LANES).map(|down| self.tensor_cells(lane, corner, 4 * chunks, down));
         self.write_cells(&who, &offsets.collect::<Step<Vec<_>>>()?, &words)
+    }
+}
+
+impl ClusterState {
+    /// Faults if a block has ended without freeing its tensor memory.
+    pub(in crate::sim) fn require_freed(&self, machine: &Machine) -> Step {
+        let holds = |&(&(rank, first), _): &(&(usize, u32), _)| self.tensor_units[rank] & units(first..first + 1) != 0;
+        let Some(rank) = self.tensor_units.iter().position(|&units| units != 0) else { return Ok(()) };
+        let (warp, pc) = self.allocations.iter().filter(holds).map(|(_, &origin)| origin).min().unwrap_or_default();
+        let columns = self.tensor_units[rank].count_ones() * ALLOCATION_UNIT;
+        Err(Box::new(Fault {
+            kind: FaultKind::Trap,
+            line: machine.program.line(pc),
+            other_line: None,
+            block: machine.geometry.block_index(self.number, rank),
+            thread: machine.geometry.thread_index(warp, 0),
+            address: None,
+            buffer: None,
+            message: format!(
+                "the block ends with {columns} columns of tensor memory: `tcgen05.dealloc` must free them"
+            ),
+        }))
     }
 }

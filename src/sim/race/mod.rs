@@ -7,15 +7,17 @@
 //! and a barrier usually makes them irrelevant before the next write. So a warp's read only goes into a log, and is
 //! entered in its cells if a write comes near.
 
+mod access;
 mod clock;
 mod order;
 
 use std::ops::Range;
 
+pub(super) use access::{Accessor, Checked, Footprint, Hazard, Record, Role, Use};
 pub(super) use clock::Clock;
 pub(super) use order::{Agent, Ordering};
 
-use super::lanes::{self, Row};
+use super::lanes;
 
 /// Values of [`Detector::written_at`] above every time.
 const ASYNCHRONOUS: u32 = 1 << 31;
@@ -23,79 +25,6 @@ const IN_FLIGHT: u32 = u32::MAX - 1;
 const UNWRITTEN: u32 = u32::MAX;
 
 const LOG_CAPACITY: usize = 1024;
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum Use {
-    Read,
-    StrongRead,
-    #[default]
-    Write,
-    StrongWrite,
-    /// A write of the value that an unordered write had already put there, which is harmless.
-    Echo,
-}
-
-/// On whose behalf an instruction accesses memory.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
-    /// Each lane for itself.
-    Lanes,
-    /// The warp as one, as in `ldmatrix`. This is ordered with all else that the warp does.
-    Warp,
-    /// Work that one lane starts and an agent finishes, perhaps in the order in which it was given.
-    Agent { lane: usize, agent: usize, in_order: bool },
-}
-
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Accessor {
-    pub(super) warp: usize,
-    pub(super) pc: u32,
-    pub(super) role: Role,
-    pub(super) is_strong: bool,
-}
-
-/// Some lanes' accesses to a cell.
-#[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Record {
-    /// A warp or an agent.
-    pub(super) owner: u32,
-    pub(super) lanes: u32,
-    pub(super) pc: u32,
-    pub(super) used: Use,
-    is_whole: bool,
-    time: u32,
-    /// One more than the place of the cell's next record.
-    next: u32,
-}
-
-/// The accesses of `size` bytes that a warp makes with one instruction. Lanes that are left out repeat an offset.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Footprint {
-    pub(super) offsets: Row,
-    pub(super) lanes: u32,
-    pub(super) size: u32,
-    pub(super) lowest: u32,
-    pub(super) end: u32,
-}
-
-impl Footprint {
-    pub(super) fn new(offsets: &Row, lanes: u32, size: u32) -> Self {
-        let offsets = lanes::row(|lane| offsets[if lanes::contains(lanes, lane) { lane } else { lanes::first(lanes) }]);
-        let (lowest, highest) = offsets.iter().fold((u32::MAX, 0), |(low, high), &at| (low.min(at), high.max(at)));
-        Self { offsets, lanes, size, lowest, end: highest + size }
-    }
-}
-
-#[derive(Debug)]
-pub(super) enum Hazard {
-    Uninitialised,
-    Unordered(Record),
-    /// The other access is asynchronous, and has not been waited for.
-    Unfinished(Record),
-}
-
-/// A hazard, and the lane and offset that met it.
-pub(super) type Checked = Result<(), (Hazard, usize, u32)>;
 
 pub(super) struct Detector {
     pub(super) ordering: Ordering,
@@ -343,6 +272,15 @@ impl Detector {
             } else {
                 self.overwrite(cell, record, stamp);
             }
+        }
+        Ok(())
+    }
+
+    /// Checks that all accesses to these bytes are over, and forgets what they hold.
+    pub(super) fn discard(&mut self, who: &Accessor, range: Range<u32>) -> Checked {
+        for cell in self.span(range.start, range.end) {
+            self.check_write(cell, who, 0).map_err(|hazard| (hazard, 0, (cell << self.shift) as u32))?;
+            self.overwrite(cell, self.record(who, 0, Use::Write), UNWRITTEN);
         }
         Ok(())
     }
