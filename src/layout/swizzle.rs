@@ -14,6 +14,16 @@ pub(crate) fn row_in_pattern(address: u32, width: u32) -> u32 {
     address >> 7 & (width / CHUNK_BYTES).saturating_sub(1)
 }
 
+/// The instructions that read a descriptor. They agree on all fields but one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum DescriptorKind {
+    Wgmma,
+    Tcgen05,
+}
+
+/// The swizzle's width in bytes, by its code in a descriptor's two highest bits.
+const SWIZZLE_CODES: [u32; 4] = [0, 128, 64, 32];
+
 /// The 64 bits by which `wgmma` and `tcgen05` find a matrix in shared memory. Its fields are in bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct MatrixDescriptor {
@@ -26,9 +36,22 @@ pub(crate) struct MatrixDescriptor {
 }
 
 impl MatrixDescriptor {
+    /// The width of the address and of each offset, which count chunks.
+    pub(crate) const FIELD_BITS: u32 = 14;
+
+    pub(crate) fn bits(self, kind: DescriptorKind) -> u64 {
+        let field = |bytes: u32, shift: u32| u64::from(bytes / CHUNK_BYTES) << shift;
+        let code = SWIZZLE_CODES.iter().position(|&width| width == self.swizzle).unwrap_or(0) as u64;
+        let offsets = field(self.start, 0) | field(self.leading, 16) | field(self.stride, 32);
+        offsets
+            | u64::from(kind == DescriptorKind::Tcgen05) << 46
+            | u64::from(self.pattern_offset / 128) << 49
+            | code << 62
+    }
+
     pub(crate) fn of_wgmma(bits: u64) -> Self {
         let field = |shift: u32| (bits >> shift & 0x3fff) as u32 * CHUNK_BYTES;
-        let (pattern_offset, swizzle) = ((bits >> 49 & 7) as u32 * 128, [0, 128, 64, 32][(bits >> 62) as usize]);
+        let (pattern_offset, swizzle) = ((bits >> 49 & 7) as u32 * 128, SWIZZLE_CODES[(bits >> 62) as usize]);
         Self { start: field(0), leading: field(16), stride: field(32), pattern_offset, swizzle }
     }
 

@@ -7,14 +7,14 @@ use std::f64::consts::LOG2_E;
 
 use super::catalogue::Template;
 use super::params::{MAX_EXTENT, refuse};
-use super::parts::loader::{Loader, Matrix};
-use super::parts::tile::{Cursor, LINE_BYTES, Tile};
-use super::parts::warp_mma::{STEP, Square, Sums, WarpMma, first_offset, load_squares};
-use super::parts::{ceil_div, div_rem, math};
+use super::parts::loader::Loader;
+use super::parts::tile::LINE_BYTES;
+use super::parts::warp_mma::STEP;
+use super::parts::{Matrix, MatrixLayout, Spread, Square, SquareReader, Sums, Tile, WarpMma, ceil_div, div_rem, math};
 use super::{DType, Kernel, LaunchGuide, SharedLayout, TargetChoice};
-use crate::arch::{SmVersion, WARP_SIZE};
+use crate::arch::WARP_SIZE;
 use crate::builder::{BodyBuilder, Pointer};
-use crate::error::PtxGenError;
+use crate::error::{Diagnostic, PtxGenError};
 use crate::ir::{CmpOp, PtxType, Register, ShuffleMode};
 
 /// Of the scores and the output, a lane holds two rows that lie this far apart, and two of every so many columns.
@@ -61,7 +61,8 @@ impl Template for AttentionTemplate {
         let Some(mma) = WarpMma::find(dtype, sm) else {
             return Err(refuse("dtype", format!("{sm} has no tensor cores for {dtype}: try dtype = \"f16\"")));
         };
-        let (needed, limit) = (self.tiles().iter().map(|tile| tile.bytes()).sum::<u32>(), sm.limits().shared_per_block);
+        let tiles = self.tiles().map_err(|problem| refuse("tile_keys", problem.summary()))?;
+        let (needed, limit) = (tiles.iter().map(|tile| tile.bytes()).sum::<u32>(), sm.limits().shared_per_block);
         if needed > limit {
             let advice = if tile_keys > 64 { "tile_keys = 64" } else { "warps = 4" };
             let reason = format!(
@@ -85,9 +86,9 @@ impl Template for AttentionTemplate {
         guide.buffer("q", format!("heads x sequence x {head_dim} x {dtype}"));
         ["k", "v", "out"].into_iter().for_each(|name| _ = guide.buffer(name, "the same".into()));
         guide.argument("sequence", PtxType::U32, "below 2^31");
-        guide.note("out must be 4-byte aligned. Inputs that are not 16-byte aligned load much more slowly.");
+        guide.note("out must be 8-byte aligned. Inputs that are not 16-byte aligned load much more slowly.");
         let template = self.clone();
-        guide.build(sm, |kernel| kernel.dynamic_shared_mem("tiles", LINE_BYTES), move |b| template.body(b, mma, sm))
+        guide.build(sm, |kernel| kernel.dynamic_shared_mem("tiles", LINE_BYTES), move |b| template.body(b, tiles, mma))
     }
 }
 
@@ -102,7 +103,7 @@ struct Query {
 }
 
 fn zeros(b: &mut BodyBuilder, columns: u32) -> Sums {
-    (0..2).map(|_| (0..columns / 4).map(|_| b.mov(PtxType::F32, 0.0f32)).collect()).collect()
+    Sums::zeros(b, DType::F32, Spread::of_fragment([STEP, columns]))
 }
 
 /// Combines a value across the four lanes that share a row.
@@ -119,18 +120,16 @@ impl AttentionTemplate {
     }
 
     /// Q and K are multiplied along the head, and V along the keys.
-    fn tiles(&self) -> [Tile; 3] {
-        let tile =
-            |span, depth, k_is_inner| Tile { span, depth, k_is_inner, element_bytes: 2, layout: self.shared_layout };
-        [
-            tile(self.queries(), self.head_dim, true),
-            tile(self.tile_keys, self.head_dim, true),
-            tile(self.head_dim, self.tile_keys, false),
-        ]
+    fn tiles(&self) -> Result<[Tile; 3], Diagnostic> {
+        let pair = |[n, k]: [u32; 2], layout| {
+            Tile::pair(self.dtype, [self.queries(), n, k], [MatrixLayout::Row, layout], self.shared_layout)
+        };
+        let [q, k] = pair([self.tile_keys, self.head_dim], MatrixLayout::Col)?;
+        Ok([q, k, pair([self.head_dim, self.tile_keys], MatrixLayout::Row)?[1]])
     }
 
-    fn body(&self, b: &mut BodyBuilder, mma: WarpMma, sm: SmVersion) {
-        let (tiles, head_dim) = (self.tiles(), self.head_dim);
+    fn body(&self, b: &mut BodyBuilder, tiles: [Tile; 3], mma: WarpMma) {
+        let (sm, head_dim) = (b.target_sm(), self.head_dim);
         b.phase("Arguments, this block's head, and its queries");
         let (sequence, block, thread) = (b.load_param_u32("sequence"), b.block_id_x(), b.thread_id_x());
         let blocks_in_head = ceil_div(b, sequence, self.queries());
@@ -139,12 +138,13 @@ impl AttentionTemplate {
         let (width, zero) = (b.mov(PtxType::U32, head_dim), b.mov(PtxType::U32, 0));
         let [q, k, v, out] = ["q", "k", "v", "out"].map(|name| {
             let all = b.global_param(name);
-            Matrix {
-                start: b.index(all, rows_before, 2 * head_dim),
-                pitch: width,
-                extents: (sequence, width),
-                element_bytes: 2,
-            }
+            Matrix::new(
+                b.index(all, rows_before, 2 * head_dim),
+                self.dtype,
+                MatrixLayout::Row,
+                [sequence, width],
+                width,
+            )
         });
         let (warp, lane) = div_rem(b, thread, WARP_SIZE);
         let (warp_start, (lane_row, lane_pair)) = (b.mul(warp, STEP), div_rem(b, lane, 4));
@@ -158,9 +158,8 @@ impl AttentionTemplate {
             .map(|(name, matrix, n)| Loader::new(b, name, tiles[n], matrix, thread, self.warps * WARP_SIZE));
         let load =
             |b: &mut BodyBuilder, which: usize, first_row| loaders[which].load(b, (first_row, zero), places[which]);
-        let offsets =
-            [0, 1, 2].map(|n| first_offset(b, tiles[n], n == 0, if n == 0 { warp_start } else { zero }, lane));
-        let cursor = |b: &mut BodyBuilder, which: usize| Cursor::new(b, tiles[which], places[which], offsets[which]);
+        let readers = [0, 1, 2].map(|n| SquareReader::new(b, tiles[n], if n == 0 { warp_start } else { zero }, lane));
+        let open = |b: &mut BodyBuilder, which: usize| readers[which].open(b, places[which]);
         let wait_for_all = |b: &mut BodyBuilder| {
             if sm.capabilities().has_cp_async {
                 b.emit("cp.async.wait_all", ());
@@ -172,9 +171,9 @@ impl AttentionTemplate {
         load(b, 0, first_query);
         load(b, 1, zero);
         wait_for_all(b);
-        let mut of_q = cursor(b, 0);
+        let mut of_q = open(b, 0);
         let along_head = || (0..head_dim).step_by(STEP as usize);
-        let q: Vec<Vec<Square>> = along_head().map(|start| load_squares(b, &mut of_q, STEP, start)).collect();
+        let q: Vec<Vec<Square>> = along_head().map(|start| of_q.load(b, STEP, start)).collect();
         let output = zeros(b, head_dim);
         let queries = [position, b.add(position, FRAGMENT_SIDE)].map(|position| Query {
             position,
@@ -190,33 +189,37 @@ impl AttentionTemplate {
         b.phase("Main loop: scores = Q K^T, while V is on its way");
         b.for_range("keys", 0, keys, self.tile_keys, |b, first_key| {
             load(b, 2, first_key);
-            let (scores, mut of_k) = (zeros(b, self.tile_keys), cursor(b, 1));
+            let (scores, mut of_k) = (zeros(b, self.tile_keys), open(b, 1));
             for (start, q) in along_head().zip(&q) {
-                let k = load_squares(b, &mut of_k, self.tile_keys, start);
+                let k = of_k.load(b, self.tile_keys, start);
                 mma.multiply(b, q, &k, &scores);
             }
             b.phase("Main loop: online softmax");
             self.hide_keys(b, &scores, queries, [first_key, lane_column], [first_query, sequence]);
-            let weights = [0, 1].map(|row| self.weigh(b, queries[row], &scores[row], &output[row]));
+            let weights = [0, 1].map(|row| self.weigh(b, queries[row], &scores.rows[row], &output.rows[row]));
 
             b.phase("Main loop: output += weights V, while the next keys are on their way");
             wait_for_all(b);
             let next = b.add(first_key, self.tile_keys);
             b.if_lt_u32(next, keys, |b| load(b, 1, next));
-            let mut of_v = cursor(b, 2);
+            let mut of_v = open(b, 2);
             for (step, start) in (0..self.tile_keys).step_by(STEP as usize).enumerate() {
                 // The layout of two 16 x 8 results is that of one 16 x 16 A, so no lane has to move anything.
                 let a: Square = std::array::from_fn(|part| weights[part % 2][2 * step + part / 2]);
-                let v = load_squares(b, &mut of_v, head_dim, start);
+                let v = of_v.load(b, head_dim, start);
                 mma.multiply(b, &[a], &v, &output);
             }
             wait_for_all(b);
         });
 
         b.phase("Divide by the sum of the weights, and store");
-        for (query, sums) in queries.into_iter().zip(&output) {
-            let (place, exists) = out.element(b, (query.position, lane_column));
-            self.store_row(b, query, sums, place, exists);
+        b.comment("neighbouring lanes swap halves, so that each store fills whole sectors");
+        let (four, odd) = div_rem(b, lane_pair, 2);
+        let (is_odd, in_eight) = (b.pred(odd), b.mul(four, 4));
+        let column = b.mul_add(odd, FRAGMENT_SIDE, in_eight);
+        for (query, sums) in queries.into_iter().zip(&output.rows) {
+            let (place, exists) = out.element(b, (query.position, column));
+            self.store_row(b, query, sums, place, [exists, is_odd]);
         }
         b.ret();
     }
@@ -235,7 +238,7 @@ impl AttentionTemplate {
         let has_hidden = b.compare(CmpOp::Gt, end, if is_causal { first_query } else { sequence });
         b.if_then(has_hidden, |b| {
             let first = b.add(first_key, lane_column);
-            for (query, row) in queries.into_iter().zip(scores) {
+            for (query, row) in queries.into_iter().zip(&scores.rows) {
                 let visible = if is_causal { b.add(query.position, 1) } else { sequence };
                 let room = b.ptx("sub.s32", [visible, first]);
                 for (index, &score) in (0..).zip(row) {
@@ -270,13 +273,25 @@ impl AttentionTemplate {
         scores.chunks(2).map(pair).collect()
     }
 
-    fn store_row(&self, b: &mut BodyBuilder, query: Query, sums: &[Register], place: Pointer, exists: Register) {
+    fn store_row(
+        &self,
+        b: &mut BodyBuilder,
+        query: Query,
+        sums: &[Register],
+        place: Pointer,
+        [exists, is_odd]: [Register; 2],
+    ) {
         let total = across_row(b, "add.f32", query.weight);
         let scale = math::unary(b, "rcp.rn", total);
-        for (index, pair) in (0..).zip(sums.chunks(2)) {
-            let (low, high) = (b.mul(pair[0], scale), b.mul(pair[1], scale));
-            let packed = self.dtype.narrow_pair(b, low, high);
-            b.when(exists, |b| b.store(place.offset(2 * FRAGMENT_SIDE * index), packed));
+        for (index, four) in (0..).zip(sums.chunks(4)) {
+            let [left, right] = [0, 2].map(|at| {
+                let (low, high) = (b.mul(four[at], scale), b.mul(four[at + 1], scale));
+                self.dtype.narrow_pair(b, low, high)
+            });
+            let given = b.select(PtxType::B32, is_odd, left, right);
+            let taken = b.shuffle(ShuffleMode::Butterfly, given, 1);
+            let words = [b.select(PtxType::B32, is_odd, taken, left), b.select(PtxType::B32, is_odd, right, taken)];
+            b.when(exists, |b| b.store_vector(place.offset(2 * STEP * index), &words));
         }
     }
 }

@@ -6,6 +6,9 @@ use crate::arch::{DEFAULT_SHARED_BYTES, SmVersion, Variant};
 use crate::builder::{BodyBuilder, KernelBuilder};
 use crate::error::PtxGenError;
 use crate::ir::{PtxModule, PtxType};
+use crate::launch::TensorMap;
+
+const TENSOR_MAP_ALIGNMENT: u32 = 64;
 
 /// The target that a template writes for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -68,6 +71,8 @@ pub struct LaunchGuide {
     pub method: String,
     /// Its arguments, in order.
     pub arguments: Vec<ArgumentGuide>,
+    /// The tensor maps among them.
+    pub tensor_maps: Vec<TensorMapGuide>,
     /// The number of blocks along x, as a formula of the arguments.
     pub grid: String,
     /// The threads in a block.
@@ -84,17 +89,36 @@ pub struct LaunchGuide {
 pub struct ArgumentGuide {
     /// Its name.
     pub name: &'static str,
-    /// Its type. Addresses are `u64`.
+    /// Its type. Addresses are `u64`, and a tensor map is 128 of `b8`.
     #[serde(rename = "type", serialize_with = "crate::types::serialize_name")]
     pub ty: PtxType,
     /// What to pass.
     pub meaning: String,
 }
 
+/// What to give `cuTensorMapEncodeTiled` for a matrix. The rest is its defaults: no interleave, and zeros beyond the edges.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct TensorMapGuide {
+    /// The argument that takes it by value.
+    pub name: &'static str,
+    /// The type of its elements. The driver knows all 8-bit types as `UINT8`.
+    #[serde(rename = "type", serialize_with = "crate::types::serialize_name")]
+    pub ty: PtxType,
+    /// The sizes that are its extents, innermost first.
+    pub dims: Vec<&'static str>,
+    /// The extents of its box in elements, innermost first.
+    #[serde(rename = "box")]
+    pub box_dims: Vec<u32>,
+    /// Its swizzle: 0, 32, 64 or 128 bytes.
+    pub swizzle: u32,
+}
+
 impl LaunchGuide {
     pub(super) fn new(entry: &str, computes: String, method: String, threads: u32, grid: String) -> Self {
         let (entry, block) = (entry.to_owned(), [threads, 1, 1]);
-        Self { entry, computes, method, arguments: Vec::new(), grid, block, dynamic_shared: 0, notes: Vec::new() }
+        let (arguments, tensor_maps, notes) = Default::default();
+        Self { entry, computes, method, arguments, tensor_maps, grid, block, dynamic_shared: 0, notes }
     }
 
     pub(super) fn argument(&mut self, name: &'static str, ty: PtxType, meaning: impl Into<String>) -> &mut Self {
@@ -104,6 +128,11 @@ impl LaunchGuide {
 
     pub(super) fn buffer(&mut self, name: &'static str, meaning: String) -> &mut Self {
         self.argument(name, PtxType::U64, format!("address of {meaning}"))
+    }
+
+    pub(super) fn tensor_map(&mut self, map: TensorMapGuide, matrix: &str) {
+        self.argument(map.name, PtxType::B8, format!("CUtensorMap, by value, of {matrix}"));
+        self.tensor_maps.push(map);
     }
 
     pub(super) fn note(&mut self, note: impl Into<String>) -> &mut Self {
@@ -117,9 +146,14 @@ impl LaunchGuide {
         lines.push(format!("Launch: grid = {}", self.grid));
         lines.push(format!("        block = {}, dynamic shared = {} bytes", self.block[0], self.dynamic_shared));
         let width = self.arguments.iter().map(|argument| argument.name.len()).max().unwrap_or(0);
-        let argument =
-            |ArgumentGuide { name, ty, meaning }: &ArgumentGuide| format!("  {name:width$}  {}  {meaning}", ty.name());
+        let argument = |ArgumentGuide { name, ty, meaning }: &ArgumentGuide| {
+            format!("  {name:width$}  {:3}  {meaning}", ty.name())
+        };
         lines.extend(self.arguments.iter().map(argument));
+        lines.extend(self.tensor_maps.iter().map(|TensorMapGuide { name, dims, box_dims, swizzle, .. }| {
+            let swizzle = if *swizzle == 0 { "no swizzle".into() } else { format!("{swizzle}-byte swizzle") };
+            format!("{name}: dims = [{}], box = {box_dims:?}, {swizzle}", dims.join(", "))
+        }));
         lines.extend(self.notes.iter().cloned());
         lines
     }
@@ -136,8 +170,10 @@ impl LaunchGuide {
         }
         let builder =
             KernelBuilder::new(&self.entry).target(target).header(&self.lines().join("\n")).block_size(self.block);
-        let builder =
-            self.arguments.iter().fold(builder, |builder, argument| builder.param(argument.name, argument.ty));
+        let builder = self.arguments.iter().fold(builder, |builder, argument| match argument.ty {
+            PtxType::B8 => builder.param_bytes(argument.name, TensorMap::BYTES as u32, TENSOR_MAP_ALIGNMENT),
+            ty => builder.param(argument.name, ty),
+        });
         let (module, ptx) = declare(builder).body(body).build_both()?;
         Ok(Kernel { module, ptx, launch: self })
     }

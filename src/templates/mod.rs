@@ -23,13 +23,13 @@ pub mod elementwise;
 pub mod gemm;
 mod kernel;
 pub mod norm;
-mod parts;
+pub mod parts;
 pub mod reduction;
 pub(crate) mod reference;
 pub mod scan;
 pub mod softmax;
 pub mod transpose;
 
-pub use kernel::{ArgumentGuide, Kernel, LaunchGuide, TargetChoice};
+pub use kernel::{ArgumentGuide, Kernel, LaunchGuide, TargetChoice, TensorMapGuide};
 pub use parts::rows::RowTeam;
 pub use parts::{DType, SharedLayout};

@@ -2,7 +2,9 @@
 
 use super::catalogue::Template;
 use super::params::{MAX_EXTENT, refuse};
-use super::parts::{BLOCK_SIZES, Combine, MATRIX_EXTENTS, Reducer, Stream, VECTOR_WIDTHS, alignment_note, math};
+use super::parts::{
+    BLOCK_SIZES, Combine, MATRIX_EXTENTS, NUMBER_TYPES, Reducer, Stream, VECTOR_WIDTHS, alignment_note, math,
+};
 use super::{DType, Kernel, LaunchGuide, TargetChoice};
 use crate::builder::{BodyBuilder, Pointer};
 use crate::error::PtxGenError;
@@ -51,7 +53,7 @@ template! {
         /// One result for the whole array, or one for each row.
         scope: ReductionScope = ReductionScope::Whole, Choice(ReductionScope::NAMES);
         /// The type of the elements. f16 and bf16 give an f32 result.
-        dtype: DType = DType::F32, Choice(DType::NAMES);
+        dtype: DType = DType::F32, Choice(NUMBER_TYPES);
         /// Elements that a thread loads at a time.
         vector_width: u32 = 4, Listed(VECTOR_WIDTHS);
         /// Threads in a block.

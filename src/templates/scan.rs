@@ -5,7 +5,7 @@
 
 use super::catalogue::Template;
 use super::params::MAX_EXTENT;
-use super::parts::{BLOCK_SIZES, Combine, Reducer, VECTOR_WIDTHS, ceil_div, div_rem, is_aligned};
+use super::parts::{BLOCK_SIZES, Combine, NUMBER_TYPES, Reducer, VECTOR_WIDTHS, ceil_div, div_rem, is_aligned};
 use super::{DType, Kernel, LaunchGuide, TargetChoice};
 use crate::arch::WARP_SIZE;
 use crate::builder::{BodyBuilder, KernelBuilder, Pointer};
@@ -48,7 +48,7 @@ template! {
         /// Whether an element counts towards its own result.
         mode: ScanMode = ScanMode::Inclusive, Choice(ScanMode::NAMES);
         /// The type of the elements. f16 and bf16 are summed in f32.
-        dtype: DType = DType::S32, Choice(DType::NAMES);
+        dtype: DType = DType::S32, Choice(NUMBER_TYPES);
         /// Neighbours that one thread scans.
         vector_width: u32 = 4, Listed(VECTOR_WIDTHS);
         /// Threads in a block.

@@ -95,11 +95,11 @@ pub const TEMPLATES: [(&str, &[(&str, &str)]); 8] = [
     (
         "gemm",
         &[
-            ("dtype", "f16 f16 bf16 f32 f64"),
+            ("dtype", "f16 f16 bf16 tf32 f32 f64 s8 e4m3 e5m2"),
             ("path", "auto auto auto fma"),
-            ("tile_m", "16 32 64 128"),
+            ("tile_m", "16 32 64 128 256"),
             ("tile_n", "16 32 64 256"),
-            ("tile_k", "8 16 16 32 64"),
+            ("tile_k", "8 16 32 32 64 128"),
             ("warps_m", "1 2 4"),
             ("warps_n", "1 2 4"),
             ("stages", "1 2 3 4"),
@@ -107,8 +107,8 @@ pub const TEMPLATES: [(&str, &[(&str, &str)]); 8] = [
             ("layout_a", "row col"),
             ("layout_b", "row col"),
             ("layout_c", "row col"),
-            ("output_type", "input accumulator"),
-            ("alpha", "1.0 -0.5"),
+            ("output_type", "auto auto f16 bf16 f32"),
+            ("alpha", "1.0 -0.5 2.0"),
             ("beta", "0.0 2.0"),
             ("epilogue", "none none relu gelu silu bias bias_relu bias_gelu bias_silu"),
             ("m", EXTENTS),
@@ -135,13 +135,26 @@ pub fn generate(template: &str, sm: SmVersion, set: &[String]) -> Option<Program
 
 /// So many kernels of a template, each with a description for failures.
 pub fn random(template: &'static str, seed: u64, count: usize) -> impl Iterator<Item = (String, Program)> {
+    let chips = [SmVersion::Sm75, SmVersion::Sm80, SmVersion::Sm86, SmVersion::Sm90, SmVersion::Sm100];
+    random_with(template, seed, count, &chips, &[])
+}
+
+/// The same for some chips, with some values fixed.
+pub fn random_with(
+    template: &'static str,
+    seed: u64,
+    count: usize,
+    chips: &[SmVersion],
+    fixed: &[String],
+) -> impl Iterator<Item = (String, Program)> + use<> {
     let (mut rng, (_, params)) =
         (fastrand::Rng::with_seed(seed), TEMPLATES.into_iter().find(|(name, _)| *name == template).unwrap());
-    let attempts = (0..20 * count).filter_map(move |_| {
-        let sm = rng.choice([SmVersion::Sm75, SmVersion::Sm80, SmVersion::Sm86, SmVersion::Sm100]).unwrap();
+    let attempts = (0..60 * count).filter_map(move |_| {
+        let sm = *rng.choice(chips).unwrap();
         let set: Vec<String> = params
             .iter()
             .map(|(key, values)| format!("{key}={}", rng.choice(values.split(' ').collect::<Vec<_>>()).unwrap()))
+            .chain(fixed.iter().cloned())
             .collect();
         Some((format!("{template} --sm {sm} --set {}", set.join(" --set ")), generate(template, sm, &set)?))
     });

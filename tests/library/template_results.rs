@@ -1,5 +1,8 @@
 //! Every template against its reference, in the simulator with all checks on.
 
+mod gemm;
+mod parts;
+
 use oxiptx::analyze_bank_conflicts;
 use oxiptx::launch::{Argument, Buffer, Launch};
 use oxiptx::prelude::*;

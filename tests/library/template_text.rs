@@ -17,6 +17,9 @@ fn snapshots() {
     ] {
         insta::assert_snapshot!(template, generate(template, SmVersion::Sm80, &[set.to_owned()]).unwrap().ptx);
     }
+    for (name, sm) in [("gemm_wgmma", SmVersion::Sm90), ("gemm_tcgen05", SmVersion::Sm100)] {
+        insta::assert_snapshot!(name, generate("gemm", sm, &["tile_n=32".to_owned()]).unwrap().ptx);
+    }
 }
 
 #[test]
@@ -40,17 +43,6 @@ fn random_parameters_assemble() {
     let Some(ptxas) = ptxas::find("templates with random parameters") else { return };
     for (case, program) in TEMPLATES.into_iter().flat_map(|(template, _)| random(template, 3, 16)) {
         ptxas.assemble(&program.ptx).unwrap_or_else(|log| panic!("{case}: {log}"));
-    }
-}
-
-#[test]
-fn the_default_gemm_does_not_spill() {
-    let Some(ptxas) = ptxas::find("spills in the default GEMM") else { return };
-    for (sm, dtype) in
-        [SmVersion::Sm75, SmVersion::Sm80, SmVersion::Sm120].into_iter().flat_map(|sm| [(sm, "f16"), (sm, "f32")])
-    {
-        let log = ptxas.assemble(&generate("gemm", sm, &[format!("dtype={dtype}")]).unwrap().ptx).unwrap().log;
-        assert!(log.contains(" 0 bytes spill stores"), "{sm} {dtype}: {log}");
     }
 }
 

@@ -1,22 +1,49 @@
 //! A warp's product without tensor cores: each thread keeps a block of C in registers and adds outer products to it.
 
-use super::plan::{Plan, Spread};
-use crate::arch::WARP_SIZE;
-use crate::builder::BodyBuilder;
+use super::outline::{self, WarpProduct};
+use super::plan::{Obstacle, Plan};
+use super::{GemmPath, GemmTemplate};
+use crate::arch::{SmVersion, WARP_SIZE};
+use crate::builder::{BodyBuilder, Pointer};
 use crate::ir::Register;
-use crate::templates::parts::tile::{CHUNK_BYTES, Cursor, Tile};
-use crate::templates::parts::warp_mma::Sums;
+use crate::templates::DType;
+use crate::templates::parts::tile::{CHUNK_BYTES, Cursor};
+use crate::templates::parts::{Spread, Staging, Sums, Team, Tile};
 
 /// The lanes of a warp lie 8 by 4 or 4 by 8.
-pub(super) const LEAST_WARP_SIDE: u32 = 8;
+const LEAST_WARP_SIDE: u32 = 8;
+/// Beyond this many `fma` in the unrolled main loop, the code outgrows every instruction cache.
+const MOST_UNROLLED_FMAS: u32 = 8192;
+
+pub(super) fn takes(dtype: DType) -> bool {
+    matches!(dtype, DType::F16 | DType::Bf16 | DType::F32 | DType::F64)
+}
+
+pub(super) fn plan(gemm: &GemmTemplate, sm: SmVersion) -> Result<Plan, Obstacle> {
+    let (warp_tile, tiles) = (gemm.warp_tile(GemmPath::Fma, LEAST_WARP_SIDE)?, gemm.tiles(gemm.shared_layout)?);
+    let spreads = spreads(warp_tile, tiles);
+    let count = spreads[0].count() * spreads[1].count() * gemm.tile_k;
+    if count > MOST_UNROLLED_FMAS {
+        return Err(("tile_k", format!("the main loop would have {count} fma instructions")));
+    }
+    outline::in_warps(gemm, sm, (GemmPath::Fma, "fma"), tiles, spreads, move |b, team, warp_start| {
+        let lane_start = Spread::lane_start(b, spreads, team.lane);
+        let first_offsets = [0, 1].map(|side| {
+            let (start, zero) = (b.add(warp_start[side], lane_start[side]), b.mov(warp_start[side].ty(), 0));
+            let (row, column) = tiles[side].oriented(start, zero);
+            tiles[side].offset(b, row, column)
+        });
+        Product { tiles, first_offsets, sums: Sums::zeros(b, tiles[0].dtype, spreads) }
+    })
+}
 
 /// The neighbours that one shared load brings.
 fn per_load(tile: Tile) -> u32 {
-    (CHUNK_BYTES / tile.element_bytes).min(4)
+    (CHUNK_BYTES / tile.dtype.bytes()).min(4)
 }
 
 /// Makes each thread's block as square as it can be, since that gives the most `fma` for each load.
-pub(super) fn spreads(warp_tile: [u32; 2], tiles: [Tile; 2]) -> [Spread; 2] {
+fn spreads(warp_tile: [u32; 2], tiles: [Tile; 2]) -> [Spread; 2] {
     let down = if warp_tile[0] > warp_tile[1] { 8 } else { 4 };
     [0, 1].map(|side| {
         let (lanes, extent) = ([down, WARP_SIZE / down][side], warp_tile[side]);
@@ -26,40 +53,44 @@ pub(super) fn spreads(warp_tile: [u32; 2], tiles: [Tile; 2]) -> [Spread; 2] {
     })
 }
 
-/// The offset of a thread's first element, which lies at `start` along M or N.
-pub(super) fn first_offset(b: &mut BodyBuilder, tile: Tile, start: Register) -> Register {
-    let zero = b.mov(start.ty(), 0);
-    let (row, column) = tile.oriented(start, zero);
-    tile.offset(b, row, column)
+struct Product {
+    tiles: [Tile; 2],
+    first_offsets: [Register; 2],
+    sums: Sums,
 }
 
-/// Multiplies one stage's tiles into the sums.
-pub(super) fn multiply(b: &mut BodyBuilder, plan: &Plan, mut cursors: [Cursor; 2], sums: &Sums) {
-    let dtype = plan.gemm.dtype;
-    let mut along_k: [Vec<Vec<Register>>; 2] = Default::default();
-    for k in 0..plan.gemm.tile_k {
-        b.comment(&format!("k = {k}"));
-        let [column_of_a, row_of_b]: [Vec<Register>; 2] = [0, 1].map(|side| {
-            let (tile, spread) = (plan.tiles[side], &plan.spreads[side]);
-            let mut load = |index, count| {
-                let place = cursors[side].at(b, tile.oriented(spread.offset(index), k));
-                dtype.load(b, place, count)
-            };
-            if !tile.k_is_inner {
-                return (0..spread.count())
-                    .step_by(spread.run as usize)
-                    .flat_map(|index| load(index, spread.run))
-                    .collect();
-            }
-            if k % per_load(tile) == 0 {
-                along_k[side] = (0..spread.count()).map(|index| load(index, per_load(tile))).collect();
-            }
-            along_k[side].iter().map(|values| values[(k % per_load(tile)) as usize]).collect()
-        });
-        for (row, &x) in sums.iter().zip(&column_of_a) {
-            for (&sum, &y) in row.iter().zip(&row_of_b) {
-                b.emit(["fma.rn", sum.ty().name()], [sum, x, y, sum]);
+impl WarpProduct for Product {
+    fn multiply(&self, b: &mut BodyBuilder, places: [Pointer; 2]) {
+        let mut cursors = [0, 1].map(|side| Cursor::new(b, self.tiles[side], places[side], self.first_offsets[side]));
+        let mut along_k: [Vec<Vec<Register>>; 2] = Default::default();
+        for k in 0..self.tiles[0].depth {
+            b.comment(&format!("k = {k}"));
+            let [column_of_a, row_of_b]: [Vec<Register>; 2] = [0, 1].map(|side| {
+                let (tile, spread) = (self.tiles[side], self.sums.spreads[side]);
+                let mut load = |index, count| {
+                    let place = cursors[side].at(b, tile.oriented(spread.offset(index), k));
+                    tile.dtype.load(b, place, count)
+                };
+                if !tile.k_is_inner {
+                    return (0..spread.count())
+                        .step_by(spread.run as usize)
+                        .flat_map(|index| load(index, spread.run))
+                        .collect();
+                }
+                if k % per_load(tile) == 0 {
+                    along_k[side] = (0..spread.count()).map(|index| load(index, per_load(tile))).collect();
+                }
+                along_k[side].iter().map(|values| values[(k % per_load(tile)) as usize]).collect()
+            });
+            for (row, &x) in self.sums.rows.iter().zip(&column_of_a) {
+                for (&sum, &y) in row.iter().zip(&row_of_b) {
+                    b.emit(["fma.rn", sum.ty().name()], [sum, x, y, sum]);
+                }
             }
         }
+    }
+
+    fn put(&self, b: &mut BodyBuilder, team: &Team, staging: &Staging, start: [Register; 2]) {
+        staging.put(b, team, start, &self.sums);
     }
 }

@@ -1,21 +1,48 @@
-//! A warp's product on the tensor cores.
+//! A warp's product by `mma.sync`.
 
-use super::plan::{Plan, Spread};
-use crate::builder::BodyBuilder;
-use crate::templates::parts::tile::Cursor;
-use crate::templates::parts::warp_mma::{STEP, Sums, WarpMma, load_squares};
+use super::outline::{self, WarpProduct};
+use super::plan::{Obstacle, Plan};
+use super::{GemmPath, GemmTemplate};
+use crate::arch::SmVersion;
+use crate::builder::{BodyBuilder, Pointer};
+use crate::ir::Register;
+use crate::templates::parts::warp_mma::STEP;
+use crate::templates::parts::{SquareReader, Staging, Sums, Team, WarpMma};
 
-/// Of each 8 x 8 part of C, a lane holds row `lane / 4` and the two columns from `2 * (lane % 4)`.
-pub(super) fn spreads([rows, columns]: [u32; 2]) -> [Spread; 2] {
-    [Spread { lanes: 8, run: 1, extent: rows }, Spread { lanes: 4, run: 2, extent: columns }]
+pub(super) fn plan(gemm: &GemmTemplate, sm: SmVersion) -> Result<Plan, Obstacle> {
+    let GemmTemplate { dtype, tile_k, .. } = *gemm;
+    let mma = WarpMma::find(dtype, sm).ok_or_else(|| ("path", format!("{sm} has no mma.sync for {dtype}")))?;
+    let (warp_tile, step) = (gemm.warp_tile(GemmPath::Mma, STEP)?, gemm.k_step(GemmPath::Mma)?);
+    let tiles = gemm.tiles(gemm.shared_layout)?;
+    let spreads = WarpMma::spreads(tiles, warp_tile);
+    outline::in_warps(gemm, sm, (GemmPath::Mma, "ldmatrix + mma.sync"), tiles, spreads, move |b, team, warp_start| {
+        let readers = [0, 1].map(|side| SquareReader::new(b, tiles[side], warp_start[side], team.lane));
+        Product { mma, readers, tile_k, step, sums: Sums::zeros(b, dtype, spreads) }
+    })
 }
 
-/// Multiplies one stage's tiles into the sums.
-pub(super) fn multiply(b: &mut BodyBuilder, plan: &Plan, mut cursors: [Cursor; 2], sums: &Sums) {
-    let Some(mma) = WarpMma::find(plan.gemm.dtype, plan.sm) else { return };
-    for k in (0..plan.gemm.tile_k).step_by(STEP as usize) {
-        b.comment(&format!("k = {k} to {}: fragments of A, fragments of B, then their products", k + STEP - 1));
-        let [of_a, of_b] = [0, 1].map(|side| load_squares(b, &mut cursors[side], plan.spreads[side].extent, k));
-        mma.multiply(b, &of_a, &of_b, sums);
+struct Product {
+    mma: WarpMma,
+    readers: [SquareReader; 2],
+    tile_k: u32,
+    step: u32,
+    sums: Sums,
+}
+
+impl WarpProduct for Product {
+    fn multiply(&self, b: &mut BodyBuilder, places: [Pointer; 2]) {
+        let mut tiles = [0, 1].map(|side| self.readers[side].open(b, places[side]));
+        for k in (0..self.tile_k).step_by(self.step as usize) {
+            b.comment(&format!(
+                "k = {k} to {}: fragments of A, fragments of B, then their products",
+                k + self.step - 1
+            ));
+            let [of_a, of_b] = [0, 1].map(|side| tiles[side].load(b, self.sums.spreads[side].extent, k));
+            self.mma.multiply(b, &of_a, &of_b, &self.sums);
+        }
+    }
+
+    fn put(&self, b: &mut BodyBuilder, team: &Team, staging: &Staging, start: [Register; 2]) {
+        staging.put(b, team, start, &self.sums);
     }
 }

@@ -1,84 +1,60 @@
 //! `C = epilogue(alpha * A * B + beta * C)`.
 //!
-//! A block owns one tile of C and walks along K. A pipeline brings tiles of A and B into shared memory, each warp
-//! multiplies its part of them into registers, and the epilogue writes those out through shared memory.
+//! A block owns one tile of C and walks along K. A pipeline brings tiles of A and B into shared memory, one of five
+//! [paths](GemmPath) multiplies them, and the epilogue writes the sums out. All are made of [`parts`](super::parts).
 
-mod epilogue;
+mod advice;
 mod fma;
 mod mma;
-mod pipeline;
+mod outline;
 mod plan;
+mod tcgen05;
+mod wgmma;
+mod wmma;
 
 use self::plan::Plan;
 use super::catalogue::Template;
 use super::params::MAX_EXTENT;
 use super::parts::tile::LINE_BYTES;
-use super::parts::{FLOAT_TYPES, MATRIX_EXTENTS};
-use super::{DType, Kernel, LaunchGuide, SharedLayout, TargetChoice};
+pub use super::parts::{EpilogueKind, MatrixLayout};
+use super::parts::{MATRIX_EXTENTS, TmaTile};
+use super::{DType, Kernel, LaunchGuide, SharedLayout, TargetChoice, TensorMapGuide};
 use crate::error::PtxGenError;
 use crate::ir::PtxType;
 
 choices! {
-    /// What is done to each element of C before it is stored. A bias is one value for each column.
-    EpilogueKind {
-        /// Nothing.
-        None = "none",
-        /// ReLU.
-        Relu = "relu",
-        /// GELU in its tanh form.
-        Gelu = "gelu",
-        /// SiLU.
-        Silu = "silu",
-        /// Add the bias.
-        Bias = "bias",
-        /// Add the bias, then ReLU.
-        BiasRelu = "bias_relu",
-        /// Add the bias, then GELU in its tanh form.
-        BiasGelu = "bias_gelu",
-        /// Add the bias, then SiLU.
-        BiasSilu = "bias_silu",
-    }
-}
-
-impl EpilogueKind {
-    /// Whether the kernel takes a bias.
-    pub const fn has_bias(self) -> bool {
-        matches!(self, Self::Bias | Self::BiasRelu | Self::BiasGelu | Self::BiasSilu)
-    }
-}
-
-choices! {
     /// The instructions that multiply.
     GemmPath {
-        /// The fastest that the chip has for the type.
+        /// The newest that the chip has for the type, the layouts and the tile.
         Auto = "auto",
         /// `fma` on a block of registers in each thread, without tensor cores.
         Fma = "fma",
-        /// `ldmatrix` and `mma.sync` on the tensor cores.
+        /// `wmma`, which loads and multiplies fragments whose layout is the chip's secret.
+        Wmma = "wmma",
+        /// `ldmatrix` and `mma.sync`.
         Mma = "mma",
-    }
-}
-
-choices! {
-    /// How a matrix lies in global memory.
-    MatrixLayout {
-        /// The elements of a row are neighbours.
-        Row = "row",
-        /// The elements of a column are neighbours.
-        Col = "col",
+        /// `wgmma` in consumer warps, fed by a producer warp through TMA. Only on sm_90a.
+        Wgmma = "wgmma",
+        /// `tcgen05.mma` into tensor memory, fed through TMA. On sm_100a and its relatives.
+        Tcgen05 = "tcgen05",
     }
 }
 
 choices! {
     /// The type of C and of the bias.
     OutputType {
-        /// That of A and B.
-        Input = "input",
-        /// That in which the products are summed: `f32`, or `f64` for `f64`.
-        Accumulator = "accumulator",
+        /// That of A and B; but `f32` for `tf32` and the 8-bit floats, and `s32` for `s8`.
+        Auto = "auto",
+        /// Half precision.
+        F16 = "f16",
+        /// The upper half of an `f32`.
+        Bf16 = "bf16",
+        /// Single precision.
+        F32 = "f32",
     }
 }
 
+const INPUT_TYPES: &[&str] = &["f16", "bf16", "tf32", "f32", "f64", "s8", "e4m3", "e5m2"];
 const TILE_SIDES: &[i64] = &[16, 32, 64, 128, 256];
 const WARP_COUNTS: &[i64] = &[1, 2, 4, 8];
 
@@ -87,9 +63,9 @@ template! {
     GemmTemplate {
         /// The kernel's name.
         name: String = "gemm".into(), Name;
-        /// The type of A and B. Products are summed in f32, or in f64 for f64.
-        dtype: DType = DType::F16, Choice(FLOAT_TYPES);
-        /// The instructions that multiply. auto takes tensor cores for f16 and bf16 where the chip has them.
+        /// The type of A and B. Products are summed in f32; in s32 for s8, and in f64 for f64.
+        dtype: DType = DType::F16, Choice(INPUT_TYPES);
+        /// The instructions that multiply. auto takes the newest that suit the chip, the type and the layouts.
         path: GemmPath = GemmPath::Auto, Choice(GemmPath::NAMES);
         /// Rows of C that a block computes.
         tile_m: u32 = 128, Listed(TILE_SIDES);
@@ -97,13 +73,13 @@ template! {
         tile_n: u32 = 128, Listed(TILE_SIDES);
         /// How far along K one step of the main loop goes.
         tile_k: u32 = 32, Listed(&[8, 16, 32, 64, 128]);
-        /// Warps that share the rows of a tile.
+        /// Warps that share the rows of a tile. For wgmma and tcgen05 only warps_m * warps_n counts.
         warps_m: u32 = 2, Listed(WARP_COUNTS);
         /// Warps that share the columns of a tile.
         warps_n: u32 = 4, Listed(WARP_COUNTS);
         /// Steps whose tiles are in shared memory or on their way. Without cp.async (sm_75), 2 at most are used.
         stages: u32 = 3, Listed(&[1, 2, 3, 4, 5, 6]);
-        /// How the tiles lie in shared memory.
+        /// How the tiles lie in shared memory. wmma cannot swizzle, and TMA cannot pad.
         shared_layout: SharedLayout = SharedLayout::Swizzled, Choice(SharedLayout::NAMES);
         /// How A (m x k) lies in memory.
         layout_a: MatrixLayout = MatrixLayout::Row, Choice(MatrixLayout::NAMES);
@@ -111,8 +87,8 @@ template! {
         layout_b: MatrixLayout = MatrixLayout::Row, Choice(MatrixLayout::NAMES);
         /// How C (m x n) lies in memory.
         layout_c: MatrixLayout = MatrixLayout::Row, Choice(MatrixLayout::NAMES);
-        /// The type of C and of the bias: that of the inputs, or that of the sums.
-        output_type: OutputType = OutputType::Input, Choice(OutputType::NAMES);
+        /// The type of C and of the bias. auto is that of A and B, or for tf32 and 8 bits that of the sums.
+        output_type: OutputType = OutputType::Auto, Choice(OutputType::NAMES);
         /// The factor of A * B.
         alpha: f64 = 1.0, Number(&[-1.0, 0.125, 0.5, 1.0, 2.0]);
         /// The factor of the old C, which is not read when this is 0.
@@ -131,10 +107,21 @@ template! {
 impl GemmTemplate {
     /// The type of C and of the bias.
     pub const fn output_dtype(&self) -> DType {
-        match self.output_type {
-            OutputType::Input => self.dtype,
-            OutputType::Accumulator => self.dtype.computed(),
+        match (self.output_type, self.dtype) {
+            (OutputType::Auto, DType::F16) | (OutputType::F16, _) => DType::F16,
+            (OutputType::Auto, DType::Bf16) | (OutputType::Bf16, _) => DType::Bf16,
+            (OutputType::Auto, dtype) => dtype.computed(),
+            (OutputType::F32, _) => DType::F32,
         }
+    }
+
+    /// The path that [`generate`](Self::generate) takes for this target, which is never [`GemmPath::Auto`].
+    ///
+    /// # Errors
+    /// As `generate`.
+    pub fn path_on(&self, target: impl Into<TargetChoice>) -> Result<GemmPath, PtxGenError> {
+        super::catalogue::check(self)?;
+        Ok(Plan::new(self, target.into())?.path)
     }
 
     fn formula(&self) -> String {
@@ -152,44 +139,58 @@ impl GemmTemplate {
     }
 
     fn guide(&self, plan: &Plan) -> LaunchGuide {
-        let Self { tile_m, tile_n, dtype, .. } = *self;
+        let Self { tile_m, tile_n, tile_k, dtype, .. } = *self;
         let grid = format!("ceil(m / {tile_m}) * ceil(n / {tile_n})");
-        let mut guide = LaunchGuide::new(&self.name, self.formula(), plan.method(), plan.threads, grid);
-        guide.dynamic_shared = plan.shared_bytes();
+        let method = format!("{tile_m} x {tile_n} x {tile_k} tiles, {}.", plan.method);
+        let mut guide = LaunchGuide::new(&self.name, self.formula(), method, plan.threads, grid);
+        guide.dynamic_shared = plan.shared_bytes;
         let output = self.output_dtype();
-        guide.buffer("a", format!("m x k x {dtype}, {}-major", self.layout_a));
-        guide.buffer("b", format!("k x n x {dtype}, {}-major", self.layout_b));
-        guide.buffer("c", format!("m x n x {output}, {}-major", self.layout_c));
+        let matrices = [
+            (["a", "a_map", "lda"], ["m", "k"], dtype, self.layout_a),
+            (["b", "b_map", "ldb"], ["k", "n"], dtype, self.layout_b),
+            (["c", "", "ldc"], ["m", "n"], output, self.layout_c),
+        ];
+        let mapped = plan.tma_tiles.as_slice().as_flattened();
+        for (index, ([buffer, name, _], size, dtype, layout)) in matrices.into_iter().enumerate() {
+            let (meaning, (outer, inner)) =
+                (format!("{} x {dtype}, {layout}-major", size.join(" x ")), layout.oriented(size));
+            match mapped.get(index) {
+                Some(tile) => {
+                    let (dims, box_dims, swizzle) = (vec![inner, outer], tile.box_dims().into(), tile.swizzle());
+                    guide.tensor_map(TensorMapGuide { name, ty: dtype.stored(), dims, box_dims, swizzle }, &meaning);
+                }
+                None => _ = guide.buffer(buffer, meaning),
+            }
+        }
         if self.epilogue.has_bias() {
             guide.buffer("bias", format!("n x {output}"));
         }
         for size in ["m", "n", "k"] {
-            guide.argument(size, PtxType::U32, "below 2^31");
+            guide.argument(size, PtxType::U32, if mapped.is_empty() { "below 2^31" } else { "1 or more, below 2^31" });
         }
-        for (pitch, layout, [row, column]) in
-            [("lda", self.layout_a, ["k", "m"]), ("ldb", self.layout_b, ["n", "k"]), ("ldc", self.layout_c, ["n", "m"])]
-        {
-            let (line, dense) = if layout == MatrixLayout::Row { ("row", row) } else { ("column", column) };
+        for ([.., pitch], size, _, layout) in matrices.into_iter().skip(mapped.len()) {
+            let (line, dense) = (layout.oriented(["row", "column"]).0, layout.oriented(size).1);
             guide.argument(pitch, PtxType::U32, format!("elements from {line} to {line}: {dense} or more"));
         }
-        guide.note("Any sizes work. A matrix whose address, pitch or width is no multiple");
-        guide.note("of 16 bytes may be moved element by element, which is much slower.");
-        if plan.stages != self.stages {
-            guide
-                .note(format!("{} has no cp.async, so {} stages are used, not {}.", plan.sm, plan.stages, self.stages));
+        if mapped.is_empty() {
+            guide.note("Any sizes work. A matrix whose address, pitch or width is no multiple");
+            guide.note("of 16 bytes may be moved element by element, which is much slower.");
+        } else {
+            guide.note("Any sizes work, but TMA needs the address and the pitch of A and of B");
+            guide.note("to be multiples of 16 bytes. path = \"mma\" takes any.");
         }
+        if dtype == DType::Tf32 {
+            guide.note("A and B hold f32, whose lowest 13 bits are ignored, not rounded.");
+        }
+        guide.notes.extend(plan.notes.iter().cloned());
         guide
     }
 }
 
 impl Template for GemmTemplate {
     fn kernel(&self, target: TargetChoice) -> Result<Kernel, PtxGenError> {
-        let plan = Plan::new(self, target.sm())?;
-        let guide = self.guide(&plan);
-        guide.build(
-            plan.sm,
-            |kernel| kernel.dynamic_shared_mem(pipeline::SHARED, LINE_BYTES),
-            move |b| pipeline::body(b, &plan),
-        )
+        let plan = Plan::new(self, target)?;
+        let alignment = if plan.tma_tiles.is_some() { TmaTile::ALIGNMENT } else { LINE_BYTES };
+        self.guide(&plan).build(plan.sm, |kernel| kernel.dynamic_shared_mem(outline::SHARED, alignment), plan.body)
     }
 }

@@ -1,193 +1,175 @@
-//! From parameters and a chip to a division of the work, or to the reason why there is none.
+//! From parameters and a target to a path and its needs, or to the reason why there is none.
 
-use super::epilogue::Staging;
-use super::{GemmPath, GemmTemplate, MatrixLayout, fma, mma};
+use super::{GemmPath, GemmTemplate, advice, fma, mma, tcgen05, wgmma, wmma};
 use crate::arch::{MAX_REGISTERS_PER_THREAD, MAX_THREADS_PER_BLOCK, REGISTERS_PER_SM, SmVersion, WARP_SIZE};
-use crate::error::PtxGenError;
-use crate::templates::catalogue::Described;
-use crate::templates::params::{Value, refuse};
-use crate::templates::parts::tile::Tile;
-use crate::templates::parts::warp_mma::{STEP, WarpMma};
+use crate::builder::BodyBuilder;
+use crate::error::{Diagnostic, PtxGenError};
+use crate::templates::parts::epilogue::is_whole;
+use crate::templates::parts::warp_mma::STEP_BYTES;
+use crate::templates::parts::{Tile, TmaTile, WarpMma};
+use crate::templates::{DType, SharedLayout, TargetChoice};
 
 /// Beside its sums a thread needs at least this many registers, for addresses and for what it multiplies.
 const OTHER_REGISTERS: u32 = 32;
-/// Beyond this many `fma` in the unrolled main loop, the code outgrows every instruction cache.
-const MOST_UNROLLED_FMAS: u32 = 8192;
-
-/// The elements of a warp's tile that its lanes hold, along M or along N.
-#[derive(Debug, Clone)]
-pub(super) struct Spread {
-    /// The lanes that lie side by side along this axis. Along N they are neighbours in the warp.
-    pub(super) lanes: u32,
-    /// Each of them holds runs of this many neighbours, and starts one run after the lane before.
-    pub(super) run: u32,
-    /// The extent of the warp's tile.
-    pub(super) extent: u32,
-}
-
-impl Spread {
-    /// The elements that one lane holds.
-    pub(super) fn count(&self) -> u32 {
-        self.extent / self.lanes
-    }
-
-    /// How far a lane's element number `index` lies from its first.
-    pub(super) fn offset(&self, index: u32) -> u32 {
-        index / self.run * self.run * self.lanes + index % self.run
-    }
-}
-
-#[derive(Debug, Clone)]
-pub(super) struct Plan {
-    pub(super) gemm: GemmTemplate,
-    pub(super) sm: SmVersion,
-    pub(super) uses_tensor_cores: bool,
-    pub(super) copies_async: bool,
-    pub(super) stages: u32,
-    pub(super) threads: u32,
-    /// The tiles of A and B.
-    pub(super) tiles: [Tile; 2],
-    /// Along M and along N.
-    pub(super) spreads: [Spread; 2],
-}
+/// A warp's registers all lie in one of so many parts of the register file.
+const SCHEDULERS: u32 = 4;
 
 /// The parameter to blame, and the reason.
-type Obstacle = (&'static str, String);
+pub(super) type Obstacle = (&'static str, String);
+
+pub(super) fn blame(parameter: &'static str) -> impl Fn(Diagnostic) -> Obstacle {
+    move |problem| (parameter, problem.message)
+}
+
+pub(super) struct Plan {
+    pub(super) path: GemmPath,
+    /// With the `a` that the path needs.
+    pub(super) sm: SmVersion,
+    pub(super) threads: u32,
+    pub(super) shared_bytes: u32,
+    /// What each thread's sums take.
+    pub(super) sum_registers: u32,
+    /// The tiles of A and B, if TMA brings them.
+    pub(super) tma_tiles: Option<[TmaTile; 2]>,
+    pub(super) method: String,
+    pub(super) notes: Vec<String>,
+    pub(super) body: Box<dyn FnOnce(&mut BodyBuilder)>,
+}
 
 impl Plan {
-    pub(super) fn new(gemm: &GemmTemplate, sm: SmVersion) -> Result<Self, PtxGenError> {
-        Self::attempt(gemm, sm).map_err(|(parameter, reason)| match nearest_that_works(gemm, sm, parameter) {
-            Some(change) => refuse(parameter, format!("{reason}: try {change}")),
-            None => refuse(parameter, reason),
-        })
+    pub(super) fn new(gemm: &GemmTemplate, target: TargetChoice) -> Result<Self, PtxGenError> {
+        Self::attempt(gemm, target).map_err(|obstacle| advice::refusal(gemm, target, obstacle))
     }
 
-    fn attempt(gemm: &GemmTemplate, sm: SmVersion) -> Result<Self, Obstacle> {
-        let GemmTemplate { dtype, tile_m, tile_n, tile_k, warps_m, warps_n, .. } = *gemm;
-        let has_mma = WarpMma::find(dtype, sm).is_some();
-        if gemm.path == GemmPath::Mma && !has_mma {
-            let reason = if dtype.bytes() == 2 {
-                format!("{sm} has no tensor cores for {dtype}")
-            } else {
-                format!("the mma path takes f16 and bf16, not {dtype}")
-            };
-            return Err(("path", reason));
+    pub(super) fn attempt(gemm: &GemmTemplate, target: TargetChoice) -> Result<Self, Obstacle> {
+        gemm.require_output()?;
+        let plan = match gemm.path {
+            GemmPath::Auto => Self::newest(gemm, target),
+            path => Self::on_path(gemm, path, target),
+        }?;
+        plan.require_resources().map(|()| plan)
+    }
+
+    /// A path that cannot take the layouts or the tile gives way to an older one. One that lacks only room does not,
+    /// since less of something is the better answer to that.
+    fn newest(gemm: &GemmTemplate, target: TargetChoice) -> Result<Self, Obstacle> {
+        let (dtype, sm) = (gemm.dtype, target.sm());
+        let oldest = if WarpMma::find(dtype, sm).is_some() {
+            GemmPath::Mma
+        } else if fma::takes(dtype) {
+            GemmPath::Fma
+        } else {
+            return Err(("dtype", format!("{sm} has no tensor cores for {dtype}")));
+        };
+        let mut note = None;
+        for path in [GemmPath::Tcgen05, GemmPath::Wgmma].into_iter().filter(|path| path.target(dtype, target).is_some())
+        {
+            match Self::on_path(gemm, path, target) {
+                Ok(plan) => return Ok(plan),
+                Err((_, reason)) => note = Some(format!("Not {path}, since {reason}.")),
+            }
         }
-        let (uses_tensor_cores, threads) = (has_mma && gemm.path != GemmPath::Fma, warps_m * warps_n * WARP_SIZE);
+        let mut plan = Self::on_path(gemm, oldest, target)?;
+        plan.notes.extend(note);
+        Ok(plan)
+    }
+
+    fn on_path(gemm: &GemmTemplate, path: GemmPath, target: TargetChoice) -> Result<Self, Obstacle> {
+        let sm = path.target(gemm.dtype, target).ok_or_else(|| ("path", path.why_missing(gemm.dtype, target)))?;
+        match path {
+            GemmPath::Auto | GemmPath::Fma => fma::plan(gemm, sm),
+            GemmPath::Wmma => wmma::plan(gemm, sm),
+            GemmPath::Mma => mma::plan(gemm, sm),
+            GemmPath::Wgmma => wgmma::plan(gemm, sm),
+            GemmPath::Tcgen05 => tcgen05::plan(gemm, sm),
+        }
+    }
+
+    fn require_resources(&self) -> Result<(), Obstacle> {
+        let Self { threads, sum_registers, shared_bytes, sm, .. } = *self;
         if threads > MAX_THREADS_PER_BLOCK {
             return Err((
                 "warps_n",
-                format!(
-                    "{warps_m} x {warps_n} warps are {threads} threads, and a block can have {MAX_THREADS_PER_BLOCK}"
-                ),
+                format!("this needs {threads} threads, and a block can have {MAX_THREADS_PER_BLOCK}"),
             ));
         }
-        let (least, path) = if uses_tensor_cores { (STEP, "mma") } else { (fma::LEAST_WARP_SIDE, "fma") };
-        for (name, side, warps, lines) in
-            [("warps_m", tile_m, warps_m, "rows"), ("warps_n", tile_n, warps_n, "columns")]
-        {
-            if side / warps < least {
-                return Err((
-                    name,
-                    format!("each warp would get {} {lines}, and the {path} path needs {least}", side / warps),
-                ));
-            }
-        }
-        if uses_tensor_cores && tile_k < STEP {
-            return Err((
-                "tile_k",
-                format!("the mma path goes {} along K at a time, so tile_k cannot be {tile_k}", STEP),
-            ));
-        }
-
-        let tile = |span, k_is_inner| Tile {
-            span,
-            depth: tile_k,
-            k_is_inner,
-            element_bytes: dtype.bytes(),
-            layout: gemm.shared_layout,
-        };
-        let tiles =
-            [tile(tile_m, gemm.layout_a == MatrixLayout::Row), tile(tile_n, gemm.layout_b == MatrixLayout::Col)];
-        let warp_tile = [tile_m / warps_m, tile_n / warps_n];
-        let spreads = if uses_tensor_cores { mma::spreads(warp_tile) } else { fma::spreads(warp_tile, tiles) };
-        let copies_async = sm.capabilities().has_cp_async;
-        let stages = if copies_async { gemm.stages } else { gemm.stages.min(2) };
-        let plan = Self { gemm: gemm.clone(), sm, uses_tensor_cores, copies_async, stages, threads, tiles, spreads };
-        plan.check_resources().map(|()| plan)
-    }
-
-    fn check_resources(&self) -> Result<(), Obstacle> {
-        let sums = self.spreads[0].count() * self.spreads[1].count();
-        let registers = sums * self.gemm.dtype.computed().stored().machine_registers();
-        let available = (REGISTERS_PER_SM / self.threads).min(MAX_REGISTERS_PER_THREAD);
-        if registers + OTHER_REGISTERS > available {
+        let available =
+            (REGISTERS_PER_SM / threads.next_multiple_of(SCHEDULERS * WARP_SIZE)).min(MAX_REGISTERS_PER_THREAD);
+        if sum_registers + OTHER_REGISTERS > available {
             let reason = format!(
-                "each thread's sums alone would take {registers} registers of the {available} that it can have"
+                "each thread's sums alone would take {sum_registers} registers of the {available} that it can have"
             );
             return Err(("tile_m", reason));
         }
-        if !self.uses_tensor_cores && sums * self.gemm.tile_k > MOST_UNROLLED_FMAS {
-            return Err(("tile_k", format!("the main loop would have {} fma instructions", sums * self.gemm.tile_k)));
-        }
-        let (needed, limit) = (self.shared_bytes(), self.sm.limits().shared_per_block);
+        let (needed, limit) = (shared_bytes.div_ceil(1024), sm.limits().shared_per_block / 1024);
         if needed > limit {
-            let reason = format!(
-                "this needs {} KB of shared memory, and {} has {} KB",
-                needed.div_ceil(1024),
-                self.sm,
-                limit / 1024
-            );
-            return Err(("stages", reason));
+            return Err((
+                "stages",
+                format!("this needs {needed} KB of shared memory, and {} has {limit} KB", sm.plain()),
+            ));
         }
         Ok(())
     }
+}
 
-    pub(super) fn stage_bytes(&self) -> u32 {
-        self.tiles[0].bytes() + self.tiles[1].bytes()
+impl GemmPath {
+    /// The target on which this path multiplies the type, if the chip has one.
+    fn target(self, dtype: DType, target: TargetChoice) -> Option<SmVersion> {
+        let sm = target.sm();
+        match self {
+            Self::Auto | Self::Fma => fma::takes(dtype).then_some(sm),
+            Self::Wmma => wmma::config(dtype).runs_on(sm).then_some(sm),
+            Self::Mma => WarpMma::find(dtype, sm).map(|_| sm),
+            Self::Wgmma => target.with(wgmma::config(dtype, 8).opcode().ok()?.name()),
+            Self::Tcgen05 => target.with(tcgen05::config(dtype, [64, 16]).opcode().ok()?.name()),
+        }
     }
 
-    /// The epilogue reuses the pipeline's memory.
-    pub(super) fn shared_bytes(&self) -> u32 {
-        (self.stages * self.stage_bytes()).max(Staging::new(self).bytes())
-    }
-
-    pub(super) fn method(&self) -> String {
-        let GemmTemplate { tile_m, tile_n, tile_k, .. } = self.gemm;
-        let product = if self.uses_tensor_cores { "ldmatrix + mma.sync" } else { "fma" };
-        let copies = if self.copies_async { "cp.async" } else { "loads through registers" };
-        format!(
-            "{tile_m} x {tile_n} x {tile_k} tiles, {product}, {} of {copies}.",
-            crate::text::counted(self.stages as usize, "stage")
-        )
+    fn why_missing(self, dtype: DType, target: TargetChoice) -> String {
+        let on = |sm: SmVersion| self.target(dtype, TargetChoice::exactly(sm)).is_some();
+        match SmVersion::ALL.iter().copied().filter(|&sm| on(sm)).min_by_key(|sm| sm.plain() != target.sm().plain()) {
+            Some(sm) => format!("{self} on {dtype} needs a target such as {sm}, not {}", target.sm()),
+            None => format!("the {self} path cannot be used with {dtype}"),
+        }
     }
 }
 
-/// The smallest change to one parameter that gives a kernel, starting with the one at fault.
-fn nearest_that_works(gemm: &GemmTemplate, sm: SmVersion, at_fault: &str) -> Option<String> {
-    if at_fault == "path" {
-        return Some("path = \"fma\"".to_owned());
-    }
-    let mut changes = Vec::new();
-    for (param, current) in GemmTemplate::params().iter().zip(gemm.values()) {
-        let steps = param.steps();
-        let position = steps.iter().position(|step| *step == current).unwrap_or(0);
-        for (index, step) in steps.into_iter().enumerate() {
-            let (mut changed, Value::Integer(value)) = (gemm.clone(), step) else { continue };
-            let field = match param.name {
-                "tile_m" => &mut changed.tile_m,
-                "tile_n" => &mut changed.tile_n,
-                "tile_k" => &mut changed.tile_k,
-                "warps_m" => &mut changed.warps_m,
-                "warps_n" => &mut changed.warps_n,
-                "stages" => &mut changed.stages,
-                _ => continue,
-            };
-            *field = value as u32;
-            if Plan::attempt(&changed, sm).is_ok() {
-                changes.push(((index.abs_diff(position), param.name != at_fault), format!("{} = {value}", param.name)));
+impl GemmTemplate {
+    fn require_output(&self) -> Result<(), Obstacle> {
+        let fraction = [("alpha", self.alpha), ("beta", self.beta)].into_iter().find(|&(_, factor)| !is_whole(factor));
+        let cause = fraction.map(|(name, factor)| format!("{name} = {factor}"));
+        match cause.or((!self.epilogue.keeps_integers()).then(|| self.epilogue.to_string())) {
+            Some(cause) if self.output_dtype() == DType::S32 => {
+                Err(("output_type", format!("{cause} needs a C of floats")))
             }
+            _ => Ok(()),
         }
     }
-    changes.into_iter().min_by_key(|(distance, _)| *distance).map(|(_, change)| change)
+
+    pub(super) fn warps(&self) -> u32 {
+        self.warps_m * self.warps_n
+    }
+
+    /// The rows and columns of each warp, which must be `least` or more.
+    pub(super) fn warp_tile(&self, path: GemmPath, least: u32) -> Result<[u32; 2], Obstacle> {
+        let tile = [self.tile_m / self.warps_m, self.tile_n / self.warps_n];
+        match [("warps_m", "rows"), ("warps_n", "columns")].into_iter().zip(tile).find(|&(_, extent)| extent < least) {
+            Some(((name, lines), extent)) => {
+                Err((name, format!("each warp would get {extent} {lines}, and the {path} path needs {least}")))
+            }
+            None => Ok(tile),
+        }
+    }
+
+    /// The elements that the tensor cores take along K at a time, of which a tile must have one step or more.
+    pub(super) fn k_step(&self, path: GemmPath) -> Result<u32, Obstacle> {
+        let (step, tile_k) = (STEP_BYTES / self.dtype.bytes(), self.tile_k);
+        let reason = || ("tile_k", format!("{path} goes {step} along K at a time, so tile_k cannot be {tile_k}"));
+        (tile_k >= step).then_some(step).ok_or_else(reason)
+    }
+
+    pub(super) fn tiles(&self, layout: SharedLayout) -> Result<[Tile; 2], Obstacle> {
+        let size = [self.tile_m, self.tile_n, self.tile_k];
+        Tile::pair(self.dtype, size, [self.layout_a, self.layout_b], layout).map_err(blame("tile_k"))
+    }
 }

@@ -7,9 +7,10 @@ use crate::ir::{CmpOp, PtxType, Register};
 const WIDEST_ACCESS_BYTES: u32 = 16;
 
 pub(in crate::templates) const FLOAT_TYPES: &[&str] = &["f16", "bf16", "f32", "f64"];
+pub(in crate::templates) const NUMBER_TYPES: &[&str] = &["f16", "bf16", "f32", "f64", "s32", "u32"];
 
 choices! {
-    /// The type of an array's elements. The 16-bit floats are computed in `f32`.
+    /// The type of an array's elements. Narrow floats are computed in `f32`, and `s8` in `s32`.
     DType {
         /// IEEE half precision.
         F16 = "f16",
@@ -23,6 +24,14 @@ choices! {
         S32 = "s32",
         /// Unsigned integers.
         U32 = "u32",
+        /// An `f32` of which the tensor cores read the upper 19 bits.
+        Tf32 = "tf32",
+        /// Signed bytes.
+        S8 = "s8",
+        /// An 8-bit float with 4 bits of exponent.
+        E4m3 = "e4m3",
+        /// An 8-bit float with 5 bits of exponent.
+        E5m2 = "e5m2",
     }
 }
 
@@ -32,11 +41,19 @@ impl DType {
         match self {
             Self::F16 => PtxType::F16,
             Self::Bf16 => PtxType::BF16,
-            Self::F32 => PtxType::F32,
+            Self::F32 | Self::Tf32 => PtxType::F32,
             Self::F64 => PtxType::F64,
             Self::S32 => PtxType::S32,
             Self::U32 => PtxType::U32,
+            Self::S8 => PtxType::S8,
+            Self::E4m3 => PtxType::E4M3,
+            Self::E5m2 => PtxType::E5M2,
         }
+    }
+
+    /// The type that a tensor-core instruction names.
+    pub const fn multiplied(self) -> PtxType {
+        if matches!(self, Self::Tf32) { PtxType::TF32 } else { self.stored() }
     }
 
     /// The bytes in one element.
@@ -46,7 +63,11 @@ impl DType {
 
     /// The type in which it is computed.
     pub const fn computed(self) -> Self {
-        if self.bytes() == 2 { Self::F32 } else { self }
+        match self {
+            Self::F16 | Self::Bf16 | Self::Tf32 | Self::E4m3 | Self::E5m2 => Self::F32,
+            Self::S8 => Self::S32,
+            other => other,
+        }
     }
 
     fn widen(self, b: &mut BodyBuilder, value: Register) -> Register {

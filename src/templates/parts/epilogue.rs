@@ -1,154 +1,158 @@
-//! From the sums in registers to C.
-//!
-//! A lane's sums lie scattered over its warp's tile, so storing them directly would waste most of each transaction.
-//! One row of warps at a time puts them into shared memory, and the whole block copies that band out in order.
+//! From the sums to C: band by band they go into shared memory, and the whole team finishes and stores them in order.
 
-use super::pipeline::Place;
-use super::plan::{Plan, Spread};
-use super::{EpilogueKind, MatrixLayout};
-use crate::arch::WARP_SIZE;
+use super::{DType, Matrix, MatrixLayout, Staging, Team, div_rem, math};
 use crate::builder::{BodyBuilder, Pointer};
-use crate::ir::{CmpOp, Register};
-use crate::isa::Access;
-use crate::layout::banks::wavefronts;
-use crate::templates::DType;
-use crate::templates::parts::loader::Matrix;
-use crate::templates::parts::tile::{CHUNK_BYTES, LINE_BYTES};
-use crate::templates::parts::warp_mma::Sums;
-use crate::templates::parts::{div_rem, math};
+use crate::error::Diagnostic;
+use crate::ir::{PtxType, Register};
 
-/// One band of the block's tile in shared memory, lying as C does.
-pub(super) struct Staging {
-    is_row_major: bool,
-    sum_type: DType,
-    rows: u32,
-    columns: u32,
-    pitch: u32,
-}
-
-impl Staging {
-    pub(super) fn new(plan: &Plan) -> Self {
-        let (is_row_major, sum_type) = (plan.gemm.layout_c == MatrixLayout::Row, plan.gemm.dtype.computed());
-        let (rows, columns) = oriented(is_row_major, [plan.spreads[0].extent, plan.gemm.tile_n]);
-        let padded =
-            |padding| Self { is_row_major, sum_type, rows, columns, pitch: columns * sum_type.bytes() + padding };
-        let candidates = (0..LINE_BYTES).step_by(CHUNK_BYTES as usize).map(padded);
-        candidates.min_by_key(|staging| staging.worst_ways(&plan.spreads)).unwrap_or_else(|| padded(0))
-    }
-
-    pub(super) fn bytes(&self) -> u32 {
-        self.rows * self.pitch
-    }
-
-    /// The sums that fit one shared access.
-    fn per_chunk(&self) -> u32 {
-        CHUNK_BYTES / self.sum_type.bytes()
-    }
-
-    /// The neighbours that a lane stores at once.
-    fn run(&self, spreads: &[Spread; 2]) -> u32 {
-        oriented(self.is_row_major, spreads.each_ref()).1.run.min(self.per_chunk())
-    }
-
-    fn constant_offset(&self, place: [u32; 2]) -> u32 {
-        let (row, column) = oriented(self.is_row_major, place);
-        row * self.pitch + column * self.sum_type.bytes()
-    }
-
-    fn place(&self, b: &mut BodyBuilder, shared: Pointer, (row, column): (Register, Register)) -> Pointer {
-        let row_start = b.index(shared, row, self.pitch);
-        b.index(row_start, column, self.sum_type.bytes())
-    }
-
-    /// The bank conflicts of putting the sums in and of taking them out, by which the padding is chosen.
-    fn worst_ways(&self, spreads: &[Spread; 2]) -> u32 {
-        let ways = |access, count: u32, offset: &dyn Fn(u32) -> u32| {
-            let addresses: [u64; WARP_SIZE as usize] = std::array::from_fn(|lane| offset(lane as u32).into());
-            wavefronts(&addresses, u32::MAX, count * self.sum_type.bytes(), access, false).ways
-        };
-        let [down, across] = spreads;
-        let put = |lane| self.constant_offset([lane / across.lanes * down.run, lane % across.lanes * across.run]);
-        let take = |lane| {
-            let element = lane * self.per_chunk();
-            element / self.columns * self.pitch + element % self.columns * self.sum_type.bytes()
-        };
-        ways(Access::Store, self.run(spreads), &put).max(ways(Access::Load, self.per_chunk(), &take))
+choices! {
+    /// What is done to each element of C before it is stored. A bias is one value for each column.
+    EpilogueKind {
+        /// Nothing.
+        None = "none",
+        /// ReLU.
+        Relu = "relu",
+        /// GELU in its tanh form.
+        Gelu = "gelu",
+        /// SiLU.
+        Silu = "silu",
+        /// Add the bias.
+        Bias = "bias",
+        /// Add the bias, then ReLU.
+        BiasRelu = "bias_relu",
+        /// Add the bias, then GELU in its tanh form.
+        BiasGelu = "bias_gelu",
+        /// Add the bias, then SiLU.
+        BiasSilu = "bias_silu",
     }
 }
 
-/// Puts things along (M, N) into the order (outer, inner).
-fn oriented<T>(is_row_major: bool, [m, n]: [T; 2]) -> (T, T) {
-    if is_row_major { (m, n) } else { (n, m) }
-}
+impl EpilogueKind {
+    /// Whether the kernel takes a bias.
+    pub const fn has_bias(self) -> bool {
+        matches!(self, Self::Bias | Self::BiasRelu | Self::BiasGelu | Self::BiasSilu)
+    }
 
-struct Writer<'a> {
-    plan: &'a Plan,
-    staging: Staging,
-    shared: Pointer,
-    c: Matrix,
-    bias: Option<Pointer>,
-    thread: Register,
-}
+    /// Whether it gives whole numbers for whole numbers.
+    pub(in crate::templates) const fn keeps_integers(self) -> bool {
+        matches!(self, Self::None | Self::Relu | Self::Bias | Self::BiasRelu)
+    }
 
-pub(super) fn write(b: &mut BodyBuilder, plan: &Plan, place: &Place, sums: &Sums, shared: Pointer, c: Matrix) {
-    b.phase("Epilogue: one band of warps puts its sums into shared memory");
-    let (staging, bias) = (Staging::new(plan), plan.gemm.epilogue.has_bias().then(|| b.global_param("bias")));
-    let (width, is_row_major) = (staging.per_chunk(), staging.is_row_major);
-    let aligned = c.is_aligned(b, width * c.element_bytes);
-    let column = b.add(place.warp_start[1], place.lane_start[1]);
-    let first = staging.place(b, shared, oriented(is_row_major, [place.lane_start[0], column]));
-    let writer = Writer { plan, staging, shared, c, bias, thread: place.thread };
-    b.for_range("band", 0, plan.gemm.tile_m, plan.spreads[0].extent, |b, band| {
-        let is_ours = b.compare(CmpOp::Eq, band, place.warp_start[0]);
-        b.if_then(is_ours, |b| writer.stage(b, first, sums));
-        b.bar_sync(0);
-        b.phase("Epilogue: the whole block finishes the band and stores it");
-        let origin = oriented(is_row_major, [b.add(place.block_start[0], band), place.block_start[1]]);
-        let one_by_one = |b: &mut BodyBuilder| {
-            b.comment("C is not aligned: one element at a time");
-            writer.copy_out(b, origin, 1);
-        };
-        b.if_else(aligned, |b| writer.copy_out(b, origin, width), |b| one_by_one(b));
-        b.bar_sync(0);
-    });
-}
-
-impl Writer<'_> {
-    fn stage(&self, b: &mut BodyBuilder, first: Pointer, sums: &Sums) {
-        let ([down, across], run) = (&self.plan.spreads, self.staging.run(&self.plan.spreads));
-        let (outer, inner) = oriented(self.staging.is_row_major, [down.count(), across.count()]);
-        for (line, start) in
-            (0..outer).flat_map(|line| (0..inner).step_by(run as usize).map(move |start| (line, start)))
-        {
-            // Orienting twice gives the order (M, N) back.
-            let element = |step| oriented(self.staging.is_row_major, [line, start + step]);
-            let values: Vec<Register> = (0..run).map(element).map(|(i, j)| sums[i as usize][j as usize]).collect();
-            let (i, j) = element(0);
-            b.store_vector(first.offset(self.staging.constant_offset([down.offset(i), across.offset(j)])), &values);
+    fn activate(self, b: &mut BodyBuilder, value: Register) -> Register {
+        match self {
+            Self::None | Self::Bias => value,
+            Self::Relu | Self::BiasRelu => math::relu(b, value),
+            Self::Gelu | Self::BiasGelu => math::gelu(b, value),
+            Self::Silu | Self::BiasSilu => math::silu(b, value),
         }
     }
+}
 
-    fn copy_out(&self, b: &mut BodyBuilder, origin: (Register, Register), width: u32) {
-        let (gemm, staging, output) = (&self.plan.gemm, &self.staging, self.plan.gemm.output_dtype());
-        let first = if width == 1 { self.thread } else { b.mul(self.thread, width) };
-        b.for_range("store", first, staging.rows * staging.columns, self.plan.threads * width, |b, index| {
-            let in_band = div_rem(b, index, staging.columns);
+/// `C = kind(alpha * sums + beta * C + bias)`, with coalesced stores, for any size and alignment.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Epilogue {
+    /// Of `f16`, `bf16`, `f32`, `f64` or `s32`.
+    pub c: Matrix,
+    /// The factor of the sums.
+    pub alpha: f64,
+    /// The factor of the old C, which is not read when this is 0.
+    pub beta: f64,
+    /// What is done last.
+    pub kind: EpilogueKind,
+    /// One value of C's type for each column, if the kind has a bias.
+    pub bias: Option<Pointer>,
+}
+
+/// Whether an `s32` can hold the number.
+pub(in crate::templates) fn is_whole(number: f64) -> bool {
+    f64::from(number as i32) == number
+}
+
+/// A loop over `extent` in steps, or where one step covers it, no loop.
+fn in_steps(b: &mut BodyBuilder, name: &str, [extent, step]: [u32; 2], body: impl FnOnce(&mut BodyBuilder, Register)) {
+    if extent > step {
+        b.for_range(name, 0, extent, step, body);
+    } else {
+        let start = b.mov(PtxType::U32, 0);
+        body(b, start);
+    }
+}
+
+impl Epilogue {
+    /// One that only stores the sums.
+    pub const fn new(c: Matrix) -> Self {
+        Self { c, alpha: 1.0, beta: 0.0, kind: EpilogueKind::None, bias: None }
+    }
+
+    fn flaw(&self, team: &Team, staging: &Staging) -> Option<&'static str> {
+        let is_integral = self.kind.keeps_integers() && is_whole(self.alpha) && is_whole(self.beta);
+        Some(match self.c.dtype {
+            _ if self.c.layout != staging.layout => "the staging must have the layout of C",
+            _ if (0..2).any(|side| staging.band[side] > team.tile[side]) => "the band is larger than the tile",
+            _ if self.kind.has_bias() != self.bias.is_some() => {
+                "a bias goes with the kinds that add one, and no others"
+            }
+            DType::S32 if !is_integral => "a C of s32 takes only whole factors, a bias and ReLU",
+            DType::F16 | DType::Bf16 | DType::F32 | DType::F64 | DType::S32 => return None,
+            _ => "C must be of f16, bf16, f32, f64 or s32",
+        })
+    }
+
+    /// Writes the team's tile. For each band, `put` gets its first row and column in the tile, and has the warps that
+    /// hold it [put](Staging::put) their sums in. The team's shared memory must be free.
+    #[track_caller]
+    pub fn write(
+        &self,
+        b: &mut BodyBuilder,
+        team: &Team,
+        staging: &Staging,
+        put: impl FnOnce(&mut BodyBuilder, [Register; 2]),
+    ) {
+        if let Some(flaw) = self.flaw(team, staging) {
+            b.checked::<()>(Err(Diagnostic::error(flaw)));
+            return;
+        }
+        b.phase("Epilogue: one band of the sums goes into shared memory");
+        let width = staging.per_chunk();
+        let aligned = self.c.is_aligned(b, width * self.c.dtype.bytes());
+        in_steps(b, "band", [team.tile[0], staging.band[0]], |b, top| {
+            in_steps(b, "columns", [team.tile[1], staging.band[1]], |b, left| {
+                put(b, [top, left]);
+                team.sync(b);
+                b.phase("Epilogue: all threads finish the band and store it");
+                let origin = self.c.layout.oriented([b.add(team.origin[0], top), b.add(team.origin[1], left)]);
+                let one_by_one = |b: &mut BodyBuilder| {
+                    b.comment("C is not aligned: one element at a time");
+                    self.copy_out(b, team, staging, origin, 1);
+                };
+                b.if_else(aligned, |b| self.copy_out(b, team, staging, origin, width), |b| one_by_one(b));
+                team.sync(b);
+            });
+        });
+    }
+
+    fn copy_out(&self, b: &mut BodyBuilder, team: &Team, staging: &Staging, origin: (Register, Register), width: u32) {
+        let (output, (lines, line)) = (self.c.dtype, staging.layout.oriented(staging.band));
+        let first = if width == 1 { team.thread } else { b.mul(team.thread, width) };
+        b.for_range("store", first, lines * line, team.threads * width, |b, index| {
+            let in_band = div_rem(b, index, line);
             let in_c = (b.add(origin.0, in_band.0), b.add(origin.1, in_band.1));
             let (destination, exists) = self.c.element(b, in_c);
             b.if_then(exists, |b| {
-                let staged = staging.place(b, self.shared, in_band);
+                let staged = staging.place(b, team, staging.layout.oriented(in_band.into()).into());
                 let mut values = staging.sum_type.load(b, staged, width);
-                if gemm.alpha != 1.0 {
-                    values.iter_mut().for_each(|value| *value = math::times(b, *value, gemm.alpha));
+                values.iter_mut().for_each(|value| *value = b.convert(output.computed().stored(), *value));
+                if self.alpha != 1.0 {
+                    values.iter_mut().for_each(|value| *value = math::times(b, *value, self.alpha));
                 }
-                if gemm.beta != 0.0 {
+                if self.beta != 0.0 {
                     for (value, old) in values.iter_mut().zip(output.load(b, destination, width)) {
-                        *value = b.mul_add(old, math::constant(old.ty(), gemm.beta), *value);
+                        *value = b.mul_add(old, math::constant(old.ty(), self.beta), *value);
                     }
                 }
                 self.add_bias(b, &mut values, in_c);
-                let results: Vec<Register> =
-                    values.into_iter().map(|value| activate(b, gemm.epilogue, value)).collect();
+                let results: Vec<Register> = values.into_iter().map(|value| self.kind.activate(b, value)).collect();
                 output.store(b, destination, &results);
             });
         });
@@ -157,20 +161,11 @@ impl Writer<'_> {
     /// Loads the bias one element at a time, so that it needs no alignment.
     fn add_bias(&self, b: &mut BodyBuilder, values: &mut [Register], (outer, inner): (Register, Register)) {
         let Some(bias) = self.bias else { return };
-        let (output, is_row_major) = (self.plan.gemm.output_dtype(), self.staging.is_row_major);
+        let (output, is_row_major) = (self.c.dtype, self.c.layout == MatrixLayout::Row);
         let first = b.index(bias, if is_row_major { inner } else { outer }, output.bytes());
         let columns = if is_row_major { values.len() as u32 } else { 1 };
         let biases: Vec<Register> =
             (0..columns).flat_map(|column| output.load(b, first.offset(column * output.bytes()), 1)).collect();
         values.iter_mut().zip(biases.iter().cycle()).for_each(|(value, &bias)| *value = b.add(*value, bias));
-    }
-}
-
-fn activate(b: &mut BodyBuilder, epilogue: EpilogueKind, value: Register) -> Register {
-    match epilogue {
-        EpilogueKind::None | EpilogueKind::Bias => value,
-        EpilogueKind::Relu | EpilogueKind::BiasRelu => math::relu(b, value),
-        EpilogueKind::Gelu | EpilogueKind::BiasGelu => math::gelu(b, value),
-        EpilogueKind::Silu | EpilogueKind::BiasSilu => math::silu(b, value),
     }
 }

@@ -1,41 +1,9 @@
 //! Brings one tile of a matrix from global into shared memory, with zeros beyond the matrix's edges.
 
 use super::tile::{CHUNK_BYTES, Cursor, Tile};
-use super::{div_rem, is_aligned};
+use super::{Matrix, div_rem};
 use crate::builder::{BodyBuilder, Pointer};
 use crate::ir::{CmpOp, PtxType, Register};
-
-/// A matrix in global memory, as rows of neighbours.
-#[derive(Debug, Clone, Copy)]
-pub(in crate::templates) struct Matrix {
-    pub(in crate::templates) start: Pointer,
-    /// Elements from one row to the next.
-    pub(in crate::templates) pitch: Register,
-    /// The number of rows, and the elements in each.
-    pub(in crate::templates) extents: (Register, Register),
-    pub(in crate::templates) element_bytes: u32,
-}
-
-impl Matrix {
-    /// Whether every row starts and ends on a multiple of `bytes`, so that it can be moved in such pieces.
-    pub(in crate::templates) fn is_aligned(self, b: &mut BodyBuilder, bytes: u32) -> Register {
-        let lengths = b.or(self.pitch, self.extents.1);
-        let lengths = b.mul(lengths, self.element_bytes);
-        is_aligned(b, &[self.start.register(), lengths], bytes)
-    }
-
-    /// An element's address, and whether it exists.
-    pub(in crate::templates) fn element(
-        self,
-        b: &mut BodyBuilder,
-        (row, column): (Register, Register),
-    ) -> (Pointer, Register) {
-        let wide_column = b.convert(PtxType::U64, column);
-        let index = b.ptx("mad.wide.u32", [row, self.pitch, wide_column]);
-        let row_exists = b.compare(CmpOp::Lt, row, self.extents.0);
-        (b.index(self.start, index, self.element_bytes), b.ptx("setp.lt.and.u32", [column, self.extents.1, row_exists]))
-    }
-}
 
 /// The row and the column of the matrix at which a tile starts.
 pub(in crate::templates) type Origin = (Register, Register);
@@ -70,7 +38,7 @@ impl Loader {
         b.comment(&format!("{name}: whether it can move in 16-byte chunks, and this thread's first chunk"));
         let aligned = matrix.is_aligned(b, CHUNK_BYTES);
         let (row, chunk) = div_rem(b, thread, tile.row_bytes() / CHUNK_BYTES);
-        let first = (row, b.mul(chunk, CHUNK_BYTES / tile.element_bytes));
+        let first = (tile.copied_row(b, row), b.mul(chunk, CHUNK_BYTES / tile.dtype.bytes()));
         let first_offset = tile.offset(b, first.0, first.1);
         let has_chunk = (chunks(tile) < threads).then(|| b.compare(CmpOp::Lt, thread, chunks(tile)));
         Self {
@@ -89,7 +57,7 @@ impl Loader {
 
     /// The rows and columns from this thread's first chunk to each of its chunks.
     fn steps(&self) -> impl Iterator<Item = (u32, u32)> {
-        let (per_row, elements) = (self.tile.row_bytes() / CHUNK_BYTES, CHUNK_BYTES / self.tile.element_bytes);
+        let (per_row, elements) = (self.tile.row_bytes() / CHUNK_BYTES, CHUNK_BYTES / self.tile.dtype.bytes());
         (0..chunks(self.tile))
             .step_by(self.threads as usize)
             .map(move |chunk| (chunk / per_row, chunk % per_row * elements))
@@ -171,15 +139,16 @@ impl Loader {
     fn by_elements(&self, b: &mut BodyBuilder, origin: Origin, destination: Pointer) {
         b.comment(&format!("{} is not aligned: one element at a time", self.name));
         let (rows, columns) = self.tile.extents();
-        let bits = [PtxType::B16, PtxType::B32, PtxType::B64][self.tile.element_bytes.ilog2() as usize - 1];
+        let (size, held) = [("b8", PtxType::B16), ("b16", PtxType::B16), ("b32", PtxType::B32), ("b64", PtxType::B64)]
+            [self.tile.dtype.bytes().ilog2() as usize];
         b.for_range("unaligned", self.thread, rows * columns, self.threads, |b, index| {
             let (row, column) = div_rem(b, index, columns);
             let place = (b.add(origin.0, row), b.add(origin.1, column));
-            let ((source, exists), value) = (self.matrix.element(b, place), b.mov(bits, 0));
-            b.when(exists, |b| b.load_into(&[value], source));
+            let ((source, exists), value) = (self.matrix.element(b, place), b.mov(held, 0));
+            b.when(exists, |b| b.emit(["ld", source.space().modifier().unwrap_or_default(), size], (value, source)));
             let offset = self.tile.offset(b, row, column);
             let place = b.index(destination, offset, 1);
-            b.store(place, value);
+            b.emit(["st.shared", size], (place, value));
         });
     }
 }

@@ -13,7 +13,11 @@ const LN_2_REST: f64 = 2.319_046_813_846_299_6e-17;
 const EXPONENT_BIAS: i32 = 1023;
 
 pub(in crate::templates) fn constant(ty: PtxType, value: f64) -> Operand {
-    if ty == PtxType::F64 { value.into() } else { (value as f32).into() }
+    match ty {
+        PtxType::F64 => value.into(),
+        PtxType::S32 => (value as i32).into(),
+        _ => (value as f32).into(),
+    }
 }
 
 fn is_double(x: Register) -> bool {

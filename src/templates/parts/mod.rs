@@ -1,20 +1,53 @@
-//! Pieces that several templates share.
+//! The pieces of which the GEMM template is made, for kernels of your own.
+//!
+//! | Job | Copied by threads, for `mma.sync` | Copied by TMA, for `wgmma` and `tcgen05` |
+//! |---|---|---|
+//! | A block's place | [`Team`], [`Matrix`] | the same |
+//! | Tiles in shared memory | [`Tile`] | [`TmaTile`] |
+//! | The walk along K | [`CopyPipeline`] | [`TmaPipeline`] |
+//! | The product | [`SquareReader`], [`WarpMma`] | [`tensor_core`](crate::tensor_core) |
+//! | Writing C | [`Sums`], [`Staging`], [`Epilogue`] | the same |
+//!
+//! As with the builder's own methods, a part that is used wrongly makes `build` fail. This is `examples/gated_gemm.rs`:
+//!
+//! ```
+#![doc = include_str!("../../../examples/gated_gemm.rs")]
+//! ```
 
 mod block_reduce;
+mod copy_pipeline;
 mod element;
+pub(super) mod epilogue;
 pub(super) mod loader;
 pub(super) mod math;
+mod matrix;
 pub(super) mod rows;
+mod staging;
 mod stream;
+mod sums;
+mod team;
 pub(super) mod tile;
+pub(super) mod tma_pipeline;
+mod tma_tile;
 pub(super) mod warp_mma;
 
 pub(super) use block_reduce::{Combine, Reducer};
+pub use copy_pipeline::CopyPipeline;
 pub use element::DType;
-pub(super) use element::FLOAT_TYPES;
+pub(super) use element::{FLOAT_TYPES, NUMBER_TYPES};
+pub use epilogue::{Epilogue, EpilogueKind};
+pub use matrix::{Matrix, MatrixLayout};
+pub use staging::Staging;
 pub(super) use stream::{Stream, alignment_note, is_aligned};
+pub use sums::{Spread, Sums};
+pub use team::Team;
+pub use tile::Tile;
+pub use tma_pipeline::{Stage, TmaPipeline};
+pub use tma_tile::TmaTile;
+pub use warp_mma::{Square, SquareReader, Squares, WarpMma};
 
 use crate::builder::BodyBuilder;
+use crate::error::Diagnostic;
 use crate::ir::Register;
 
 /// The block sizes that the one-dimensional templates offer.
@@ -33,6 +66,15 @@ choices! {
         /// With each row's pieces permuted by XOR, which costs no memory.
         Swizzled = "swizzled",
     }
+}
+
+/// What both pipelines need of their tiles and stages.
+fn require_ring([a, b]: [Tile; 2], stages: u32) -> Result<(), Diagnostic> {
+    if !a.is_a || b.is_a || a.depth != b.depth {
+        return Err(Diagnostic::error("a pipeline takes a tile of A and then a tile of B that is as deep"));
+    }
+    let problem = || Diagnostic::error(format!("a pipeline has 1 to 16 stages, not {stages}"));
+    (1..=16).contains(&stages).then_some(()).ok_or_else(problem)
 }
 
 /// `ceil(value / divisor)` for a power of two.

@@ -1,29 +1,61 @@
-//! A tile of a factor of a matrix product, in shared memory. It lies as its matrix does, in 16-byte chunks.
+//! A tile of a factor of a matrix product, in shared memory.
 
 use rustc_hash::FxHashMap;
 
+use super::{DType, Matrix, MatrixLayout, SharedLayout};
 use crate::builder::{BodyBuilder, Pointer};
+use crate::error::Diagnostic;
 use crate::ir::Register;
-use crate::templates::SharedLayout;
 
 /// What one `cp.async` moves, and one row of an `ldmatrix` matrix.
 pub(in crate::templates) const CHUNK_BYTES: u32 = 16;
 /// The 32 banks, side by side.
 pub(in crate::templates) const LINE_BYTES: u32 = 128;
 
+/// A block's tile of A or B in shared memory. It lies as its matrix does.
 #[derive(Debug, Clone, Copy)]
-pub(in crate::templates) struct Tile {
+pub struct Tile {
     /// Its extent along M (for A) or N (for B).
     pub(in crate::templates) span: u32,
     /// Its extent along K.
     pub(in crate::templates) depth: u32,
     /// Whether neighbours along K are neighbours in memory.
     pub(in crate::templates) k_is_inner: bool,
-    pub(in crate::templates) element_bytes: u32,
-    pub(in crate::templates) layout: SharedLayout,
+    pub(in crate::templates) dtype: DType,
+    pub(super) is_a: bool,
+    pub(super) layout: SharedLayout,
 }
 
 impl Tile {
+    /// The tiles of A and B for a block that computes `m` x `n` and goes `k` at a time.
+    ///
+    /// # Errors
+    /// Unless each extent is a power of two from 8 to 256, and each row has 16 bytes or more.
+    pub fn pair(
+        dtype: DType,
+        [m, n, k]: [u32; 3],
+        [layout_a, layout_b]: [MatrixLayout; 2],
+        layout: SharedLayout,
+    ) -> Result<[Self; 2], Diagnostic> {
+        if ![m, n, k].iter().all(|extent| extent.is_power_of_two() && (8..=256).contains(extent)) {
+            return Err(Diagnostic::error(format!("a tile takes powers of two from 8 to 256, not {m} x {n} x {k}")));
+        }
+        let tiles = [(m, layout_a == MatrixLayout::Row, true), (n, layout_b == MatrixLayout::Col, false)]
+            .map(|(span, k_is_inner, is_a)| Self { span, depth: k, k_is_inner, dtype, is_a, layout });
+        match tiles.iter().find(|tile| tile.row_bytes() < CHUNK_BYTES) {
+            Some(tile) => {
+                Err(Diagnostic::error(format!("a tile's rows would have {} bytes, not 16", tile.row_bytes())))
+            }
+            None => Ok(tiles),
+        }
+    }
+
+    pub(super) fn require_lying_as(self, matrix: Matrix) -> Result<(), Diagnostic> {
+        let k_is_inner = (matrix.layout == MatrixLayout::Row) == self.is_a;
+        let agrees = (matrix.dtype, k_is_inner) == (self.dtype, self.k_is_inner);
+        agrees.then_some(()).ok_or_else(|| Diagnostic::error("a tile must have the type and the layout of its matrix"))
+    }
+
     /// Puts a pair of things along (M or N, K) into the order (outer, inner).
     pub(in crate::templates) fn oriented<T>(self, span: T, depth: T) -> (T, T) {
         if self.k_is_inner { (span, depth) } else { (depth, span) }
@@ -35,12 +67,31 @@ impl Tile {
     }
 
     pub(in crate::templates) fn row_bytes(self) -> u32 {
-        self.extents().1 * self.element_bytes
+        self.extents().1 * self.dtype.bytes()
     }
 
-    fn pitch(self) -> u32 {
-        let is_padded = self.layout == SharedLayout::Padded && self.row_bytes() > CHUNK_BYTES;
-        self.row_bytes() + if is_padded { CHUNK_BYTES } else { 0 }
+    /// What padding and the swizzle move as one. Where `tf32` lies along M or N, a warp reads 32 bytes of four rows at
+    /// once; otherwise it reads 16 bytes of eight.
+    fn piece_bytes(self) -> u32 {
+        if self.dtype == DType::Tf32 && !self.k_is_inner { 2 * CHUNK_BYTES } else { CHUNK_BYTES }
+    }
+
+    pub(in crate::templates) fn pitch(self) -> u32 {
+        let is_padded = self.layout == SharedLayout::Padded && self.row_bytes() > self.piece_bytes();
+        self.row_bytes() + if is_padded { self.piece_bytes() } else { 0 }
+    }
+
+    /// The row that the threads of `slot` copy. Short padded rows are dealt out so that those which are stored at once
+    /// lie in different banks.
+    pub(super) fn copied_row(self, b: &mut BodyBuilder, slot: Register) -> Register {
+        let (at_once, period) = (self.rows_per_line(), LINE_BYTES / self.piece_bytes());
+        if self.pitch() == self.row_bytes() || at_once == 1 {
+            return slot;
+        }
+        let (first, in_period) = (b.and(slot, !(period - 1)), b.and(slot, period - 1));
+        let (turn, place) = super::div_rem(b, in_period, at_once);
+        let row = b.mul_add(place, period / at_once, turn);
+        b.add(first, row)
     }
 
     pub(in crate::templates) fn bytes(self) -> u32 {
@@ -49,7 +100,7 @@ impl Tile {
 
     /// The address bits that the swizzle flips: those that number the chunks of a row, three at most.
     fn swizzled_bits(self) -> u32 {
-        if self.layout == SharedLayout::Swizzled { self.row_bytes().min(LINE_BYTES) - CHUNK_BYTES } else { 0 }
+        if self.layout == SharedLayout::Swizzled { self.row_bytes().min(LINE_BYTES) - self.piece_bytes() } else { 0 }
     }
 
     /// The rows that share one line of banks, and so one value of the swizzle.
@@ -57,16 +108,16 @@ impl Tile {
         LINE_BYTES.div_ceil(self.row_bytes())
     }
 
-    fn constant_offset(self, row: u32, column: u32) -> u32 {
-        let flip = (row / self.rows_per_line() * CHUNK_BYTES) & self.swizzled_bits();
-        row * self.pitch() + ((column * self.element_bytes) ^ flip)
+    pub(in crate::templates) fn constant_offset(self, row: u32, column: u32) -> u32 {
+        let flip = (row / self.rows_per_line() * self.piece_bytes()) & self.swizzled_bits();
+        row * self.pitch() + ((column * self.dtype.bytes()) ^ flip)
     }
 
     /// The byte offset of an element. The swizzle gives eight rows in a row eight different chunks of a line.
     pub(in crate::templates) fn offset(self, b: &mut BodyBuilder, row: Register, column: Register) -> Register {
-        let mut bytes = b.mul(column, self.element_bytes);
+        let mut bytes = b.mul(column, self.dtype.bytes());
         if self.swizzled_bits() != 0 {
-            let shifted = b.mul(row, CHUNK_BYTES / self.rows_per_line());
+            let shifted = b.mul(row, self.piece_bytes() / self.rows_per_line());
             let flip = b.and(shifted, self.swizzled_bits());
             bytes = b.xor(bytes, flip);
         }
@@ -75,6 +126,7 @@ impl Tile {
 }
 
 /// A thread's first element in a tile, from which it reaches the others with at most one XOR each.
+#[derive(Debug)]
 pub(in crate::templates) struct Cursor {
     pub(super) tile: Tile,
     first: Pointer,

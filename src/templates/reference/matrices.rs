@@ -1,10 +1,11 @@
 //! The references of the templates that work on tiles.
 
 use super::{Cost, Maker, TestCase, epsilon, gelu, relu, sigmoid, tolerance};
-use crate::launch::Launch;
+use crate::launch::{Buffer, Launch, TensorMap};
 use crate::templates::attention::{AttentionMask, AttentionTemplate};
 use crate::templates::gemm::{EpilogueKind, GemmTemplate, MatrixLayout};
 use crate::templates::transpose::TransposeTemplate;
+use crate::templates::{DType, TensorMapGuide};
 
 impl TestCase for TransposeTemplate {
     fn cost(&self) -> Cost {
@@ -60,7 +61,13 @@ impl TestCase for GemmTemplate {
 
     fn launch(&self, maker: &mut Maker) -> Launch {
         let ([m, n, k], output) = ([self.m, self.n, self.k].map(|extent| extent as usize), self.output_dtype());
-        let mut input = |name, dtype, count: usize| maker.input(name, dtype, count as u64, |unit| unit);
+        // Integers are as large as their sums allow; those of a 16-bit C must stay in its range.
+        let largest = match (self.dtype, output.bytes()) {
+            (DType::S8, 2) => (2e4 / (k as f64 * self.alpha.abs().max(1.0))).sqrt().clamp(1.0, 127.0),
+            (DType::S8, _) => (1e9 / (k as f64 * self.alpha.abs().max(1.0))).sqrt().clamp(1.0, 127.0),
+            _ => 1.0,
+        };
+        let mut input = |name, dtype, count: usize| maker.input(name, dtype, count as u64, |unit| largest * unit);
         let [(a, of_a), (b, of_b), (c, of_c), (bias, of_bias)] = [
             input("a", self.dtype, m * k),
             input("b", self.dtype, k * n),
@@ -72,20 +79,46 @@ impl TestCase for GemmTemplate {
             reordered(self.reference(&a, &b, reordered(of_c, n, m, self.layout_c), &of_bias), m, n, self.layout_c)
         };
         // Tensor cores cut their sums off instead of rounding them, so the error can grow with every step.
-        let [_, atol] = tolerance(output, (8.0 + 2.0 * k as f64) * self.alpha.abs().max(self.beta.abs()).max(1.0));
+        let (steps, size) = (8.0 + 2.0 * k as f64, self.alpha.abs().max(self.beta.abs()).max(1.0));
+        let atol = match self.dtype {
+            DType::S8 => tolerance(output, 8.0 * size * largest)[1],
+            // Ada and Hopper keep only about 14 bits while they sum 8-bit floats.
+            DType::E4m3 | DType::E5m2 => size * steps * 2f64.powi(-15),
+            _ => tolerance(output, steps * size)[1],
+        };
         let c = if self.beta == 0.0 { maker.output("c", output, (m * n) as u64) } else { c };
         let c = maker.expect(c, [tolerance(output, 16.0)[0], atol], reference);
         let blocks = u64::from(self.m.div_ceil(self.tile_m)) * u64::from(self.n.div_ceil(self.tile_n));
-        let launch = maker.grid(blocks).buffer_arg(a).buffer_arg(b).buffer_arg(c);
+        // The length of a line, and the number of lines.
+        let dims = |layout, rows, columns| if layout == MatrixLayout::Row { [columns, rows] } else { [rows, columns] };
+        let (mut launch, mut pitches) = (maker.grid(blocks), Vec::new());
+        let inputs = [(a, dims(self.layout_a, self.m, self.k)), (b, dims(self.layout_b, self.k, self.n))];
+        for (index, (buffer, dims)) in inputs.into_iter().enumerate() {
+            launch = match maker.guide.tensor_maps.get(index) {
+                Some(guide) => behind_map(launch, buffer, dims, guide),
+                None => {
+                    pitches.push(dims[0]);
+                    launch.buffer_arg(buffer)
+                }
+            };
+        }
+        pitches.push(dims(self.layout_c, self.m, self.n)[0]);
+        let launch = launch.buffer_arg(c);
         let launch = if self.epilogue.has_bias() { launch.buffer_arg(bias) } else { launch };
-        let pitch = |layout, rows, columns| if layout == MatrixLayout::Row { columns } else { rows };
-        let pitches = [
-            pitch(self.layout_a, self.m, self.k),
-            pitch(self.layout_b, self.k, self.n),
-            pitch(self.layout_c, self.m, self.n),
-        ];
         [self.m, self.n, self.k].into_iter().chain(pitches).fold(launch, Launch::arg)
     }
+}
+
+/// Adds a matrix and passes its tensor map. Its lines are filled up to 16 bytes with ones, which must not be read.
+fn behind_map(launch: Launch, mut buffer: Buffer, dims: [u32; 2], guide: &TensorMapGuide) -> Launch {
+    let line_bytes = dims[0] as usize * buffer.ty.size_bytes();
+    let filling = vec![0xff; line_bytes.next_multiple_of(16) - line_bytes];
+    if !filling.is_empty() {
+        buffer.bytes = buffer.bytes.chunks(line_bytes).flat_map(|line| [line, &filling]).flatten().copied().collect();
+    }
+    let pitch = (line_bytes + filling.len()) as u64;
+    let map = TensorMap::new(guide.name, &buffer.name, &dims.map(u64::from), &[pitch], &guide.box_dims);
+    launch.buffer(buffer).tensor_map(map.swizzle(guide.swizzle)).arg(guide.name)
 }
 
 impl AttentionTemplate {

@@ -57,7 +57,8 @@ impl<'a> Maker<'a> {
     fn input(&mut self, name: &str, dtype: DType, count: u64, value: impl Fn(f64) -> f64) -> (Buffer, Vec<f64>) {
         let drawn = if self.with_reference { count } else { count.min(PATTERN_LENGTH) };
         let values: Vec<f64> = (0..drawn).map(|_| value(2.0 * self.rng.f64() - 1.0)).collect();
-        let mut buffer = Buffer::from_f64s(name, dtype.stored(), &values);
+        let mut buffer = Buffer::from_f64s(name, dtype.multiplied(), &values);
+        buffer.ty = dtype.stored();
         let rounded = buffer.to_f64s();
         if drawn < count {
             buffer.bytes = buffer.bytes.repeat(count.div_ceil(drawn) as usize);
@@ -79,11 +80,13 @@ impl<'a> Maker<'a> {
 /// The distance from 1 to the next number of the type.
 fn epsilon(dtype: DType) -> f64 {
     match dtype {
-        DType::F16 => 2f64.powi(-10),
+        DType::E5m2 => 2f64.powi(-2),
+        DType::E4m3 => 2f64.powi(-3),
+        DType::F16 | DType::Tf32 => 2f64.powi(-10),
         DType::Bf16 => 2f64.powi(-7),
         DType::F32 => f32::EPSILON.into(),
         DType::F64 => f64::EPSILON,
-        DType::S32 | DType::U32 => 0.0,
+        DType::S8 | DType::S32 | DType::U32 => 0.0,
     }
 }
 
