@@ -32,11 +32,13 @@
 pub mod analysis;
 pub mod arch;
 pub mod builder;
+pub mod cache;
 #[cfg(feature = "app")]
 #[doc(hidden)]
 pub mod cli;
 pub mod emit;
 pub mod error;
+pub mod features;
 pub mod ir;
 pub mod isa;
 pub mod launch;
@@ -50,6 +52,7 @@ mod semantics;
 mod shapes;
 pub mod sim;
 pub mod spec;
+pub mod sweep;
 pub mod templates;
 pub mod tensor_core;
 mod text;
@@ -69,6 +72,7 @@ pub use analysis::schedule::{ScheduleReport, analyze_schedule};
 pub use analysis::strength_reduction::reduce_strength;
 pub use arch::{ArchCapabilities, SmVersion};
 pub use builder::{BodyBuilder, KernelBuilder};
+pub use cache::{PtxCache, PtxCacheKey};
 pub use emit::{
     ValidationError, ValidationResult, emit_function, emit_function_standalone, emit_module, try_emit_module,
     validate_ptx, validate_ptx_for_target,

@@ -10,5 +10,9 @@ pub const MAX_NESTING: usize = 128;
 pub const MAX_NAME_BYTES: usize = 1024;
 /// Elements in all the buffers of a template's test launch.
 pub const MAX_TEST_ELEMENTS: u64 = 1 << 27;
+/// Combinations in a sweep.
+pub const MAX_SWEEP_ROWS: usize = 4096;
+/// Bytes in a profile.
+pub const MAX_PROFILE_BYTES: u64 = 256 << 20;
 /// Diagnostics kept for one file.
 pub const MAX_DIAGNOSTICS: usize = 1000;

@@ -3,7 +3,7 @@
 use super::{DEFAULT_SHARED_BYTES, SmVersion, Variant};
 
 /// The resources of one streaming multiprocessor (SM).
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct ChipLimits {
     /// Resident warps.

@@ -4,7 +4,7 @@ mod limits;
 mod target;
 pub(crate) mod timing;
 
-pub use crate::isa::capabilities::ArchCapabilities;
+pub use crate::features::ArchCapabilities;
 pub use limits::ChipLimits;
 pub(crate) use target::Variant;
 pub use target::{PtxVersion, SmVersion, Target};

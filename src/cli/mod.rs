@@ -1,5 +1,6 @@
 //! The command line of `oxiptx-explore`.
 
+mod cache;
 mod catalogue;
 mod isa;
 mod kernels;
@@ -7,6 +8,8 @@ mod occupancy;
 mod output;
 mod run;
 mod shapes;
+mod sweep;
+mod targets;
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -107,6 +110,8 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Try every combination of some settings, and rank them
+    Sweep(sweep::SweepArgs),
     /// Say how many blocks of a given size fit on an SM, and what would let one more in
     Occupancy(occupancy::OccupancyArgs),
     /// Show an instruction's forms, operands and targets
@@ -125,6 +130,23 @@ enum Command {
     Templates {
         /// A template's name
         template: Option<String>,
+        /// Print one JSON value
+        #[arg(long)]
+        json: bool,
+    },
+    /// List the chips, with their resources and features
+    Targets {
+        /// Only this one: 80, sm_100, h100 and so on
+        chip: Option<SmVersion>,
+        /// Print one JSON value
+        #[arg(long)]
+        json: bool,
+    },
+    /// Say where the cache of sweeps and of ptxas's figures is, and how full
+    Cache {
+        /// Empty it
+        #[arg(long)]
+        clear: bool,
         /// Print one JSON value
         #[arg(long)]
         json: bool,
@@ -160,11 +182,14 @@ impl Cli {
             Some(Command::Run(args)) => run::run(&args),
             Some(Command::Shapes(args)) => shapes::shapes(&args),
             Some(Command::Occupancy(args)) => occupancy::occupancy(&args),
+            Some(Command::Sweep(args)) => sweep::sweep(&args),
             Some(Command::Isa(args)) => isa::isa(&args),
             Some(Command::Transpile { kernel, output }) => kernels::transpile(&kernel, output.as_deref()),
             Some(Command::Check { files, target, json }) => kernels::check(&files, &target, json),
             Some(Command::Templates { template, json }) => catalogue::templates(template.as_deref(), json),
             Some(Command::New { template, output }) => catalogue::new(&template, output.as_deref()),
+            Some(Command::Targets { chip, json }) => targets::targets(chip, json),
+            Some(Command::Cache { clear, json }) => cache::cache(clear, json),
             None => self.explore(),
         }
     }

@@ -75,7 +75,7 @@ pub(super) fn run(args: &RunArgs) -> Outcome {
 }
 
 /// Does `work`, with a line of `progress` on the terminal if it takes long.
-fn with_progress<T>(progress: impl Fn() -> String + Send, work: impl FnOnce() -> T) -> T {
+pub(super) fn with_progress<T>(progress: impl Fn() -> String + Send, work: impl FnOnce() -> T) -> T {
     let (running, ended) = channel::<()>();
     std::thread::scope(|scope| {
         scope.spawn(move || {

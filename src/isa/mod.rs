@@ -13,7 +13,6 @@
 //! # Ok::<(), oxiptx::error::Diagnostic>(())
 //! ```
 
-pub(crate) mod capabilities;
 mod describe;
 mod explain;
 mod form;

@@ -15,7 +15,7 @@ use crate::launch::{Buffer, Launch, Mismatch};
 pub struct GpuRun {
     /// The card's name.
     pub device: String,
-    /// How long the kernel took, between two events. It ran once, so its caches were cold.
+    /// How long the kernel took, between two events: its one cold run, or the median of those that followed it.
     pub time: Duration,
     /// The first elements that are not as expected.
     pub mismatches: Vec<Mismatch>,
@@ -31,6 +31,29 @@ impl GpuRun {
     pub fn passed(&self) -> bool {
         self.mismatch_count == 0
     }
+
+    /// As [`run_on_gpu`], and then `repeats` more times for the clock, each time on fresh copies of the buffers.
+    pub(crate) fn timed(
+        ptx: &str,
+        module: &PtxModule,
+        entry: Option<&str>,
+        launch: &Launch,
+        repeats: usize,
+    ) -> Result<Self, Diagnostic> {
+        let fit = super::check(module, entry, launch)?;
+        let (device, time, contents) = driver::execute(ptx, &fit, launch, repeats)?;
+        let (mut buffers, mut comparison) = (Vec::new(), Comparison::default());
+        for (buffer, bytes) in launch.buffers.iter().zip(contents) {
+            comparison.add(buffer, &bytes, |_| true);
+            buffers.push(Buffer::from_bytes(&buffer.name, buffer.ty, bytes));
+        }
+        Ok(Self { device, time, mismatches: comparison.listed, mismatch_count: comparison.count, buffers })
+    }
+
+    /// The name of the card that a run would use, or why there is none.
+    pub(crate) fn find_device() -> Result<String, Diagnostic> {
+        driver::device_name()
+    }
 }
 
 /// Runs a kernel on the first GPU. `ptx` is the text of `module`.
@@ -39,14 +62,7 @@ impl GpuRun {
 /// As for [`run`](super::run); and if there is no driver or no card, the feature `gpu` is off, or the driver reports
 /// an error.
 pub fn run_on_gpu(ptx: &str, module: &PtxModule, entry: Option<&str>, launch: &Launch) -> Result<GpuRun, Diagnostic> {
-    let fit = super::check(module, entry, launch)?;
-    let (device, time, contents) = driver::execute(ptx, &fit, launch)?;
-    let (mut buffers, mut comparison) = (Vec::new(), Comparison::default());
-    for (buffer, bytes) in launch.buffers.iter().zip(contents) {
-        comparison.add(buffer, &bytes, |_| true);
-        buffers.push(Buffer::from_bytes(&buffer.name, buffer.ty, bytes));
-    }
-    Ok(GpuRun { device, time, mismatches: comparison.listed, mismatch_count: comparison.count, buffers })
+    GpuRun::timed(ptx, module, entry, launch, 0)
 }
 
 /// The card's name, the kernel's time, and the bytes of each buffer.
@@ -56,7 +72,11 @@ type Executed = Result<(String, Duration, Vec<Vec<u8>>), Diagnostic>;
 mod driver {
     use super::{Diagnostic, Executed, Launch};
 
-    pub(super) fn execute(_: &str, _: &crate::launch::Fit, _: &Launch) -> Executed {
+    pub(super) fn execute(_: &str, _: &crate::launch::Fit, _: &Launch, _: usize) -> Executed {
+        device_name().map(|_| Default::default())
+    }
+
+    pub(super) fn device_name() -> Result<String, Diagnostic> {
         Err(Diagnostic::error("this build cannot use a GPU").help("enable the feature `gpu` of oxiptx".to_owned()))
     }
 }
@@ -120,6 +140,10 @@ mod driver {
             // SAFETY: the context was just retained.
             unsafe { result::ctx::set_current(context) }.map_err(failed("open the GPU"))?;
             Ok(session)
+        }
+
+        fn name(&self) -> Result<String, Diagnostic> {
+            result::device::get_name(self.device).map_err(failed("name the GPU"))
         }
 
         fn upload(&mut self, bytes: &[u8]) -> Result<sys::CUdeviceptr, Diagnostic> {
@@ -234,7 +258,11 @@ mod driver {
         }
     }
 
-    pub(super) fn execute(ptx: &str, fit: &Fit, launch: &Launch) -> Executed {
+    pub(super) fn device_name() -> Result<String, Diagnostic> {
+        Session::open()?.name()
+    }
+
+    pub(super) fn execute(ptx: &str, fit: &Fit, launch: &Launch, repeats: usize) -> Executed {
         let mut session = Session::open()?;
         let function = session.load(ptx, &fit.kernel.name, launch.dynamic_shared)?;
         let addresses: Vec<_> = launch.buffers.iter().map(|it| session.upload(&it.bytes)).collect::<Result<_, _>>()?;
@@ -248,7 +276,17 @@ mod driver {
             }
         };
         let mut arguments: Vec<_> = fit.values.iter().map(argument).collect::<Result<_, _>>()?;
-        let milliseconds = session.launch(function, launch, &mut arguments).map_err(failed("run the kernel"))?;
+        let mut times = Vec::new();
+        for round in 0..=repeats {
+            // A kernel may count in its buffers or wait for flags there, so each round starts from the same contents.
+            for (buffer, &address) in launch.buffers.iter().zip(&addresses).filter(|_| round > 0) {
+                // SAFETY: the allocation was made for these bytes.
+                unsafe { result::memcpy_htod_sync(address, &buffer.bytes[..]) }.map_err(failed("copy a buffer"))?;
+            }
+            times.push(session.launch(function, launch, &mut arguments).map_err(failed("run the kernel"))?);
+        }
+        let warm = &mut times[repeats.min(1)..];
+        let milliseconds = *warm.select_nth_unstable_by(warm.len() / 2, f32::total_cmp).1;
         let mut contents = Vec::new();
         for (buffer, &address) in launch.buffers.iter().zip(&addresses) {
             let mut bytes = vec![0u8; buffer.bytes.len()];
@@ -256,7 +294,6 @@ mod driver {
             unsafe { result::memcpy_dtoh_sync(&mut bytes, address) }.map_err(failed("copy a buffer back"))?;
             contents.push(bytes);
         }
-        let name = result::device::get_name(session.device).map_err(failed("name the GPU"))?;
-        Ok((name, Duration::try_from_secs_f32(milliseconds / 1000.0).unwrap_or_default(), contents))
+        Ok((session.name()?, Duration::try_from_secs_f32(milliseconds / 1000.0).unwrap_or_default(), contents))
     }
 }

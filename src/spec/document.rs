@@ -55,7 +55,7 @@ fn value_of(key: &str, value: &toml_edit::Value) -> Option<Value> {
     }
 }
 
-fn plain_key(key: &str) -> String {
+pub(super) fn plain_key(key: &str) -> String {
     key.trim().to_lowercase().replace('-', "_")
 }
 

@@ -15,6 +15,7 @@ mod program;
 mod rewritten;
 #[cfg(feature = "app")]
 pub(crate) mod samples;
+pub(crate) mod settings;
 #[cfg(feature = "app")]
 pub(crate) mod stepper;
 

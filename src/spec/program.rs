@@ -113,7 +113,7 @@ impl Input {
     /// # Errors
     /// Every mistake in the spec or the options. Mistakes in PTX are no error here: see [`Program::problems`].
     pub fn load(&self, options: &Options) -> Result<Program, Vec<Problem>> {
-        let text = if self.is_ptx { "ptx = \"\"".to_owned() } else { decode(&self.bytes).0 };
+        let text = self.spec_text();
         let failed = |problems| Problem::all(&self.path, &text, problems);
         let mut spec = Spec::parse(&text).map_err(|problem| failed(vec![problem]))?;
         options.set.iter().for_each(|assignment| spec.set(assignment));
@@ -130,6 +130,11 @@ impl Input {
         };
         spec.problems.sort_by_key(|problem| problem.span);
         program.map(|program| Program { spec_sm, ..program }.after(passes)).ok_or_else(|| failed(spec.problems))
+    }
+
+    /// A PTX file stands for a spec that names it.
+    pub(crate) fn spec_text(&self) -> String {
+        if self.is_ptx { "ptx = \"\"".to_owned() } else { decode(&self.bytes).0 }
     }
 
     /// Adds the spec's choice of kernel and its launch.

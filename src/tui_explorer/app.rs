@@ -9,9 +9,11 @@ use super::editor::Editor;
 use super::highlight::Listing;
 use super::recovery::Recovery;
 use super::shapes::ShapeBrowser;
+use super::tuning::{PassPanel, SweepPanel};
 use super::worker::{Job, Progress};
 use super::{Document, Theme};
 use crate::arch::SmVersion;
+use crate::cache::PtxCache;
 use crate::report::{LineValues, Report};
 use crate::spec::samples::SAMPLES;
 use crate::spec::stepper::Knob;
@@ -60,6 +62,8 @@ pub(super) enum Overlay {
     },
     Recover(PathBuf),
     Shapes(ShapeBrowser),
+    Passes(PassPanel),
+    Sweep,
 }
 
 /// How the file on disk stands to what the editor was filled from.
@@ -88,6 +92,8 @@ pub(super) struct Output {
     /// Until the new one arrives, that of the kernel before, so that the panes do not flicker.
     pub(super) report: Option<Arc<Report>>,
     pub(super) values: Option<LineValues>,
+    /// The lines of what the passes changed.
+    pub(super) diff: Option<Vec<String>>,
 }
 
 pub(crate) struct App {
@@ -98,6 +104,9 @@ pub(crate) struct App {
     pub(super) options: Options,
     pub(super) uses_ptxas: bool,
     pub(super) theme: Theme,
+    pub(super) cache: Option<PtxCache>,
+    /// It outlives its overlay, so that the same keys are varied the next time.
+    pub(super) sweep: SweepPanel,
 
     /// Counts the changes to the text and the options. Results for an earlier revision are dropped.
     pub(super) revision: u64,
@@ -127,7 +136,10 @@ pub(crate) struct App {
 impl App {
     /// Without a document, it starts in the gallery.
     pub(crate) fn new(document: Option<Document>, options: Options, theme: Theme, uses_ptxas: bool) -> Self {
-        Self::with_recovery(document, options, theme, uses_ptxas, Recovery::of_user())
+        Self {
+            cache: PtxCache::of_user(),
+            ..Self::with_recovery(document, options, theme, uses_ptxas, Recovery::of_user())
+        }
     }
 
     pub(super) fn with_recovery(
@@ -146,6 +158,8 @@ impl App {
             options,
             uses_ptxas,
             theme,
+            cache: None,
+            sweep: SweepPanel::default(),
             revision: 0,
             jobs: Vec::new(),
             output: None,

@@ -12,6 +12,8 @@ pub(super) enum Command {
     Reload,
     Gallery,
     Shapes,
+    Passes,
+    Sweep,
     Zoom,
     Theme,
     /// In each of these, true is forwards or up.
@@ -35,6 +37,27 @@ pub(super) enum Motion {
     Last,
     Left,
     Right,
+}
+
+impl Motion {
+    /// How many rows down it goes.
+    pub(super) fn rows(self) -> i64 {
+        const PAGE: i64 = 20;
+        match self {
+            Self::Up => -1,
+            Self::Down => 1,
+            Self::PageUp => -PAGE,
+            Self::PageDown => PAGE,
+            Self::First => i32::MIN.into(),
+            Self::Last => i32::MAX.into(),
+            Self::Left | Self::Right => 0,
+        }
+    }
+
+    /// How many columns to the right it goes.
+    pub(super) fn columns(self) -> i64 {
+        i64::from(self == Self::Right) - i64::from(self == Self::Left)
+    }
 }
 
 type Key = (KeyModifiers, KeyCode);
@@ -159,6 +182,14 @@ pub(super) const BINDINGS: &[Binding] = {
         ),
         bind(&[], "^S", "save", "Save the spec", &[((CTRL, Char('s')), Save)]),
         bind(&[], "F3", "zoom", "Give the whole window to this pane, or take it back", &[((NONE, F(3)), Zoom)]),
+        bind(
+            &[],
+            "F9",
+            "sweep",
+            "Rank the values of parameters; Enter applies a row",
+            &[((NONE, F(9)), Command::Sweep)],
+        ),
+        bind(&[], "F8", "passes", "Switch the passes, and see what they change", &[((NONE, F(8)), Command::Passes)]),
         bind(&[], "F7", "shapes", "Tensor-core layouts; on a tensor instruction, its own", &[((NONE, F(7)), Shapes)]),
         bind(&[], "^O", "samples", "Open the gallery of samples", &[((CTRL, Char('o')), Gallery)]),
         bind(&[], "F4", "theme", "Switch between the dark and the light theme", &[((NONE, F(4)), Theme)]),

@@ -12,6 +12,7 @@ mod terminal;
 #[cfg(test)]
 mod tests;
 mod theme;
+mod tuning;
 mod update;
 mod view;
 mod watcher;

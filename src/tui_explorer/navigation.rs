@@ -77,7 +77,7 @@ impl App {
     }
 
     pub(super) fn navigate(&mut self, motion: Motion) {
-        let sideways = i64::from(motion == Motion::Right) - i64::from(motion == Motion::Left);
+        let sideways = motion.columns();
         let among =
             |lines: &[u32], from: usize, by: i64| lines[(from as i64 + by).clamp(0, lines.len() as i64 - 1) as usize];
         let target = match self.focus {

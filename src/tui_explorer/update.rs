@@ -9,6 +9,7 @@ use super::editor::Editor;
 use super::highlight::Listing;
 use super::keymap::{self, Command, Motion};
 use super::shapes::ShapeBrowser;
+use super::tuning::PassPanel;
 use super::worker::{Job, Progress};
 use super::{App, Document, Theme};
 use crate::arch::SmVersion;
@@ -16,7 +17,7 @@ use crate::error::Diagnostic;
 use crate::limits::MAX_SPEC_BYTES;
 use crate::shapes::Shape;
 use crate::spec::samples::SAMPLES;
-use crate::spec::{Input, Problem, read_file};
+use crate::spec::{Problem, read_file};
 use crate::text::decode;
 
 /// The neighbour of `current` in a ring.
@@ -48,9 +49,9 @@ impl App {
     }
 
     /// Asks for the kernel of the text and the options as they are now.
-    fn rebuild(&mut self) {
+    pub(super) fn rebuild(&mut self) {
         self.revision += 1;
-        let input = Input::from_spec_text(&self.document.path, &self.editor.text());
+        let input = self.input();
         self.named_file = input.named_file().or(self.named_file.take());
         self.jobs = vec![Job::Build {
             revision: self.revision,
@@ -58,6 +59,9 @@ impl App {
             options: self.options.clone(),
             uses_ptxas: self.uses_ptxas,
         }];
+        if self.overlay == Some(Overlay::Sweep) {
+            self.restart_sweep();
+        }
     }
 
     fn take(&mut self, progress: Progress) {
@@ -69,7 +73,7 @@ impl App {
                 let (listing, report) = (Listing::new(&program.ptx), before.and_then(|before| before.report));
                 self.line = self.line.map(|line| line.min(listing.len()).max(1));
                 let follows_spec = sm_was_edited && program.spec_sm.is_some() && self.options.sm.take().is_some();
-                self.output = Some(Output { program, listing, report, values: None });
+                self.output = Some(Output { program, listing, report, values: None, diff: None });
                 self.problems.clear();
                 if follows_spec {
                     self.rebuild();
@@ -85,6 +89,8 @@ impl App {
                 self.request_values();
             }
             (Progress::Values(values), Some(output)) => output.values = Some(values),
+            (Progress::Diff(lines), Some(output)) => output.diff = Some(lines),
+            (Progress::Swept(number, row), _) => self.sweep.add(number, *row),
             (_, None) => {}
         }
     }
@@ -120,10 +126,8 @@ impl App {
 
     fn key_in_overlay(&mut self, mut overlay: Overlay, key: KeyEvent, command: Option<Command>) {
         let code = key.code;
-        let by = match command {
-            Some(Command::Move(motion)) => motion.rows(),
-            _ => 0,
-        };
+        let motion = if let Some(Command::Move(motion)) = command { Some(motion) } else { None };
+        let by = motion.map_or(0, Motion::rows);
         let closes = matches!(code, KeyCode::Esc | KeyCode::Char('q'));
         match &mut overlay {
             Overlay::Help { .. } | Overlay::Text { .. }
@@ -157,6 +161,13 @@ impl App {
                 }
                 _ => browser.key(key),
             },
+            Overlay::Passes(_) if closes || command == Some(Command::Passes) => return,
+            Overlay::Passes(panel) => self.key_in_passes(panel, code, motion),
+            Overlay::Sweep => {
+                if closes || command == Some(Command::Sweep) || !self.key_in_sweep(code, motion) {
+                    return self.jobs.push(Job::StopSweep);
+                }
+            }
         }
         self.overlay = Some(overlay);
     }
@@ -169,6 +180,8 @@ impl App {
                 let shape = self.operation().and_then(|operation| Shape::of(operation.opcode()));
                 self.overlay = Some(Overlay::Shapes(ShapeBrowser::new(self.chip(), shape)));
             }
+            Command::Passes => self.overlay = Some(Overlay::Passes(PassPanel::default())),
+            Command::Sweep => self.open_sweep(),
             Command::Quit => self.has_quit = true,
             Command::Save => self.save(),
             Command::Reload => self.reload(),
@@ -202,10 +215,7 @@ impl App {
             );
         };
         self.editor.overwrite(knob.span, &next);
-        // Otherwise --set would hide the change.
-        self.options.set.retain(|assignment| {
-            assignment.split('=').next().map(|key| key.trim().trim_start_matches("params.")) != Some(knob.param.name)
-        });
+        self.options.forget(knob.param.name);
         self.rebuild();
     }
 
@@ -316,21 +326,5 @@ impl App {
             let lines: Vec<_> = self.editor.area.lines().iter().map(|line| crate::text::printable(line)).collect();
             Some(format!("unsaved edits could not be kept ({error}), so here they are:\n{}", lines.join("\n")))
         })
-    }
-}
-
-impl Motion {
-    /// How many rows down it goes.
-    pub(super) fn rows(self) -> i64 {
-        const PAGE: i64 = 20;
-        match self {
-            Self::Up => -1,
-            Self::Down => 1,
-            Self::PageUp => -PAGE,
-            Self::PageDown => PAGE,
-            Self::First => i32::MIN.into(),
-            Self::Last => i32::MAX.into(),
-            Self::Left | Self::Right => 0,
-        }
     }
 }

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use super::app::Event;
 use crate::report::{LineValues, Report};
 use crate::spec::{Input, Options, Problem, Program};
+use crate::sweep::{Row, Sweep, SweepOptions};
 
 /// While someone types, starting ptxas for every key would only take the processor from the next one.
 const PTXAS_DELAY: Duration = Duration::from_millis(250);
@@ -18,6 +19,8 @@ const TIME_TO_CLEAN_UP: Duration = Duration::from_millis(100);
 pub(super) enum Job {
     Build { revision: u64, input: Input, options: Options, uses_ptxas: bool },
     Trace { revision: u64, program: Arc<Program>, line: u32, warp: u32 },
+    Sweep { revision: u64, number: u64, sweep: Sweep, options: SweepOptions },
+    StopSweep,
 }
 
 pub(super) enum Progress {
@@ -26,6 +29,9 @@ pub(super) enum Progress {
     /// Sent again each time that more is known.
     Reported(Arc<Report>),
     Values(LineValues),
+    Diff(Vec<String>),
+    /// A row of the sweep with this number.
+    Swept(u64, Box<Row>),
     /// The job panicked.
     Failed(String),
 }
@@ -33,7 +39,9 @@ pub(super) enum Progress {
 impl Job {
     /// Does the cheapest work first, and reports after each step.
     pub(super) fn run(self, cancel: &Arc<AtomicBool>, send: &mut dyn FnMut(Event)) {
-        let (Self::Build { revision, .. } | Self::Trace { revision, .. }) = self;
+        let (Self::Build { revision, .. } | Self::Trace { revision, .. } | Self::Sweep { revision, .. }) = self else {
+            return;
+        };
         let mut send = |progress| {
             let goes_on = !cancel.load(Ordering::Relaxed);
             goes_on.then(|| send(Event::Progress(revision, progress)))
@@ -43,6 +51,11 @@ impl Job {
             Self::Trace { program, line, warp, .. } => {
                 send(Progress::Values(LineValues::record(&program, line, warp, cancel)?))
             }
+            Self::Sweep { number, sweep, options, .. } => {
+                let options = SweepOptions { cancel: Arc::clone(cancel), ..options };
+                stream(&sweep, &options, &mut |row| send(Progress::Swept(number, Box::new(row))))
+            }
+            Self::StopSweep => None,
         }));
         if let Err(panic) = outcome {
             let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
@@ -65,6 +78,10 @@ fn build(
         Err(problems) => return send(Progress::Refused(problems)),
     };
     send(Progress::Loaded(Arc::clone(&program)))?;
+    if let Some(diff) = program.diff() {
+        // Its first two lines name the sides.
+        send(Progress::Diff(diff.lines().skip(2).map(str::to_owned).collect()))?;
+    }
     let mut report = Report::new(&program);
     send(Progress::Reported(Arc::new(report.clone())))?;
     if program.has_launch() {
@@ -78,6 +95,15 @@ fn build(
     asked.then(|| send(Progress::Reported(Arc::new(report))))?
 }
 
+/// The rows come from many threads, and are sent from this one.
+fn stream(sweep: &Sweep, options: &SweepOptions, send: &mut dyn FnMut(Row) -> Option<()>) -> Option<()> {
+    let (done, rows) = channel();
+    std::thread::scope(|scope| {
+        scope.spawn(move || sweep.run(options, |row| _ = done.send(row.clone())));
+        rows.iter().try_for_each(send)
+    })
+}
+
 struct Lane {
     jobs: Sender<(Job, Arc<AtomicBool>)>,
     cancel: Arc<AtomicBool>,
@@ -88,6 +114,7 @@ struct Lane {
 pub(super) struct Worker {
     builds: Lane,
     traces: Lane,
+    sweeps: Lane,
 }
 
 impl Lane {
@@ -108,12 +135,19 @@ impl Lane {
 
 impl Worker {
     pub(super) fn new(events: Sender<Event>) -> Self {
-        Self { builds: Lane::new(events.clone()), traces: Lane::new(events) }
+        let [builds, traces, sweeps] = [(); 3].map(|()| Lane::new(events.clone()));
+        Self { builds, traces, sweeps }
     }
 
     pub(super) fn start(&mut self, job: Job) {
-        self.traces.stop();
-        let lane = if matches!(job, Job::Build { .. }) { &mut self.builds } else { &mut self.traces };
+        let lane = match job {
+            Job::Build { .. } => {
+                [&mut self.traces, &mut self.sweeps].into_iter().for_each(Lane::stop);
+                &mut self.builds
+            }
+            Job::Trace { .. } => &mut self.traces,
+            Job::Sweep { .. } | Job::StopSweep => &mut self.sweeps,
+        };
         lane.stop();
         // The thread ends only when this sender is dropped.
         let _ = lane.jobs.send((job, Arc::clone(&lane.cancel)));
@@ -122,12 +156,14 @@ impl Worker {
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        self.builds.stop();
-        self.traces.stop();
-        // Closing its channel ends the thread, once it has killed ptxas and removed its files.
-        self.builds.jobs = channel().0;
+        let mut lanes = [&mut self.builds, &mut self.traces, &mut self.sweeps];
+        for lane in &mut lanes {
+            lane.stop();
+            // Closing its channel ends the thread, once it has killed ptxas and removed its files.
+            lane.jobs = channel().0;
+        }
         let start = Instant::now();
-        while !self.builds.thread.is_finished() && start.elapsed() < TIME_TO_CLEAN_UP {
+        while !lanes.iter().all(|lane| lane.thread.is_finished()) && start.elapsed() < TIME_TO_CLEAN_UP {
             std::thread::sleep(Duration::from_millis(1));
         }
     }

@@ -5,12 +5,14 @@ mod ptxas;
 
 mod banks;
 mod builder;
+mod cache;
 mod occupancy;
 mod passes;
 mod passes_random;
 mod registers;
 mod schedule;
 mod specs;
+mod sweep;
 mod template_cases;
 mod template_results;
 mod template_text;

@@ -130,3 +130,48 @@ fn ptxas_adds_its_own_figure_when_it_is_there() {
     let registers = &call_with(folder.path(), "report - --json", STORE, &variables).json()["registers"]["ptxas"];
     assert!(ptxas.assemble(STORE).unwrap().log.contains(&format!("Used {registers} registers")));
 }
+
+#[test]
+fn occupancy_gives_its_limiter_and_the_next_threshold() {
+    let answer = call("occupancy --sm a100 --threads 256 --registers 88 --shared 48K --json", "").json();
+    assert_eq!((&answer["blocks_per_sm"], &answer["limiter"]), (&json!(2), &json!("registers")));
+    assert_eq!((&answer["next"]["blocks_per_sm"], &answer["next"]["registers"]), (&json!(3), &json!(80)));
+    assert_eq!(call("occupancy --sm 80 --threads 0 --registers 1", "").status, 2);
+}
+
+#[test]
+fn emit_runs_passes_and_shows_their_diff() {
+    let wasteful = STORE.replace("st.global", "div.u32 %r1, %r1, 8; st.global");
+    let diff = call("emit - --passes strength --diff", &wasteful).out;
+    assert!(diff.contains("\n-    div.u32 %r1, %r1, 8;\n+    shr.u32 %r1, %r1, 3;\n"), "{diff}");
+    assert_eq!([call("emit - --diff", STORE).status, call("emit - --passes flod", STORE).status], [2, 2]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_sweep_asks_ptxas_once_for_each_kernel_and_then_its_cache() {
+    use std::os::unix::fs::PermissionsExt;
+    let folder = tempfile::tempdir().unwrap();
+    let [ptxas, cache, calls] = ["ptxas", "cache", "calls"].map(|name| folder.path().join(name));
+    let log = "Function properties for softmax\\n0 bytes stack frame, 8 bytes spill stores\\nUsed 128 registers\\n";
+    std::fs::write(&ptxas, format!("#!/bin/sh\n[ $1 = --version ] && exit\necho >>calls\nprintf '{log}' >&2\n"))
+        .unwrap();
+    std::fs::set_permissions(&ptxas, std::fs::Permissions::from_mode(0o755)).unwrap();
+    let run = |arguments| {
+        let variables = [("PTXAS", ptxas.as_path()), ("OXIPTX_CACHE", &cache)];
+        call_with(folder.path(), arguments, "template = \"softmax\"", &variables)
+    };
+    for _ in 0..2 {
+        let answer = run("sweep - --vary block_size=64,256 --vary rows=1,7 --threads 1 --json").json();
+        let row = answer["rows"].as_array().unwrap().iter().find(|row| row["settings"]["block_size"] == 256).unwrap();
+        let figures = ["registers", "spill_bytes", "blocks_per_sm"].map(|key| row["figures"][key].as_u64().unwrap());
+        assert_eq!((figures, std::fs::read(&calls).unwrap().len()), ([128, 8, 2], 2));
+    }
+    assert_eq!([run("cache --json"), run("cache --clear --json")].map(|it| it.json()["entries"].clone()), [6, 0]);
+    assert_eq!(run("sweep - --vary block_size=7 --csv").status, 1);
+}
+
+#[test]
+fn targets_lists_what_a_suffix_adds() {
+    assert!(call("targets h100", "").out.ends_with("    sm_90a adds wgmma setmaxnreg\n"));
+}

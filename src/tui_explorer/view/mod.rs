@@ -9,6 +9,7 @@ mod run;
 mod schedule;
 mod shapes;
 mod spec;
+mod tuning;
 
 pub(super) use overlays::HELP_LINES;
 use ratatui::Frame;

@@ -51,6 +51,15 @@ pub(super) fn draw(frame: &mut Frame, app: &App, body: Rect) {
             let inner = popup(frame, app, body, "Shapes", "");
             super::shapes::draw(frame, app, inner, browser);
         }
+        Some(Overlay::Passes(panel)) => {
+            let inner = popup(frame, app, body, "Passes", " 1-5 or ←→ Space: switch · a: all or none ");
+            super::tuning::passes(frame, app, inner, *panel);
+        }
+        Some(Overlay::Sweep) => {
+            let title = format!("Sweep on {}: {} of {}", app.chip(), app.sweep.rows.len(), app.sweep.total);
+            let inner = popup(frame, app, body, &title, " ←→ Space: what to vary · Enter: apply the row ");
+            super::tuning::sweep(frame, app, inner);
+        }
         Some(Overlay::Gallery { selected, .. }) => gallery(frame, app, body, *selected),
     }
 }

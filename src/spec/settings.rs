@@ -1,0 +1,129 @@
+//! A spec's settings from outside: reading them without generating the kernel, and changing one in its text.
+
+use toml_edit::{DocumentMut, Item, Table, TableLike};
+
+use super::document::{Spec, Subject, TOP_LEVEL, plain_key};
+use super::{Input, Options, Problem};
+use crate::templates::catalogue::Entry;
+use crate::templates::params::{Param, Value};
+
+/// A template with a value for each of its parameters.
+#[derive(Debug, Clone)]
+pub(crate) struct Parameters {
+    #[expect(dead_code)]
+    pub(crate) template: &'static Entry,
+    pub(crate) values: Vec<(Param, Value)>,
+}
+
+impl Parameters {
+    pub(crate) fn get(&self, name: &str) -> Option<&(Param, Value)> {
+        self.values.iter().find(|(param, _)| param.name == name)
+    }
+}
+
+impl Value {
+    /// As a user types it after `--set KEY=`: text has no quotes.
+    pub(crate) fn bare(&self) -> String {
+        if let Self::Text(text) = self { text.clone() } else { self.to_string() }
+    }
+}
+
+impl Input {
+    /// The passes that `load` would run.
+    #[cfg(feature = "app")]
+    pub(crate) fn passes(&self, options: &Options) -> crate::analysis::passes::Passes {
+        let text = self.spec_text();
+        let in_spec = Spec::parse(&text).ok().map(|mut spec| {
+            options.set.iter().for_each(|assignment| spec.set(assignment));
+            spec.passes()
+        });
+        options.passes.or(in_spec).unwrap_or_default()
+    }
+
+    /// The parameters, or `None` for a PTX file. Each is legal, but they may not work together.
+    pub(crate) fn parameters(&self, options: &Options) -> Result<Option<Parameters>, Vec<Problem>> {
+        let text = self.spec_text();
+        let failed = |problems| Problem::all(&self.path, &text, problems);
+        let mut spec = Spec::parse(&text).map_err(|problem| failed(vec![problem]))?;
+        options.set.iter().for_each(|assignment| spec.set(assignment));
+        let (subject, ..) = (spec.subject(), spec.sm(), spec.portable(), spec.passes());
+        if !spec.problems.is_empty() {
+            return Err(failed(spec.problems));
+        }
+        let Some(Subject::Template(template, _)) = subject else { return Ok(None) };
+        let valued = |param: Param| {
+            let given = spec.find(param.name, true).and_then(|setting| param.accept(setting.value.as_ref()?).ok());
+            let value = given.unwrap_or_else(|| param.default.clone());
+            (param, value)
+        };
+        Ok(Some(Parameters { template, values: (template.params)().into_iter().map(valued).collect() }))
+    }
+}
+
+impl Options {
+    /// Drops what these say of `key`, so that they do not hide a newer value.
+    pub(crate) fn forget(&mut self, key: &str) {
+        self.set.retain(|assignment| assignment.split('=').next().is_none_or(|other| setting_name(other) != key));
+        match key {
+            "sm" => self.sm = None,
+            "passes" => self.passes = None,
+            "portable" => self.portable = false,
+            _ => {}
+        }
+    }
+}
+
+/// A key as `--set` reads it: `params.Tile-M` is `tile_m`. The names of buffers keep their case.
+pub(crate) fn setting_name(key: &str) -> String {
+    let plain = plain_key(key);
+    let name = plain.strip_prefix("params.").unwrap_or(&plain);
+    if name.contains('.') { key.trim() } else { name }.to_owned()
+}
+
+/// The spec with `key` set to `value`, which is TOML or else a bare string. Comments and order stay as they are.
+/// `None` if the text is no TOML, or has no table where the key needs one.
+#[cfg_attr(not(feature = "app"), expect(dead_code))]
+pub(crate) fn with_setting(text: &str, key: &str, value: &str) -> Option<String> {
+    let mut document: DocumentMut = text.parse().ok()?;
+    let mut path: Vec<&str> = key.split('.').collect();
+    if path.len() == 1 && !TOP_LEVEL.contains(&key) {
+        path.insert(0, "params");
+    }
+    let written_as = |table: &dyn TableLike, name: &str| {
+        let is_it = |written: &&str| *written == name || plain_key(written) == name;
+        table.iter().map(|(written, _)| written).find(is_it).unwrap_or(name).to_owned()
+    };
+    let (last, mut table): (_, &mut dyn TableLike) = (path.pop()?, document.as_table_mut());
+    for name in path {
+        table = table.entry(&written_as(table, name)).or_insert(Item::Table(Table::new())).as_table_like_mut()?;
+    }
+    let (name, mut value) = (written_as(table, last), value.parse().unwrap_or_else(|_| toml_edit::Value::from(value)));
+    match table.get_mut(&name).and_then(Item::as_value_mut) {
+        Some(old) => {
+            *value.decor_mut() = old.decor().clone();
+            *old = value;
+        }
+        None => _ = table.insert(&name, value.into()),
+    }
+    Some(document.to_string())
+}
+
+#[cfg(all(test, feature = "app"))]
+mod tests {
+    use super::with_setting;
+
+    #[test]
+    fn a_setting_changes_in_place_or_is_added_where_it_belongs() {
+        for (text, key, value, wanted) in [
+            ("[Params]\nTile-M = 64  # why\n", "tile_m", "32", "[Params]\nTile-M = 32  # why\n"),
+            ("params = { a = 1 }\n", "a", "f16", "params = { a = \"f16\" }\n"),
+            ("params.a = 1\n", "b", "2", "params.a = 1\nparams.b = 2\n"),
+            ("sm = 80\n", "a", "1", "sm = 80\n\n[params]\na = 1\n"),
+            ("sm = 80\n\n[params]\n", "passes", "all", "sm = 80\npasses = \"all\"\n\n[params]\n"),
+            ("[launch]\nblock = 32\n", "launch.block", "[8, 8, 1]", "[launch]\nblock = [8, 8, 1]\n"),
+        ] {
+            assert_eq!(with_setting(text, key, value).unwrap(), wanted);
+        }
+        assert_eq!((with_setting("a = ", "a", "1"), with_setting("params = 1", "a", "1")), (None, None));
+    }
+}

@@ -1,0 +1,66 @@
+//! One key that a sweep varies, with its values.
+
+use rustc_hash::FxHashSet;
+
+use crate::arch::SmVersion;
+use crate::error::Diagnostic;
+use crate::spec::settings::{Parameters, setting_name};
+use crate::templates::params::Value;
+use crate::text::{did_you_mean, one_of, quoted};
+
+const PASS_CHOICES: [&str; 3] = ["none", "all", "all+pressure"];
+
+/// A key of the spec and the values that it takes in turn.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Axis {
+    /// The key, as `--set` takes it.
+    pub key: String,
+    /// Its values: TOML, or bare strings. There is at least one.
+    pub values: Vec<String>,
+}
+
+/// Commas within brackets or quotes belong to a value, as in `[8, 8, 1]`.
+fn split_values(text: &str) -> Vec<String> {
+    let (mut depth, mut is_quoted) = (0, false);
+    let is_separator = |c| {
+        is_quoted ^= matches!(c, '"' | '\'');
+        depth += i32::from(c == '[') - i32::from(c == ']');
+        c == ',' && depth == 0 && !is_quoted
+    };
+    let (mut seen, values) = (FxHashSet::default(), text.split(is_separator).map(str::trim));
+    values.filter(|value| !value.is_empty() && seen.insert(*value)).map(str::to_owned).collect()
+}
+
+impl Axis {
+    /// `parameters` are the template's, or `None` for a PTX file.
+    pub(super) fn new(text: &str, parameters: Option<&Parameters>) -> Result<Self, Diagnostic> {
+        let (key, listed) = text.split_once('=').map_or((text, None), |(key, values)| (key, Some(values)));
+        let key = setting_name(key);
+        let is_of_launch = ["launch.", "buffers.", "tensor_maps."].iter().any(|table| key.starts_with(table));
+        let offered: Vec<String> = match (key.as_str(), parameters.map(|all| all.get(&key))) {
+            ("sm", _) => SmVersion::chips().map(|sm| sm.number().to_string()).collect(),
+            ("passes", _) => PASS_CHOICES.map(str::to_owned).into(),
+            ("portable", Some(_)) => vec!["false".into(), "true".into()],
+            (_, Some(Some((param, _)))) => param.steps().iter().map(Value::bare).collect(),
+            (_, None) if is_of_launch || key == "entry" || key == "ptx" => Vec::new(),
+            _ => return Err(unknown_key(&key, parameters)),
+        };
+        let values = listed.map_or(offered, split_values);
+        if values.is_empty() {
+            let help = format!("write them as {}", quoted(&format!("{key}=A,B")));
+            return Err(Diagnostic::error(format!("there are no values to try for {}", quoted(&key))).help(help));
+        }
+        Ok(Self { key, values })
+    }
+}
+
+fn unknown_key(key: &str, parameters: Option<&Parameters>) -> Diagnostic {
+    let own: Vec<&str> = match parameters {
+        Some(parameters) => parameters.values.iter().map(|(param, _)| param.name).chain(["portable"]).collect(),
+        None => vec!["entry", "ptx", "launch.block", "launch.grid"],
+    };
+    let names = || own.iter().copied().chain(["passes", "sm"]);
+    let help = did_you_mean(key, names()).unwrap_or_else(|| format!("use {}", one_of(names())));
+    Diagnostic::error(format!("there is no key {} to vary", quoted(key))).help(help)
+}

@@ -1,0 +1,159 @@
+//! The panels that try things out on the spec, the passes and the sweep, and how a choice there gets into its text.
+
+use crossterm::event::KeyCode;
+
+use super::App;
+use super::app::{Overlay, Tone};
+use super::keymap::Motion;
+use super::worker::Job;
+use crate::analysis::passes::{Pass, Passes};
+use crate::spec::settings::with_setting;
+use crate::spec::{Input, Options, Problem};
+use crate::sweep::{Row, Sweep, SweepOptions, aligned, cores, rank};
+use crate::templates::params::Domain;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct PassPanel {
+    pub(super) cursor: usize,
+    pub(super) scroll: usize,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct SweepPanel {
+    /// Each key that can be varied, and whether it is.
+    pub(super) keys: Vec<(&'static str, bool)>,
+    pub(super) cursor: usize,
+    /// Counts the sweeps, so that rows of an earlier one are dropped.
+    number: u64,
+    pub(super) total: usize,
+    /// Ranked.
+    pub(super) rows: Vec<Row>,
+    pub(super) selected: usize,
+    /// Why there is no sweep.
+    pub(super) problem: Option<String>,
+}
+
+fn moved(position: usize, by: i64, count: usize) -> usize {
+    (position as i64 + by).clamp(0, count.saturating_sub(1) as i64) as usize
+}
+
+impl SweepPanel {
+    /// The best row stays chosen until the user chooses another, and then that one does.
+    pub(super) fn add(&mut self, number: u64, row: Row) {
+        if number != self.number {
+            return;
+        }
+        let chosen = self.rows.get(self.selected).filter(|_| self.selected > 0).map(|row| row.settings.clone());
+        self.rows.push(row);
+        rank(&mut self.rows);
+        self.selected = self.rows.iter().position(|row| Some(&row.settings) == chosen.as_ref()).unwrap_or(0);
+    }
+
+    pub(super) fn lines(&self) -> Vec<String> {
+        aligned(&self.rows)
+    }
+}
+
+impl App {
+    pub(super) fn input(&self) -> Input {
+        Input::from_spec_text(&self.document.path, &self.editor.text())
+    }
+
+    /// Writes settings into the spec, as one edit that can be undone. Returns whether it could.
+    pub(super) fn apply_settings(&mut self, settings: &[(String, String)]) -> bool {
+        let edited = settings.iter().try_fold(self.editor.text(), |text, (key, value)| with_setting(&text, key, value));
+        let Some(text) = edited else {
+            self.say(Tone::Error, "the spec has a mistake, so nothing was changed in it");
+            return false;
+        };
+        if text != self.editor.text() {
+            self.editor.replace(&text);
+        }
+        settings.iter().for_each(|(key, _)| self.options.forget(key));
+        self.rebuild();
+        let changes: Vec<_> = settings.iter().map(|(key, value)| format!("{key} = {value}")).collect();
+        self.say(Tone::Good, format!("{}; Ctrl+Z in the spec undoes it", changes.join(", ")));
+        true
+    }
+
+    /// Those that were asked for last, even if their kernel is not there yet.
+    pub(super) fn passes(&self) -> Passes {
+        self.input().passes(&self.options)
+    }
+
+    pub(super) fn key_in_passes(&mut self, panel: &mut PassPanel, code: KeyCode, motion: Option<Motion>) {
+        let digit = code.as_char().and_then(|c| c.to_digit(10)).and_then(|digit| (digit as usize).checked_sub(1));
+        let digit = digit.filter(|&position| position < Pass::ALL.len());
+        let (passes, diff) = (self.passes(), self.output.as_ref().and_then(|output| output.diff.as_ref()));
+        panel.cursor = moved(digit.unwrap_or(panel.cursor), motion.map_or(0, Motion::columns), Pass::ALL.len());
+        panel.scroll = moved(panel.scroll, motion.map_or(0, Motion::rows), diff.map_or(0, Vec::len));
+        let pass = Pass::ALL[panel.cursor];
+        let wanted = match code {
+            KeyCode::Char('a') if passes == Passes::NONE => Passes::ALL,
+            KeyCode::Char('a') => Passes::NONE,
+            _ if digit.is_none() && !matches!(code, KeyCode::Char(' ') | KeyCode::Enter) => return,
+            _ if passes.has(pass) => passes.without(pass),
+            _ => passes.with(pass),
+        };
+        panel.scroll = 0;
+        self.apply_settings(&[("passes".to_owned(), wanted.to_string())]);
+    }
+
+    /// Varies what it varied last time or, at first, the parameter on the cursor's line.
+    pub(super) fn open_sweep(&mut self) {
+        let parameters = match self.input().parameters(&self.options) {
+            Ok(parameters) => parameters.map_or_else(Vec::new, |parameters| parameters.values),
+            Err(_) => return self.say(Tone::Warning, "mend the spec's mistake first; a sweep starts from it"),
+        };
+        let params = || parameters.iter().map(|(param, _)| param);
+        let is_choice = |domain| matches!(domain, Domain::Choice(_) | Domain::Listed(_));
+        let keys: Vec<_> =
+            params().filter(|it| is_choice(it.domain)).map(|it| it.name).chain(["passes", "sm"]).collect();
+        if !self.sweep.keys.iter().map(|(key, _)| key).eq(&keys) || !self.sweep.keys.iter().any(|&(_, is_on)| is_on) {
+            let at_cursor = self.knob.as_ref().map(|knob| knob.param.name).filter(|name| keys.contains(name));
+            let first_size = params().find(|param| matches!(param.domain, Domain::Listed(_))).map(|param| param.name);
+            let first = at_cursor.or(first_size).unwrap_or("sm");
+            self.sweep.cursor = keys.iter().position(|&key| key == first).unwrap_or(0);
+            self.sweep.keys = keys.into_iter().map(|key| (key, key == first)).collect();
+        }
+        self.overlay = Some(Overlay::Sweep);
+        self.restart_sweep();
+    }
+
+    pub(super) fn restart_sweep(&mut self) {
+        let vary: Vec<&str> = self.sweep.keys.iter().filter(|(_, is_on)| *is_on).map(|&(key, _)| key).collect();
+        let sweep = Sweep::new(self.input(), Options::clone(&self.options), &vary);
+        let summary = |problems: &Vec<Problem>| problems.first().map(|problem| problem.diagnostic.summary());
+        let panel = &mut self.sweep;
+        (panel.number, panel.rows, panel.selected) = (panel.number + 1, Vec::new(), 0);
+        (panel.problem, panel.total) =
+            (sweep.as_ref().err().and_then(summary), sweep.as_ref().map_or(0, Sweep::combinations));
+        // One core is left for drawing.
+        let (threads, cache) = (cores().saturating_sub(1).max(1), self.cache.clone());
+        let options = SweepOptions { threads, ptxas: self.uses_ptxas, cache, ..SweepOptions::default() };
+        let number = panel.number;
+        self.jobs.push(sweep.map_or(Job::StopSweep, |sweep| Job::Sweep {
+            revision: self.revision,
+            number,
+            sweep,
+            options,
+        }));
+    }
+
+    /// Returns whether the panel stays open.
+    pub(super) fn key_in_sweep(&mut self, code: KeyCode, motion: Option<Motion>) -> bool {
+        let panel = &mut self.sweep;
+        panel.cursor = moved(panel.cursor, motion.map_or(0, Motion::columns), panel.keys.len());
+        panel.selected = moved(panel.selected, motion.map_or(0, Motion::rows), panel.rows.len());
+        match (code, panel.rows.get(panel.selected).cloned()) {
+            (KeyCode::Char(' '), _) => {
+                panel.keys[panel.cursor].1 ^= true;
+                self.restart_sweep();
+            }
+            (KeyCode::Enter, Some(Row { refused: Some(reason), .. })) => self.say(Tone::Warning, reason),
+            (KeyCode::Enter, Some(row)) => return !row.settings.is_empty() && !self.apply_settings(&row.settings),
+            _ => {}
+        }
+        true
+    }
+}
