@@ -8,7 +8,9 @@ use crate::shapes::{Shape, on_chip};
 
 #[derive(Args)]
 pub(super) struct ShapesArgs {
-    /// An instruction such as mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32. Without one, all are listed
+    /// An instruction such as mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32, a page such as swizzle-128-bytes, or a
+    /// descriptor's number to decode. Without one, all are listed
+    #[arg(allow_negative_numbers = true)]
     form: Option<String>,
     /// List only those of this chip
     #[arg(long, value_name = "TARGET", conflicts_with = "form")]

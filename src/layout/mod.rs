@@ -1,8 +1,9 @@
-//! Where data lies: in the banks and tiles of shared memory, and in the registers of a warp.
+//! Where data lies: in the banks and tiles of shared memory, in tensor memory, and in the registers of a warp.
 
 pub(crate) mod banks;
 mod fragment;
 pub(crate) mod swizzle;
+pub(crate) mod tensor_memory;
 
 pub(crate) use fragment::input_bits;
 pub use fragment::{Fragment, Matrix};

@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use crate::layout::Fragment;
-
 /// `factor * (variable / divisor % modulus)`.
 struct Term {
     variable: char,
@@ -16,12 +14,12 @@ struct Term {
 pub(super) struct Formula(Vec<Term>);
 
 impl Formula {
-    /// For the row (`axis` 0) or the column (1).
-    pub(super) fn new(fragment: Fragment, axis: usize) -> Self {
+    /// For the row (`axis` 0) or the column (1) of each thread's cells.
+    pub(super) fn new(cells: &[Vec<[u32; 2]>], axis: usize) -> Self {
         let mut terms: Vec<Term> = Vec::new();
-        for (variable, count) in [('t', fragment.threads()), ('i', fragment.elements())] {
+        for (variable, count) in [('t', cells.len() as u32), ('i', cells[0].len() as u32)] {
             for bit in (0..u32::BITS).map(|position| 1 << position).take_while(|&bit| bit < count) {
-                let step = if variable == 't' { fragment.cell(bit, 0) } else { fragment.cell(0, bit) }[axis];
+                let step = if variable == 't' { cells[bit as usize][0] } else { cells[0][bit as usize] }[axis];
                 let continues = |term: &&mut Term| {
                     term.variable == variable
                         && term
@@ -59,6 +57,7 @@ impl fmt::Display for Formula {
                 _ => format!("{factor} * ({part})"),
             }
         };
-        f.write_str(&self.0.iter().map(term).collect::<Vec<_>>().join(" + "))
+        let terms: Vec<_> = self.0.iter().map(term).collect();
+        f.write_str(&if terms.is_empty() { "0".to_owned() } else { terms.join(" + ") })
     }
 }

@@ -1,32 +1,63 @@
-//! The tensor-core instructions as pictures: which lane holds which element. The layouts are those that `sim` uses.
+//! The tensor cores as pictures: which lane holds which element, and how tiles lie in memory. The layouts are those
+//! that `sim` uses.
 
+mod descriptors;
+mod export;
 mod formula;
-mod pictures;
+mod page;
+mod registers;
+mod swizzles;
+mod tensor_memory;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use page::{Cell, HUES, Page, Picture};
 
 use crate::arch::{SmVersion, Target, Variant};
 use crate::error::Diagnostic;
-use crate::ir::{Instruction, Operand, Operation, RegisterAllocator};
+use crate::ir::{Instruction, Operand, Operation, PtxType, RegisterAllocator};
 use crate::isa::{self, Opcode, OperandKind, OperandSpec};
-use crate::layout::{Fragment, Matrix};
-use crate::text::{counted, quoted};
+use crate::layout::swizzle::{DescriptorKind, MatrixDescriptor};
+use crate::layout::tensor_memory::pattern;
+use crate::tensor_core::tcgen05::Tcgen05Config;
+use crate::text::{did_you_mean, quoted};
 
-const FAMILIES: [&str; 4] = ["mma", "wmma.mma", "wgmma.mma_async", "tcgen05.mma"];
+const FAMILIES: [&str; 8] =
+    ["mma", "wmma.mma", "wgmma.mma_async", "tcgen05.mma", "ldmatrix", "stmatrix", "tcgen05.ld", "tcgen05.st"];
+const WGMMA: &str = "wgmma.fence.sync.aligned";
+const TCGEN05: &str = "tcgen05.fence::after_thread_sync";
 
-/// One matrix-product instruction.
+/// Something that has a page of pictures.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Shape(Opcode);
-
-/// One of its three matrices.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Grid {
-    pub(crate) name: &'static str,
-    /// Its layout, or why there is none to draw.
-    pub(crate) fragment: Result<Fragment, &'static str>,
+pub(crate) enum Shape {
+    Instruction(Opcode),
+    /// Of so many bytes.
+    Swizzle(u32),
+    MatrixDescriptor(u64),
+    InstructionDescriptor(u32),
+    TensorMemory,
 }
 
-/// Modifiers that change neither the shape nor a layout, and would only make the list longer.
-fn is_detail(word: &str) -> bool {
-    matches!(word, "satfinite" | "rn" | "rz" | "rm" | "rp" | "ashift" | "sp") || word.starts_with("collector")
+/// The pages that are not about one instruction. The descriptors are those of a 128 x 128 x 64 tile of `f16`.
+fn topics() -> impl Iterator<Item = Shape> {
+    let matrix = MatrixDescriptor { start: 1024, leading: 16, stride: 1024, pattern_offset: 0, swizzle: 128 };
+    let matrices =
+        [DescriptorKind::Wgmma, DescriptorKind::Tcgen05].map(|kind| Shape::MatrixDescriptor(matrix.bits(kind)));
+    let instruction = Tcgen05Config::new(128, 128, PtxType::F16, PtxType::F16, PtxType::F32).instruction_descriptor();
+    let swizzles = [128, 64, 32].map(Shape::Swizzle).into_iter();
+    swizzles.chain(matrices).chain(instruction.map(Shape::InstructionDescriptor)).chain([Shape::TensorMemory])
+}
+
+/// Modifiers that change neither the shape nor a layout, or only repeat it, and would only make the list longer.
+fn is_detail(opcode: Opcode, word: &str) -> bool {
+    match word {
+        // `mma.sp` is listed as `mma.sp::ordered_metadata`, which has replaced it.
+        "sp" => opcode.family() == "mma",
+        "satfinite" | "rn" | "rz" | "rm" | "rp" | "ashift" | "shared::cta" | "x8" | "x16" | "x32" | "x64" | "x128" => {
+            true
+        }
+        _ => word.starts_with("collector") || word.ends_with("pack::16b"),
+    }
 }
 
 /// Every shape that a chip has, with or without its `a` target.
@@ -36,37 +67,93 @@ pub(crate) fn on_chip(chip: SmVersion) -> Vec<Shape> {
     let opcodes = families.flat_map(|family| family.forms()).flat_map(|form| form.opcodes());
     let mut seen = rustc_hash::FxHashSet::default();
     let is_listed = |opcode: &Opcode| {
-        // `mma.sp` is listed as `mma.sp::ordered_metadata`, which has replaced it.
-        let has_detail =
-            opcode.modifiers().iter().any(|word| is_detail(word) && (*word != "sp" || opcode.family() == "mma"));
         let layouts: Vec<_> = opcode.modifiers().iter().filter(|word| matches!(**word, "row" | "col")).collect();
-        let is_usual = layouts.is_empty() || layouts == [&"row", &"col"];
+        let is_usual = (layouts.is_empty() || layouts == [&"row", &"col"])
+            && (opcode.has("shared") || !opcode.family().ends_with("matrix"));
         opcode.runs_on(specific)
-            && !has_detail
+            && !opcode.modifiers().iter().any(|word| is_detail(*opcode, word))
             && is_usual
             && opcode.undocumented().is_none()
             && seen.insert(opcode.name())
     };
-    opcodes.filter(is_listed).map(Shape).collect()
+    let topics = topics().filter(|topic| topic.needs().is_none_or(|spelling| specific.supports(spelling)));
+    topics.chain(opcodes.filter(is_listed).filter_map(Shape::of)).collect()
 }
 
 impl Shape {
+    /// The page that explains an instruction, if there is one.
     pub(crate) fn of(opcode: Opcode) -> Option<Self> {
-        FAMILIES.contains(&opcode.family()).then_some(Self(opcode))
+        match opcode.family() {
+            "ldmatrix" | "stmatrix" if !opcode.has("b16") => None,
+            "tcgen05.ld" if opcode.has("red") => None,
+            family if FAMILIES.contains(&family) => Some(Self::Instruction(opcode)),
+            "cp.async.bulk.tensor" => Some(Self::Swizzle(128)),
+            family => family.starts_with("tcgen05").then_some(Self::TensorMemory),
+        }
     }
 
-    pub(crate) fn named(spelling: &str) -> Result<Self, Diagnostic> {
-        let help = "`shapes` without a name lists them".to_owned();
-        Self::of(isa::instruction_forms(spelling)?[0])
-            .ok_or_else(|| Diagnostic::error(format!("{} is no matrix product", quoted(spelling))).help(help))
+    /// The same for a line of PTX, where a constant that looks like a matrix descriptor is decoded too.
+    pub(crate) fn at(operation: &Operation) -> Option<Self> {
+        let constants = operation.operands().iter().filter_map(Operand::integer).map(|bits| bits as u64);
+        let mut descriptors = constants.filter(|&bits| descriptors::is_plausible(bits));
+        Self::of(operation.opcode()).or_else(|| descriptors.next().map(Self::MatrixDescriptor))
     }
 
-    pub(crate) fn name(self) -> &'static str {
-        self.0.name()
+    /// A descriptor that is written as a number: of an instruction up to 32 bits, and otherwise of a matrix.
+    pub(crate) fn of_number(text: &str) -> Option<Self> {
+        let text = text.trim().trim_end_matches(['U', 'u']).to_lowercase().replace('_', "");
+        let bits = match text.strip_prefix("0x") {
+            Some(digits) => u64::from_str_radix(digits, 16).ok()?,
+            // Compilers print them in decimal, and signed. Short numbers are more likely part of a name.
+            None => text
+                .parse()
+                .ok()
+                .or_else(|| text.parse::<i64>().ok().map(|bits| bits as u64))
+                .filter(|&bits| bits >= 1 << 24)?,
+        };
+        Some(u32::try_from(bits).map_or(Self::MatrixDescriptor(bits), Self::InstructionDescriptor))
+    }
+
+    pub(crate) fn named(name: &str) -> Result<Self, Diagnostic> {
+        let topic = topics().find(|topic| topic.name().eq_ignore_ascii_case(name.trim()));
+        if let Some(shape) = topic.or_else(|| Self::of_number(name)) {
+            return Ok(shape);
+        }
+        let names: Vec<String> = topics().map(Self::name).collect();
+        let refusal = || {
+            let help = did_you_mean(name, names.iter().map(String::as_str));
+            let help = help.unwrap_or_else(|| "`shapes` without a name lists what has one".to_owned());
+            Diagnostic::error(format!("there is no picture of {}", quoted(name))).help(help)
+        };
+        let forms =
+            isa::instruction_forms(name).map_err(|problem| if name.contains('.') { problem } else { refusal() })?;
+        Self::of(forms[0]).ok_or_else(refusal)
+    }
+
+    pub(crate) fn name(self) -> String {
+        match self {
+            Self::Instruction(opcode) => opcode.name().to_owned(),
+            Self::Swizzle(bytes) => format!("swizzle-{bytes}-bytes"),
+            Self::MatrixDescriptor(_) if self.needs() == Some(WGMMA) => "wgmma-matrix-descriptor".into(),
+            Self::MatrixDescriptor(_) => "tcgen05-matrix-descriptor".into(),
+            Self::InstructionDescriptor(_) => "tcgen05-instruction-descriptor".into(),
+            Self::TensorMemory => "tensor-memory".into(),
+        }
+    }
+
+    /// An instruction that a target has exactly if the page applies to it.
+    fn needs(self) -> Option<&'static str> {
+        match self {
+            Self::Instruction(opcode) => Some(opcode.name()),
+            Self::Swizzle(_) => None,
+            Self::MatrixDescriptor(bits) if descriptors::kind(bits) == DescriptorKind::Wgmma => Some(WGMMA),
+            _ => Some(TCGEN05),
+        }
     }
 
     pub(crate) fn targets(self) -> String {
-        self.0.targets()
+        let forms = self.needs().and_then(|spelling| isa::instruction_forms(spelling).ok());
+        forms.map_or_else(|| "any target".to_owned(), |forms| forms[0].targets())
     }
 
     /// Whether its name has every word of the filter.
@@ -75,121 +162,37 @@ impl Shape {
         filter.to_lowercase().split_whitespace().all(|word| name.contains(word))
     }
 
-    pub(crate) fn grids(self) -> [Grid; 3] {
-        [("A", Matrix::A), ("B", Matrix::B), ("C", Matrix::Accumulator)].map(|(name, matrix)| {
-            let why_not = match self.0.family() {
-                "wmma.mma" => "the ISA leaves its layout unspecified, and it differs between chips",
-                "tcgen05.mma" if matrix == Matrix::Accumulator => "it is in tensor memory, not in registers",
-                "tcgen05.mma" => "it is in shared or tensor memory, and the instruction descriptor gives its size",
-                "wgmma.mma_async" if matrix == Matrix::B => "it is in shared memory, behind a descriptor",
-                _ => "this tool does not know its layout",
-            };
-            Grid { name, fragment: Fragment::of(self.0, matrix).ok_or(why_not) }
-        })
+    pub(crate) fn page(self) -> Page {
+        match self {
+            Self::Instruction(opcode) => match (opcode.family(), pattern(opcode)) {
+                (_, Some(pattern)) => registers::tensor_move(opcode, pattern),
+                ("ldmatrix" | "stmatrix", _) => registers::matrix_move(opcode),
+                ("tcgen05.mma", _) => tensor_memory::product(opcode),
+                _ => registers::product(opcode),
+            },
+            Self::Swizzle(bytes) => swizzles::page(bytes),
+            Self::MatrixDescriptor(bits) => descriptors::matrix(bits),
+            Self::InstructionDescriptor(bits) => descriptors::instruction(bits),
+            Self::TensorMemory => tensor_memory::page(),
+        }
     }
 
-    /// A line of PTX with fresh registers.
-    pub(crate) fn ptx(self) -> String {
+    /// For an instruction: a line of PTX with fresh registers, and the same as a call of the builder.
+    pub(crate) fn code(self) -> Option<[String; 2]> {
+        let Self::Instruction(opcode) = self else { return None };
         let mut registers = RegisterAllocator::new();
         let mut example = |spec: &OperandSpec| match (spec.kind(), spec.count()) {
             _ if spec.is_constant() => spec.lowest_constant().unwrap_or(0).into(),
-            (OperandKind::Address, _) => Operand::address(registers.alloc(crate::ir::PtxType::B32), 0),
+            (OperandKind::Address, _) => Operand::address(registers.alloc(PtxType::B32), 0),
             (_, Some(count)) => Operand::vector((0..count).map(|_| registers.alloc(spec.ty()))),
             (_, None) => registers.alloc(spec.ty()).into(),
         };
-        let operation = Operation::new(self.name(), self.0.operands().iter().map(&mut example).collect());
-        operation.map_or_else(|problem| problem.summary(), |operation| Instruction::from(operation).emit())
-    }
-
-    /// The same as a call of the builder.
-    pub(crate) fn rust(self) -> String {
-        let names = self.0.operands().iter().map(|spec| match spec.name() {
+        let operation = Operation::new(opcode.name(), opcode.operands().iter().map(&mut example).collect());
+        let ptx = operation.map_or_else(|problem| problem.summary(), |operation| Instruction::from(operation).emit());
+        let names = opcode.operands().iter().map(|spec| match spec.name() {
             name if spec.count().is_some() && name.len() == 1 => format!("{}_fragment", name.to_lowercase()),
             name => name.to_lowercase(),
         });
-        format!("b.emit(\"{}\", ({}));", self.name(), names.collect::<Vec<_>>().join(", "))
-    }
-}
-
-impl Grid {
-    /// "A: 16 x 16, 4 registers in each of 32 threads".
-    pub(crate) fn title(self) -> String {
-        match self.fragment {
-            Ok(fragment) => {
-                let ([rows, columns], registers) =
-                    (fragment.size(), counted(fragment.registers() as usize, "register"));
-                format!("{}: {rows} x {columns}, {registers} in each of {} threads", self.name, fragment.threads())
-            }
-            Err(why_not) => format!("{}: {why_not}", self.name),
-        }
-    }
-
-    /// Where one cell is kept.
-    pub(crate) fn describe_cell(self, [row, column]: [u32; 2]) -> Option<String> {
-        let fragment = self.fragment.ok()?;
-        let ((thread, element), bits) = (fragment.owner(row, column), fragment.element_bits());
-        let (register, first_bit) = (element * bits / bits.max(32), element * bits % bits.max(32));
-        let holder = if fragment.threads() > 32 {
-            format!("warp {}, lane {}", thread / 32, thread % 32)
-        } else {
-            format!("lane {thread}")
-        };
-        Some(format!(
-            "{}[{row}][{column}] is in {holder}: register {register}, bits {first_bit}-{}",
-            self.name,
-            first_bit + bits - 1
-        ))
-    }
-
-    /// The row and the column of element `i` of thread `t`.
-    pub(crate) fn formula(self) -> Option<String> {
-        let [row, column] = [0, 1].map(|axis| self.fragment.ok().map(|fragment| formula::Formula::new(fragment, axis)));
-        Some(format!("element i of thread t: row = {}, column = {}", row?, column?))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const F16: &str = "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32";
-
-    #[test]
-    fn a_cell_is_told_by_lane_register_and_bits() {
-        let [a, _, c] = Shape::named(F16).unwrap().grids();
-        assert_eq!(a.describe_cell([9, 3]).unwrap(), "A[9][3] is in lane 5: register 1, bits 16-31");
-        assert_eq!(
-            c.formula().unwrap(),
-            "element i of thread t: row = t / 4 + 8 * (i / 2), column = 2 * (t % 4) + i % 2"
-        );
-    }
-
-    #[test]
-    fn each_chip_lists_its_own_families() {
-        let has = |chip, filter| on_chip(chip).iter().any(|shape| shape.matches(filter));
-        assert_eq!(
-            [SmVersion::Sm80, SmVersion::Sm90, SmVersion::Sm100].map(|chip| has(chip, "wgmma")),
-            [false, true, false]
-        );
-        assert_eq!([SmVersion::Sm100, SmVersion::Sm120].map(|chip| has(chip, "tcgen05")), [true, false]);
-        assert_eq!([SmVersion::Sm75, SmVersion::Sm80].map(|chip| has(chip, "m16n8k16 BF16")), [false, true]);
-    }
-
-    #[test]
-    fn every_shape_has_a_line_of_ptx_and_true_formulas() {
-        for shape in [SmVersion::Sm90, SmVersion::Sm100, SmVersion::Sm120].into_iter().flat_map(on_chip) {
-            assert!(shape.ptx().starts_with(shape.name()), "{}", shape.ptx());
-            for fragment in shape.grids().into_iter().filter_map(|grid| grid.fragment.ok()) {
-                let formulas = [0, 1].map(|axis| formula::Formula::new(fragment, axis));
-                for (thread, element) in
-                    (0..fragment.threads()).step_by(3).flat_map(|t| (0..fragment.elements()).map(move |i| (t, i)))
-                {
-                    assert_eq!(
-                        formulas.each_ref().map(|formula| formula.at(thread, element)),
-                        fragment.cell(thread, element)
-                    );
-                }
-            }
-        }
+        Some([ptx, format!("b.emit(\"{}\", ({}));", opcode.name(), names.collect::<Vec<_>>().join(", "))])
     }
 }

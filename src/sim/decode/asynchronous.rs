@@ -5,9 +5,10 @@ use rustc_hash::FxHashSet;
 use super::{Decoder, Lowering};
 use crate::ir::{Operand, Operation, PtxFunction, Register};
 use crate::isa::Opcode;
+use crate::layout::tensor_memory::pattern;
 use crate::sim::exec::{
-    Arithmetic, Arrangement, BulkCopy, Described, Factor, GroupProduct, Left, Pattern, Remote, TensorLeft, TensorMove,
-    TensorOp, TensorProduct, Total,
+    Arithmetic, Arrangement, BulkCopy, Described, Factor, GroupProduct, Left, Remote, TensorLeft, TensorMove, TensorOp,
+    TensorProduct, Total,
 };
 use crate::sim::program::Detail;
 use crate::types::{MemorySpace, PtxType};
@@ -128,17 +129,10 @@ fn tensor_op(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
 
 fn tensor_move(decoder: &mut Decoder, operation: &Operation) -> Option<TensorMove> {
     let (opcode, stores) = (operation.opcode(), operation.opcode().family() == "tcgen05.st");
-    let pattern: Pattern = match opcode.which(&["32x32b", "16x64b", "16x128b", "16x256b", "16x32bx2"])? {
-        "32x32b" => |lane, register| [lane, register],
-        "16x64b" => |lane, register| [lane / 4 + lane % 2 * 8, register * 2 + lane / 2 % 2],
-        "16x128b" => |lane, register| [lane / 4 + register % 2 * 8, register / 2 * 4 + lane % 4],
-        "16x256b" => |lane, register| [lane / 4 + register / 2 % 2 * 8, register / 4 * 8 + lane % 4 * 2 + register % 2],
-        _ => |lane, register| [lane % 16, register],
-    };
     Some(TensorMove {
         address: decoder.pointer(operation, "address")?,
         rows: if stores { decoder.input_rows(operation, "a")? } else { decoder.output_rows(operation)? },
-        pattern,
+        pattern: pattern(opcode)?,
         split: operation.operand("split").and_then(Operand::integer).unwrap_or(0) as u32,
         packs: opcode.which(&["pack::16b", "unpack::16b"]).is_some(),
         stores,

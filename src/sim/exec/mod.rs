@@ -33,7 +33,7 @@ pub(super) use fragments::{MatrixMove, Tile};
 pub(super) use mbarrier::{Mbarrier, MbarrierAction};
 pub(super) use product::{Arithmetic, Arrangement, Factor, Product, Scales, Total};
 pub(super) use state::{ClusterState, Warp};
-pub(super) use tensor_memory::{Pattern, TensorMove, TensorOp};
+pub(super) use tensor_memory::{TensorMove, TensorOp};
 pub(super) use tensor_product::{TensorLeft, TensorProduct};
 pub(super) use trace::Watched;
 pub(super) use wgmma::{Described, GroupProduct, Left};

@@ -9,6 +9,7 @@ use super::place::{Place, Request};
 use super::{ClusterState, Executor};
 use crate::isa::Access;
 use crate::layout::swizzle::MatrixDescriptor;
+use crate::layout::tensor_memory::Pattern;
 use crate::sim::fault::{Fault, FaultKind, Step};
 use crate::sim::grid::Machine;
 use crate::sim::lanes::{self, ALL, Slot};
@@ -17,9 +18,6 @@ use crate::sim::program::{Pointer, Value};
 use crate::sim::race::{Accessor, Agent, Footprint, Role};
 
 const ALLOCATION_UNIT: u32 = 32;
-
-/// Which cell, counted from the address, a lane's register of `tcgen05.ld` or `tcgen05.st` is.
-pub(in crate::sim) type Pattern = fn(lane: u32, register: u32) -> [u32; 2];
 
 #[derive(Debug)]
 pub(in crate::sim) struct TensorMove {

@@ -5,6 +5,7 @@ use super::number::{Number, Sums, scale_factor};
 use super::product::Arithmetic;
 use super::wgmma::Described;
 use crate::isa::Opcode;
+use crate::layout::tensor_memory::lane_of_row;
 use crate::sim::fault::{FaultKind, Step};
 use crate::sim::lanes::{self, Slot};
 use crate::sim::program::{Pointer, Value};
@@ -80,9 +81,8 @@ impl Form {
         Ok(Self { shape: [m, n, 256 / inputs[0].bits() as usize], inputs, total, ..form })
     }
 
-    /// With 64 rows, a matrix uses 16 lanes of every 32.
     fn lane_of(&self, row: usize) -> u32 {
-        (if self.shape[0] == 64 { row / 16 * 32 + row % 16 } else { row }) as u32
+        lane_of_row(self.shape[0] as u32, row as u32)
     }
 }
 

@@ -10,6 +10,7 @@ mod symbols;
 pub(super) use global::{Allocation, Global};
 pub(super) use symbols::{Symbols, identity};
 
+pub(super) use crate::layout::tensor_memory::{COLUMNS as TENSOR_COLUMNS, LANES as TENSOR_LANES};
 use crate::types::MemorySpace;
 
 pub(super) const SHARED_WINDOW: u32 = 0x10;
@@ -25,9 +26,6 @@ pub(super) const WINDOW_STEP: u32 = 0x10;
 pub(super) const SHARED_START: u32 = 1024;
 /// The top byte of a shared address is 0 for the thread's own block, and otherwise one more than a block's rank.
 pub(super) const RANK_SHIFT: u32 = 24;
-pub(super) const TENSOR_LANES: u32 = 128;
-/// Each has 32 bits.
-pub(super) const TENSOR_COLUMNS: u32 = 512;
 pub(super) const LOCAL_START: u32 = 4096;
 /// Bytes of local memory and call stack for each thread.
 pub(super) const MAX_STACK_BYTES: usize = 512 << 10;

@@ -7,13 +7,13 @@ use super::{GemmPath, GemmTemplate};
 use crate::arch::{SmVersion, WARP_SIZE};
 use crate::builder::{BodyBuilder, Pointer, addr};
 use crate::ir::{CmpOp, Operand, PtxType, Register};
+use crate::layout::tensor_memory::{COLUMNS, LANES};
 use crate::templates::DType;
 use crate::templates::parts::tma_pipeline::{MBARRIER_BYTES, wait};
 use crate::templates::parts::{Spread, Staging, Sums, Team, TmaPipeline, TmaTile, div_rem};
 use crate::tensor_core::tcgen05::Tcgen05Config;
 use crate::text::counted;
 
-const TENSOR_LANES: u32 = 128;
 const LEAST_ALLOCATION: u32 = 32;
 /// The columns that a warp takes out of tensor memory at a time.
 const LOADED_COLUMNS: std::ops::RangeInclusive<u32> = 8..=32;
@@ -39,7 +39,7 @@ struct Kernel {
 pub(super) fn plan(gemm: &GemmTemplate, sm: SmVersion) -> Result<Plan, Obstacle> {
     let (groups, step) = (outline::warpgroups(gemm, GemmPath::Tcgen05)?, gemm.k_step(GemmPath::Tcgen05)?);
     let (shape @ [m, n], columns) =
-        ([gemm.tile_m.min(TENSOR_LANES), gemm.tile_n], (gemm.tile_n / groups).min(*LOADED_COLUMNS.end()));
+        ([gemm.tile_m.min(LANES), gemm.tile_n], (gemm.tile_n / groups).min(*LOADED_COLUMNS.end()));
     if !LOADED_COLUMNS.contains(&columns) {
         return Err(("warps_n", format!("each warpgroup would get {columns} columns, and tcgen05 needs 8")));
     }
@@ -63,7 +63,7 @@ pub(super) fn plan(gemm: &GemmTemplate, sm: SmVersion) -> Result<Plan, Obstacle>
         method: format!("tcgen05.mma m{m}n{n}k{step}, {} of TMA", counted(gemm.stages as usize, "stage")),
         notes: vec![
             format!("One warp starts the copies, one the products, and {} write C.", gemm.warps()),
-            format!("A block takes {allocation} of the 512 columns of its SM's tensor memory."),
+            format!("A block takes {allocation} of the {COLUMNS} columns of its SM's tensor memory."),
         ],
         body: Box::new(move |b| kernel.body(b)),
     })

@@ -1,0 +1,157 @@
+//! Descriptors, field by field.
+
+use super::page::{Cell, Grid, HUES, Page, Picture};
+use crate::layout::swizzle::{CHUNK_BYTES, DescriptorKind, MatrixDescriptor};
+use crate::semantics::ones;
+
+/// Only a descriptor of `tcgen05` has this bit.
+const TCGEN05_BIT: u32 = 46;
+
+pub(super) fn kind(bits: u64) -> DescriptorKind {
+    if bits >> TCGEN05_BIT & 1 == 1 { DescriptorKind::Tcgen05 } else { DescriptorKind::Wgmma }
+}
+
+/// Whether a constant has a descriptor's fields and no others, with a stride that steps over whole lines of banks.
+pub(super) fn is_plausible(bits: u64) -> bool {
+    let descriptor = MatrixDescriptor::of_wgmma(bits);
+    descriptor.bits(kind(bits)) == bits && descriptor.stride > 0 && descriptor.stride.is_multiple_of(128)
+}
+
+/// Takes fields out of a number, and keeps track of the bits that none has claimed.
+struct Fields {
+    bits: u64,
+    unclaimed: u64,
+    lines: Vec<String>,
+}
+
+impl Fields {
+    fn new(bits: u64, heading: String) -> Self {
+        Self { bits, unclaimed: bits, lines: vec![heading] }
+    }
+
+    fn add(&mut self, [first, last]: [u32; 2], name: &str, meaning: impl FnOnce(u32) -> String) {
+        let (mask, range) = (
+            ones(last - first + 1),
+            if first == last { format!("bit  {first}") } else { format!("bits {first}-{last}") },
+        );
+        let value = (self.bits >> first & mask) as u32;
+        self.unclaimed &= !(mask << first);
+        self.lines.push(format!("{range:<10}  {name:<15}{value:>5}  {}", meaning(value)));
+    }
+
+    fn finish(mut self) -> Vec<String> {
+        let stray = (self.unclaimed != 0)
+            .then(|| format!("The bits {:#x} belong to no field, and should be 0.", self.unclaimed));
+        self.lines.extend(stray);
+        self.lines
+    }
+}
+
+fn one_of(names: &'static [&'static str]) -> impl Fn(u32) -> String {
+    move |value| (*names.get(value as usize).filter(|name| !name.is_empty()).unwrap_or(&"not defined")).to_owned()
+}
+
+/// The address of each chunk that one instruction reads of the first 16 rows.
+struct Addresses {
+    descriptor: MatrixDescriptor,
+    along_k: bool,
+}
+
+impl Addresses {
+    fn at(&self, [line, chunk]: [u32; 2]) -> u32 {
+        if self.along_k { self.descriptor.k_major(line, chunk) } else { self.descriptor.mn_major(line, chunk) }
+    }
+}
+
+impl Picture for Addresses {
+    fn size(&self) -> [u32; 2] {
+        [16, if self.along_k { 2 } else { 8 }]
+    }
+
+    fn label_width(&self) -> usize {
+        let [rows, columns] = self.size();
+        (0..rows * columns)
+            .map(|index| self.at([index / columns, index % columns]).to_string().len())
+            .max()
+            .unwrap_or(1)
+    }
+
+    fn cell(&self, at: [u32; 2]) -> Option<Cell> {
+        let address = self.at(at);
+        Some(Cell { label: address.to_string(), group: at[1], hue: address / CHUNK_BYTES % HUES })
+    }
+
+    fn describe(&self, at @ [line, chunk]: [u32; 2]) -> String {
+        let (address, first) = (self.at(at), chunk * CHUNK_BYTES);
+        let (line, axis) = if self.along_k { (format!("row {line}"), "K") } else { (format!("k = {line}"), "M or N") };
+        let bank = address / 4 % 32;
+        format!(
+            "Of {line}, bytes {first}-{} along {axis} are at byte {address}, in banks {bank}-{}",
+            first + 15,
+            bank + 3
+        )
+    }
+
+    fn heading(&self, axis: usize, index: u32) -> Option<String> {
+        Some(match (axis, self.along_k) {
+            (0, true) => format!("row {index}"),
+            (0, false) => format!("k {index}"),
+            _ => format!("+{}", index * CHUNK_BYTES),
+        })
+    }
+}
+
+pub(super) fn matrix(bits: u64) -> Page {
+    let is_tcgen05 = kind(bits) == DescriptorKind::Tcgen05;
+    let reader = if is_tcgen05 { "tcgen05" } else { "wgmma" };
+    let mut fields = Fields::new(bits, format!("{bits:#018x} as a matrix descriptor of {reader}:"));
+    let bytes = |chunks: u32| format!("x 16 = {} bytes", chunks * CHUNK_BYTES);
+    fields.add([0, 13], "start address", bytes);
+    fields.add([16, 29], "leading offset", bytes);
+    fields.add([32, 45], "stride offset", bytes);
+    if is_tcgen05 {
+        fields.add([TCGEN05_BIT, 48], "version", one_of(&["", "tcgen05"]));
+    }
+    fields.add([49, 51], "base offset", |lines| format!("the swizzle starts {} bytes off its period", lines * 128));
+    if is_tcgen05 {
+        fields.add([52, 52], "leading mode", one_of(&["an offset", "an address"]));
+        fields.add(
+            [61, 63],
+            "swizzle",
+            one_of(&["none", "128 bytes, in units of 32", "128 bytes", "", "64 bytes", "", "32 bytes"]),
+        );
+    } else {
+        fields.add([62, 63], "swizzle", one_of(&["none", "128 bytes", "64 bytes", "32 bytes"]));
+    }
+    let descriptor =
+        if is_tcgen05 { MatrixDescriptor::of_tcgen05(bits) } else { Some(MatrixDescriptor::of_wgmma(bits)) };
+    let grid = |(name, along_k)| match descriptor {
+        Some(descriptor) => Grid::new(format!("{name}: byte addresses"), Addresses { descriptor, along_k }),
+        None => Grid::missing(name, "this tool does not know this mode's layout"),
+    };
+    let grids = [("Along K", true), ("Transposed, along M or N", false)].map(grid).into();
+    Page { notes: fields.finish(), grids, is_product: false }
+}
+
+pub(super) fn instruction(bits: u32) -> Page {
+    const INPUTS: &[&str] = &["f16, e4m3 or u8, by kind", "bf16, e5m2 or s8, by kind", "tf32", "e2m3", "e3m2", "e2m1"];
+    let heading = format!("{bits:#010x} as the instruction descriptor of a tcgen05.mma without block scales:");
+    let (mut fields, flag) = (Fields::new(bits.into(), heading), one_of(&["no", "yes"]));
+    fields.add([0, 1], "selector", |_| "of the metadata, if A is sparse".into());
+    fields.add([2, 2], "sparse", &flag);
+    fields.add([3, 3], "saturate", &flag);
+    fields.add([4, 5], "type of D", one_of(&["f16", "f32", "s32"]));
+    fields.add([7, 9], "type of A", one_of(INPUTS));
+    fields.add([10, 12], "type of B", one_of(INPUTS));
+    for (bit, name) in (13..).zip(["negate A", "negate B", "transpose A", "transpose B"]) {
+        fields.add([bit, bit], name, &flag);
+    }
+    fields.add([17, 22], "N", |eighth| format!("x 8 = {}", eighth * 8));
+    fields.add([24, 28], "M", |sixteenth| format!("x 16 = {}", sixteenth * 16));
+    fields.add(
+        [30, 31],
+        "shift of B",
+        one_of(&["none", "up to 8, with .ws", "up to 16, with .ws", "up to 32, with .ws"]),
+    );
+    Page { notes: fields.finish(), ..Page::default() }
+}
