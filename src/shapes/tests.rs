@@ -77,7 +77,9 @@ fn descriptors_are_decoded_as_compilers_print_them() {
     has("0x4000004000004000", "The bits 0x4000 belong to no field, and should be 0.");
     let config = Tcgen05Config::new(64, 72, PtxType::BF16, PtxType::BF16, PtxType::F32).transposed(false, true);
     let number = config.instruction_descriptor().unwrap().to_string();
-    ["bits 17-22 N 9 x 8 = 72", "bits 24-28 M 4 x 16 = 64", "bit 16 transpose B 1 yes"].into_iter().for_each(|line| has(&number, line));
+    ["bits 17-22 N 9 x 8 = 72", "bits 24-28 M 4 x 16 = 64", "bit 16 transpose B 1 yes"]
+        .into_iter()
+        .for_each(|line| has(&number, line));
     assert!(Shape::named("swizle-64-bytes").unwrap_err().summary().contains("swizzle-64-bytes"));
 }
 

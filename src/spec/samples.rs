@@ -25,7 +25,16 @@ samples!(
     "norm.toml",
     "scan.toml",
     "gemm.toml",
-    "attention.toml"
+    "attention.toml",
+    "lesson-1-coalescing.toml",
+    "lesson-2-banks.toml",
+    "lesson-3-vectors.toml",
+    "lesson-4-registers.toml",
+    "lesson-5-fragments.toml",
+    "lesson-6-pipeline.toml",
+    "lesson-7-narrow-types.toml",
+    "lesson-8-wgmma.toml",
+    "lesson-9-tcgen05.toml"
 );
 
 impl Sample {

@@ -11,11 +11,23 @@ use crate::ir::{CmpOp, PtxType, Register};
 
 const BANK_BYTES: u32 = 4;
 
+choices! {
+    /// The way from the input to the output.
+    TransposeRoute {
+        /// Through a tile in shared memory, so that both sides are accessed along their rows.
+        Shared = "shared",
+        /// Through a register only, so that the stores go down a column.
+        Direct = "direct",
+    }
+}
+
 template! {
     /// A tiled transpose: the classic lesson in bank conflicts.
     TransposeTemplate {
         /// The kernel's name.
         name: String = "transpose".into(), Name;
+        /// direct leaves out shared memory, and so wastes most of each sector that it stores.
+        route: TransposeRoute = TransposeRoute::Shared, Choice(TransposeRoute::NAMES);
         /// How the tile lies in shared memory. With plain, a column falls into one bank.
         shared_layout: SharedLayout = SharedLayout::Padded, Choice(SharedLayout::NAMES);
         /// The type of the elements.
@@ -34,10 +46,12 @@ template! {
 impl Template for TransposeTemplate {
     fn kernel(&self, target: TargetChoice) -> Result<Kernel, PtxGenError> {
         let Self { dtype, tile, shared_layout, .. } = *self;
+        let is_direct = self.route == TransposeRoute::Direct;
+        let place = if is_direct { "as it stores it".to_owned() } else { format!("in {shared_layout} shared memory") };
         let mut guide = LaunchGuide::new(
             &self.name,
             "output[c, r] = input[r, c]".into(),
-            format!("Each block turns one {tile} x {tile} tile in {shared_layout} shared memory."),
+            format!("Each block turns one {tile} x {tile} tile {place}."),
             self.warps * WARP_SIZE,
             format!("ceil(rows / {tile}) * ceil(cols / {tile})"),
         );
@@ -48,7 +62,7 @@ impl Template for TransposeTemplate {
         let (template, elements) = (self.clone(), (tile * self.pitch()) as usize);
         guide.build(
             target.sm(),
-            |kernel| kernel.shared_mem("tile", dtype.stored(), elements),
+            |kernel| if is_direct { kernel } else { kernel.shared_mem("tile", dtype.stored(), elements) },
             move |b| template.body(b),
         )
     }
@@ -78,13 +92,34 @@ impl TransposeTemplate {
 
     fn body(&self, b: &mut BodyBuilder) {
         b.phase("Arguments, and this block's tile");
-        let (input, output, tile) = (b.global_param("input"), b.global_param("output"), b.address_of("tile"));
+        let (input, output) = (b.global_param("input"), b.global_param("output"));
         let (rows, cols) = (b.load_param_u32("rows"), b.load_param_u32("cols"));
         let [first_row, first_col] = tile_origin(b, cols, [self.tile; 2]);
         let thread = b.thread_id_x();
         let (place, bits) = (div_rem(b, thread, WARP_SIZE), self.dtype.stored().untyped());
 
+        if self.route == TransposeRoute::Direct {
+            b.phase("Copy rows of the input into columns of the output");
+            self.for_each_element(
+                b,
+                place,
+                input,
+                [first_row, first_col],
+                [rows, cols],
+                |b, from, exists, line, along| {
+                    let (row, column) = (b.add(first_row, line), b.add(first_col, along));
+                    let (above, top) =
+                        (b.ptx("mul.wide.u32", [column, rows]), b.index(output, row, self.dtype.bytes()));
+                    let (to, value) = (b.index(top, above, self.dtype.bytes()), b.mov(bits, 0));
+                    b.when(exists, |b| b.load_into(&[value], from));
+                    b.when(exists, |b| b.store(to, value));
+                },
+            );
+            return b.ret();
+        }
+
         b.phase("Copy rows of the input into rows of the tile");
+        let tile = b.address_of("tile");
         self.for_each_element(
             b,
             place,

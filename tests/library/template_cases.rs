@@ -86,6 +86,7 @@ pub const TEMPLATES: [(&str, &[(&str, &str)]); 8] = [
         &[
             ("shared_layout", LAYOUTS),
             ("dtype", FLOATS),
+            ("route", "shared shared direct"),
             ("tile", "32 64"),
             ("warps", "2 8 32"),
             ("rows", EXTENTS),

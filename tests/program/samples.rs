@@ -1,5 +1,7 @@
 //! The files in `samples/`.
 
+mod lessons;
+
 use oxiptx::SmVersion;
 
 use crate::{call, ptxas};
