@@ -63,7 +63,7 @@ impl Step {
     }
 
     fn peak(&self) -> usize {
-        analyze_register_pressure(self.program.function().unwrap()).peak_live as usize
+        analyze_register_pressure(self.program.function().unwrap()).peak as usize
     }
 
     fn has(&self, text: &str) -> bool {
@@ -144,11 +144,11 @@ fn fragments() {
 #[test]
 fn pipeline() {
     let lesson = Lesson::open("6-pipeline");
-    let one = lesson.says("One stage is 32 KB").says("(cp.async.wait_all)").with("");
+    let one = lesson.says("A stage is 32 KB (the block has 34").says("(cp.async.wait_all)").with("");
     let three = lesson.says("96 KB. The wait is now cp.async.wait_group 1").with("stages=3");
     assert!(one.has("cp.async.wait_all") && three.has("cp.async.wait_group 1;"));
     lesson.says("one barrier instead of two");
-    assert_eq!([&one, &three].map(|step| (step.shared() / 1024, step.in_loop("bar.sync"))), [(32, 2), (96, 1)]);
+    assert_eq!([&one, &three].map(|step| (step.shared() / 1024, step.in_loop("bar.sync"))), [(34, 2), (96, 1)]);
     assert!(
         lesson.says("sm_86 has 99 KB. On sm_80 it fits").load("stages=4").err().unwrap().contains("sm_86 has 99 KB")
     );
