@@ -135,7 +135,7 @@ fn draw_picture(
         let cell = picture.cell(at);
         let label = cell.as_ref().map_or("·", |cell| &cell.label);
         let is_cursor = index == browser.grid && at == browser.cell;
-        let text = if is_cursor { format!("▸{label:>0$}", width - 1) } else { format!("{label:>width$}") };
+        let text = format!("{:>width$}", if is_cursor { format!("▸{label}") } else { label.to_owned() });
         let span = text.fg(cell.as_ref().map_or(theme.dim, |cell| colours[cell.hue as usize]));
         match cell {
             _ if is_source && at[index] == browser.cell[index] => span.bg(theme.selection).underlined(),

@@ -146,3 +146,33 @@ fn taking_out_any_one_wait_is_reported() {
         }
     }
 }
+
+/// The figures are those that CuTe, of NVIDIA's CUTLASS, makes for the same tiles of B. So they do not rest on our
+/// simulator's reading of the ISA. Where a tile is one panel, its leading offset is never used, and CuTe leaves it 0.
+#[test]
+fn descriptors_and_their_steps_along_k_are_those_of_cute() {
+    const LEADING: u64 = 0x3fff << 16;
+    for (set, wanted, step) in [
+        ("layout_b=col tile_k=128", 0x4000_0040_0001_0000_u64, 2),
+        ("layout_b=col tile_k=32", 0x8000_0020_0001_0000, 2),
+        ("layout_b=col shared_layout=plain", 0x0000_0008_0080_0000, 256),
+        ("tile_n=128", 0x4000_0040_0100_0000, 128),
+        ("tile_n=32", 0x8000_0020_0000_0000, 64),
+        ("tile_n=16", 0xc000_0010_0000_0000, 32),
+        ("shared_layout=plain", 0x0000_0020_0008_0000, 16),
+    ] {
+        for (sm, version) in [(Sm90, 0), (Sm100, 1 << 46)] {
+            let program = generate("gemm", sm, &settings(set)).unwrap();
+            let constants = |name: &str| {
+                let named = program.function().unwrap().operations().filter(|it| it.opcode().name() == name);
+                named.filter_map(|it| it.operands()[2].integer()).map(|bits| bits as u64).collect::<Vec<_>>()
+            };
+            let used = if wanted & LEADING == 0 { !LEADING } else { u64::MAX };
+            assert_eq!(
+                (constants("or.b64")[1] & used, constants("add.u64")[0]),
+                (wanted | version, step),
+                "{set} on {sm}"
+            );
+        }
+    }
+}
