@@ -3,8 +3,8 @@
 //! A register is live where a write of it can reach and a read of it can be reached. Requiring the write keeps a
 //! register that is first set under a guard from counting as live all the way back to the entry.
 
-use crate::ir::{ControlFlow, Parameter, PtxFunction, Register};
-use crate::isa::Direction;
+use crate::ir::{BasicBlock, ControlFlow, Parameter, PtxFunction, Register};
+use crate::isa::{Direction, Effect};
 
 pub(super) struct Liveness<'a> {
     function: &'a PtxFunction,
@@ -12,6 +12,8 @@ pub(super) struct Liveness<'a> {
     live_out: Vec<Vec<Register>>,
     live_in: Vec<Vec<Register>>,
 }
+
+pub(super) type Visitor<'a> = &'a mut dyn FnMut(Register, Direction);
 
 /// The blocks in which one register appears.
 #[derive(Clone, Default)]
@@ -42,43 +44,16 @@ fn registers_of(parameters: &[Parameter]) -> impl Iterator<Item = Register> {
         .filter_map(|parameter| if let Parameter::Register(register) = parameter { Some(*register) } else { None })
 }
 
+/// A guarded `ret` leaves the function although its block has a successor.
+fn may_return(function: &PtxFunction, block: &BasicBlock) -> bool {
+    block.successors.is_empty() || block.terminator(function).is_some_and(|last| last.opcode().effect() == Effect::Exit)
+}
+
 impl<'a> Liveness<'a> {
-    /// Follows each register on its own, so the work is in proportion to the sizes of the live ranges.
     pub(super) fn new(function: &'a PtxFunction) -> Self {
         let flow = ControlFlow::new(function);
-        let (blocks, appearances) = (&flow.blocks, appearances(function, &flow));
-        let (mut live_in, mut live_out) = (vec![Vec::new(); blocks.len()], vec![Vec::new(); blocks.len()]);
-        let [mut kills, mut needed, mut reached, mut leaves] = [(); 4].map(|()| vec![usize::MAX; blocks.len()]);
-        let arguments: Vec<Register> = registers_of(&function.signature.parameters).collect();
-        for (register, seen) in function.registers.iter().zip(appearances) {
-            let mark = |marks: &mut [usize], block: usize| {
-                std::mem::replace(&mut marks[block], register.index()) != register.index()
-            };
-            seen.overwritten.iter().for_each(|&block| _ = mark(&mut kills, block));
-            let mut pending = seen.exposed;
-            while let Some(block) = pending.pop() {
-                if mark(&mut needed, block) {
-                    pending
-                        .extend(blocks[block].predecessors.iter().filter(|&&before| kills[before] != register.index()));
-                }
-            }
-            pending = seen.written;
-            if arguments.contains(&register) && mark(&mut reached, 0) {
-                live_in[0].push(register);
-                pending.push(0);
-            }
-            while let Some(block) = pending.pop() {
-                for &next in blocks[block].successors.iter().filter(|&&next| needed[next] == register.index()) {
-                    if mark(&mut leaves, block) {
-                        live_out[block].push(register);
-                    }
-                    if mark(&mut reached, next) {
-                        live_in[next].push(register);
-                        pending.push(next);
-                    }
-                }
-            }
-        }
+        let uses = |index: usize, visit: Visitor| function.body[index].for_each_register(visit);
+        let [live_in, live_out] = live_at_edges(function, &flow, uses);
         Self { function, flow, live_out, live_in }
     }
 
@@ -102,7 +77,7 @@ impl<'a> Liveness<'a> {
                     visit(if to { Step::Enters(register) } else { Step::Leaves(register) });
                 }
             };
-            let results = registers_of(&self.function.signature.results).filter(|_| block.successors.is_empty());
+            let results = registers_of(&self.function.signature.results).filter(|_| may_return(self.function, block));
             touched.extend(self.live_out[number].iter().copied().chain(results));
             touched.iter().for_each(|&register| set(register, true, &mut visit));
             for index in block.statements.clone().rev().filter(|&index| self.function.body[index].is_instruction()) {
@@ -127,7 +102,50 @@ impl<'a> Liveness<'a> {
     }
 }
 
-fn appearances(function: &PtxFunction, flow: &ControlFlow) -> Vec<Appearances> {
+/// What is live into and out of each block, if `uses` gives the registers of each statement.
+///
+/// It follows each register on its own, so the work is in proportion to the sizes of the live ranges.
+pub(super) fn live_at_edges(
+    function: &PtxFunction,
+    flow: &ControlFlow,
+    uses: impl Fn(usize, Visitor),
+) -> [Vec<Vec<Register>>; 2] {
+    let (blocks, appearances) = (&flow.blocks, appearances(function, flow, uses));
+    let (mut live_in, mut live_out) = (vec![Vec::new(); blocks.len()], vec![Vec::new(); blocks.len()]);
+    let [mut kills, mut needed, mut reached, mut leaves] = [(); 4].map(|()| vec![usize::MAX; blocks.len()]);
+    let arguments: Vec<Register> = registers_of(&function.signature.parameters).collect();
+    for (register, seen) in function.registers.iter().zip(appearances) {
+        let mark = |marks: &mut [usize], block: usize| {
+            std::mem::replace(&mut marks[block], register.index()) != register.index()
+        };
+        seen.overwritten.iter().for_each(|&block| _ = mark(&mut kills, block));
+        let mut pending = seen.exposed;
+        while let Some(block) = pending.pop() {
+            if mark(&mut needed, block) {
+                pending.extend(blocks[block].predecessors.iter().filter(|&&before| kills[before] != register.index()));
+            }
+        }
+        pending = seen.written;
+        if arguments.contains(&register) && mark(&mut reached, 0) {
+            live_in[0].push(register);
+            pending.push(0);
+        }
+        while let Some(block) = pending.pop() {
+            for &next in blocks[block].successors.iter().filter(|&&next| needed[next] == register.index()) {
+                if mark(&mut leaves, block) {
+                    live_out[block].push(register);
+                }
+                if mark(&mut reached, next) {
+                    live_in[next].push(register);
+                    pending.push(next);
+                }
+            }
+        }
+    }
+    [live_in, live_out]
+}
+
+fn appearances(function: &PtxFunction, flow: &ControlFlow, uses: impl Fn(usize, Visitor)) -> Vec<Appearances> {
     let mut all = vec![Appearances::default(); function.registers.len()];
     for (number, block) in flow.blocks.iter().enumerate() {
         let read = |seen: &mut Appearances| {
@@ -135,13 +153,13 @@ fn appearances(function: &PtxFunction, flow: &ControlFlow) -> Vec<Appearances> {
                 note(&mut seen.exposed, number);
             }
         };
-        for statement in &function.body[block.statements.clone()] {
-            statement.for_each_register(|register, direction| {
+        for index in block.statements.clone() {
+            uses(index, &mut |register, direction| {
                 if direction != Direction::Write {
                     read(&mut all[register.index()]);
                 }
             });
-            statement.for_each_register(|register, direction| {
+            uses(index, &mut |register, direction| {
                 let seen = &mut all[register.index()];
                 if direction != Direction::Read {
                     note(&mut seen.written, number);
@@ -151,7 +169,7 @@ fn appearances(function: &PtxFunction, flow: &ControlFlow) -> Vec<Appearances> {
                 }
             });
         }
-        if block.successors.is_empty() {
+        if may_return(function, block) {
             registers_of(&function.signature.results).for_each(|register| read(&mut all[register.index()]));
         }
     }

@@ -19,7 +19,7 @@ pub(crate) use {
 };
 
 use crate::analysis::bank_conflict::{BankConflictReport, analyze_for_block};
-use crate::analysis::register_pressure::{RegisterPressureReport, analyze_register_pressure};
+use crate::analysis::register_pressure::{RegisterPressureReport, analyze_registers};
 use crate::analysis::schedule::{ScheduleReport, analyze_schedule};
 use crate::arch::{SmVersion, Variant};
 use crate::ir::{DirectiveKind, PtxFunction, StatementKind, reachable};
@@ -87,7 +87,10 @@ impl Report {
             chip: program.chip.plain(),
             entry: function.name.clone(),
             launch: program.guide.clone(),
-            registers: Registers { pressure: analyze_register_pressure(function), ..Registers::default() },
+            registers: Registers {
+                pressure: analyze_registers(&program.module, function, program.chip),
+                ..Registers::default()
+            },
             shared_bytes: program.module.static_shared_bytes(function).saturating_add(dynamic_shared.into()),
             has_unsized_shared: !program.has_launch()
                 && program.module.variables().any(|variable| variable.is_dynamic_shared()),

@@ -1,0 +1,110 @@
+//! From a function's demand to the number that ptxas settles on.
+//!
+//! ptxas hoists loads and unrolls loops for as long as that costs no resident block. So it uses what the eager order
+//! wants if that is little, and otherwise stops somewhere below the next step of occupancy.
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use super::demand::{Demand, demand};
+use crate::analysis::occupancy::{BlockResources, analyze_occupancy};
+use crate::arch::{MAX_REGISTERS_PER_THREAD, MAX_THREADS_PER_BLOCK, SmVersion};
+use crate::ir::{DirectiveKind, PtxFunction, PtxModule, reachable};
+
+/// The stack pointer, the two that ptxas counts beyond the highest it uses, and a temporary.
+const RESERVED: u32 = 4;
+/// Pairs and vectors must be aligned, which leaves about one register in so many empty, and one at least.
+const REGISTERS_PER_GAP: u32 = 8;
+/// Without launch bounds, ptxas behaves as if a block had one warp for each scheduler.
+const ASSUMED_THREADS: u32 = 128;
+/// ptxas raises a lower `.maxnreg` to this.
+const LOWEST_LIMIT: u32 = 24;
+/// The registers needed, in eighths of the limit, from which on some kernels spill, and nearly all do.
+const SOME_SPILL: u32 = 7;
+const MOST_SPILL: u32 = 10;
+
+/// Whether ptxas will have to spill, as far as the estimate can tell.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum SpillRisk {
+    /// The live values fit with room to spare.
+    #[default]
+    Unlikely,
+    /// They are closer to the limit than the estimate's error.
+    Possible,
+    /// They are well beyond it.
+    Likely,
+}
+
+pub(super) struct Estimate {
+    pub(super) registers: u32,
+    pub(super) needed: u32,
+    pub(super) limit: u32,
+    pub(super) limit_set_by: Option<String>,
+    pub(super) spills: SpillRisk,
+}
+
+pub(super) fn estimate(module: &PtxModule, function: &PtxFunction, chip: SmVersion) -> Estimate {
+    let mut callees = FxHashMap::default();
+    for callee in reachable(&module.functions_by_name(), function)[1..].iter().rev().filter(|it| it.is_defined) {
+        callees.insert(callee.name.as_str(), demand(callee, chip, &callees).least);
+    }
+    let Demand { least, eager } = demand(function, chip, &callees);
+    let (limit, limit_set_by) = limit(function, chip);
+    let needed = least + RESERVED;
+    // From Hopper on, arguments reach most instructions through a register.
+    let wanted = eager + eager / REGISTERS_PER_GAP + 1 + RESERVED + u32::from(chip.number() >= 90);
+
+    let threads = bounded_threads(function);
+    let shared = threads.map_or(0, |_| module.static_shared_bytes(function));
+    let free_up_to = |registers, shared| {
+        let block = BlockResources::new(threads.unwrap_or(ASSUMED_THREADS), registers, shared);
+        analyze_occupancy(chip, block).headroom.map_or(limit, |most| most.block.registers)
+    };
+    let from = needed.max(free_up_to(1, 0));
+    let settled = wanted.min(from.midpoint(free_up_to(needed, shared).max(from)));
+
+    // A kernel that moves registers between its warps starts with all that it may have.
+    let moved = function.operations().filter(|operation| operation.opcode().family() == "setmaxnreg");
+    let most_moved = moved.filter_map(|operation| operation.operands().first()?.integer()).max();
+    let most_moved = most_moved.filter(|_| limit_set_by.is_some());
+    let room = most_moved.map_or(limit, |most| limit.max(most as u32));
+    let spills = match u64::from(needed) * 8 / u64::from(room) {
+        eighths if eighths >= MOST_SPILL.into() => SpillRisk::Likely,
+        eighths if eighths >= SOME_SPILL.into() => SpillRisk::Possible,
+        _ => SpillRisk::Unlikely,
+    };
+    let registers = if most_moved.is_some() { limit } else { settled.min(limit) };
+    Estimate { registers, needed, limit, limit_set_by, spills }
+}
+
+/// The largest block that the launch bounds allow, if there are any.
+pub(crate) fn bounded_threads(function: &PtxFunction) -> Option<u32> {
+    let extents = function.extents(DirectiveKind::RequiredThreads).or(function.extents(DirectiveKind::MaxThreads))?;
+    Some(extents.into_iter().fold(1, u32::saturating_mul))
+        .filter(|threads| (1..=MAX_THREADS_PER_BLOCK).contains(threads))
+}
+
+/// The most registers that ptxas gives a thread, and the directives that say so.
+fn limit(function: &PtxFunction, chip: SmVersion) -> (u32, Option<String>) {
+    let number = |kind| function.directive(kind).and_then(<[u32]>::first).copied();
+    let by_directive =
+        number(DirectiveKind::MaxRegisters).map(|most| (most.max(LOWEST_LIMIT), format!(".maxnreg {most}")));
+    let by_threads = bounded_threads(function).and_then(|threads| {
+        let kind = if number(DirectiveKind::RequiredThreads).is_some() { ".reqntid" } else { ".maxntid" };
+        let fitting = |blocks| {
+            let fits = |&registers: &u32| {
+                analyze_occupancy(chip, BlockResources::new(threads, registers, 0)).blocks_per_sm >= blocks
+            };
+            (LOWEST_LIMIT..=256).rev().step_by(8).map(|registers| registers.min(MAX_REGISTERS_PER_THREAD)).find(fits)
+        };
+        // ptxas ignores a number of blocks that cannot fit, and lets `.maxnreg` overrule the size of a block alone.
+        let blocks = number(DirectiveKind::MinBlocksPerSm);
+        let by_blocks =
+            blocks.and_then(|blocks| Some((fitting(blocks)?, format!("{kind} {threads} .minnctapersm {blocks}"))));
+        by_blocks.or_else(|| Some((fitting(1).filter(|_| by_directive.is_none())?, format!("{kind} {threads}"))))
+    });
+    let lowest = by_directive.into_iter().chain(by_threads).min().filter(|(most, _)| *most < MAX_REGISTERS_PER_THREAD);
+    lowest.map_or((MAX_REGISTERS_PER_THREAD, None), |(most, why)| (most, Some(why)))
+}

@@ -1,0 +1,160 @@
+//! Which PTX registers need a machine register of their own.
+
+use std::sync::Arc;
+
+use crate::ir::{MemorySpace, Operand, Operation, Parameter, PtxFunction, PtxType, Register, SpecialReg};
+use crate::isa::{Direction, Effect, Unit};
+
+/// Where ptxas keeps a value.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Home {
+    /// In an instruction, or in the constant bank that holds the arguments.
+    Constant,
+    /// In a uniform register, once for the warp, where the instructions that use it allow that.
+    Uniform,
+    /// Nowhere: each user takes it from that other register, or computes it again.
+    Folded(Register),
+    /// In registers of each thread.
+    Thread,
+}
+
+/// How a register is used.
+#[derive(Clone, Copy, Default)]
+struct Uses {
+    writes: u32,
+    /// Something reads it other than as an address.
+    as_value: bool,
+    /// Something reads it other than to add it.
+    beyond_sums: bool,
+}
+
+/// The home of each register.
+pub(super) fn homes(function: &PtxFunction) -> Vec<Home> {
+    let uses = uses(function);
+    let mut homes: Vec<Home> =
+        uniform(function).into_iter().map(|is_uniform| if is_uniform { Home::Uniform } else { Home::Thread }).collect();
+    for operation in function.operations().filter(|operation| operation.guard().is_none()) {
+        let results = operation.operands().first().map_or(&[][..], Operand::elements);
+        if is_doubled_fragment(operation) {
+            let copies = results[results.len() / 2..].iter().filter_map(Operand::register);
+            copies.for_each(|copy| homes[copy.index()] = Home::Constant);
+        } else if is_pure(function, operation) {
+            for result in results.iter().filter_map(Operand::register).filter(|result| uses[result.index()].writes == 1)
+            {
+                homes[result.index()] = folded(operation, result, &homes, &uses).unwrap_or(homes[result.index()]);
+            }
+        }
+    }
+    homes
+}
+
+/// PTX gives a `wmma` tile of f16 eight registers for Volta's sake. Later chips use four.
+fn is_doubled_fragment(operation: &Operation) -> bool {
+    matches!(operation.opcode().family(), "wmma.load.a" | "wmma.load.b") && operation.opcode().has("f16")
+}
+
+/// Whether its result depends on its operands alone, as an argument or a constant does.
+fn is_pure(function: &PtxFunction, operation: &Operation) -> bool {
+    let opcode = operation.opcode();
+    let is_argument = || {
+        let named = operation.operands().last().and_then(Operand::leaf_variable);
+        let declares =
+            |named, parameter: &Parameter| matches!(parameter, Parameter::Variable(own) if Arc::ptr_eq(own, named));
+        function.is_kernel
+            && named.is_none_or(|named| function.signature.parameters.iter().any(|it| declares(named, it)))
+    };
+    match (opcode.family(), opcode.space()) {
+        ("ld", MemorySpace::Constant) => true,
+        ("ld", MemorySpace::Param) => is_argument(),
+        _ => opcode.effect() == Effect::Pure,
+    }
+}
+
+fn folded(operation: &Operation, result: Register, homes: &[Home], uses: &[Uses]) -> Option<Home> {
+    let (opcode, sources) = (operation.opcode(), &operation.operands()[1..]);
+    let is_constant = |operand: &Operand| match operand {
+        Operand::Special(special) => is_launch_size(*special),
+        _ => operand.elements().iter().filter_map(Operand::leaf_register).all(|r| homes[r.index()] == Home::Constant),
+    };
+    if sources.iter().all(is_constant) && matches!(opcode.family(), "mov" | "cvta" | "ld") {
+        return Some(Home::Constant);
+    }
+    let mut varying = sources.iter().filter(|source| !is_constant(source));
+    let (Some(source), None) = (varying.next()?.register(), varying.next()) else { return None };
+    let (has_literal, seen) = (sources.iter().any(|source| source.integer().is_some()), uses[result.index()]);
+    let is_integer = opcode.types().iter().all(|ty| ty.is_integer() || *ty == ty.untyped());
+    let folds = match opcode.family() {
+        "mov" | "cvta" => uses[source.index()].writes == 1,
+        "cvt" => is_integer && result.ty().bits() >= source.ty().bits(),
+        // An address has room for an offset, and an addition for a scale.
+        "add" | "or" => has_literal && !seen.as_value,
+        "mul" | "shl" => is_integer && !seen.beyond_sums,
+        // These are cheaper to compute again than to keep.
+        "xor" | "and" | "shr" => has_literal,
+        _ => false,
+    };
+    let root = if let Home::Folded(root) = homes[source.index()] { root } else { source };
+    (folds && root != result && result.ty() != PtxType::Pred).then_some(Home::Folded(root))
+}
+
+fn is_launch_size(special: SpecialReg) -> bool {
+    use SpecialReg::*;
+    matches!(special, NtidX | NtidY | NtidZ | NctaidX | NctaidY | NctaidZ)
+}
+
+fn uses(function: &PtxFunction) -> Vec<Uses> {
+    let mut all = vec![Uses::default(); function.registers.len()];
+    for statement in &function.body {
+        let operation = statement.operation();
+        let is_sum = operation.is_some_and(|operation| operation.opcode().family() == "add");
+        let addresses = || operation.into_iter().flat_map(Operation::operands).filter(|o| o.as_address().is_some());
+        statement.for_each_register(|register, direction| {
+            let seen = &mut all[register.index()];
+            seen.writes += u32::from(direction != Direction::Read);
+            if direction != Direction::Write {
+                seen.as_value |= !addresses().any(|address| address.leaf_register() == Some(register));
+                seen.beyond_sums |= !is_sum;
+            }
+        });
+    }
+    all
+}
+
+/// The registers that only integer arithmetic on arguments and block indices ever writes.
+fn uniform(function: &PtxFunction) -> Vec<bool> {
+    use SpecialReg::{CtaidX, CtaidY, CtaidZ};
+    let (mut readers, mut varying) = (vec![Vec::new(); function.registers.len()], Vec::new());
+    for (index, statement) in function.body.iter().enumerate() {
+        let keeps_uniform = statement.operation().is_some_and(|operation| {
+            let differs = |operand: &Operand| {
+                matches!(operand, Operand::Special(s) if !is_launch_size(*s) && !matches!(s, CtaidX | CtaidY | CtaidZ))
+            };
+            is_pure(function, operation)
+                && matches!(operation.opcode().unit(), Unit::Alu | Unit::IntMultiply | Unit::Constant)
+                && !operation.operands().iter().any(differs)
+        });
+        // Compilers broadcast a value from one lane to tell ptxas that it is uniform.
+        let is_broadcast = statement.operation().is_some_and(|operation| {
+            operation.opcode().family() == "shfl"
+                && operation.opcode().has("idx")
+                && operation.operands()[2].integer().is_some()
+        });
+        if !is_broadcast {
+            statement.for_each_register(|register, direction| {
+                readers[register.index()].extend((direction == Direction::Read).then_some(index))
+            });
+            varying.extend((!keeps_uniform).then_some(index));
+        }
+    }
+    let (mut is_uniform, mut done) = (vec![function.is_kernel; readers.len()], vec![false; function.body.len()]);
+    while let Some(index) = varying.pop() {
+        if !std::mem::replace(&mut done[index], true) {
+            function.body[index].for_each_register(|register, direction| {
+                if direction != Direction::Read && std::mem::take(&mut is_uniform[register.index()]) {
+                    varying.append(&mut readers[register.index()]);
+                }
+            });
+        }
+    }
+    is_uniform
+}
