@@ -132,6 +132,7 @@ pub(crate) fn banks(program: &Program) -> BankConflictReport {
         let report = analyze_for_block(function, block);
         all.accesses.extend(report.accesses);
         all.assumptions.extend(report.assumptions);
+        all.advice.extend(report.advice);
     }
     all.accesses.sort_by_key(|access| access.line);
     all.assumptions.dedup();

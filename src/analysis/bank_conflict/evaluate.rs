@@ -1,6 +1,5 @@
 //! What an instruction makes of values that are known only in part.
 
-use crate::semantics::ones;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -8,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::value::{Known, Lanes, Shifts, Value};
 use crate::ir::{MemorySpace, Opcode, Operand, Operation, Parameter, PtxFunction, PtxType, SpecialReg, Variable};
 use crate::isa::{Direction, Effect};
-use crate::semantics::Scalar;
+use crate::semantics::{Scalar, ones, sign_extend};
 
 /// A right shift brings a wrap-around at bit 32 down towards the bits of a shared address. This far it stays above them.
 const SAFE_RIGHT_SHIFT: u64 = 8;
@@ -17,6 +16,8 @@ pub(super) struct Evaluator<'a> {
     function: &'a PtxFunction,
     block: Option<[u32; 3]>,
     pub(super) warp: u32,
+    /// Whether every shared array is taken to lie at 0, so that addresses are offsets.
+    pub(super) gives_offsets: bool,
     pub(super) shifts: Shifts,
     variables: FxHashMap<*const Variable, Value>,
     scalars: FxHashMap<Opcode, Option<Scalar>>,
@@ -29,11 +30,14 @@ fn zip(a: &Lanes, b: &Lanes, combine: impl Fn(u64, u64) -> u64) -> Lanes {
 impl<'a> Evaluator<'a> {
     pub(super) fn new(function: &'a PtxFunction, block: Option<[u32; 3]>) -> Self {
         let (shifts, variables, scalars) = Default::default();
-        Self { function, block, warp: 0, shifts, variables, scalars }
+        Self { function, block, warp: 0, gives_offsets: false, shifts, variables, scalars }
     }
 
     /// Where ptxas puts a variable is its own affair; only the alignment is certain.
     pub(super) fn address_of(&mut self, variable: &Arc<Variable>) -> Value {
+        if self.gives_offsets && variable.space.is_shared() {
+            return Value::exact(|_| 0);
+        }
         let place = || self.shifts.uniform(variable.alignment().trailing_zeros());
         self.variables.entry(Arc::as_ptr(variable)).or_insert_with(place).clone()
     }
@@ -126,6 +130,9 @@ impl<'a> Evaluator<'a> {
                 None if choice.is_uniform() => if_true.either(if_false, bits, &mut self.shifts),
                 None => if_true.mixed(u32::MAX, if_false, u32::MAX),
             });
+        }
+        if self.gives_offsets && opcode.family() == "cvta" && opcode.space().is_shared() {
+            return sources.first().cloned();
         }
         let known: Vec<&Known> = sources.iter().map(Value::known).collect::<Option<_>>()?;
         if known.iter().all(|source| source.shift.is_none())
@@ -226,8 +233,7 @@ impl<'a> Evaluator<'a> {
 
 /// The low bits of `value` as a number of type `ty`, in 64 bits.
 fn extended(value: u64, ty: PtxType) -> u64 {
-    let unused = u64::BITS.saturating_sub(ty.bits());
-    if ty.is_signed() { ((value << unused) as i64 >> unused) as u64 } else { value & ones(ty.bits()) }
+    if ty.is_signed() { sign_extend(value, ty.bits()) as u64 } else { value & ones(ty.bits()) }
 }
 
 pub(super) fn offset_by(value: &Value, bytes: i64) -> Value {

@@ -4,13 +4,17 @@
 //! lane. What the whole warp shares but only a run can tell, such as an argument, is carried as an unknown that
 //! shifts all lanes alike, which moves no lane into another's bank. Any other address is reported as unknown.
 
+mod advice;
 mod evaluate;
+mod relayout;
 mod slice;
 mod value;
 mod walk;
 
 use serde::Serialize;
 
+pub use self::advice::BankAdvice;
+pub use self::relayout::Relayout;
 use self::slice::Slice;
 use self::walk::{Finding, Walker};
 use crate::arch::{MAX_THREADS_PER_BLOCK, WARP_SIZE};
@@ -100,6 +104,8 @@ pub struct BankConflictReport {
     pub accesses: Vec<BankConflict>,
     /// What had to be assumed, or why the analysis gave up.
     pub assumptions: Vec<String>,
+    /// For each array in which a conflict follows from the code.
+    pub advice: Vec<BankAdvice>,
 }
 
 impl BankConflictReport {
@@ -135,7 +141,8 @@ pub(crate) fn analyze_for_block(function: &PtxFunction, block: Option<[u32; 3]>)
             .push("the block size is not given, so a warp is taken to be 32 consecutive values of %tid.x".into());
     }
     let mut walker = Walker::new(function, &slice, block);
-    let finished = (0..most.clamp(1, MAX_THREADS_PER_BLOCK).div_ceil(WARP_SIZE)).all(|warp| walker.walk(warp));
+    let warps = most.clamp(1, MAX_THREADS_PER_BLOCK).div_ceil(WARP_SIZE);
+    let finished = (0..warps).all(|warp| walker.walk(warp));
     if !finished {
         report.assumptions.push("the function is too large to follow without running it".into());
     }
@@ -157,6 +164,12 @@ pub(crate) fn analyze_for_block(function: &PtxFunction, block: Option<[u32; 3]>)
             _ => {}
         }
         report.accesses.push(entry);
+    }
+    if report.worst_ways() > Some(1) {
+        let mut walker = Walker::new(function, &slice, block).keeping_patterns();
+        if (0..warps).all(|warp| walker.walk(warp)) {
+            report.advice = advice::advise(function, &slice, &walker, &report.accesses);
+        }
     }
     report
 }

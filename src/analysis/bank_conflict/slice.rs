@@ -22,7 +22,7 @@ pub(super) struct Slice<'a> {
 }
 
 /// For each register, the statements that use it in a way that `wanted` accepts.
-fn statements_by_register(function: &PtxFunction, wanted: impl Fn(Direction) -> bool) -> Vec<Vec<usize>> {
+pub(super) fn statements_by_register(function: &PtxFunction, wanted: impl Fn(Direction) -> bool) -> Vec<Vec<usize>> {
     let mut statements = vec![Vec::new(); function.registers.len()];
     for (index, statement) in function.body.iter().enumerate() {
         statement.for_each_register(|register, direction| {

@@ -1,7 +1,8 @@
 //! What is known of a register in the 32 lanes of a warp.
 
-use crate::semantics::ones;
 use std::rc::Rc;
+
+use crate::semantics::ones;
 
 pub(super) type Lanes = [u64; 32];
 

@@ -5,7 +5,10 @@
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashSet;
+
 use super::evaluate::{Evaluator, offset_by};
+use super::relayout::Pattern;
 use super::slice::{SharedAccess, Slice};
 use super::value::{Lanes, Value};
 use crate::ir::{AddressBase, ControlFlow, Guard, Operand, Parameter, PtxFunction};
@@ -70,6 +73,8 @@ pub(super) struct Walker<'a> {
     spent: usize,
     splits: u32,
     pub(super) findings: Vec<Finding>,
+    /// After [`Self::keeping_patterns`]: the distinct executions of each access.
+    pub(super) patterns: Vec<FxHashSet<Pattern>>,
 }
 
 impl<'a> Walker<'a> {
@@ -80,7 +85,12 @@ impl<'a> Walker<'a> {
         let (depths, evaluator) = (flow.loop_depths(), Evaluator::new(function, block));
         let threads = block.map_or(u32::MAX, |extents| extents.into_iter().product());
         let findings = vec![Finding::NotReached; slice.accesses.len()];
-        Self { function, slice, flow, rank, depths, evaluator, threads, spent: 0, splits: 0, findings }
+        Self { function, slice, flow, rank, depths, evaluator, threads, spent: 0, splits: 0, findings, patterns: Vec::new() }
+    }
+
+    pub(super) fn keeping_patterns(mut self) -> Self {
+        (self.evaluator.gives_offsets, self.patterns) = (true, vec![FxHashSet::default(); self.findings.len()]);
+        self
     }
 
     /// Returns whether the budget sufficed.
@@ -215,7 +225,12 @@ impl<'a> Walker<'a> {
             AddressBase::Absolute => Value::exact(|_| 0),
         };
         let severity = |worst: &Worst| (worst.cost.ways, worst.cost.count, worst.active.count_ones());
-        match (measure(&offset_by(&base, access.address.offset), active, access), &self.findings[number]) {
+        let address = offset_by(&base, access.address.offset);
+        if let (Some(patterns), Some(known)) = (self.patterns.get_mut(number), address.known()) {
+            // A new one costs memory as well as time.
+            self.spent += 8 * usize::from(patterns.insert(Pattern::new(known, active, access.operation, access.kind)));
+        }
+        match (measure(&address, active, access), &self.findings[number]) {
             (None, _) => self.findings[number] = Finding::Unknown,
             (Some(new), Finding::Worst(old)) if severity(&new) <= severity(old) => {}
             (Some(new), _) => self.findings[number] = Finding::Worst(Box::new(new)),
