@@ -2,30 +2,36 @@
 //!
 //! It serialises to the JSON of `oxiptx-explore report --json`, and displays as that command's text.
 
+mod bank_fix;
 mod run;
+mod sass;
 mod text;
 #[cfg(feature = "app")]
 mod values;
+mod verdict;
+pub(crate) mod words;
 
 use std::sync::atomic::AtomicBool;
 
+pub use bank_fix::BankFix;
 pub use run::{GlobalAccess, RunReport};
+pub(crate) use sass::Assembly;
+pub use sass::Sass;
 use serde::Serialize;
+pub use verdict::Verdict;
 #[cfg(feature = "app")]
-pub(crate) use {
-    run::measure_banks,
-    text::{bank_headline, banks_text, block_headline, block_title, register_headline, stall_cause},
-    values::LineValues,
-};
+pub(crate) use {run::measure_banks, text::banks_text, values::LineValues};
 
 use crate::analysis::bank_conflict::{BankConflictReport, analyze_for_block};
-use crate::analysis::register_pressure::{RegisterPressureReport, analyze_registers};
-use crate::analysis::schedule::{ScheduleReport, analyze_schedule};
-use crate::arch::{SmVersion, Variant};
+use crate::analysis::occupancy::{BlockResources, Occupancy, analyze_occupancy};
+use crate::analysis::register_pressure::{RegisterPressureReport, SpillRisk, analyze_registers, bounded_threads};
+use crate::analysis::schedule::{KernelEstimate, Roofline, ScheduleReport, Workload, analyze_schedule};
+use crate::arch::SmVersion;
 use crate::ir::{DirectiveKind, PtxFunction, StatementKind, reachable};
 use crate::spec::{Problem, Program};
 use crate::templates::LaunchGuide;
-use crate::toolchain;
+pub use crate::toolchain::SassLine;
+use crate::toolchain::{self, Usage};
 
 /// What is known of one kernel on one chip.
 #[derive(Debug, Clone, Serialize)]
@@ -39,24 +45,36 @@ pub struct Report {
     pub entry: String,
     /// How to launch a template's kernel.
     pub launch: Option<LaunchGuide>,
+    /// What limits the kernel, and what to change.
+    pub verdict: Verdict,
     /// Register pressure.
     pub registers: Registers,
     /// The bytes of shared memory in a block, static and dynamic.
     pub shared_bytes: u64,
     /// Whether dynamic shared memory comes on top of that, in a size that no launch gives.
     pub has_unsized_shared: bool,
+    /// With ptxas's registers if it was asked, and otherwise the estimate. `None` if the block's size is unknown.
+    pub occupancy: Option<Occupancy>,
     /// Bank conflicts.
     pub banks: BankConflictReport,
+    /// The setting of a template that mends them, after [`Report::find_bank_fix`].
+    pub bank_fix: Option<BankFix>,
     /// The schedule.
     pub schedule: ScheduleReport,
     /// What a run showed, after [`Report::run_sample`].
     pub run: Option<RunReport>,
-    /// Why that could not run the kernel.
+    /// What bounds the launch, if that run had no fault.
+    pub roofline: Option<Roofline>,
+    /// How long the launch would take, if its blocks also fit on an SM.
+    pub estimate: Option<KernelEstimate>,
+    /// Why the kernel could not be run.
     pub not_run: Option<String>,
     /// What the figures leave out.
     pub notes: Vec<String>,
     /// What is wrong or doubtful in a PTX file.
     pub diagnostics: Vec<Problem>,
+    #[serde(skip)]
+    workload: Option<Workload>,
 }
 
 /// Our figures for the registers, and those of ptxas if it was asked.
@@ -74,53 +92,88 @@ pub struct Registers {
     pub ptxas_error: Option<String>,
 }
 
+impl Registers {
+    /// The registers' worth of values that go to local memory: by ptxas's word, or else if that is likely.
+    fn spilled(&self) -> u32 {
+        let excess = self.pressure.needed.saturating_sub(self.pressure.limit);
+        let estimate = if self.pressure.spills == SpillRisk::Likely { excess } else { 0 };
+        self.ptxas_spill_bytes.map_or(estimate, |bytes| bytes.div_ceil(4))
+    }
+}
+
 impl Report {
     /// The figures that follow from the code alone.
     pub fn new(program: &Program) -> Self {
         let nothing = PtxFunction::default();
         let function = program.function().unwrap_or(&nothing);
-        let banks = banks(program);
-        let dynamic_shared = program.given_launch().map(|launch| launch.dynamic_shared);
-        let dynamic_shared = dynamic_shared.or(program.guide.as_ref().map(|guide| guide.dynamic_shared)).unwrap_or(0);
-        Self {
+        let (banks, shared_bytes) = (banks(program), shared_bytes(program));
+        let pressure = analyze_registers(&program.module, function, program.chip);
+        let extents =
+            program.given_launch().map(|launch| launch.block).or(program.guide.as_ref().map(|guide| guide.block));
+        let threads =
+            extents.map(|extents| extents.into_iter().fold(1, u32::saturating_mul)).or(bounded_threads(function));
+        let block = threads
+            .map(|threads| BlockResources::new(threads, pressure.estimate, shared_bytes).with_barriers_of(function));
+        let mut report = Self {
             target: program.module.target.to_string(),
             chip: program.chip.plain(),
             entry: function.name.clone(),
             launch: program.guide.clone(),
-            registers: Registers {
-                pressure: analyze_registers(&program.module, function, program.chip),
-                ..Registers::default()
-            },
-            shared_bytes: program.module.static_shared_bytes(function).saturating_add(dynamic_shared.into()),
+            verdict: Verdict::default(),
+            registers: Registers { pressure, ..Registers::default() },
+            shared_bytes,
             has_unsized_shared: !program.has_launch()
                 && program.module.variables().any(|variable| variable.is_dynamic_shared()),
-            schedule: schedule(program, &banks),
+            occupancy: block.map(|block| analyze_occupancy(program.chip, block)),
+            schedule: analyze_schedule(function, program.chip, &banks),
             banks,
+            bank_fix: None,
             run: None,
+            roofline: None,
+            estimate: None,
             not_run: None,
             notes: notes(program, function),
             diagnostics: program.problems.clone(),
-        }
+            workload: None,
+        };
+        report.conclude();
+        report
     }
 
     /// Adds the registers and spills that ptxas reports. Returns false, and adds nothing, if ptxas is not installed.
     pub fn ask_ptxas(&mut self, program: &Program, cancel: &AtomicBool) -> bool {
-        let runs_here = program.module.target.runs_on(program.chip);
-        let has_kernel = program.function().is_some_and(|function| function.is_kernel);
-        let Some(ptxas) = toolchain::find_ptxas().filter(|_| has_kernel && runs_here && !program.has_errors()) else {
-            return false;
-        };
-        let target = program.module.target;
-        let arch = if target.variant == Variant::Plain { program.chip.target() } else { target };
-        match toolchain::measure(&ptxas, &crate::emit_module(&program.module), &self.entry, arch, cancel) {
-            Ok(usage) => {
-                (self.registers.ptxas, self.registers.ptxas_spill_bytes) =
-                    (Some(usage.registers), Some(usage.spill_bytes))
+        let Ok(Assembly { ptxas, ptx, entry, arch }) = program.assembly() else { return false };
+        self.set_ptxas(toolchain::measure(&ptxas, &ptx, entry, arch, cancel));
+        true
+    }
+
+    /// Takes ptxas's answer, and works out again what rests on it.
+    pub(crate) fn set_ptxas(&mut self, answer: Result<Usage, String>) {
+        match answer {
+            Ok(Usage { registers, spill_bytes }) => {
+                (self.registers.ptxas, self.registers.ptxas_spill_bytes) = (Some(registers), Some(spill_bytes));
+                let block = self.occupancy.as_ref().map(|occupancy| BlockResources { registers, ..occupancy.block });
+                self.occupancy = block.map(|block| analyze_occupancy(self.chip, block));
             }
             Err(message) => self.registers.ptxas_error = Some(message),
         }
-        true
+        self.conclude();
     }
+
+    /// The figures that follow from the others.
+    fn conclude(&mut self) {
+        let resident = self.occupancy.as_ref().map(|occupancy| occupancy.blocks_per_sm).filter(|&blocks| blocks > 0);
+        self.roofline = self.workload.as_ref().map(Workload::roofline);
+        self.estimate = (self.workload.as_ref().zip(resident))
+            .map(|(workload, resident)| KernelEstimate::new(workload, resident, self.registers.spilled()));
+        self.verdict = self.judge();
+    }
+}
+
+fn shared_bytes(program: &Program) -> u64 {
+    let dynamic = program.given_launch().map(|launch| launch.dynamic_shared);
+    let dynamic = dynamic.or(program.guide.as_ref().map(|guide| guide.dynamic_shared)).unwrap_or(0);
+    program.function().map_or(0, |function| program.module.static_shared_bytes(function)).saturating_add(dynamic.into())
 }
 
 /// The conflicts that follow from the code, in the kernel and in the functions that it calls.
@@ -139,10 +192,6 @@ pub(crate) fn banks(program: &Program) -> BankConflictReport {
     all
 }
 
-fn schedule(program: &Program, banks: &BankConflictReport) -> ScheduleReport {
-    program.function().map_or_else(ScheduleReport::default, |function| analyze_schedule(function, program.chip, banks))
-}
-
 fn notes(program: &Program, function: &PtxFunction) -> Vec<String> {
     let unrecognised =
         function.body.iter().filter(|statement| matches!(statement.kind, StatementKind::Unrecognised(_)));
@@ -151,7 +200,7 @@ fn notes(program: &Program, function: &PtxFunction) -> Vec<String> {
     let notes = [
         (unrecognised.count() > 0)
             .then(|| "instructions that are not understood are missing from the banks and the schedule".to_owned()),
-        calls.then(|| "the registers and the schedule leave out the functions that the kernel calls".to_owned()),
+        calls.then(|| "the live registers and the schedule leave out the functions that the kernel calls".to_owned()),
         (kernels > 1 && program.entry.is_none())
             .then(|| format!("this is the first of {kernels} kernels; `entry` names another")),
     ];

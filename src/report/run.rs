@@ -4,10 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::Report;
 use crate::analysis::bank_conflict::{BankConflict, BankConflictReport, Basis};
+use crate::analysis::schedule::{Counted, Counts, Workload, schedule_after};
 use crate::arch::WARP_SIZE;
 use crate::error::Diagnostic;
 use crate::isa::Access;
@@ -143,12 +145,17 @@ impl RunReport {
         fault.chain(mismatches).chain(self.warnings.iter().map(|warning| format!("warning: {warning}"))).collect()
     }
 
+    /// The sectors that its global accesses touched, over the fewest possible.
+    pub(crate) fn sector_ratio(&self) -> Option<f64> {
+        let total = |of: fn(&GlobalAccess) -> u64| self.global_accesses.iter().map(of).sum::<u64>() as f64;
+        Some(total(|access| access.sectors) / total(|access| access.ideal_sectors)).filter(|ratio| ratio.is_finite())
+    }
+
     pub(crate) fn coalescing(&self) -> String {
-        let total = |of: fn(&GlobalAccess) -> u64| self.global_accesses.iter().map(of).sum::<u64>();
-        match (total(|access| access.sectors), total(|access| access.ideal_sectors)) {
-            (_, 0) => "global memory: no accesses counted".to_owned(),
-            (sectors, ideal) if sectors <= ideal => "global memory: fully coalesced".to_owned(),
-            (sectors, ideal) => format!("global memory: {:.2}x the ideal sectors", sectors as f64 / ideal as f64),
+        match self.sector_ratio() {
+            None => "global memory: no accesses counted".to_owned(),
+            Some(..=1.0) => "global memory: fully coalesced".to_owned(),
+            Some(ratio) => format!("global memory: {ratio:.2}x the ideal sectors"),
         }
     }
 
@@ -216,7 +223,8 @@ pub(crate) fn measure_banks(banks: &mut BankConflictReport, program: &Program, r
 
 impl Report {
     /// Runs the program's launch, or as many of its blocks as take a fraction of a second, and adds what that shows.
-    pub fn run_sample(&mut self, program: &Program, cancel: &Arc<AtomicBool>) {
+    /// Returns the run, if there was one.
+    pub fn run_sample(&mut self, program: &Program, cancel: &Arc<AtomicBool>) -> Option<Run> {
         let sample = |launch: &Launch, blocks| {
             let mut options = RunOptions::default();
             (options.sample, options.cancel) = (Some(blocks), Some(Arc::clone(cancel)));
@@ -228,12 +236,44 @@ impl Report {
             if run.outcome == Outcome::Partial && affordable >= launch.blocks().min(2 * run.blocks_run) {
                 run = sample(&launch, affordable)?;
             }
-            measure_banks(&mut self.banks, program, &run, true);
-            Ok(RunReport::new(program, &launch, &run))
+            self.add_run(program, &launch, &run);
+            Ok(run)
         });
-        match outcome {
-            Ok(run) => (self.run, self.schedule) = (Some(run), super::schedule(program, &self.banks)),
-            Err(problem) => self.not_run = Some(problem.to_string()),
-        }
+        outcome.map_err(|problem| self.not_run = Some(problem.to_string())).ok()
     }
+
+    /// Adds what a run of `program` showed. It must have had its checks on, or it counted no memory traffic.
+    pub fn add_run(&mut self, program: &Program, launch: &Launch, run: &Run) {
+        measure_banks(&mut self.banks, program, run, true);
+        self.run = Some(RunReport::new(program, launch, run));
+        // The counters of a run that broke off include blocks that did only part of their work.
+        let is_whole = run.fault.is_none() && run.outcome != Outcome::Cancelled && run.blocks_run > 0;
+        let counts = if is_whole { counts(run) } else { FxHashMap::default() };
+        if let Some(kernel) = program.function() {
+            self.schedule = schedule_after(kernel, program.chip, &self.banks, counts.get(kernel.name.as_str()));
+        }
+        let mut workload = Workload::new(program.chip, launch);
+        for function in program.module.functions().filter(|function| function.is_defined) {
+            if let Some(counts) = counts.get(function.name.as_str()) {
+                workload.add(function, &self.banks, launch, counts, run.blocks_run);
+            }
+        }
+        self.workload = is_whole.then_some(workload);
+        self.conclude();
+    }
+}
+
+/// By function.
+fn counts(run: &Run) -> FxHashMap<&str, Counts> {
+    let mut all: FxHashMap<&str, Counts> = FxHashMap::default();
+    for counters in run.instructions.iter().filter(|counters| counters.executions > 0) {
+        let counted = Counted {
+            executions: counters.executions,
+            active_lanes: counters.active_lanes,
+            wavefronts: counters.shared.as_ref().map(|traffic| [traffic.wavefronts, traffic.ideal]),
+            sectors: counters.global.as_ref().map(|traffic| traffic.sectors),
+        };
+        all.entry(&counters.function).or_default().insert(counters.statement, counted);
+    }
+    all
 }

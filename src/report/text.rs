@@ -1,75 +1,18 @@
-//! The report in words. The app's panes use the same headlines.
+//! The text of the `report` command.
 
 use std::fmt;
 
-use super::{Registers, Report};
-use crate::analysis::bank_conflict::{BankConflict, BankConflictReport, Basis};
+use super::Report;
+use super::words::{
+    bank_advice, bank_headline, block_title, carried_words, cycle_words, duration, group_names, lines_of, loop_title,
+    occupancy_basis, pressure_words, register_headline, roofline_shares, spill_warning, stall_cause,
+};
+use crate::analysis::bank_conflict::{BankConflict, BankConflictReport};
 use crate::analysis::schedule::{BlockSchedule, ScheduledInstruction};
 use crate::text::{counted, printable};
 
-const WORST_STALLS: usize = 5;
-
-pub(crate) fn register_headline(registers: &Registers) -> String {
-    let Registers { pressure, ptxas, ptxas_spill_bytes, .. } = registers;
-    match (ptxas, ptxas_spill_bytes) {
-        (Some(used), Some(0) | None) => format!("ptxas uses {used}"),
-        (Some(used), Some(bytes)) => format!("ptxas uses {used} and spills {bytes} B"),
-        (None, _) if pressure.estimate > pressure.limit => {
-            format!("estimate {}, over the limit of {}", pressure.estimate, pressure.limit)
-        }
-        (None, _) => format!("estimate {}", pressure.estimate),
-    }
-}
-
-pub(crate) fn bank_headline(banks: &BankConflictReport) -> String {
-    let conflicts = banks.accesses.iter().filter(|access| access.ways > Some(1)).count();
-    let known = match (banks.worst_ways(), conflicts) {
-        (None, _) if banks.accesses.is_empty() => "no shared accesses".to_owned(),
-        (None, _) if banks.unknown() == 0 => "no shared access is executed".to_owned(),
-        (None, _) => return "unknown".to_owned(),
-        (Some(_), 0) if banks.unknown() > 0 => "no conflicts found".to_owned(),
-        (Some(_), 0) => "no conflicts".to_owned(),
-        (Some(ways), _) => format!("up to {ways} ways, in {conflicts} of {}", banks.accesses.len()),
-    };
-    if banks.unknown() > 0 { format!("{known}; {} unknown", banks.unknown()) } else { known }
-}
-
-pub(crate) fn block_title(block: &BlockSchedule) -> String {
-    let place = if block.loop_depth > 0 { ", in a loop" } else { "" };
-    format!("lines {}-{}{place}", block.first_line, block.last_line)
-}
-
-pub(crate) fn block_headline(block: &BlockSchedule) -> String {
-    format!("{} cycles, {} stalled, critical path {}", block.cycles, block.stall_cycles, block.critical_path_cycles)
-}
-
-pub(crate) fn stall_cause(instruction: &ScheduledInstruction) -> String {
-    match (instruction.stall, instruction.waited_for) {
-        (0, _) => String::new(),
-        (_, Some(line)) => format!("line {line}"),
-        (_, None) => format!("{} busy", instruction.unit.name()),
-    }
-}
-
-impl BankConflict {
-    /// "32 ways", "unknown".
-    pub(crate) fn verdict(&self) -> String {
-        match (self.ways, self.basis) {
-            (Some(ways), _) => counted(ways as usize, "way"),
-            (None, Basis::NotExecuted) => "not run".to_owned(),
-            (None, _) => "unknown".to_owned(),
-        }
-    }
-
-    /// How the verdict is known.
-    pub(crate) fn source(&self) -> &'static str {
-        match self.basis {
-            Basis::Run => "measured",
-            Basis::Static => "derived",
-            Basis::Unknown | Basis::NotExecuted => "",
-        }
-    }
-}
+/// Entries in each list that is cut short. The JSON has them all.
+const LISTED: usize = 5;
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -80,17 +23,30 @@ impl fmt::Display for Report {
             .flat_map(|guide| guide.lines().into_iter().skip(1))
             .try_for_each(|line| writeln!(f, "  {line}"))?;
         self.notes.iter().try_for_each(|note| writeln!(f, "  note: {note}"))?;
+        writeln!(f, "\nVerdict: {}", self.verdict.limit)?;
+        self.verdict.advice.iter().take(LISTED).try_for_each(|advice| writeln!(f, "  - {advice}"))?;
         let more = if self.has_unsized_shared { ", and as much more as a launch asks for" } else { "" };
         writeln!(f, "\nShared memory: {} bytes{more}", self.shared_bytes)?;
         self.write_registers(f)?;
-        f.write_str(&banks_text(&self.banks))?;
+        self.write_occupancy(f)?;
+        f.write_str(&accesses_text(&self.banks))?;
+        bank_advice(self).iter().try_for_each(|advice| writeln!(f, "  advice: {advice}"))?;
         self.write_schedule(f)?;
         self.not_run.iter().try_for_each(|reason| writeln!(f, "\nNot run: {}", printable(reason)))?;
-        self.run.iter().try_for_each(|run| write!(f, "\n{run}"))
+        self.run.iter().try_for_each(|run| write!(f, "\n{run}"))?;
+        self.write_roofline(f)
     }
 }
 
+#[cfg(feature = "app")]
 pub(crate) fn banks_text(banks: &BankConflictReport) -> String {
+    banks
+        .advice
+        .iter()
+        .fold(accesses_text(banks), |text, advice| text + "  advice: " + &super::words::layout_advice(advice) + "\n")
+}
+
+fn accesses_text(banks: &BankConflictReport) -> String {
     let mut lines = vec![format!("\nBanks: {}", bank_headline(banks))];
     lines.extend(banks.assumptions.iter().map(|assumption| format!("  note: {assumption}")));
     // Unrolled code repeats the same access many times over, so each kind is listed once, at its first line.
@@ -118,28 +74,106 @@ impl Report {
         match (registers.ptxas, &registers.ptxas_error) {
             (Some(_), _) => writeln!(f, " (our estimate: {})", pressure.estimate),
             (_, Some(error)) => writeln!(f, " ({})", printable(error)),
-            _ => writeln!(f),
+            _ => writeln!(f, " (from a model, which can be off by a third)"),
+        }?;
+        match (spill_warning(registers), &pressure.limit_set_by) {
+            (Some(warning), _) => writeln!(f, "  warning: {warning}"),
+            (None, Some(bounds)) => writeln!(f, "  `{bounds}` allows {}", pressure.limit),
+            (None, None) => Ok(()),
         }?;
         writeln!(f, "  at most {} are live in the PTX, at line {}", pressure.peak, pressure.peak_line)?;
+        for group in pressure.groups_at_peak.iter().take(LISTED) {
+            writeln!(
+                f,
+                "  {:>6} from {} (line {}): {}",
+                group.registers,
+                group.opcode,
+                group.line,
+                group_names(group)
+            )?;
+        }
         pressure
             .phases
             .iter()
             .try_for_each(|phase| writeln!(f, "  line {:<5} {:>4}  {}", phase.line, phase.peak, phase.title))
     }
 
-    fn write_schedule(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(block) = self.schedule.hottest_block.map(|index| &self.schedule.blocks[index]) else { return Ok(()) };
-        writeln!(f, "\nSchedule: an estimate for one warp alone, in the order of the text")?;
-        writeln!(f, "  the busiest of {} is {}", counted(self.schedule.blocks.len(), "block"), block_title(block))?;
-        writeln!(f, "  {}", block_headline(block))?;
-        let loads: Vec<String> =
-            block.units.iter().map(|load| format!("{} {}", load.unit.name(), load.cycles)).collect();
-        writeln!(f, "  cycles on each unit: {}", loads.join(", "))?;
-        let mut stalled: Vec<_> = block.instructions.iter().filter(|instruction| instruction.stall > 0).collect();
-        stalled.sort_by_key(|instruction| std::cmp::Reverse(instruction.stall));
-        stalled.into_iter().take(WORST_STALLS).try_for_each(|instruction| {
-            let ScheduledInstruction { line, stall, opcode, .. } = instruction;
-            writeln!(f, "  line {line:<5} waits {stall:>3} ({})  {opcode}", stall_cause(instruction))
-        })
+    fn write_occupancy(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let basis = occupancy_basis(self);
+        let Some(occupancy) = &self.occupancy else { return writeln!(f, "\nOccupancy: {basis}") };
+        writeln!(f, "\nOccupancy: {occupancy}\n  {basis}")?;
+        occupancy.advice().iter().try_for_each(|advice| writeln!(f, "  {advice}"))
     }
+
+    fn write_schedule(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let schedule = &self.schedule;
+        let Some(block) = schedule.hottest_block.map(|index| &schedule.blocks[index]) else { return Ok(()) };
+        writeln!(
+            f,
+            "\nSchedule: estimated cycles for each warp with its latency hidden, and alone (reordered-as written)"
+        )?;
+        if !schedule.unknown_lines.is_empty() {
+            writeln!(f, "  note: the time of {} is unknown, and left out", lines_of(&schedule.unknown_lines))?;
+        }
+        let mut loops: Vec<_> = schedule.loops.iter().enumerate().collect();
+        loops.sort_by_key(|&(number, each)| (Some(number) != block.in_loop, std::cmp::Reverse(each.load.limit_cycles)));
+        for (_, each) in loops.iter().take(LISTED) {
+            let paths = match (each.block_count, each.follows_run) {
+                (1, _) => String::new(),
+                (_, true) => " on the run's usual path".to_owned(),
+                (count, false) => format!(" with each of its {count} blocks once"),
+            };
+            let inner = if each.has_inner_loop { ", and one iteration of the loops inside" } else { "" };
+            writeln!(f, "  {}, each iteration{paths}{inner}", loop_title(each))?;
+            writeln!(
+                f,
+                "    busy: {}\n    {}\n    {}",
+                pressure_words(&each.load),
+                cycle_words(&each.load).join("; "),
+                carried_words(each)
+            )?;
+        }
+        if loops.len() > LISTED {
+            writeln!(f, "  and {}", counted(loops.len() - LISTED, "smaller loop"))?;
+        }
+        writeln!(f, "  {}, the busiest of {}", block_title(block), schedule.blocks.len())?;
+        write_block(f, block)
+    }
+
+    fn write_roofline(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(roofline) = &self.roofline else { return Ok(()) };
+        writeln!(f, "\nRoofline: {} bound, from the run's counters and published rates", roofline.bound.name())?;
+        let shares = roofline_shares(roofline).map(|(name, share)| format!("{name} {:.0}%", share * 100.0));
+        writeln!(f, "  busy: {}", shares.join(", "))?;
+        if roofline.conflict_share > 0.005 {
+            writeln!(f, "  conflicts cause {:.0}% of the time in shared memory", roofline.conflict_share * 100.0)?;
+        }
+        writeln!(
+            f,
+            "  {} bytes requested, {} from DRAM if the cache is perfect",
+            roofline.requested_bytes, roofline.dram_bytes
+        )?;
+        let Some(estimate) = &self.estimate else { return Ok(()) };
+        writeln!(
+            f,
+            "\nEstimate: {} on the {}, {} bound; a GPU will usually take longer",
+            duration(estimate),
+            estimate.card,
+            estimate.bound.name()
+        )?;
+        let waves = counted(estimate.waves as usize, "wave");
+        writeln!(f, "  {} cycles, in {waves} on {} of {} SMs", estimate.cycles, estimate.busy_sms, estimate.sms)?;
+        estimate.caveats.iter().try_for_each(|caveat| writeln!(f, "  note: {caveat}"))
+    }
+}
+
+fn write_block(f: &mut fmt::Formatter<'_>, block: &BlockSchedule) -> fmt::Result {
+    writeln!(f, "    busy: {}\n    {}", pressure_words(&block.load), cycle_words(&block.load).join("; "))?;
+    writeln!(f, "    critical path {}: {}", block.critical_path_cycles, lines_of(&block.critical_path))?;
+    let mut stalled: Vec<_> = block.instructions.iter().filter(|instruction| instruction.stall > 0).collect();
+    stalled.sort_by_key(|instruction| std::cmp::Reverse(instruction.stall));
+    stalled.into_iter().take(LISTED).try_for_each(|instruction| {
+        let ScheduledInstruction { line, stall, opcode, .. } = instruction;
+        writeln!(f, "    line {line:<5} waits {stall:>3} ({})  {opcode}", stall_cause(instruction))
+    })
 }

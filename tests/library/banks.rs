@@ -1,3 +1,5 @@
+mod advice;
+
 use oxiptx::analysis::bank_conflict::Basis;
 use oxiptx::launch::{Buffer, Launch};
 use oxiptx::prelude::*;

@@ -1,3 +1,5 @@
+mod estimate;
+
 use oxiptx::{RegisterPressureReport, analyze_register_pressure};
 
 use crate::{kernel_of, module_with};
@@ -60,10 +62,20 @@ fn the_two_sides_of_a_branch_do_not_add_up() {
 }
 
 #[test]
-fn launch_bounds_set_the_limit() {
-    let limit = |directives| analyze_register_pressure(kernel_of(&module_with(directives, "ret;"))).limit;
-    assert_eq!(
-        [limit(""), limit(".maxntid 1024"), limit(".reqntid 128 .minnctapersm 3"), limit(".maxnreg 40")],
-        [255, 64, 168, 40]
+fn the_values_at_the_peak_are_grouped_by_what_makes_them() {
+    let report = pressure(
+        "mov.u32 %r1, 0; mov.u32 %r2, 0; ld.param.u64 %rd1, [data];
+         again: ld.global.u32 %r3, [%rd1];
+         add.u32 %r1, %r1, %r3; add.u32 %r2, %r2, %r3; @%p1 bra again;",
     );
+    let groups: Vec<_> = report.groups_at_peak.iter().map(|it| (it.opcode, it.line, it.registers)).collect();
+    assert_eq!(groups, [("ld.param.u64", 1, 2), ("add.u32", 3, 2), ("ld.global.u32", 2, 1)]);
+}
+
+#[test]
+fn a_result_is_live_at_a_guarded_return() {
+    let text = ".version 8.0 .target sm_80 .func (.reg .b32 r) f() { .reg .pred p;
+                mov.u32 r, 1; mov.pred p, 1; @p ret; mov.u32 r, 2; ret; }";
+    let report = analyze_register_pressure(oxiptx::parse::parse_ptx(text).module.functions().next().unwrap());
+    assert_eq!(report.lines.iter().map(|line| line.live).collect::<Vec<_>>(), [1; 5]);
 }

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
+use super::BankConflict;
 use super::relayout::{LINE_BYTES, Pattern, Relayout, Search};
 use super::slice::{Slice, statements_by_register};
 use super::walk::{Finding, Walker};
-use super::BankConflict;
 use crate::ir::{Operand, Operation, PtxFunction, PtxType, Variable};
 use crate::isa::{Direction, Effect, Unit};
 
@@ -111,13 +111,20 @@ struct Member<'a> {
 }
 
 /// `accesses` are the findings for those of `slice`.
-pub(super) fn advise(function: &PtxFunction, slice: &Slice, walker: &Walker, accesses: &[BankConflict]) -> Vec<BankAdvice> {
+pub(super) fn advise(
+    function: &PtxFunction,
+    slice: &Slice,
+    walker: &Walker,
+    accesses: &[BankConflict],
+) -> Vec<BankAdvice> {
     let origins = Origins::new(function);
     let (mut members, mut unchecked) = (vec![Vec::new(); origins.arrays.len()], Vec::new());
     for (number, (site, access)) in slice.accesses.iter().zip(accesses).enumerate() {
         match (origins.of(&[Operand::Address(site.address.clone())]), &walker.findings[number]) {
             (_, Finding::NotReached) => {}
-            (Origin::One(array), Finding::Worst(_)) => members[array].push(Member { access, patterns: &walker.patterns[number] }),
+            (Origin::One(array), Finding::Worst(_)) => {
+                members[array].push(Member { access, patterns: &walker.patterns[number] })
+            }
             (Origin::None, _) => unchecked.push((Origin::Several, access.line)),
             (origin, _) => unchecked.push((origin, access.line)),
         }
@@ -125,8 +132,10 @@ pub(super) fn advise(function: &PtxFunction, slice: &Slice, walker: &Walker, acc
     // Tensor cores, bulk copies and callees reach an array without lane addresses.
     for (index, statement) in function.body.iter().enumerate() {
         let is_listed = slice.accesses.binary_search_by_key(&index, |access| access.index).is_ok();
-        let user = statement.operation().filter(|it| !is_listed && !computes(it) && it.opcode().unit() != Unit::Barrier);
-        unchecked.extend(user.map(|it| (origins.of(it.operands()), statement.span.line)).filter(|it| it.0 != Origin::None));
+        let user =
+            statement.operation().filter(|it| !is_listed && !computes(it) && it.opcode().unit() != Unit::Barrier);
+        unchecked
+            .extend(user.map(|it| (origins.of(it.operands()), statement.span.line)).filter(|it| it.0 != Origin::None));
     }
     unchecked.sort_by_key(|&(_, line)| line);
 
@@ -134,12 +143,17 @@ pub(super) fn advise(function: &PtxFunction, slice: &Slice, walker: &Walker, acc
     for (number, (array, members)) in origins.arrays.iter().zip(members).enumerate() {
         let Some(whole) = search(&members, None, &mut budget) else { continue };
         let parts = if whole.ways_after > 1 { parts(members) } else { Vec::new() };
-        let by_parts: Vec<_> = parts.iter().filter_map(|(part, members)| search(members, Some(*part), &mut budget)).collect();
+        let by_parts: Vec<_> =
+            parts.iter().filter_map(|(part, members)| search(members, Some(*part), &mut budget)).collect();
         let is_better = by_parts.iter().map(|part| part.ways_after).max().is_some_and(|ways| ways < whole.ways_after);
         let concerns = |origin: Origin| origin == Origin::Several || origin == Origin::One(number);
         let unchecked_lines: Vec<u32> = unchecked.iter().filter(|it| concerns(it.0)).map(|it| it.1).collect();
         let found = if is_better { by_parts } else { vec![whole] };
-        all.extend(found.into_iter().map(|advice| BankAdvice { array: array.name.clone(), unchecked_lines: unchecked_lines.clone(), ..advice }));
+        all.extend(found.into_iter().map(|advice| BankAdvice {
+            array: array.name.clone(),
+            unchecked_lines: unchecked_lines.clone(),
+            ..advice
+        }));
         if budget == 0 {
             break;
         }

@@ -83,7 +83,8 @@ impl Pattern {
         let open_from = address.shift.map(|shift| shift.zeros.min(31));
         // Those that differ only by what is open anyway become equal.
         let origin = open_from.map_or(0, |bits| address.lanes[active.trailing_zeros() as usize] >> bits << bits);
-        let offset = |lane: usize| if active >> lane & 1 == 1 { address.lanes[lane].wrapping_sub(origin) as i32 } else { 0 };
+        let offset =
+            |lane: usize| if active >> lane & 1 == 1 { address.lanes[lane].wrapping_sub(origin) as i32 } else { 0 };
         Self {
             offsets: std::array::from_fn(offset),
             active,
@@ -133,7 +134,9 @@ impl Search<'_> {
         });
         let swizzles = (1..=LINE_BYTES.ilog2()).flat_map(|bits| {
             let masks = pads().map(move |low| low * ((1 << bits) - 1)).filter(|&mask| mask < LINE_BYTES);
-            masks.flat_map(move |mask| (bits..=LONGEST_ROW.ilog2() - mask.trailing_zeros()).map(move |shift| Relayout::Swizzle { shift, mask }))
+            masks.flat_map(move |mask| {
+                (bits..=LONGEST_ROW.ilog2() - mask.trailing_zeros()).map(move |shift| Relayout::Swizzle { shift, mask })
+            })
         });
         let mut found: Vec<_> = [self.best(paddings, ways), self.best(swizzles, ways)].into_iter().flatten().collect();
         let fewest = found.iter().map(|&(_, ways)| ways).min();

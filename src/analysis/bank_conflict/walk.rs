@@ -85,7 +85,19 @@ impl<'a> Walker<'a> {
         let (depths, evaluator) = (flow.loop_depths(), Evaluator::new(function, block));
         let threads = block.map_or(u32::MAX, |extents| extents.into_iter().product());
         let findings = vec![Finding::NotReached; slice.accesses.len()];
-        Self { function, slice, flow, rank, depths, evaluator, threads, spent: 0, splits: 0, findings, patterns: Vec::new() }
+        Self {
+            function,
+            slice,
+            flow,
+            rank,
+            depths,
+            evaluator,
+            threads,
+            spent: 0,
+            splits: 0,
+            findings,
+            patterns: Vec::new(),
+        }
     }
 
     pub(super) fn keeping_patterns(mut self) -> Self {

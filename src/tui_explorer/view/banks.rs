@@ -9,7 +9,8 @@ use ratatui::text::{Line, Span};
 use super::{border, put, waiting, window, wrapped};
 use crate::analysis::bank_conflict::{BankConflict, Basis};
 use crate::layout::banks::{phases, wavefronts};
-use crate::report::bank_headline;
+use crate::report::Report;
+use crate::report::words::{bank_advice, bank_headline};
 use crate::text::counted;
 use crate::tui_explorer::App;
 use crate::tui_explorer::app::Pane;
@@ -34,9 +35,11 @@ pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
         _ => "",
     };
     let mut inner = border(frame, app, Pane::Banks, area, "Bank conflicts", note);
-    let Some(banks) = app.report().map(|report| &report.banks) else { return waiting(frame, app, inner) };
-    let width = inner.width;
+    let Some(report) = app.report() else { return waiting(frame, app, inner) };
+    let (banks, width) = (&report.banks, inner.width);
     put(frame, &mut inner, [Line::from(bank_headline(banks).bold().fg(colour(app, banks.worst_ways())))]);
+    let advice = advice(app, report, width, inner.height / 2);
+    put(frame, &mut inner, advice);
     put(frame, &mut inner, banks.assumptions.iter().flat_map(|text| wrapped(text, width, app.theme.dim)).take(3));
     let Some((chosen, access)) = selected else { return };
 
@@ -53,6 +56,27 @@ pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
     });
     put(frame, &mut list, rows);
     put(frame, &mut below, picture);
+}
+
+/// The advice in full if it fits in `room` rows, and otherwise a pointer to it.
+fn advice(app: &App, report: &Report, width: u16, room: u16) -> Vec<Line<'static>> {
+    let key = if report.bank_fix.is_some() { "; Ctrl+G applies it" } else { "" };
+    let mut lines = Vec::new();
+    for text in bank_advice(report) {
+        let rows = wrapped(&format!("{text}{key}"), width, app.theme.accent);
+        if lines.len() + rows.len() > room.into() {
+            let layout = report.banks.advice.iter().find_map(|advice| advice.layouts.first());
+            let short = match (&report.bank_fix, layout.filter(|_| lines.is_empty())) {
+                (Some(fix), _) => format!("Ctrl+G: {}", fix.value),
+                (None, Some(layout)) => format!("{layout} (F3: more)"),
+                (None, None) => "F3 zooms for advice".to_owned(),
+            };
+            lines.extend(wrapped(&short, width, app.theme.accent));
+            break;
+        }
+        lines.extend(rows);
+    }
+    lines
 }
 
 /// One row for each wavefront of the access's worst phase. Each lane's number stands in the bank that it uses.

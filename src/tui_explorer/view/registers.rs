@@ -1,4 +1,4 @@
-//! Register pressure, as a chart from the first instruction to the last.
+//! Registers and occupancy, the live values as a chart from the first instruction to the last, and those at its peak.
 
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
@@ -8,37 +8,35 @@ use ratatui::text::Line;
 use ratatui::widgets::{Sparkline, SparklineBar};
 
 use super::{border, placeholder, put, waiting, wrapped};
+use crate::analysis::occupancy::limiter_names;
 use crate::analysis::register_pressure::RegisterPressureReport;
-use crate::report::register_headline;
+use crate::report::Report;
+use crate::report::words::{group_names, occupancy_basis, register_headline, spill_warning};
 use crate::tui_explorer::App;
 use crate::tui_explorer::app::Pane;
 use crate::tui_explorer::navigation::nearest;
 
+/// Rows that the chart keeps, with its legend, however much there is to say.
+const CHART_ROWS: u16 = 3;
+const WIDE: u16 = 60;
+
 pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
     let mut inner = border(frame, app, Pane::Registers, area, "Registers", "chart: live in PTX");
     let Some(report) = app.report() else { return waiting(frame, app, inner) };
-    let (registers, pressure) = (&report.registers, &report.registers.pressure);
+    let pressure = &report.registers.pressure;
     let Some(here) = app.register_line().and_then(|line| nearest(&pressure.lines, line, |entry| entry.line)) else {
         return placeholder(frame, app, inner, "no instructions");
     };
-    let spills = registers.ptxas_spill_bytes.map_or(pressure.estimate > pressure.limit, |bytes| bytes > 0);
-    let mut headline =
-        Line::from(register_headline(registers).bold().fg(if spills { app.theme.warning } else { app.theme.text }));
-    headline.extend(
-        registers
-            .ptxas
-            .map(|_| app.faint(format!(", our estimate {}", pressure.estimate)))
-            .filter(|_| inner.width > 44),
-    );
-    let width = inner.width;
-    put(frame, &mut inner, [headline]);
-    put(
-        frame,
-        &mut inner,
-        registers.ptxas_error.iter().flat_map(|error| wrapped(error, width, app.theme.warning)).take(2),
-    );
+    let (width, room) = (inner.width, inner.height.saturating_sub(CHART_ROWS).max(1));
+    put(frame, &mut inner, summary(app, report, width, room));
 
-    let [chart, mut legend] = Layout::vertical([Fill(1), Length(if inner.height > 6 { 3 } else { 1 })]).areas(inner);
+    let for_groups = (inner.height.saturating_sub(6) * 2 / 3).min(pressure.groups_at_peak.len() as u16 + 1);
+    let [chart, mut legend, mut groups] = Layout::vertical([
+        Fill(1),
+        Length(if inner.height > 6 { 3 } else { 1 }),
+        Length(if for_groups > 1 { for_groups } else { 0 }),
+    ])
+    .areas(inner);
     let entry = pressure.lines[here];
     let what = if entry.line == pressure.peak_line { "peak" } else { "live" };
     let phase = pressure.phases.iter().rfind(|phase| phase.line <= entry.line).map_or("", |phase| &phase.title);
@@ -50,6 +48,52 @@ pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
     ];
     let skipped = usize::from(legend.height < 3);
     put(frame, &mut legend, lines.into_iter().skip(skipped));
+
+    put(frame, &mut groups, [Line::from(format!("live at the peak, line {}:", pressure.peak_line))]);
+    let rows = pressure.groups_at_peak.iter().map(|group| {
+        let opcode = group.opcode.replace(".sync.aligned", "").fg(app.theme.instruction);
+        let names = (width >= WIDE).then(|| app.faint(format!(" {}", group_names(group))));
+        Line::from_iter([format!("{:>4} ", group.registers).into(), opcode].into_iter().chain(names))
+    });
+    put(frame, &mut groups, rows);
+}
+
+/// The headline, then as many whole remarks as fit in `room` rows, the most pressing first.
+fn summary(app: &App, report: &Report, width: u16, room: u16) -> Vec<Line<'static>> {
+    let (registers, theme) = (&report.registers, &app.theme);
+    let warning = spill_warning(registers);
+    let mut headline =
+        Line::from(register_headline(registers).bold().fg(if warning.is_some() { theme.warning } else { theme.text }));
+    let ours = registers.ptxas.and_then(|_| {
+        let forms = [", our estimate", ", ours"].map(|words| format!("{words} {}", registers.pressure.estimate));
+        forms.into_iter().find(|text| headline.width() + text.len() <= width.into())
+    });
+    headline.extend(ours.map(|text| app.faint(text)));
+    let occupancy = report.occupancy.as_ref().map(|occupancy| {
+        let (blocks, share) = (occupancy.blocks_per_sm, occupancy.fraction * 100.0);
+        let short = format!("{blocks}/SM {share:.0}%: {}", limiter_names(&occupancy.limiter));
+        (
+            if width >= WIDE || room > 8 { occupancy.to_string() } else { short },
+            if blocks == 0 { theme.error } else { theme.text },
+        )
+    });
+    let remarks = [
+        occupancy.or_else(|| Some(("occupancy unknown".to_owned(), theme.dim))),
+        registers.ptxas_error.clone().map(|error| (error, theme.warning)),
+        warning.map(|warning| (warning, theme.warning)),
+        report.occupancy.as_ref().and_then(|occupancy| Some((occupancy.advice()?, theme.accent))),
+        (room > 8).then(|| (occupancy_basis(report), theme.dim)),
+    ];
+    let mut lines = vec![headline];
+    for (text, colour) in remarks.into_iter().flatten() {
+        let rows = wrapped(&text, width, colour);
+        let left = usize::from(room).saturating_sub(lines.len());
+        // An error is worth showing even in part.
+        if rows.len() <= left || registers.ptxas_error.as_ref() == Some(&text) {
+            lines.extend(rows.into_iter().take(left));
+        }
+    }
+    lines
 }
 
 /// Returns the column, counted from 1, that holds instruction number `here`.

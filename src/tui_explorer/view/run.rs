@@ -1,4 +1,4 @@
-//! What a run showed: its verdict, its fault, how its global accesses coalesce, and each lane's values at a line.
+//! What a run showed: its verdict, its fault, what bounds it, how its global accesses coalesce, and each lane's values at a line.
 
 use ratatui::Frame;
 use ratatui::layout::Rect;
@@ -6,7 +6,8 @@ use ratatui::style::Stylize;
 use ratatui::text::Line;
 
 use super::{border, placeholder, put, waiting, wrapped};
-use crate::report::{LineValues, RunReport};
+use crate::report::words::roofline_shares;
+use crate::report::{LineValues, Report, RunReport};
 use crate::sim::Outcome;
 use crate::tui_explorer::App;
 use crate::tui_explorer::app::{Pane, Tone};
@@ -51,10 +52,29 @@ pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
     match values {
         Some(values) => draw_values(frame, app, inner, values),
         None => {
+            put(frame, &mut inner, bounds(app, report, width));
             put(frame, &mut inner, coalescing(app, run));
             put(frame, &mut inner, wrapped("Choose a line of PTX to see each lane's values.", width, app.theme.dim));
         }
     }
+}
+
+/// The verdict with its first advice, the roofline as bars, and then the rest of the advice.
+fn bounds(app: &App, report: &Report, width: u16) -> Vec<Line<'static>> {
+    let Some(roofline) = &report.roofline else { return Vec::new() };
+    let mut advice = report.verdict.advice.iter().map(|advice| wrapped(advice, width, app.theme.accent));
+    let mut lines = wrapped(&report.verdict.limit, width, app.theme.text);
+    lines.extend(advice.next().into_iter().flatten());
+    lines.push(Line::from(app.faint(format!("roofline: {} bound", roofline.bound.name()))));
+    let room = f64::from(width.saturating_sub(14).min(40));
+    lines.extend(roofline_shares(roofline).map(|(name, share)| {
+        let bar = "━".repeat((share * room).round() as usize).fg(app.theme.accent);
+        Line::from_iter([format!("{name:<8}{:>3.0}% ", share * 100.0).into(), bar])
+    }));
+    lines.extend(advice.flatten());
+    let caveats = report.estimate.iter().flat_map(|estimate| &estimate.caveats);
+    lines.extend(caveats.flat_map(|caveat| wrapped(caveat, width, app.theme.dim)));
+    lines
 }
 
 /// The accesses that waste the most come first.

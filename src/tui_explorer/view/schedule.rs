@@ -1,4 +1,4 @@
-//! One block's instructions in time.
+//! What limits a block and the loop around it, and the block's instructions in time.
 
 use ratatui::Frame;
 use ratatui::layout::Rect;
@@ -6,19 +6,21 @@ use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 
 use super::{border, placeholder, put, waiting, window, wrapped};
-use crate::analysis::schedule::{BlockSchedule, ScheduledInstruction};
-use crate::report::{block_headline, block_title, stall_cause};
+use crate::analysis::schedule::{BlockSchedule, Load, LoopSchedule, ScheduledInstruction};
+use crate::report::words::{
+    block_title, carried_words, cycle_words, lines_of, loop_title, pressure_words, stall_cause,
+};
 use crate::tui_explorer::App;
 use crate::tui_explorer::app::Pane;
 use crate::tui_explorer::navigation::nearest;
 
 /// The columns of a row before the timeline.
-const TEXT_WIDTH: u16 = 31 + NAME_WIDTH as u16;
+const TEXT_WIDTH: u16 = 32 + NAME_WIDTH as u16;
 const NAME_WIDTH: usize = 18;
 const NARROW: u16 = 44;
 
 pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
-    let note = if area.width > 50 { "estimate for one warp; * is the critical path" } else { "estimate; * critical" };
+    let note = if area.width > 50 { "estimate for one warp; * critical, ↻ carried" } else { "estimate; * critical" };
     let mut inner = border(frame, app, Pane::Schedule, area, "Schedule", note);
     let Some((_, block)) = app.selected_block() else {
         return if app.report().is_some() {
@@ -28,37 +30,64 @@ pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
         };
     };
     let (width, is_tall) = (inner.width, inner.height > 9);
-    put(frame, &mut inner, [Line::from(block_title(block).bold())]);
-    put(frame, &mut inner, wrapped(&block_headline(block), width, app.theme.text));
+    let around = block.in_loop.zip(app.report()).map(|(number, report)| &report.schedule.loops[number]);
+    let room = inner.height / 2;
+    put(frame, &mut inner, summary(app, block, around, width, room));
     let chosen = app.line.and_then(|line| nearest(&block.instructions, line, |instruction| instruction.line));
     if is_tall {
-        let loads: Vec<String> =
-            block.units.iter().take(4).map(|load| format!("{} {}", load.unit.name(), load.cycles)).collect();
         let needs = chosen.map(|index| &block.instructions[index].depends_on).filter(|lines| !lines.is_empty());
-        let needs = needs
-            .map(|lines| format!("it needs line {}", lines.iter().map(u32::to_string).collect::<Vec<_>>().join(", ")));
-        let header = if width < NARROW { " line  cycle wait" } else { " line  cycle wait for         instruction" };
-        put(
-            frame,
-            &mut inner,
-            [needs.unwrap_or(format!("units busy: {}", loads.join(", "))), header.to_owned()]
-                .map(|text| app.faint(text).into()),
-        );
+        let header = if width < NARROW { " line   cycle wait" } else { " line   cycle wait for         instruction" };
+        let needs = needs.map(|lines| format!("it needs {}", lines_of(lines)));
+        put(frame, &mut inner, needs.into_iter().chain([header.to_owned()]).map(|text| app.faint(text).into()));
     }
-    let visible = window(block.instructions.len(), chosen.unwrap_or(0), inner.height);
-    put(
-        frame,
-        &mut inner,
-        visible.map(|index| app.row(Some(index) == chosen, row(app, block, &block.instructions[index], width))),
-    );
+    let rows = window(block.instructions.len(), chosen.unwrap_or(0), inner.height).map(|index| {
+        let instruction = &block.instructions[index];
+        let is_carried = around.is_some_and(|around| around.carried_path.contains(&instruction.line));
+        app.row(Some(index) == chosen, row(app, block, instruction, is_carried, width))
+    });
+    put(frame, &mut inner, rows);
 }
 
-fn row(app: &App, block: &BlockSchedule, instruction: &ScheduledInstruction, width: u16) -> Vec<Span<'static>> {
+/// As many whole remarks as fit in `room` rows. Those on the loop come first, since its limit is what counts.
+fn summary(
+    app: &App,
+    block: &BlockSchedule,
+    around: Option<&LoopSchedule>,
+    width: u16,
+    room: u16,
+) -> Vec<Line<'static>> {
+    let details = |load: &Load| cycle_words(load).into_iter().chain([format!("busy: {}", pressure_words(load))]);
+    let critical = format!("critical path {}, stalls {}", block.critical_path_cycles, block.stall_cycles);
+    let (title, remarks) = match around {
+        Some(around) => {
+            let own = (around.block_count > 1).then(|| block_title(block));
+            (loop_title(around), details(&around.load).chain([carried_words(around)]).chain(own).collect())
+        }
+        None => (block_title(block), details(&block.load).collect::<Vec<_>>()),
+    };
+    let mut lines: Vec<Line> = wrapped(&title, width, app.theme.text).into_iter().map(Stylize::bold).collect();
+    for remark in remarks.into_iter().chain([critical]) {
+        let rows = wrapped(&remark, width, app.theme.text);
+        if lines.len() + rows.len() <= room.into() {
+            lines.extend(rows);
+        }
+    }
+    lines
+}
+
+fn row(
+    app: &App,
+    block: &BlockSchedule,
+    instruction: &ScheduledInstruction,
+    is_carried: bool,
+    width: u16,
+) -> Vec<Span<'static>> {
     let stall = if instruction.stall > 0 { format!("+{}", instruction.stall) } else { String::new() };
     let name = instruction.opcode.replace(".sync.aligned", "");
     let mut spans = vec![
         app.faint(format!("{:>4}", instruction.line)),
         if instruction.critical { "*" } else { " " }.fg(app.theme.error),
+        if is_carried { "↻" } else { " " }.fg(app.theme.accent),
         format!("{:>6} ", instruction.issue).into(),
         format!("{stall:>4} ").fg(app.theme.warning),
     ];
@@ -78,7 +107,7 @@ fn row(app: &App, block: &BlockSchedule, instruction: &ScheduledInstruction, wid
 
 /// Its wait as dots and its latency as a bar, on the scale of the whole block.
 fn timeline(app: &App, block: &BlockSchedule, instruction: &ScheduledInstruction, room: u64) -> [Span<'static>; 3] {
-    let column = |cycle: u64| (cycle * room / block.cycles.max(room)).min(room) as usize;
+    let column = |cycle: u64| (cycle * room / block.load.cycles.max(room)).min(room) as usize;
     let (waits, issues) = (column(instruction.issue - instruction.stall), column(instruction.issue));
     let length = (column(instruction.issue + u64::from(instruction.latency)) - issues).max(1);
     let colour = if instruction.critical { app.theme.error } else { app.theme.accent };

@@ -1,8 +1,14 @@
 //! Latencies and issue rates. `docs/analysis.md` names the sources.
 
+mod card;
+
 use serde::Serialize;
 
 use super::SmVersion;
+use crate::types::PtxType;
+
+/// Warp schedulers in an SM. Each issues one instruction a cycle, and has its own arithmetic units and tensor core.
+pub(crate) const SCHEDULERS: u32 = 4;
 
 /// The part of an SM that executes an instruction.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
@@ -38,6 +44,8 @@ pub enum Unit {
 }
 
 impl Unit {
+    pub(crate) const COUNT: usize = Self::Branch as usize + 1;
+
     /// A short name for tables.
     pub const fn name(self) -> &'static str {
         match self {
@@ -104,13 +112,28 @@ impl SmVersion {
         Timing { latency: latency[column], interval: 128 / rate[column] }
     }
 
-    /// Multiply-adds of 16-bit floats into f32 that one scheduler's tensor core does in a cycle with `mma.sync`.
-    pub(crate) fn tensor_fma_per_cycle(self) -> u32 {
-        match self.number() {
-            75 => 128,
-            80 | 87 => 256,
-            90..=110 => 512,
+    /// Multiply-adds of 16-bit floats into f32 that one scheduler's tensor core does in a cycle for this family.
+    pub(crate) fn tensor_fma_per_cycle(self, family: &str) -> u32 {
+        match (family, self.number()) {
+            ("tcgen05.mma", _) => 1024,
+            ("wgmma.mma_async", _) => 512,
+            (_, 75) => 128,
+            (_, 80 | 87) => 256,
+            // On Hopper `mma.sync` reaches 63% of the peak. No figure is published for Blackwell.
+            (_, 90..=110) => 320,
             _ => 64,
+        }
+    }
+
+    /// The same for `mma.sync` or `wmma` with these inputs and accumulators. Narrow inputs go faster in proportion.
+    pub(crate) fn mma_fma_per_cycle(self, input: PtxType, total: PtxType) -> u32 {
+        let rate = self.tensor_fma_per_cycle("mma");
+        // GeForce cards halve the rate when they accumulate in f32.
+        let is_doubled = rate == 64 && total != PtxType::F32;
+        match input {
+            PtxType::F64 if matches!(self.number(), 80 | 90) => 64 / self.timing(Unit::F64).interval,
+            PtxType::F64 => (32 / self.timing(Unit::F64).interval).max(1),
+            _ => (rate * 16 / input.bits().clamp(1, 32)) << u32::from(is_doubled),
         }
     }
 }

@@ -1,0 +1,87 @@
+//! What NVIDIA's tools make of a program.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+
+use serde::Serialize;
+
+use crate::arch::{Target, Variant};
+use crate::ir::PtxModule;
+use crate::spec::Program;
+use crate::text::printable;
+use crate::toolchain::{self, SassLine};
+
+/// A kernel's machine code. It displays with each instruction's line of PTX in a comment.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Sass {
+    /// The target that it was assembled for.
+    pub target: String,
+    /// The kernel, then what it calls. Lines of PTX are those of [`Program::ptx`].
+    pub lines: Vec<SassLine>,
+}
+
+/// What ptxas is asked.
+pub(crate) struct Assembly<'a> {
+    pub(crate) ptxas: PathBuf,
+    pub(crate) ptx: String,
+    pub(crate) entry: &'a str,
+    pub(crate) arch: Target,
+}
+
+impl Program {
+    /// The error says why ptxas cannot be asked.
+    pub(crate) fn assembly(&self) -> Result<Assembly<'_>, String> {
+        let target = self.module.target;
+        let kernel = self.function().filter(|function| function.is_kernel).ok_or("the module has no kernel")?;
+        if self.has_errors() {
+            return Err("the PTX has errors".to_owned());
+        } else if !target.runs_on(self.chip) {
+            return Err(format!("code for {target} does not run on {}", self.chip.plain()));
+        }
+        let ptxas = toolchain::find_ptxas().ok_or_else(|| missing("ptxas", "nvidia-cuda-nvcc"))?;
+        let arch = if target.variant == Variant::Plain { self.chip.target() } else { target };
+        Ok(Assembly { ptxas, ptx: crate::emit_module(&self.module), entry: &kernel.name, arch })
+    }
+
+    /// The kernel's machine code, from ptxas and nvdisasm.
+    ///
+    /// # Errors
+    /// One line that says which tool is missing and how to get it, or why it failed.
+    pub fn sass(&self, cancel: &AtomicBool) -> Result<Sass, String> {
+        let Assembly { ptxas, ptx, entry, arch } = self.assembly()?;
+        let nvdisasm = toolchain::find_nvdisasm(&ptxas).ok_or_else(|| missing("nvdisasm", "nvidia-cuda-nvdisasm"))?;
+        let mut lines = toolchain::disassemble([&ptxas, &nvdisasm], &ptx, entry, arch, cancel)?;
+        // ptxas saw the module as it prints, which has the file's instructions on other lines.
+        let (printed, own) =
+            (instruction_lines(&crate::parse::parse_ptx(&ptx).module), instruction_lines(&self.module));
+        for line in &mut lines {
+            line.ptx_line = line.ptx_line.and_then(|number| own.get(printed.binary_search(&number).ok()?).copied());
+        }
+        Ok(Sass { target: arch.to_string(), lines })
+    }
+}
+
+fn missing(tool: &str, package: &str) -> String {
+    let variable = tool.to_uppercase();
+    format!(
+        "{tool} was not found: install the CUDA toolkit or `pip install {package}`, then put it on the PATH or in ${variable}"
+    )
+}
+
+fn instruction_lines(module: &PtxModule) -> Vec<u32> {
+    let statements = module.functions().flat_map(|function| &function.body);
+    statements.filter(|statement| statement.is_instruction()).map(|statement| statement.span.line).collect()
+}
+
+impl fmt::Display for Sass {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "// SASS for {}", self.target)?;
+        self.lines.iter().try_for_each(|line| match (line.address, line.ptx_line, printable(&line.text)) {
+            (Some(address), Some(number), text) => writeln!(f, "  /*{address:04x}*/ {text:<60} // line {number}"),
+            (Some(address), None, text) => writeln!(f, "  /*{address:04x}*/ {text}"),
+            (None, _, text) => writeln!(f, "{text}"),
+        })
+    }
+}
