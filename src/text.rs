@@ -81,9 +81,18 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
 
 /// A user's text in backquotes for a message, cut short if it is long.
 pub(crate) fn quoted(text: &str) -> String {
-    const SHOWN_BYTES: usize = 120;
-    let shown = &text[..text.floor_char_boundary(SHOWN_BYTES)];
-    format!("`{}{}`", printable(shown), if shown.len() < text.len() { "..." } else { "" })
+    Quoted(text).to_string()
+}
+
+/// The same, which costs nothing until a message needs it.
+pub(crate) struct Quoted<'a>(pub(crate) &'a str);
+
+impl std::fmt::Display for Quoted<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        const SHOWN_BYTES: usize = 120;
+        let shown = &self.0[..self.0.floor_char_boundary(SHOWN_BYTES)];
+        write!(f, "`{}{}`", printable(shown), if shown.len() < self.0.len() { "..." } else { "" })
+    }
 }
 
 /// The candidate that `word` most likely misspells.

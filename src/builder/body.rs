@@ -3,8 +3,9 @@
 use std::panic::Location;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::by_name::ByName;
 use super::{IntoOperands, Spelling};
 use crate::arch::SmVersion;
 use crate::emit::validator::{address_problem, name_problem, target_problem};
@@ -19,6 +20,10 @@ use crate::parse::{Scopes, parse_statements};
 use crate::text::quoted;
 
 pub(super) type Caller = &'static Location<'static>;
+
+/// Room for so many spares small kernels all regrowth.
+const USUAL_STATEMENTS: usize = 24;
+const USUAL_VARIABLES: usize = 7;
 
 /// Adds instructions to the body of a kernel or a device function.
 ///
@@ -36,7 +41,10 @@ pub struct BodyBuilder<'a> {
     pub(super) pointers: FxHashMap<Register, MemorySpace>,
     pub(super) branches: Vec<(Label, Caller)>,
     pub(super) fresh_labels: u32,
-    variables: FxHashMap<String, Arc<Variable>>,
+    variables: FxHashSet<ByName>,
+    /// Variables that `scopes` has yet to learn of. Only raw text looks them up there, and most kernels have none.
+    unscoped: Vec<Arc<Variable>>,
+    knows_module: bool,
     spelling: String,
 }
 
@@ -54,15 +62,38 @@ pub(super) fn user_name_problem(name: &str) -> Option<Diagnostic> {
 }
 
 impl<'a> BodyBuilder<'a> {
-    pub(super) fn new(module: &'a mut PtxModule, target: SmVersion, function: PtxFunction) -> Self {
+    pub(super) fn new(module: &'a mut PtxModule, target: SmVersion, mut function: PtxFunction) -> Self {
         let mut scopes = Scopes::default();
-        module.variables().for_each(|variable| scopes.declare_variable(variable));
-        module.functions().chain([&function]).for_each(|function| scopes.declare_function(&function.name));
         scopes.open();
-        let (pointers, branches, spelling) = Default::default();
-        let variables = module.variables().map(|variable| (variable.name.clone(), Arc::clone(variable))).collect();
-        let (guard, error, fresh_labels) = (None, None, 0);
-        Self { module, function, scopes, target, guard, error, pointers, branches, fresh_labels, variables, spelling }
+        function.body.reserve(USUAL_STATEMENTS);
+        let (pointers, branches, spelling, guard, error, fresh_labels, knows_module) = Default::default();
+        let mut variables = FxHashSet::with_capacity_and_hasher(USUAL_VARIABLES, Default::default());
+        variables.extend(module.variables().cloned().map(ByName));
+        let unscoped = Vec::with_capacity(USUAL_VARIABLES);
+        Self {
+            module,
+            function,
+            scopes,
+            target,
+            guard,
+            error,
+            pointers,
+            branches,
+            fresh_labels,
+            variables,
+            unscoped,
+            knows_module,
+            spelling,
+        }
+    }
+
+    /// Brings the scopes up to date, before text is read in them.
+    fn declare_names(&mut self) {
+        if !std::mem::replace(&mut self.knows_module, true) {
+            self.module.variables().for_each(|variable| self.scopes.declare_global(variable));
+            self.module.functions().chain([&self.function]).for_each(|it| self.scopes.declare_function(&it.name));
+        }
+        self.unscoped.drain(..).for_each(|variable| self.scopes.declare_variable(&variable));
     }
 
     /// Adds the function to its module.
@@ -145,12 +176,12 @@ impl<'a> BodyBuilder<'a> {
 
     /// The variable or parameter with this name.
     pub fn variable(&self, name: &str) -> Option<Arc<Variable>> {
-        self.variables.get(name).cloned()
+        self.variables.get(name).map(|found| Arc::clone(&found.0))
     }
 
     pub(super) fn make_visible(&mut self, variable: &Arc<Variable>) {
-        self.scopes.declare_variable(variable);
-        self.variables.insert(variable.name.clone(), Arc::clone(variable));
+        self.unscoped.push(Arc::clone(variable));
+        self.variables.replace(ByName(Arc::clone(variable)));
     }
 
     /// Adds a comment. Each line of `text` becomes one comment line.
@@ -282,9 +313,18 @@ impl<'a> BodyBuilder<'a> {
         }
     }
 
+    #[inline]
     fn problem_with(&self, operation: &Operation) -> Option<Diagnostic> {
         let opcode = operation.opcode();
-        let mut foreign = false;
+        let has_pointer = !self.pointers.is_empty() && operation.operands().iter().any(|it| it.as_address().is_some());
+        if !has_pointer && operation.is_routine(&self.function.registers) && opcode.runs_on(self.target) {
+            return None;
+        }
+        self.problem_in_context(operation)
+    }
+
+    fn problem_in_context(&self, operation: &Operation) -> Option<Diagnostic> {
+        let (opcode, mut foreign) = (operation.opcode(), false);
         operation.for_each_register(|register, _| foreign |= !self.function.registers.contains(register));
         if foreign {
             return Some(Diagnostic::error(format!("`{opcode}` uses a register of another function")));
@@ -303,7 +343,8 @@ impl<'a> BodyBuilder<'a> {
                 )));
             }
             for variable in operand.elements().iter().filter_map(Operand::leaf_variable) {
-                if !self.variable(&variable.name).is_some_and(|visible| Arc::ptr_eq(&visible, variable)) {
+                if !self.variables.get(variable.name.as_str()).is_some_and(|visible| Arc::ptr_eq(&visible.0, variable))
+                {
                     return Some(Diagnostic::error(format!("{} is not declared here", quoted(&variable.name))));
                 }
             }
@@ -317,6 +358,7 @@ impl<'a> BodyBuilder<'a> {
     /// Names that start with `%f_`, `%r_`, `%rd_` and `%p_` declare themselves as `.f32`, `.b32`, `.b64` and `.pred`.
     #[track_caller]
     pub fn raw_ptx(&mut self, text: &str) {
+        self.declare_names();
         let start = self.function.body.len();
         let mut problems = parse_statements(text, &mut self.function, &mut self.scopes);
         let target = self.target.into();
@@ -326,7 +368,7 @@ impl<'a> BodyBuilder<'a> {
                 StatementKind::OpenScope => depth += 1,
                 StatementKind::CloseScope => depth -= 1,
                 StatementKind::Variable(variable) if depth == 0 => {
-                    self.variables.insert(variable.name.clone(), Arc::clone(variable));
+                    self.variables.replace(ByName(Arc::clone(variable)));
                 }
                 _ => {}
             }

@@ -12,7 +12,7 @@ impl BodyBuilder<'_> {
     /// A name that no other label has: `L__{prefix}_{number}`.
     pub fn fresh_label(&mut self, prefix: &str) -> String {
         self.fresh_labels += 1;
-        format!("L__{prefix}_{}", self.fresh_labels - 1)
+        ["L__", prefix, "_", itoa::Buffer::new().format(self.fresh_labels - 1)].concat()
     }
 
     /// Places a label.

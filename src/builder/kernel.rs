@@ -71,8 +71,9 @@ impl KernelBuilder {
 
     #[track_caller]
     fn checked(mut self, problem: Option<Diagnostic>) -> Self {
-        let location = Location::caller();
-        self.error = self.error.take().or(problem.map(|problem| invalid_call(location, &problem)));
+        if let (None, Some(problem)) = (&self.error, problem) {
+            self.error = Some(invalid_call(Location::caller(), &problem));
+        }
         self
     }
 

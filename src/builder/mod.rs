@@ -23,6 +23,7 @@
 
 mod arguments;
 mod body;
+mod by_name;
 mod control;
 mod function;
 mod kernel;

@@ -1,7 +1,7 @@
 //! Instructions: an opcode from the table, a guard and operands.
 
 use super::operand_check::{Mismatch, choose};
-use super::{Operand, Register, SpecialReg};
+use super::{Address, AddressBase, Operand, Register, RegisterAllocator, SpecialReg};
 use crate::error::Diagnostic;
 use crate::isa::{self, Access, Direction, Opcode, OperandSpec};
 use crate::types::PtxType;
@@ -58,10 +58,11 @@ impl Operation {
     }
 
     /// On failure, gives the operands back.
+    #[inline]
     pub(crate) fn choose(candidates: &[Opcode], operands: Vec<Operand>) -> Result<Self, (Box<Mismatch>, Vec<Operand>)> {
         match choose(candidates, &operands) {
             Ok(opcode) => Ok(Self { opcode, guard: None, operands, zero_offsets: 0 }),
-            Err(mismatch) => Err((Box::new(mismatch), operands)),
+            Err(mismatch) => Err((mismatch, operands)),
         }
     }
 
@@ -93,6 +94,21 @@ impl Operation {
     /// The operand that the table calls `name`.
     pub fn operand(&self, name: &str) -> Option<&Operand> {
         self.described().find(|(spec, _)| spec.name() == name).map(|(_, operand)| operand)
+    }
+
+    /// Whether only the target can be wrong with it: it has constants, these registers and 64-bit addresses in them.
+    #[inline]
+    pub(crate) fn is_routine(&self, registers: &RegisterAllocator) -> bool {
+        let is_routine = |operand: &Operand| match operand {
+            Operand::Register(register) => registers.contains(*register),
+            Operand::Immediate(_) => true,
+            Operand::Address(Address { base: AddressBase::Register(base), .. }) => {
+                base.ty().bits() == 64 && registers.contains(*base)
+            }
+            _ => false,
+        };
+        let is_sound = |guard: Guard| guard.predicate.ty() == PtxType::Pred && registers.contains(guard.predicate);
+        self.opcode.is_self_contained() && self.guard.is_none_or(is_sound) && self.operands.iter().all(is_routine)
     }
 
     /// For changes that keep each operand's kind and type.

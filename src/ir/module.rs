@@ -83,8 +83,8 @@ impl PtxModule {
 
     /// Its functions by name: the definition where there is one, and else the declaration.
     pub fn functions_by_name(&self) -> FxHashMap<&str, &PtxFunction> {
-        let (defined, declared): (Vec<_>, Vec<_>) = self.functions().partition(|function| function.is_defined);
-        declared.into_iter().chain(defined).map(|function| (function.name.as_str(), function)).collect()
+        let those = |are_defined| self.functions().filter(move |function| function.is_defined == are_defined);
+        those(false).chain(those(true)).map(|function| (function.name.as_str(), function)).collect()
     }
 
     /// The bytes of static shared memory that a kernel and the functions it calls declare or use.

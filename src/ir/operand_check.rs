@@ -19,7 +19,30 @@ pub(crate) struct Mismatch {
 pub(super) type Checked = Result<(), String>;
 
 /// The first candidate that takes these operands.
-pub(super) fn choose(candidates: &[Opcode], operands: &[Operand]) -> Result<Opcode, Mismatch> {
+#[inline]
+pub(super) fn choose(candidates: &[Opcode], operands: &[Operand]) -> Result<Opcode, Box<Mismatch>> {
+    let fits = |opcode: Opcode| {
+        let mut pairs = opcode.operands().iter().zip(operands);
+        opcode.operands().len() == operands.len()
+            && pairs.all(|(spec, operand)| is_exact(spec, operand) || check(opcode, spec, operand).is_ok())
+            && (opcode.is_self_contained() || conflict(opcode, operands).is_none())
+    };
+    candidates.iter().copied().find(|&opcode| fits(opcode)).ok_or_else(|| Box::new(explain(candidates, operands)))
+}
+
+/// The commonest case by far: one register of the very type that is wanted.
+#[inline]
+fn is_exact(spec: &OperandSpec, operand: &Operand) -> bool {
+    let Operand::Register(register) = operand else { return false };
+    let is_free = !(spec.is_sink() || spec.is_constant() || spec.is_part() || spec.is_pair());
+    (spec.kind, spec.count, spec.ty, 1) == (OperandKind::Value, None, register.ty(), register.lanes())
+        && is_free
+        && (register.declared() == spec.ty || register.declared().class() == TypeClass::Bits)
+}
+
+/// What is wrong for the candidate that comes nearest.
+#[cold]
+fn explain(candidates: &[Opcode], operands: &[Operand]) -> Mismatch {
     let mut nearest: Option<((usize, bool), Opcode, String)> = None;
     for &opcode in candidates.iter().filter(|opcode| opcode.operands().len() == operands.len()) {
         let mut pairs = opcode.operands().iter().zip(operands).enumerate();
@@ -27,7 +50,7 @@ pub(super) fn choose(candidates: &[Opcode], operands: &[Operand]) -> Result<Opco
             .find_map(|(at, (spec, operand))| Some((at, check(opcode, spec, operand).err()?)))
             .or_else(|| conflict(opcode, operands))
         else {
-            return Ok(opcode);
+            continue;
         };
         let same_shape =
             opcode.operands()[position].count.is_some() == matches!(operands[position], Operand::Vector(_));
@@ -35,7 +58,7 @@ pub(super) fn choose(candidates: &[Opcode], operands: &[Operand]) -> Result<Opco
             nearest = Some(((position, same_shape), opcode, problem));
         }
     }
-    Err(match nearest {
+    match nearest {
         Some(((position, _), opcode, problem)) => {
             let name = opcode.operands()[position].name;
             let message = format!("operand {} ({name}) of `{opcode}` {problem}", position + 1);
@@ -43,7 +66,7 @@ pub(super) fn choose(candidates: &[Opcode], operands: &[Operand]) -> Result<Opco
             Mismatch { operand: Some(position), diagnostic: Diagnostic::error(message).help(help) }
         }
         None => wrong_count(candidates, operands.len()),
-    })
+    }
 }
 
 fn wrong_count(candidates: &[Opcode], given: usize) -> Mismatch {

@@ -16,6 +16,8 @@ pub struct Register {
 }
 
 const UNNUMBERED: u32 = u32::MAX;
+/// Room for so many of a class spares small kernels all regrowth.
+const USUAL_REGISTERS: usize = 16;
 
 /// The name and the declared type of the registers that the allocator hands out.
 const CLASSES: [(&str, PtxType); 8] = [
@@ -117,6 +119,10 @@ impl RegisterAllocator {
     pub fn alloc(&mut self, ty: PtxType) -> Register {
         let (id, class) = (self.registers.len() as u32, &mut self.by_class[class_of(ty)]);
         let register = Register { id, number: class.len() as u32, ty, declared: CLASSES[class_of(ty)].1, lanes: 1 };
+        if class.is_empty() {
+            class.reserve(USUAL_REGISTERS);
+            self.registers.reserve(2 * USUAL_REGISTERS);
+        }
         class.push(id);
         self.registers.push((register, None));
         register
@@ -153,6 +159,7 @@ impl RegisterAllocator {
     }
 
     /// Whether `register` is one of these.
+    #[inline]
     pub fn contains(&self, register: Register) -> bool {
         self.registers.get(register.index()).is_some_and(|&(own, _)| own == register)
     }
@@ -165,6 +172,7 @@ impl RegisterAllocator {
         }
     }
 
+    #[inline]
     pub(crate) fn declared_prefix(&self, register: Register) -> Option<&str> {
         Some(&self.prefixes[self.registers.get(register.index())?.1? as usize])
     }
@@ -181,14 +189,9 @@ impl RegisterAllocator {
         CLASSES.iter().any(|(class, _)| *class == prefix)
     }
 
-    /// The directives for the registers from [`Self::alloc`].
-    pub(crate) fn declarations(&self) -> impl Iterator<Item = RegisterDeclaration> {
+    /// The prefix, the type and the count of each `.reg` directive for the registers from [`Self::alloc`].
+    pub(crate) fn declarations(&self) -> impl Iterator<Item = (&'static str, PtxType, u32)> {
         let used = CLASSES.iter().zip(&self.by_class).filter(|(_, ids)| !ids.is_empty());
-        used.map(|(&(name, ty), ids)| RegisterDeclaration {
-            name: name.into(),
-            ty,
-            lanes: 1,
-            count: Some(ids.len() as u32),
-        })
+        used.map(|(&(name, ty), ids)| (name, ty, ids.len() as u32))
     }
 }

@@ -6,10 +6,10 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 
-use super::Unit;
 use super::form::{Consequence, Effect, Family, Form, Withdrawal, Word, types_among};
 use super::gate::{Gate, TargetList};
 use super::operand::{OperandKind, OperandRule, OperandSpec, number_after, shape_of};
+use super::{Allow, Unit};
 use crate::arch::{PtxVersion, SmVersion, Target};
 use crate::types::{MemorySpace, PtxType};
 
@@ -27,6 +27,17 @@ struct Resolved {
     gates: Vec<&'static Gate>,
     undocumented: Option<&'static str>,
     withdrawal: Option<Withdrawal>,
+    /// The first version with it, where that is the same on every target.
+    version_everywhere: Option<PtxVersion>,
+    is_self_contained: bool,
+}
+
+/// The families with rules that span several operands or the rest of the function.
+const CONTEXTUAL: [&str; 9] =
+    ["call", "cp.async", "cvta", "mma", "setmaxnreg", "spcompress", "spdecompress", "tcgen05", "wgmma"];
+
+fn version_of(gates: &[&Gate], target: Target) -> Option<PtxVersion> {
+    gates.iter().try_fold(PtxVersion::FIRST, |version, gate| Some(version.max(gate.version_on(target)?)))
 }
 
 type Interned = FxHashMap<(usize, Vec<Word>), &'static [Opcode]>;
@@ -65,7 +76,14 @@ impl Opcode {
             }
         }
         let name = words.iter().fold(family.name.to_owned(), |name, word| name + "." + word);
-        let operands = operands.iter().map(|rule| rule.resolve(words, &types)).collect();
+        let operands: Vec<_> = operands.iter().map(|rule| rule.resolve(words, &types)).collect();
+        let is_everywhere = |&version: &PtxVersion| {
+            withdrawal.is_none() && SmVersion::ALL.iter().all(|sm| version_of(&gates, sm.target()) == Some(version))
+        };
+        let version_everywhere = version_of(&gates, SmVersion::Sm75.target()).filter(is_everywhere);
+        let is_self_contained = (undocumented.is_none() && withdrawal.is_none())
+            && !CONTEXTUAL.iter().any(|name| family.name.starts_with(name))
+            && !operands.iter().any(|spec| spec.allow.has(Allow::UNCHECKED));
         let words = words.to_vec();
         Self(Box::leak(Box::new(Resolved {
             form,
@@ -77,6 +95,8 @@ impl Opcode {
             gates,
             undocumented,
             withdrawal,
+            version_everywhere,
+            is_self_contained,
         })))
     }
 
@@ -185,10 +205,12 @@ impl Opcode {
     /// The first version of PTX that has it on this target, or `None` if the target lacks it.
     pub fn version_on(self, target: impl Into<Target>) -> Option<PtxVersion> {
         let target: Target = target.into();
-        if self.withdrawn_on(target).is_some_and(|(last, _)| Some(last) < target.first_version()) {
+        if self.0.version_everywhere.is_some() && target.number >= SmVersion::Sm75.number() {
+            return self.0.version_everywhere;
+        } else if self.withdrawn_on(target).is_some_and(|(last, _)| Some(last) < target.first_version()) {
             return None;
         }
-        self.0.gates.iter().try_fold(PtxVersion::FIRST, |version, gate| Some(version.max(gate.version_on(target)?)))
+        version_of(&self.0.gates, target)
     }
 
     /// If later versions of PTX lack it on this target: the last that has it, and what to write instead.
@@ -210,6 +232,11 @@ impl Opcode {
     /// The first target that has it, and the first version of PTX with both.
     pub fn lowest_target(self) -> Option<(SmVersion, PtxVersion)> {
         SmVersion::ALL.iter().find_map(|&sm| Some((sm, self.version_on(sm)?.max(sm.first_version()))))
+    }
+
+    /// Whether it is legal wherever its target has it and each operand, taken alone, is right.
+    pub(crate) fn is_self_contained(self) -> bool {
+        self.0.is_self_contained
     }
 
     /// Whether the latest manual has it.

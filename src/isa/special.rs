@@ -31,10 +31,19 @@ macro_rules! special_registers {
                     digits.parse().ok().filter(|number: &u8| *number < count && number.to_string() == digits)
                 };
                 match name {
+                    _ if !name.starts_with('%') => None,
                     $($($name => Some(Self::$variant),)+)+
                     _ => (numbered("%envreg", "", 32).map(Self::EnvReg))
                         .or(numbered("%pm", "", 8).map(Self::Counter))
                         .or(numbered("%pm", "_64", 8).map(Self::Counter64)),
+                }
+            }
+
+            /// Its name, unless that ends in a number of its own.
+            pub(crate) const fn fixed_name(self) -> Option<&'static str> {
+                match self {
+                    $($(Self::$variant => Some($name),)+)+
+                    _ => None,
                 }
             }
 
@@ -60,10 +69,10 @@ macro_rules! special_registers {
         impl fmt::Display for SpecialReg {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 match self {
-                    $($(Self::$variant => f.write_str($name),)+)+
                     Self::EnvReg(number) => write!(f, "%envreg{number}"),
                     Self::Counter(number) => write!(f, "%pm{number}"),
                     Self::Counter64(number) => write!(f, "%pm{number}_64"),
+                    named => f.write_str(named.fixed_name().unwrap_or_default()),
                 }
             }
         }

@@ -117,7 +117,9 @@ pub(crate) struct Scopes {
 
 impl Default for Scopes {
     fn default() -> Self {
-        Self { stack: vec![Scope::default()], forwarded: FxHashMap::default() }
+        let mut stack = Vec::with_capacity(2);
+        stack.push(Scope::default());
+        Self { stack, forwarded: FxHashMap::default() }
     }
 }
 
@@ -202,6 +204,10 @@ impl Scopes {
         if let Some(Meaning::Register(register)) = self.find(name, function) { Some(register) } else { None }
     }
 
+    pub(crate) fn declare_global(&mut self, variable: &Arc<Variable>) {
+        self.stack[0].names.insert(variable.name.as_str().into(), Meaning::Variable(Arc::clone(variable)));
+    }
+
     /// Declares a name in the module's scope.
     pub(crate) fn declare_function(&mut self, name: &str) {
         self.stack[0].names.insert(name.into(), Meaning::Function(name.into()));
@@ -250,9 +256,11 @@ impl Scopes {
     /// The label with this name, which may be defined later.
     pub(crate) fn label(&mut self, name: &str, defines: bool, function: &mut PtxFunction) -> Label {
         let labels = &mut self.innermost().labels;
-        let (label, defined) = labels.entry(name.into()).or_insert_with(|| (function.new_label(name), false));
-        *defined |= defines;
-        *label
+        if let Some((label, defined)) = labels.get_mut(name) {
+            *defined |= defines;
+            return *label;
+        }
+        labels.entry(name.into()).or_insert((function.new_label(name), defines)).0
     }
 
     /// Advice for a name that means nothing here.

@@ -75,7 +75,6 @@ pub(crate) struct Param {
     pub(crate) name: &'static str,
     #[cfg_attr(not(feature = "app"), expect(dead_code))]
     pub(crate) help: &'static str,
-    #[cfg_attr(not(feature = "app"), expect(dead_code))]
     pub(crate) default: Value,
     pub(crate) domain: Domain,
 }

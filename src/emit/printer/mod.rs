@@ -8,11 +8,13 @@ use super::validator::validate_module;
 use crate::arch::SmVersion;
 use crate::error::{PtxGenError, Span};
 use crate::ir::{
-    ImmValue, Initializer, Instruction, Item, Linkage, Operand, Parameter, PtxFunction, PtxModule, RegisterDeclaration,
-    Signature, SourceLocation, Statement, StatementKind, Variable,
+    ImmValue, Initializer, Instruction, Item, Linkage, MemorySpace, Operand, Parameter, PtxFunction, PtxModule,
+    PtxType, Signature, SourceLocation, Statement, StatementKind, Variable,
 };
 
 const INDENT: &str = "    ";
+const USUAL_HEADER_BYTES: usize = 256;
+const USUAL_LINE_BYTES: usize = 40;
 
 /// The text of a module, whether it is legal or not.
 pub fn emit_module(module: &PtxModule) -> String {
@@ -50,10 +52,10 @@ pub fn emit_function_standalone(function: &PtxFunction, target: SmVersion) -> Re
 
 /// The text of a module, after which each of its statements has the line on which it was printed.
 pub(crate) fn emit_and_number(module: &mut PtxModule) -> String {
-    let mut printer = Printer::default();
+    let mut printer = Printer { lines: Some(Vec::new()), ..Printer::default() };
     printer.module(module);
     let Printer { out, lines, .. } = printer;
-    let mut lines = lines.into_iter().map(|line| Span { line, column: 1, length: 0 });
+    let mut lines = lines.into_iter().flatten().map(|line| Span { line, column: 1, length: 0 });
     for item in &mut module.items {
         if let Item::Function(function) = item {
             function.span = lines.next().unwrap_or_default();
@@ -101,13 +103,21 @@ struct Printer<'a> {
     lines_ended: u32,
     /// For the operands still to be printed, from the lowest bit: whether an offset of zero is written out.
     zero_offsets: u16,
-    /// The line of each function, each followed by those of its statements.
-    lines: Vec<u32>,
+    /// If they are wanted: the line of each function, each followed by those of its statements.
+    lines: Option<Vec<u32>>,
 }
 
 impl<'a> Printer<'a> {
+    #[inline(always)]
     fn put(&mut self, text: &str) -> &mut Self {
         self.out.push_str(text);
+        self
+    }
+
+    /// For a few ASCII characters, where a call to copy them would cost more than the copy.
+    #[inline(always)]
+    fn put_short(&mut self, text: &[u8]) -> &mut Self {
+        text.iter().for_each(|byte| self.out.push(char::from(byte & 0x7f)));
         self
     }
 
@@ -118,11 +128,14 @@ impl<'a> Printer<'a> {
     }
 
     fn number(&mut self, value: impl itoa::Integer) -> &mut Self {
-        self.put(itoa::Buffer::new().format(value))
+        self.put_short(itoa::Buffer::new().format(value).as_bytes())
     }
 
     /// Users' text, which must not end the line or leave ASCII.
     fn text(&mut self, text: &str) -> &mut Self {
+        if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+            return self.put(text);
+        }
         for c in text.chars() {
             match c {
                 ' '..='~' => self.out.push(c),
@@ -141,19 +154,39 @@ impl<'a> Printer<'a> {
         self.put("\n")
     }
 
+    fn note_line(&mut self) {
+        self.lines.iter_mut().for_each(|lines| lines.push(self.lines_ended + 1));
+    }
+
     fn joined<T>(&mut self, items: &[T], mut each: impl FnMut(&mut Self, &T)) -> &mut Self {
         for (position, item) in items.iter().enumerate() {
-            self.put(if position > 0 { ", " } else { "" });
+            if position > 0 {
+                self.put(", ");
+            }
             each(self, item);
         }
         self
     }
 
+    fn space(&mut self, space: MemorySpace) -> &mut Self {
+        match space.modifier() {
+            Some(word) => self.put(".").put(word),
+            None => self.show(space),
+        }
+    }
+
+    fn ty(&mut self, ty: PtxType) -> &mut Self {
+        self.put(" .").put_short(ty.name().as_bytes())
+    }
+
     fn module(&mut self, module: &'a PtxModule) {
+        let statements: usize = module.functions().map(|function| function.body.len()).sum();
+        self.out.reserve(USUAL_HEADER_BYTES + statements * USUAL_LINE_BYTES);
         for line in &module.header {
             self.put(if line.is_empty() { "//" } else { "// " }).text(line).end_line();
         }
-        self.put(".version ").show(module.version).end_line().put(".target ").show(module.target);
+        self.put(".version ").number(module.version.major).put(".").number(module.version.minor).end_line();
+        self.put(".target ").show(module.target);
         module.target_options.iter().for_each(|option| _ = self.put(", ").text(option));
         self.end_line();
         if let Some(bits) = module.address_size {
@@ -217,8 +250,8 @@ impl<'a> Printer<'a> {
     }
 
     fn variable(&mut self, variable: &Variable) -> &mut Self {
-        self.linkage(variable.linkage).show(variable.space).attribute(variable.attribute.as_ref());
-        self.align(variable.align).lanes(variable.lanes.into()).put(" ").show(variable.ty);
+        self.linkage(variable.linkage).space(variable.space).attribute(variable.attribute.as_ref());
+        self.align(variable.align).lanes(variable.lanes.into()).ty(variable.ty);
         if let Some((space, align)) = variable.pointee {
             self.put(" .ptr");
             space.modifier().into_iter().for_each(|space| _ = self.put(" .").put(space));
@@ -251,7 +284,7 @@ impl<'a> Printer<'a> {
         match parameter {
             Parameter::Variable(variable) => self.variable(variable),
             Parameter::Register(register) => {
-                self.put(".reg").lanes(register.lanes()).put(" ").show(register.declared()).put(" ").register(*register)
+                self.put(".reg").lanes(register.lanes()).ty(register.declared()).put(" ").register(*register)
             }
         };
     }
@@ -265,7 +298,7 @@ impl<'a> Printer<'a> {
 
     fn header(&mut self, function: &'a PtxFunction) {
         self.function = Some(function);
-        self.lines.push(self.lines_ended + 1);
+        self.note_line();
         self.linkage(function.linkage).put(if function.is_kernel { ".entry" } else { ".func" });
         self.attribute(function.attribute.as_ref()).put(" ").results(&function.signature).text(&function.name).put("(");
         for (position, parameter) in function.signature.parameters.iter().enumerate() {
@@ -288,10 +321,9 @@ impl<'a> Printer<'a> {
             return;
         }
         self.end_line().put("{").end_line();
-        for declaration in function.registers.declarations() {
-            self.put(INDENT).registers(&declaration).end_line();
+        for (name, ty, count) in function.registers.declarations() {
+            self.put(INDENT).registers(name, ty, 1, Some(count)).end_line();
         }
-        self.out.reserve(function.body.len() * 40);
         let mut depth = 1;
         for statement in &function.body {
             match statement.kind {
@@ -299,7 +331,7 @@ impl<'a> Printer<'a> {
                 StatementKind::CloseScope => depth = (depth - 1).max(1),
                 _ => {}
             }
-            self.lines.push(self.lines_ended + 1);
+            self.note_line();
             if !matches!(statement.kind, StatementKind::Label(_)) {
                 (0..depth).for_each(|_| _ = self.put(INDENT));
             }
@@ -324,9 +356,9 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn registers(&mut self, declaration: &RegisterDeclaration) -> &mut Self {
-        self.put(".reg").lanes(declaration.lanes.into()).put(" ").show(declaration.ty).put(" ").text(&declaration.name);
-        declaration.count.into_iter().fold(self, |printer, count| printer.put("<").number(count).put(">")).put(";")
+    fn registers(&mut self, name: &str, ty: PtxType, lanes: u8, count: Option<u32>) -> &mut Self {
+        self.put(".reg").lanes(lanes.into()).ty(ty).put(" ").text(name);
+        count.into_iter().fold(self, |printer, count| printer.put("<").number(count).put(">")).put(";")
     }
 
     fn statement(&mut self, statement: &StatementKind) {
@@ -343,7 +375,7 @@ impl<'a> Printer<'a> {
             StatementKind::Location(location) => self.location(location),
             StatementKind::OpenScope => self.put("{"),
             StatementKind::CloseScope => self.put("}"),
-            StatementKind::Registers(declaration) => self.registers(declaration),
+            StatementKind::Registers(it) => self.registers(&it.name, it.ty, it.lanes, it.count),
             StatementKind::Variable(variable) => self.variable(variable).put(";"),
             StatementKind::BranchTargets(name, labels) => self
                 .label(*name)

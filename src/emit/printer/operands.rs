@@ -8,9 +8,15 @@ impl Printer<'_> {
         if let Some(guard) = guard {
             self.put(if guard.negated { "@!" } else { "@" }).register(guard.predicate).put(" ");
         }
-        self.put(spelling).put(if operands.is_empty() { "" } else { " " });
+        self.put(spelling);
+        if !operands.is_empty() {
+            self.put(" ");
+        }
         let each = |printer: &mut Self, operand: &Operand| {
-            printer.operand(operand);
+            match operand {
+                Operand::Register(register) => _ = printer.register(*register),
+                other => printer.operand(other),
+            }
             printer.zero_offsets >>= 1;
         };
         self.joined(operands, each).put(";")
@@ -19,7 +25,8 @@ impl Printer<'_> {
     pub(super) fn register(&mut self, register: Register) -> &mut Self {
         match (self.function.and_then(|function| function.registers.declared_prefix(register)), register.number()) {
             (Some(name), None) => self.put(name),
-            (prefix, Some(number)) => self.put(prefix.unwrap_or_else(|| register.class_prefix())).number(number),
+            (Some(prefix), Some(number)) => self.put(prefix).number(number),
+            (None, Some(number)) => self.put_short(register.class_prefix().as_bytes()).number(number),
             (None, None) => self.show(register),
         }
     }
@@ -55,7 +62,10 @@ impl Printer<'_> {
         match operand {
             Operand::Register(register) => self.register(*register),
             Operand::Immediate(value) => self.immediate(*value),
-            Operand::Special(special) => self.show(special),
+            Operand::Special(special) => match special.fixed_name() {
+                Some(name) => self.put(name),
+                None => self.show(special),
+            },
             Operand::Variable(variable, offset) => self.text(&variable.name).offset(*offset),
             Operand::Function(name) => self.text(name),
             Operand::Label(label) => self.label(*label),

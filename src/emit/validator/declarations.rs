@@ -6,7 +6,7 @@ use super::Validator;
 use crate::arch::{DEFAULT_SHARED_BYTES, MAX_REGISTERS_PER_THREAD, MAX_THREADS_PER_BLOCK, PtxVersion, SmVersion};
 use crate::error::{Diagnostic, Span};
 use crate::ir::{DirectiveKind, Linkage, Parameter, PtxFunction, SpecialReg, StatementKind, static_shared_bytes};
-use crate::text::quoted;
+use crate::text::{Quoted, quoted};
 use crate::types::{MemorySpace, PtxType};
 
 const MAX_CONSTANT_BYTES: u64 = 64 * 1024;
@@ -63,7 +63,7 @@ impl Validator<'_> {
     pub(super) fn function_declarations(&mut self, function: &PtxFunction) {
         self.name(function.span, &function.name);
         let signature = &function.signature;
-        let mut scopes = vec![FxHashSet::default()];
+        let mut scopes = vec![FxHashSet::with_capacity_and_hasher(signature.parameters.len() + 3, Default::default())];
         for parameter in signature.results.iter().chain(&signature.parameters) {
             match parameter {
                 Parameter::Variable(variable) => {
@@ -110,7 +110,7 @@ impl Validator<'_> {
         if scopes.len() > 1 {
             self.error(function.span, format!("a scope in {} is never closed", quoted(&function.name)));
         }
-        if function.registers.declarations().any(|registers| registers.ty == PtxType::B128) {
+        if function.registers.declarations().any(|(_, ty, _)| ty == PtxType::B128) {
             self.require_gate(function.span, ".b128", "70 8.3");
         }
         self.directives(function);
@@ -169,7 +169,7 @@ impl Validator<'_> {
     }
 
     pub(super) fn resources(&mut self, kernel: &PtxFunction) {
-        let (span, name, target) = (kernel.span, quoted(&kernel.name), self.module.target);
+        let (span, name, target) = (kernel.span, Quoted(&kernel.name), self.module.target);
         let limit = target.sm().map_or(DEFAULT_SHARED_BYTES, SmVersion::static_shared_limit);
         // Following the calls of each kernel is only worth it if all the shared variables together are too many.
         let shared =

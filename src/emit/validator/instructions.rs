@@ -11,26 +11,9 @@ use crate::ir::{
     AddressBase, DirectiveKind, Label, Opcode, Operand, Operation, Parameter, PtxFunction, SpecialReg, StatementKind,
     Variable,
 };
-use crate::isa::{Access, Allow, Effect, OperandKind};
+use crate::isa::{Access, Allow, OperandKind};
 use crate::text::quoted;
 use crate::types::{MemorySpace, PtxType};
-
-/// What the validator asks of every instruction, worked out once for each opcode.
-#[derive(Clone, Copy)]
-pub(super) struct OpcodeFacts {
-    version: Option<PtxVersion>,
-    is_withdrawn: bool,
-    effect: Effect,
-}
-
-impl OpcodeFacts {
-    fn of(known: &mut FxHashMap<Opcode, Self>, opcode: Opcode, target: Target) -> Self {
-        *known.entry(opcode).or_insert_with(|| {
-            let version = opcode.version_on(target);
-            Self { version, is_withdrawn: version.and(opcode.withdrawn_on(target)).is_some(), effect: opcode.effect() }
-        })
-    }
-}
 
 /// For an instruction that the module's target or version is too new for.
 pub(super) fn withdrawn(opcode: Opcode, target: Target, version: PtxVersion) -> Option<Diagnostic> {
@@ -156,12 +139,18 @@ impl Validator<'_> {
 
     fn operation(&mut self, body: &mut Body, span: Span, operation: &Operation) {
         let opcode = operation.opcode();
-        let facts = OpcodeFacts::of(&mut self.opcodes, opcode, self.module.target);
-        match facts.version {
+        match opcode.version_on(self.module.target) {
             Some(version) => self.require(span, || format!("`{opcode}`"), |_| Some(version)),
             None => self.report(span, not_an_opcode_of(self.module.target, opcode)),
         }
-        if facts.is_withdrawn {
+        if !operation.is_routine(&body.function.registers) {
+            self.in_context(body, span, operation);
+        }
+    }
+
+    fn in_context(&mut self, body: &mut Body, span: Span, operation: &Operation) {
+        let opcode = operation.opcode();
+        if opcode.withdrawn_on(self.module.target).is_some() && opcode.runs_on(self.module.target) {
             self.withdrawn.push((span, opcode));
         }
         if let Some(note) = opcode.undocumented() {
@@ -249,10 +238,9 @@ impl Validator<'_> {
             address_problem(operation).into_iter().for_each(|problem| self.report(span, problem));
         }
         body.counts_registers |= matches!(opcode.family(), "setmaxnreg" | "wgmma.mma_async");
-        if facts.effect == Effect::Call {
+        if opcode.family() == "call" {
             self.call(body, span, operation);
-        } else if facts.effect == Effect::Ordered
-            && opcode.family().starts_with("tcgen05")
+        } else if opcode.family().starts_with("tcgen05")
             && let Some(group) = opcode.which(&["cta_group::1", "cta_group::2"])
             && *body.cta_group.get_or_insert(group) != group
         {

@@ -11,7 +11,7 @@ use crate::ir::{
     DirectiveKind, Item, Linkage, Operand, Operation, Parameter, PtxFunction, Signature, StatementKind, register_fits,
 };
 use crate::isa::Direction;
-use crate::text::{counted, quoted};
+use crate::text::{Quoted, counted, quoted};
 use crate::types::{MemorySpace, PtxType};
 
 const MAX_ARGUMENT_ALIGNMENT: u64 = 128;
@@ -96,7 +96,7 @@ impl Validator<'_> {
     }
 
     pub(super) fn signature(&mut self, function: &PtxFunction) {
-        let (Signature { results, parameters, .. }, name) = (&function.signature, quoted(&function.name));
+        let (Signature { results, parameters, .. }, name) = (&function.signature, Quoted(&function.name));
         let in_memory = |parameter: &Parameter| matches!(parameter, Parameter::Variable(_));
         let problem = match function.linkage {
             Linkage::Extern if function.is_defined => Some("is `.extern`, so it cannot have a body"),

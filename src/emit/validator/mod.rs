@@ -111,7 +111,6 @@ struct Validator<'a> {
     withdrawn: Vec<(Span, Opcode)>,
     /// An upper bound, with room for alignment.
     all_shared_bytes: u64,
-    opcodes: FxHashMap<Opcode, instructions::OpcodeFacts>,
 }
 
 impl<'a> Validator<'a> {
@@ -123,7 +122,6 @@ impl<'a> Validator<'a> {
             needed: PtxVersion::FIRST,
             withdrawn: Vec::new(),
             all_shared_bytes: 0,
-            opcodes: FxHashMap::default(),
         };
         validator.require(
             module.target_span,
@@ -165,6 +163,7 @@ impl<'a> Validator<'a> {
     }
 
     /// Checks that the module's target and version have a feature.
+    #[inline]
     fn require(&mut self, span: Span, name: impl Fn() -> String, version_on: impl Fn(Target) -> Option<PtxVersion>) {
         match version_on(self.module.target) {
             Some(version) => {

@@ -3,7 +3,7 @@
 use super::Validator;
 use crate::error::Diagnostic;
 use crate::ir::{Initializer, Linkage, Variable};
-use crate::text::quoted;
+use crate::text::Quoted;
 use crate::types::{MemorySpace, PtxType, TypeClass};
 
 const TEXTURE_FIELDS: &str = "width height depth channel_data_type channel_order normalized_coords \
@@ -12,7 +12,7 @@ const TEXTURE_FIELDS: &str = "width height depth channel_data_type channel_order
 
 impl Validator<'_> {
     pub(super) fn variable(&mut self, variable: &Variable, at_top_level: bool) {
-        let (span, name, space) = (variable.span, quoted(&variable.name), variable.space);
+        let (span, name, space) = (variable.span, Quoted(&variable.name), variable.space);
         self.name(span, &variable.name);
         if space == MemorySpace::Shared {
             let padded = variable.size_bytes().saturating_add(variable.alignment());
