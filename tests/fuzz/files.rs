@@ -1,0 +1,117 @@
+//! Specs and `.npy` files, damaged byte by byte and number by number.
+
+use fastrand::Rng;
+use oxiptx::ir::PtxType;
+use oxiptx::launch::Buffer;
+use oxiptx::report::Report;
+use oxiptx::spec::{Effort, Input, Options};
+
+use crate::{EXTREMES, fuzz, one_of};
+
+const PIECES: &str =
+    "\" ' [ ] [[ { } ( ) , . = # \n \r \0 \x1b[2J \u{e9} \u{202e} \u{feff} - + e nan inf 1e999 true \\u0000 ../";
+
+const LAUNCH: &str = r#"ptx = "k.ptx"
+entry = "k"
+sm = 90
+passes = "all"
+[launch]
+grid = [2, 1, 1]
+block = 32
+cluster = 1
+dynamic_shared = 16
+args = ["x", "map", 7]
+[buffers.x]
+type = "f32"
+data = [1, 2, 3, 4]
+expect = [1, 2, 3, 4]
+rtol = 1e-5
+[buffers.y]
+type = "u8"
+len = 64
+[tensor_maps.map]
+buffer = "y"
+dims = [32, 2]
+strides = [32]
+box = [32, 2]
+swizzle = 32
+"#;
+
+fn damaged(rng: &mut Rng, whole: &[u8]) -> Vec<u8> {
+    let mut bytes = whole.to_vec();
+    for _ in 0..rng.u8(1..3) {
+        let start = rng.usize(..=bytes.len());
+        let digits = bytes[start..].iter().position(u8::is_ascii_digit).map(|skipped| start + skipped);
+        let end = (start + rng.usize(..6)).min(bytes.len());
+        let (place, replacement) = match (rng.u8(..6), digits) {
+            (0..3, Some(first)) => {
+                let length = bytes[first..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+                (first..first + length, one_of(rng, EXTREMES).into())
+            }
+            (3, _) => (start..end, vec![rng.u8(..)]),
+            (4, _) => (start..end, whole[rng.usize(..whole.len())..].iter().take(20).copied().collect()),
+            _ => (start..end, one_of(rng, PIECES).into()),
+        };
+        bytes.splice(place, replacement);
+    }
+    bytes
+}
+
+fn assert_printable(text: &str) {
+    assert!(!text.chars().any(|c| (c.is_control() && c != '\n') || c == '\u{202e}'), "{text:?}");
+}
+
+#[test]
+fn specs() {
+    let folder = tempfile::tempdir().unwrap();
+    let kernel = ".version 8.0\n.target sm_90\n.entry k(.param .u64 x, .param .u64 map, .param .u32 n) { ret; }";
+    std::fs::write(folder.path().join("k.ptx"), kernel).unwrap();
+    let without_comments =
+        |text: &str| text.lines().filter(|line| !line.starts_with('#')).collect::<Vec<_>>().join("\n");
+    let wholes =
+        [LAUNCH, LAUNCH, include_str!("../../samples/transpose.toml"), include_str!("../../samples/scan.toml")]
+            .map(without_comments);
+    let make = |rng: &mut Rng| {
+        let whole = &wholes[rng.usize(..wholes.len())];
+        damaged(rng, whole.as_bytes())
+    };
+    let accepted = fuzz(1500, make, |bytes| {
+        let path = folder.path().join("k.toml");
+        std::fs::write(&path, bytes).unwrap();
+        match Input::open(&path).unwrap().load(&Options::default()) {
+            Ok(program) => {
+                assert!(program.ptx.is_ascii());
+                assert_printable(&Report::new(&program).to_string());
+                // A template's own launch is slow to make, and says nothing new.
+                if program.guide.is_none() {
+                    program.launch(Effort::Full).err().inspect(|problem| assert_printable(&problem.to_string()));
+                }
+                true
+            }
+            Err(problems) => {
+                assert!(!problems.is_empty());
+                problems.iter().for_each(|problem| assert_printable(&problem.to_string()));
+                false
+            }
+        }
+    });
+    assert!((0.03..0.9).contains(&accepted), "{accepted}");
+}
+
+#[test]
+fn npy_files() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("x.npy");
+    let header = "{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }\n";
+    let make = |rng: &mut Rng| {
+        // Most damage must keep the header's length right, or nothing beyond that is reached.
+        let (header, damages_all) = (damaged(rng, header.as_bytes()), rng.u8(..4) == 0);
+        let whole = [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], &header, &[0; 24]].concat();
+        if damages_all { damaged(rng, &whole) } else { whole }
+    };
+    let accepted = fuzz(3000, make, |bytes| {
+        std::fs::write(&path, bytes).unwrap();
+        Buffer::load_npy("x", PtxType::F32, &path).inspect(|buffer| assert!(buffer.bytes.len() < bytes.len())).is_ok()
+    });
+    assert!((0.01..0.9).contains(&accepted), "{accepted}");
+}

@@ -1,0 +1,1 @@
+//! Inputs on which the fuzzers once failed.
