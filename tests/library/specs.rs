@@ -26,7 +26,10 @@ fn a_mistake_is_shown_at_its_line_with_its_fix() {
         ("name = \"tiles\"", "line 3: `tiles` is defined twice"),
         ("sm = 90", "line 3: `sm` is not a parameter; move it above `[params]`"),
         ("stages = 2\nSTAGES = 3", "line 4: `stages` is given twice"),
-        ("path = \"mma\"\ndtype = \"f32\"", "line 3: the mma path takes f16 and bf16, not f32: try path = \"fma\""),
+        (
+            "path = \"mma\"\ndtype = \"f32\"",
+            "line 3: the mma path takes f32 only as dtype = \"tf32\": try path = \"auto\"",
+        ),
         ("stages = 6\ntile_k = 64", "line 3: this needs 192 KB of shared memory, and sm_80 has 163 KB: try stages = 5"),
     ] {
         assert_eq!(mistakes(&format!("template = \"gemm\"\n[params]\n{params}")), [wanted]);

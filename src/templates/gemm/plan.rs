@@ -129,7 +129,8 @@ impl GemmPath {
         let on = |sm: SmVersion| self.target(dtype, TargetChoice::exactly(sm)).is_some();
         match SmVersion::ALL.iter().copied().filter(|&sm| on(sm)).min_by_key(|sm| sm.plain() != target.sm().plain()) {
             Some(sm) => format!("{self} on {dtype} needs a target such as {sm}, not {}", target.sm()),
-            None => format!("the {self} path cannot be used with {dtype}"),
+            None if dtype == DType::F32 => format!("the {self} path takes f32 only as dtype = \"tf32\""),
+            None => format!("the {self} path does not take {dtype}"),
         }
     }
 }
