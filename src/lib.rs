@@ -27,6 +27,8 @@
 //! | generate one from parameters | [`templates`], [`spec`] |
 //! | read and check PTX | [`parse`], [`emit`], [`ir`] |
 //! | find what limits it | [`analysis`], [`report`] |
+//! | tune it | [`sweep`], [`profile_guided`], [`analysis::passes`], [`cache`] |
+//! | ask what a target has | [`arch`], [`features`] |
 //! | run it on the CPU | [`sim`], [`launch`] |
 
 pub mod analysis;
@@ -46,6 +48,7 @@ pub mod layout;
 pub mod limits;
 pub mod parse;
 pub mod prelude;
+pub mod profile_guided;
 pub mod report;
 mod semantics;
 #[cfg(feature = "app")]
@@ -82,6 +85,10 @@ pub use ir::{
     AtomOp, BasicBlock, CacheQualifier, CmpOp, FenceScope, ImmValue, Instruction, MemorySpace, MmaShape, MulMode,
     Operand, PtxFunction, PtxModule, PtxType, Register, RegisterAllocator, RoundingMode, SpecialReg, SurfaceOp,
     TextureDim, VectorWidth, WgmmaShape, WmmaLayout, WmmaOp, WmmaShape,
+};
+pub use profile_guided::{
+    Bottleneck, BranchProfile, CodeGenDecision, HotSpot, KernelProfile, MemoryAccessProfile, ProfileData,
+    ProfileGuidedOptimizer, ProfileMetrics, StallReason, TileConfig, apply_profile_decisions,
 };
 pub use templates::elementwise::{ElementwiseOp, ElementwiseTemplate};
 pub use templates::gemm::{EpilogueKind, GemmTemplate};

@@ -87,6 +87,10 @@ impl Folder {
         Self { writes, settled: Constants::default(), changing: Constants::default(), block, scalars: <_>::default() }
     }
 
+    fn scalar(&mut self, opcode: Opcode) -> Option<&Scalar> {
+        self.scalars.entry(opcode).or_insert_with(|| Scalar::of(opcode)).as_ref()
+    }
+
     fn held(&self, register: Register) -> Option<u64> {
         self.settled.get(&register).or_else(|| self.changing.get(&register)).copied()
     }
@@ -141,21 +145,21 @@ impl Folder {
         let (result, destination) = operands.next().filter(|(spec, _)| spec.direction() == Direction::Write)?;
         let register = destination.register().filter(|it| it.lanes() == 1 && it.ty().bits() == result.ty().bits())?;
         let sources: Vec<u64> = operands.map(|(spec, it)| self.value(it, spec.ty())).collect::<Option<_>>()?;
-        let bits = self.scalars.entry(opcode).or_insert_with(|| Scalar::of(opcode)).as_ref()?.eval(&sources);
+        let bits = self.scalar(opcode)?.eval(&sources);
         is_certain(opcode, bits, &sources).then_some((register, bits))
     }
 
-    /// Tensor, asynchronous and call operands stay in their registers.
-    fn with_constants(&self, mut operation: Operation) -> Operation {
+    /// Only scalar arithmetic and stores get constants; tensor, asynchronous and call operands stay in their registers.
+    fn with_constants(&mut self, mut operation: Operation) -> Operation {
         let opcode = operation.opcode();
         let is_store = opcode.family() == "st" && opcode.space() != MemorySpace::Param;
-        if !matches!(opcode.effect(), Effect::Pure | Effect::Carry) && !is_store {
+        if self.scalar(opcode).is_none() && opcode.effect() != Effect::Carry && !is_store {
             return operation;
         }
         for (position, spec) in opcode.operands().iter().enumerate() {
             let held = operation.operands()[position].register().and_then(|register| self.held(register));
             let may_be_constant = spec.direction() == Direction::Read && spec.ty() != PtxType::Pred;
-            // ptxas refuses some constant divisions by zero, and conversions of constants vary with their spelling.
+            // What ptxas's own folding makes of these need not be what the hardware does.
             let stays = opcode.family().starts_with("cvt") || (is_division(opcode) && position == 2 && held == Some(0));
             if let Some(constant) = held.filter(|_| may_be_constant && !stays).and_then(|it| constant(spec.ty(), it)) {
                 operation.replace_operand(position, constant);

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use serde_json::json;
 
@@ -59,6 +60,12 @@ pub(super) fn diff(kernel: &KernelArgs, output: Option<&Path>) -> Outcome {
     kernel.deliver(&program, "diff", &diff, output)
 }
 
+pub(super) fn sass(kernel: &KernelArgs, output: Option<&Path>) -> Outcome {
+    let program = kernel.load_legal(false, &["sass"])?;
+    let sass = program.sass(&AtomicBool::new(false)).map_err(Failure::Usage)?;
+    kernel.deliver(&program, "sass", &sass.to_string(), output)
+}
+
 pub(super) fn transpile(kernel: &KernelArgs, output: Option<&Path>) -> Outcome {
     let program = kernel.load_legal(true, &["rust"])?;
     let rust = crate::transpile::transpile(&program.module).map_err(|problem| {
@@ -69,12 +76,15 @@ pub(super) fn transpile(kernel: &KernelArgs, output: Option<&Path>) -> Outcome {
 }
 
 pub(super) fn report(kernel: &KernelArgs, with_ptxas: bool, with_run: bool) -> Outcome {
-    let program = kernel.load(false, &["target", "registers", "shared_bytes", "banks", "schedule"])?;
+    const KEYS: &[&str] = &["target", "registers", "shared_bytes", "banks", "schedule"];
+    let (input, options) = (read(&kernel.file)?, kernel.target.options(false));
+    let program = input.load(&options).map_err(|problems| refuse(&problems, kernel.json, KEYS))?;
     let mut report = Report::new(&program);
     let never_cancelled = Arc::default();
     if with_run && program.has_launch() && !program.has_errors() {
         report.run_sample(&program, &never_cancelled);
     }
+    report.find_bank_fix(&input, &options);
     if with_ptxas {
         report.ask_ptxas(&program, &never_cancelled);
     }

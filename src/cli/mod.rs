@@ -6,6 +6,7 @@ mod isa;
 mod kernels;
 mod occupancy;
 mod output;
+mod profile;
 mod run;
 mod shapes;
 mod sweep;
@@ -85,6 +86,9 @@ enum Command {
         /// Print what the passes changed instead, as a unified diff
         #[arg(long)]
         diff: bool,
+        /// Print the machine code instead, from ptxas and nvdisasm
+        #[arg(long, conflicts_with = "diff")]
+        sass: bool,
     },
     /// Print the registers, the bank conflicts and the schedule
     Report {
@@ -112,6 +116,8 @@ enum Command {
     },
     /// Try every combination of some settings, and rank them
     Sweep(sweep::SweepArgs),
+    /// Find a kernel's bottleneck, from a run on the CPU or from Nsight Compute, and decide what to change
+    Profile(profile::ProfileArgs),
     /// Say how many blocks of a given size fit on an SM, and what would let one more in
     Occupancy(occupancy::OccupancyArgs),
     /// Show an instruction's forms, operands and targets
@@ -176,13 +182,15 @@ fn read(path: &std::path::Path) -> Result<Input, Failure> {
 impl Cli {
     fn run(self) -> Outcome {
         match self.command {
-            Some(Command::Emit { kernel, output, diff: true }) => kernels::diff(&kernel, output.as_deref()),
+            Some(Command::Emit { kernel, output, diff: true, .. }) => kernels::diff(&kernel, output.as_deref()),
+            Some(Command::Emit { kernel, output, sass: true, .. }) => kernels::sass(&kernel, output.as_deref()),
             Some(Command::Emit { kernel, output, .. }) => kernels::emit(&kernel, output.as_deref()),
             Some(Command::Report { kernel, no_ptxas, no_run }) => kernels::report(&kernel, !no_ptxas, !no_run),
             Some(Command::Run(args)) => run::run(&args),
             Some(Command::Shapes(args)) => shapes::shapes(&args),
             Some(Command::Occupancy(args)) => occupancy::occupancy(&args),
             Some(Command::Sweep(args)) => sweep::sweep(&args),
+            Some(Command::Profile(args)) => profile::profile(&args),
             Some(Command::Isa(args)) => isa::isa(&args),
             Some(Command::Transpile { kernel, output }) => kernels::transpile(&kernel, output.as_deref()),
             Some(Command::Check { files, target, json }) => kernels::check(&files, &target, json),

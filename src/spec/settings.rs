@@ -4,14 +4,11 @@ use toml_edit::{DocumentMut, Item, Table, TableLike};
 
 use super::document::{Spec, Subject, TOP_LEVEL, plain_key};
 use super::{Input, Options, Problem};
-use crate::templates::catalogue::Entry;
 use crate::templates::params::{Param, Value};
 
-/// A template with a value for each of its parameters.
+/// A value for each of a template's parameters.
 #[derive(Debug, Clone)]
 pub(crate) struct Parameters {
-    #[expect(dead_code)]
-    pub(crate) template: &'static Entry,
     pub(crate) values: Vec<(Param, Value)>,
 }
 
@@ -56,11 +53,21 @@ impl Input {
             let value = given.unwrap_or_else(|| param.default.clone());
             (param, value)
         };
-        Ok(Some(Parameters { template, values: (template.params)().into_iter().map(valued).collect() }))
+        Ok(Some(Parameters { values: (template.params)().into_iter().map(valued).collect() }))
     }
 }
 
 impl Options {
+    /// These with each key set to its value.
+    pub(crate) fn with(&self, settings: &[(String, String)]) -> Self {
+        let mut options = self.clone();
+        for (key, value) in settings {
+            options.forget(key);
+            options.set.push(format!("{key}={value}"));
+        }
+        options
+    }
+
     /// Drops what these say of `key`, so that they do not hide a newer value.
     pub(crate) fn forget(&mut self, key: &str) {
         self.set.retain(|assignment| assignment.split('=').next().is_none_or(|other| setting_name(other) != key));

@@ -7,12 +7,13 @@ use std::sync::{Mutex, PoisonError};
 use serde::{Deserialize, Serialize};
 
 use super::SweepOptions;
-use crate::analysis::occupancy::{BlockResources, analyze_occupancy, limiter_names};
+use crate::analysis::occupancy::{Limiter, Occupancy, limiter_names};
 use crate::cache::{PtxCache, PtxCacheKey};
-use crate::report::Report;
+use crate::report::{Assembly, Report};
 use crate::sim::{GpuRun, Outcome};
 use crate::spec::settings::Parameters;
 use crate::spec::{Effort, Program};
+use crate::toolchain::{self, Usage};
 
 /// Runs on the card after the first, whose median counts.
 const TIMED_RUNS: usize = 9;
@@ -29,6 +30,8 @@ pub struct Figures {
     pub spill_bytes: Option<u32>,
     /// The shared memory of a block.
     pub shared_bytes: u64,
+    /// The blocks in the grid.
+    pub blocks: Option<u64>,
     /// Resident blocks.
     pub blocks_per_sm: Option<u32>,
     /// Resident warps as a share of the SM's slots.
@@ -43,6 +46,10 @@ pub struct Figures {
     pub estimated_microseconds: Option<f64>,
     /// What that estimate is bound by.
     pub bound: Option<String>,
+    /// The share of the card's SMs that get a block.
+    pub sms_used: Option<f64>,
+    /// Why a launch could not be simulated, and so has no estimate.
+    pub not_run: Option<String>,
     /// The time on a card.
     pub measured_microseconds: Option<f64>,
 }
@@ -71,7 +78,7 @@ pub(crate) struct Meter<'a> {
 
 impl<'a> Meter<'a> {
     pub(crate) fn new(options: &'a SweepOptions) -> Self {
-        let ptxas = crate::toolchain::find_ptxas().filter(|_| options.ptxas).and_then(|path| {
+        let ptxas = toolchain::find_ptxas().filter(|_| options.ptxas).and_then(|path| {
             let answer = Command::new(&path).arg("--version").stdin(Stdio::null()).output().ok()?;
             Some(format!("{} {}", path.display(), String::from_utf8_lossy(&answer.stdout)))
         });
@@ -91,15 +98,12 @@ impl<'a> Meter<'a> {
         Ok(figures)
     }
 
-    fn ask_ptxas(&self, version: &str, program: &Program, report: &mut Report) -> Result<(), String> {
-        let key = PtxCacheKey::with_generator(version, &report.entry, &program.ptx, program.chip);
-        let (registers, spill_bytes) = PtxCache::remember(self.options.cache.as_ref(), &key, || {
-            report.ask_ptxas(program, &self.options.cancel);
-            let answer = &report.registers;
-            answer.ptxas_error.clone().map_or(Ok((answer.ptxas, answer.ptxas_spill_bytes)), Err)
-        })?;
-        (report.registers.ptxas, report.registers.ptxas_spill_bytes) = (registers, spill_bytes);
-        Ok(())
+    /// `None` for a module that ptxas cannot be asked about.
+    fn usage(&self, program: &Program) -> Option<Result<Usage, String>> {
+        let (version, Assembly { ptxas, ptx, entry, arch }) = (self.ptxas.as_ref()?, program.assembly().ok()?);
+        let key = PtxCacheKey::with_generator(version, entry, &ptx, program.chip);
+        let ask = || toolchain::measure(&ptxas, &ptx, entry, arch, &self.options.cancel);
+        Some(PtxCache::remember(self.options.cache.as_ref(), &key, ask))
     }
 
     fn analyse(&self, program: &Program) -> Result<Figures, String> {
@@ -107,35 +111,40 @@ impl<'a> Meter<'a> {
             return Err(format!("code for {} does not run on {}", program.module.target, program.chip.plain()));
         }
         let mut report = Report::new(program);
-        if let Some(version) = &self.ptxas {
-            self.ask_ptxas(version, program, &mut report)?;
+        if let Some(usage) = self.usage(program).transpose()? {
+            report.set_ptxas(Ok(usage));
+        }
+        let is_certain = |it: &&Occupancy| report.registers.ptxas.is_some() || it.limiter != [Limiter::Registers];
+        if let Some(occupancy) = report.occupancy.as_ref().filter(|it| it.blocks_per_sm == 0).filter(is_certain) {
+            return Err(occupancy.to_string());
         }
         if program.has_launch() {
             report.run_sample(program, &self.options.cancel);
         }
         if let Some(run) = report.run.as_ref().filter(|run| run.outcome == Outcome::Failed) {
             return Err(format!("its run {}", run.summary));
-        }
-        let registers = report.registers.ptxas.unwrap_or(report.registers.pressure.estimate);
-        let threads = report.run.as_ref().map(|run| 32 * run.warps_per_block);
-        let occupancy =
-            threads.map(|it| analyze_occupancy(program.chip, BlockResources::new(it, registers, report.shared_bytes)));
-        if self.options.cancel.load(Ordering::Relaxed) {
+        } else if self.options.cancel.load(Ordering::Relaxed) {
+            // Figures that lack their run must not get into the cache.
             return Err("cancelled".into());
         }
+        let (occupancy, estimate, banks) = (report.occupancy.as_ref(), report.estimate.as_ref(), &report.banks);
+        let worst = banks.worst_ways().unwrap_or(1);
         Ok(Figures {
-            registers,
+            target: report.target.clone(),
+            registers: report.registers.ptxas.unwrap_or(report.registers.pressure.estimate),
             spill_bytes: report.registers.ptxas_spill_bytes,
             shared_bytes: report.shared_bytes,
-            blocks_per_sm: occupancy.as_ref().map(|it| it.blocks_per_sm),
-            occupancy: occupancy.as_ref().map(|it| it.fraction),
-            limiter: occupancy.as_ref().map(|it| limiter_names(&it.limiter)),
-            conflict_ways: report.banks.worst_ways(),
-            cycles: None,
-            estimated_microseconds: None,
-            bound: None,
+            blocks: report.run.as_ref().map(|run| run.blocks_total),
+            blocks_per_sm: occupancy.map(|it| it.blocks_per_sm),
+            occupancy: occupancy.map(|it| it.fraction),
+            limiter: occupancy.map(|it| limiter_names(&it.limiter)),
+            conflict_ways: (worst > 1 || banks.unknown() == 0).then_some(worst),
+            cycles: estimate.map(|it| it.cycles),
+            estimated_microseconds: estimate.map(|it| it.microseconds),
+            bound: estimate.map(|it| it.bound.name().to_owned()),
+            sms_used: estimate.map(|it| f64::from(it.busy_sms) / f64::from(it.sms)),
+            not_run: report.not_run.clone(),
             measured_microseconds: None,
-            target: report.target,
         })
     }
 

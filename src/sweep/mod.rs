@@ -53,7 +53,7 @@ pub struct SweepOptions {
 #[non_exhaustive]
 pub struct Row {
     /// The key and the value of each axis, as `--set` takes them.
-    #[serde(serialize_with = "as_object")]
+    #[serde(serialize_with = "settings_as_object")]
     pub settings: Vec<(String, String)>,
     /// Its figures, unless it is refused.
     pub figures: Option<Figures>,
@@ -63,7 +63,10 @@ pub struct Row {
     number: usize,
 }
 
-fn as_object<S: Serializer>(settings: &[(String, String)], serializer: S) -> Result<S::Ok, S::Error> {
+pub(crate) fn settings_as_object<S: Serializer>(
+    settings: &[(String, String)],
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     let typed = |text: &str| text.parse::<toml::Value>().unwrap_or_else(|_| text.into());
     serializer.collect_map(settings.iter().map(|(key, value)| (key, typed(value))))
 }
@@ -131,11 +134,7 @@ impl Sweep {
     }
 
     fn load(&self, settings: &[(String, String)]) -> Result<(Options, Program), String> {
-        let mut options = self.options.clone();
-        for (key, value) in settings {
-            options.forget(key);
-            options.set.push(format!("{key}={value}"));
-        }
+        let options = self.options.with(settings);
         let first = |problems: &[Problem]| {
             let error = problems.iter().find(|problem| problem.diagnostic.is_error())?;
             Some(error.diagnostic.summary().trim_start_matches("in --set: ").to_owned())

@@ -53,14 +53,18 @@ pub(crate) fn aligned(rows: &[Row]) -> Vec<String> {
 }
 
 /// How the rows are ranked, and how far to trust that.
-pub(crate) fn legend(rows: &[Row]) -> &'static str {
+pub(crate) fn legend(rows: &[Row]) -> String {
     match rows.first().and_then(|row| row.figures.as_ref()) {
-        None => "Every combination is refused.",
-        Some(Figures { measured_microseconds: Some(_), .. }) => "Ranked by the time on the card. ~ marks an estimate.",
-        Some(Figures { cycles: Some(_), .. }) => {
-            "Ranked by a rough estimate (~) for the spec's sizes; nothing was timed."
+        None => "Every combination is refused.".into(),
+        Some(Figures { measured_microseconds: Some(_), .. }) => "Ranked by the time on the card; ~ marks an estimate.".into(),
+        Some(_) if rows.iter().filter_map(|row| row.figures.as_ref()?.sms_used).any(|share| share < 1.0) => {
+            "Ranked by a rough estimate (~). The spec's sizes leave SMs empty, which favours small blocks: set your real ones.".into()
         }
-        Some(_) => "No run, so no time: ranked by conflicts, then occupancy. ~ marks an estimate.",
+        Some(Figures { cycles: Some(_), .. }) => "Ranked by a rough estimate (~) for the spec's sizes; nothing was timed.".into(),
+        Some(Figures { not_run, .. }) => {
+            let why = printable(not_run.as_deref().unwrap_or("there is no launch that fits"));
+            format!("Ranked by conflicts, then occupancy, since {why}.")
+        }
     }
 }
 
@@ -77,11 +81,12 @@ fn inert(text: &str) -> String {
 
 /// The rows as CSV: the rank, the settings, the fields of [`Figures`], and the reason for a refusal.
 pub fn to_csv(rows: &[Row]) -> String {
-    const FIELDS: [&str; 12] = [
+    const FIELDS: [&str; 15] = [
         "target",
         "registers",
         "spill_bytes",
         "shared_bytes",
+        "blocks",
         "blocks_per_sm",
         "occupancy",
         "limiter",
@@ -89,6 +94,8 @@ pub fn to_csv(rows: &[Row]) -> String {
         "cycles",
         "estimated_microseconds",
         "bound",
+        "sms_used",
+        "not_run",
         "measured_microseconds",
     ];
     let keys = rows.first().into_iter().flat_map(|row| &row.settings).map(|(key, _)| key.as_str());

@@ -14,7 +14,7 @@ use super::worker::{Job, Progress};
 use super::{Document, Theme};
 use crate::arch::SmVersion;
 use crate::cache::PtxCache;
-use crate::report::{LineValues, Report};
+use crate::report::{LineValues, Report, Sass};
 use crate::spec::samples::SAMPLES;
 use crate::spec::stepper::Knob;
 use crate::spec::{Options, Problem, Program};
@@ -64,6 +64,10 @@ pub(super) enum Overlay {
     Shapes(ShapeBrowser),
     Passes(PassPanel),
     Sweep,
+    /// Until the user moves, the row follows the line of PTX.
+    Sass {
+        selected: Option<usize>,
+    },
 }
 
 /// How the file on disk stands to what the editor was filled from.
@@ -94,6 +98,8 @@ pub(super) struct Output {
     pub(super) values: Option<LineValues>,
     /// The lines of what the passes changed.
     pub(super) diff: Option<Vec<String>>,
+    /// Made only when it is asked for.
+    pub(super) sass: Option<Result<Sass, String>>,
 }
 
 pub(crate) struct App {

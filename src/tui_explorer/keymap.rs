@@ -14,6 +14,8 @@ pub(super) enum Command {
     Shapes,
     Passes,
     Sweep,
+    Sass,
+    FixBanks,
     Zoom,
     Theme,
     /// In each of these, true is forwards or up.
@@ -157,6 +159,8 @@ pub(super) const BINDINGS: &[Binding] = {
         bind(&[Pane::Ptx], "Enter", "explain", "Show the forms of the instruction", &[((NONE, Enter), Open)]),
         bind(&[Pane::Registers], "Enter", "peak", "Go to the peak", &[((NONE, Enter), Open)]),
         bind(&[Pane::Banks], "Enter", "worst", "Go to the worst access", &[((NONE, Enter), Open)]),
+        bind(&[Pane::Banks], "a", "apply", "Apply the advice to the spec", &[((NONE, Char('a')), Command::FixBanks)]),
+        bind(&[Pane::Ptx], "s", "sass", "This line's machine code", &[((NONE, Char('s')), Command::Sass)]),
         bind(&[Pane::Schedule], "←→", "block", "The block before or after", &[]),
         bind(&[Pane::Schedule], "Enter", "busiest", "Go to the busiest block", &[((NONE, Enter), Open)]),
         bind(
@@ -191,6 +195,8 @@ pub(super) const BINDINGS: &[Binding] = {
         ),
         bind(&[], "F8", "passes", "Switch the passes, and see what they change", &[((NONE, F(8)), Command::Passes)]),
         bind(&[], "F7", "shapes", "Tensor-core layouts; on a tensor instruction, its own", &[((NONE, F(7)), Shapes)]),
+        bind(&[], "F12", "sass", "The machine code, from ptxas and nvdisasm", &[((NONE, F(12)), Command::Sass)]),
+        bind(&[], "^G", "", "Apply the advice against bank conflicts", &[((CTRL, Char('g')), Command::FixBanks)]),
         bind(&[], "^O", "samples", "Open the gallery of samples", &[((CTRL, Char('o')), Gallery)]),
         bind(&[], "F4", "theme", "Switch between the dark and the light theme", &[((NONE, F(4)), Theme)]),
         bind(&[], "^R", "", "Take the file on disk instead of your edits", &[((CTRL, Char('r')), Reload)]),

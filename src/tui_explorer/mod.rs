@@ -3,10 +3,12 @@
 mod app;
 mod document;
 mod editor;
+mod files;
 mod highlight;
 mod keymap;
 mod navigation;
 mod recovery;
+mod sass;
 mod shapes;
 mod terminal;
 #[cfg(test)]

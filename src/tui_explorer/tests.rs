@@ -1,5 +1,7 @@
 //! The app without a terminal: keys in, jobs run at once, a screen out.
 
+mod tuning;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -108,10 +110,10 @@ fn a_tensor_instruction_opens_its_shape() {
     driver.press(&[Char(']')]).shows("A[1][2] is in lane 5");
     insta::assert_snapshot!("shapes_120x36", driver.press(&[BackTab]).screen(120, 36));
     driver
-        .press(&"wgmma".chars().map(Char).collect::<Vec<_>>())
+        .press(&"wgmma.mma".chars().map(Char).collect::<Vec<_>>())
         .shows("No form matches")
         .press(&[F(2); 6])
-        .shows("behind a descriptor");
+        .shows("B: it is in shared memory");
 }
 
 #[test]
@@ -255,39 +257,4 @@ fn no_keys_and_no_window_size_make_it_panic() {
             if step % 2 == 0 { (rng.u16(1..12), rng.u16(1..8)) } else { (rng.u16(1..210), rng.u16(1..50)) };
         assert_eq!(driver.screen(width, height).lines().count(), usize::from(height));
     }
-}
-
-#[test]
-fn passes_are_switched_in_the_spec_and_show_their_diff() {
-    let mut driver = Driver::open(TRANSPOSE);
-    driver.press(&[F(8)]).shows("No pass is on").press(&[Char('a')]).shows("[x] 4 schedule").shows("@@ -");
-    insta::assert_snapshot!("passes_80x24", driver.press(&[Char('5')]).screen(80, 24));
-    assert_eq!(
-        driver.app.editor.text(),
-        TRANSPOSE.replace("[params]", "passes = \"fold,strength,dce,pressure\"\n[params]")
-    );
-    assert_eq!(driver.press(&[Esc]).control('z').control('z').app.editor.text(), TRANSPOSE);
-}
-
-#[test]
-fn a_sweep_starts_at_the_cursor_and_enter_applies_a_row() {
-    let mut driver = Driver::open(TRANSPOSE);
-    driver.press(&[Down, Down, F(9)]).shows("[x] shared_layout").shows("3 of 3");
-    insta::assert_snapshot!("sweep_80x24", driver.press(&[Right, Right, Char(' ')]).screen(80, 24));
-    let best = driver.app.sweep.rows[0].settings.clone();
-    driver.press(&[Enter]).shows("Ctrl+Z");
-    let wanted = format!("{}tile = {}\n", TRANSPOSE.replace("plain", &best[0].1), best[1].1);
-    assert!(best[0].1 != "plain" && driver.app.overlay.is_none());
-    assert_eq!(driver.app.editor.text(), wanted);
-    assert_eq!(driver.control('z').app.editor.text(), TRANSPOSE);
-}
-
-#[test]
-fn rows_of_an_earlier_sweep_are_dropped() {
-    let mut driver = Driver::open(TRANSPOSE);
-    driver.press(&[Down, Down]).app.update(Event::Key(F(9).into()));
-    let late = driver.app.jobs.pop().unwrap();
-    driver.press(&[Char(' ')]);
-    late.run(&Arc::default(), &mut |event| driver.app.update(event));
-    driver.shows("1 of 1");
 }

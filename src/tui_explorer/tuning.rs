@@ -33,7 +33,7 @@ pub(super) struct SweepPanel {
     pub(super) problem: Option<String>,
 }
 
-fn moved(position: usize, by: i64, count: usize) -> usize {
+pub(super) fn moved(position: usize, by: i64, count: usize) -> usize {
     (position as i64 + by).clamp(0, count.saturating_sub(1) as i64) as usize
 }
 
@@ -74,6 +74,22 @@ impl App {
         let changes: Vec<_> = settings.iter().map(|(key, value)| format!("{key} = {value}")).collect();
         self.say(Tone::Good, format!("{}; Ctrl+Z in the spec undoes it", changes.join(", ")));
         true
+    }
+
+    pub(super) fn fix_banks(&mut self) {
+        let why_not = match self.report().map(|report| (report, report.bank_fix.clone())) {
+            _ if !self.problems.is_empty() => "mend the spec's mistake first",
+            Some((_, Some(fix))) => {
+                self.apply_settings(&[(fix.key.to_owned(), fix.value.to_owned())]);
+                return;
+            }
+            Some((report, _)) if report.banks.worst_ways().is_none_or(|ways| ways == 1) => "no bank conflict is known",
+            Some((report, _)) if report.launch.is_none() => {
+                "only a template can be changed; follow the advice in your source"
+            }
+            _ => "no other layout is known to have fewer conflicts",
+        };
+        self.say(Tone::Warning, why_not);
     }
 
     /// Those that were asked for last, even if their kernel is not there yet.
@@ -132,7 +148,7 @@ impl App {
         let (threads, cache) = (cores().saturating_sub(1).max(1), self.cache.clone());
         let options = SweepOptions { threads, ptxas: self.uses_ptxas, cache, ..SweepOptions::default() };
         let number = panel.number;
-        self.jobs.push(sweep.map_or(Job::StopSweep, |sweep| Job::Sweep {
+        self.jobs.push(sweep.map_or(Job::ClosePanel, |sweep| Job::Sweep {
             revision: self.revision,
             number,
             sweep,

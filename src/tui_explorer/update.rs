@@ -1,24 +1,20 @@
 //! What each event does to the app.
 
-use std::path::Path;
-
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::app::{Disk, Event, Output, Overlay, Pane, Tone};
-use super::editor::Editor;
+use super::app::{Event, Output, Overlay, Pane, Tone};
 use super::highlight::Listing;
 use super::keymap::{self, Command, Motion};
 use super::shapes::ShapeBrowser;
 use super::tuning::PassPanel;
 use super::worker::{Job, Progress};
-use super::{App, Document, Theme};
+use super::{App, Theme};
 use crate::arch::SmVersion;
 use crate::error::Diagnostic;
 use crate::limits::MAX_SPEC_BYTES;
 use crate::shapes::Shape;
+use crate::spec::Problem;
 use crate::spec::samples::SAMPLES;
-use crate::spec::{Problem, read_file};
-use crate::text::decode;
 
 /// The neighbour of `current` in a ring.
 fn turn<T: Copy + PartialEq>(ring: &[T], current: T, forwards: bool) -> T {
@@ -73,10 +69,12 @@ impl App {
                 let (listing, report) = (Listing::new(&program.ptx), before.and_then(|before| before.report));
                 self.line = self.line.map(|line| line.min(listing.len()).max(1));
                 let follows_spec = sm_was_edited && program.spec_sm.is_some() && self.options.sm.take().is_some();
-                self.output = Some(Output { program, listing, report, values: None, diff: None });
+                self.output = Some(Output { program, listing, report, values: None, diff: None, sass: None });
                 self.problems.clear();
                 if follows_spec {
                     self.rebuild();
+                } else if matches!(self.overlay, Some(Overlay::Sass { .. })) {
+                    self.open_sass();
                 }
             }
             (Progress::Refused(problems), _) => self.problems = problems,
@@ -90,6 +88,7 @@ impl App {
             }
             (Progress::Values(values), Some(output)) => output.values = Some(values),
             (Progress::Diff(lines), Some(output)) => output.diff = Some(lines),
+            (Progress::Sass(sass), Some(output)) => output.sass = Some(sass),
             (Progress::Swept(number, row), _) => self.sweep.add(number, *row),
             (_, None) => {}
         }
@@ -161,13 +160,20 @@ impl App {
                 }
                 _ => browser.key(key),
             },
+            Overlay::Passes(_) | Overlay::Sweep | Overlay::Sass { .. } if matches!(command, Some(Command::Chip(_))) => {
+                self.overlay = Some(overlay);
+                return command.into_iter().for_each(|chip| self.execute(chip));
+            }
             Overlay::Passes(_) if closes || command == Some(Command::Passes) => return,
             Overlay::Passes(panel) => self.key_in_passes(panel, code, motion),
             Overlay::Sweep => {
                 if closes || command == Some(Command::Sweep) || !self.key_in_sweep(code, motion) {
-                    return self.jobs.push(Job::StopSweep);
+                    return self.jobs.push(Job::ClosePanel);
                 }
             }
+            Overlay::Sass { .. } if closes || command == Some(Command::Sass) => return self.jobs.push(Job::ClosePanel),
+            Overlay::Sass { selected } if code == KeyCode::Enter => return self.leave_sass(*selected),
+            Overlay::Sass { selected } => *selected = self.sass_row(*selected, by),
         }
         self.overlay = Some(overlay);
     }
@@ -177,11 +183,13 @@ impl App {
             Command::Help => self.overlay = Some(Overlay::Help { scroll: 0 }),
             Command::Gallery => self.overlay = Some(Overlay::Gallery { selected: 0, is_start: false }),
             Command::Shapes => {
-                let shape = self.operation().and_then(|operation| Shape::of(operation.opcode()));
+                let shape = self.operation().and_then(Shape::at);
                 self.overlay = Some(Overlay::Shapes(ShapeBrowser::new(self.chip(), shape)));
             }
             Command::Passes => self.overlay = Some(Overlay::Passes(PassPanel::default())),
             Command::Sweep => self.open_sweep(),
+            Command::Sass => self.open_sass(),
+            Command::FixBanks => self.fix_banks(),
             Command::Quit => self.has_quit = true,
             Command::Save => self.save(),
             Command::Reload => self.reload(),
@@ -217,114 +225,5 @@ impl App {
         self.editor.overwrite(knob.span, &next);
         self.options.forget(knob.param.name);
         self.rebuild();
-    }
-
-    pub(super) fn open(&mut self, document: Document) {
-        self.editor = Editor::new(&document.saved);
-        self.overlay = self.recovery.find(&document.path).map(Overlay::Recover);
-        (self.document, self.disk, self.recovered, self.named_file) = (document, Disk::Same, None, None);
-        (self.output, self.problems, self.line, self.focus) = (None, Vec::new(), None, Pane::Spec);
-        self.rebuild();
-    }
-
-    fn open_sample(&mut self, index: usize) {
-        match self.keep_edits() {
-            Err(error) => {
-                return self.say(Tone::Error, format!("your edits could not be kept ({error}); save them first"));
-            }
-            Ok(Some(note)) => self.say(Tone::Warning, note),
-            Ok(None) => {}
-        }
-        self.open(Document::from_sample(SAMPLES[index]));
-    }
-
-    fn follow_disk(&mut self) {
-        match self.document.reread() {
-            _ if self.document.is_draft => {}
-            Ok(document) if document.saved == self.document.saved => {
-                (self.document, self.disk) = (document, Disk::Same)
-            }
-            Ok(document) if !self.is_modified() || document.saved == self.editor.text() => return self.adopt(document),
-            Ok(_) => self.disk = Disk::Changed { warned: false },
-            Err(error) => self.disk = Disk::Unreadable(error.to_string()),
-        }
-        if self.named_file.is_some() {
-            self.rebuild();
-        }
-    }
-
-    fn adopt(&mut self, document: Document) {
-        if document.saved != self.editor.text() {
-            self.editor.replace(&document.saved);
-        }
-        (self.document, self.disk) = (document, Disk::Same);
-        self.rebuild();
-    }
-
-    fn reload(&mut self) {
-        let source = if self.document.is_draft { Ok(self.document.clone()) } else { self.document.reread() };
-        match source {
-            Ok(document) => {
-                self.adopt(document);
-                self.say(Tone::Plain, "reloaded; Ctrl+Z brings your edits back");
-            }
-            Err(error) => self.say(Tone::Error, format!("cannot read {}: {error}", self.document.name())),
-        }
-    }
-
-    fn save(&mut self) {
-        let (text, name) = (self.editor.text(), self.document.name());
-        let on_disk = self.document.reread().ok().filter(|_| !self.document.is_draft);
-        if on_disk.is_some_and(|now| now.saved != self.document.saved && now.saved != text)
-            && self.disk != (Disk::Changed { warned: true })
-        {
-            self.disk = Disk::Changed { warned: true };
-            return self
-                .say(Tone::Warning, format!("{name} changed on disk: Ctrl+S again overwrites it, Ctrl+R takes it"));
-        }
-        match self.document.save(&text) {
-            Ok(()) => {
-                self.disk = Disk::Same;
-                self.recovered.take().into_iter().for_each(|file| self.discard(&file));
-                self.say(Tone::Good, format!("saved {}", self.document.path.display()));
-            }
-            Err(error) => self.say(Tone::Error, format!("{name} was not saved: {error}")),
-        }
-    }
-
-    fn recover(&mut self, file: &Path) {
-        match read_file(file, 2 * MAX_SPEC_BYTES) {
-            Ok(bytes) => {
-                self.editor.replace(&decode(&bytes).0);
-                self.recovered = Some(file.to_owned());
-                self.say(Tone::Good, "your edits are back; Ctrl+S saves them");
-                self.rebuild();
-            }
-            Err(error) => self.say(Tone::Error, format!("cannot read {}: {error}", file.display())),
-        }
-    }
-
-    fn discard(&mut self, file: &Path) {
-        if let Err(error) = std::fs::remove_file(file) {
-            self.say(Tone::Warning, format!("cannot remove {}: {error}", file.display()));
-        }
-    }
-
-    /// Writes unsaved edits to a recovery file, and says where.
-    fn keep_edits(&mut self) -> std::io::Result<Option<String>> {
-        if !self.is_modified() {
-            return Ok(None);
-        }
-        let file = self.recovery.keep(&self.document.path, &self.editor.text())?;
-        self.recovered.take().into_iter().for_each(|earlier| self.discard(&earlier));
-        Ok(Some(format!("unsaved edits are kept in {}", crate::text::printable(&file.to_string_lossy()))))
-    }
-
-    /// What to print once the terminal is restored. If the edits cannot be written anywhere, that is the edits.
-    pub(super) fn farewell(&mut self) -> Option<String> {
-        self.keep_edits().unwrap_or_else(|error| {
-            let lines: Vec<_> = self.editor.area.lines().iter().map(|line| crate::text::printable(line)).collect();
-            Some(format!("unsaved edits could not be kept ({error}), so here they are:\n{}", lines.join("\n")))
-        })
     }
 }

@@ -8,7 +8,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use super::app::Event;
-use crate::report::{LineValues, Report};
+use crate::report::{LineValues, Report, Sass};
 use crate::spec::{Input, Options, Problem, Program};
 use crate::sweep::{Row, Sweep, SweepOptions};
 
@@ -20,7 +20,8 @@ pub(super) enum Job {
     Build { revision: u64, input: Input, options: Options, uses_ptxas: bool },
     Trace { revision: u64, program: Arc<Program>, line: u32, warp: u32 },
     Sweep { revision: u64, number: u64, sweep: Sweep, options: SweepOptions },
-    StopSweep,
+    Sass { revision: u64, program: Arc<Program> },
+    ClosePanel,
 }
 
 pub(super) enum Progress {
@@ -30,6 +31,7 @@ pub(super) enum Progress {
     Reported(Arc<Report>),
     Values(LineValues),
     Diff(Vec<String>),
+    Sass(Result<Sass, String>),
     /// A row of the sweep with this number.
     Swept(u64, Box<Row>),
     /// The job panicked.
@@ -39,7 +41,11 @@ pub(super) enum Progress {
 impl Job {
     /// Does the cheapest work first, and reports after each step.
     pub(super) fn run(self, cancel: &Arc<AtomicBool>, send: &mut dyn FnMut(Event)) {
-        let (Self::Build { revision, .. } | Self::Trace { revision, .. } | Self::Sweep { revision, .. }) = self else {
+        let (Self::Build { revision, .. }
+        | Self::Trace { revision, .. }
+        | Self::Sweep { revision, .. }
+        | Self::Sass { revision, .. }) = self
+        else {
             return;
         };
         let mut send = |progress| {
@@ -55,7 +61,8 @@ impl Job {
                 let options = SweepOptions { cancel: Arc::clone(cancel), ..options };
                 stream(&sweep, &options, &mut |row| send(Progress::Swept(number, Box::new(row))))
             }
-            Self::StopSweep => None,
+            Self::Sass { program, .. } => send(Progress::Sass(program.sass(cancel))),
+            Self::ClosePanel => None,
         }));
         if let Err(panic) = outcome {
             let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
@@ -74,7 +81,13 @@ fn build(
 ) -> Option<()> {
     let start = Instant::now();
     let program = match input.load(options) {
-        Ok(program) => Arc::new(program),
+        Ok(mut program) => {
+            if program.rewritten.is_some() {
+                // These are only warnings, and they would mark lines that the passes have moved.
+                program.problems.clear();
+            }
+            Arc::new(program)
+        }
         Err(problems) => return send(Progress::Refused(problems)),
     };
     send(Progress::Loaded(Arc::clone(&program)))?;
@@ -86,6 +99,10 @@ fn build(
     send(Progress::Reported(Arc::new(report.clone())))?;
     if program.has_launch() {
         report.run_sample(&program, cancel);
+        send(Progress::Reported(Arc::new(report.clone())))?;
+    }
+    report.find_bank_fix(input, options);
+    if report.bank_fix.is_some() {
         send(Progress::Reported(Arc::new(report.clone())))?;
     }
     while uses_ptxas && start.elapsed() < PTXAS_DELAY && !cancel.load(Ordering::Relaxed) {
@@ -114,7 +131,8 @@ struct Lane {
 pub(super) struct Worker {
     builds: Lane,
     traces: Lane,
-    sweeps: Lane,
+    /// For whichever panel is open.
+    panels: Lane,
 }
 
 impl Lane {
@@ -135,18 +153,18 @@ impl Lane {
 
 impl Worker {
     pub(super) fn new(events: Sender<Event>) -> Self {
-        let [builds, traces, sweeps] = [(); 3].map(|()| Lane::new(events.clone()));
-        Self { builds, traces, sweeps }
+        let [builds, traces, panels] = [(); 3].map(|()| Lane::new(events.clone()));
+        Self { builds, traces, panels }
     }
 
     pub(super) fn start(&mut self, job: Job) {
         let lane = match job {
             Job::Build { .. } => {
-                [&mut self.traces, &mut self.sweeps].into_iter().for_each(Lane::stop);
+                [&mut self.traces, &mut self.panels].into_iter().for_each(Lane::stop);
                 &mut self.builds
             }
             Job::Trace { .. } => &mut self.traces,
-            Job::Sweep { .. } | Job::StopSweep => &mut self.sweeps,
+            Job::Sweep { .. } | Job::Sass { .. } | Job::ClosePanel => &mut self.panels,
         };
         lane.stop();
         // The thread ends only when this sender is dropped.
@@ -156,7 +174,7 @@ impl Worker {
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        let mut lanes = [&mut self.builds, &mut self.traces, &mut self.sweeps];
+        let mut lanes = [&mut self.builds, &mut self.traces, &mut self.panels];
         for lane in &mut lanes {
             lane.stop();
             // Closing its channel ends the thread, once it has killed ptxas and removed its files.

@@ -9,6 +9,7 @@ mod cache;
 mod occupancy;
 mod passes;
 mod passes_random;
+mod profiles;
 mod registers;
 mod schedule;
 mod specs;

@@ -6,7 +6,7 @@ use oxiptx::PtxCache;
 use oxiptx::spec::{Input, Options};
 use oxiptx::sweep::{Row, Sweep, SweepOptions, to_csv, to_table};
 
-const TRANSPOSE: &str = "template = \"transpose\"\nparams = { rows = 1024, cols = 1024 }";
+const TRANSPOSE: &str = "template = \"transpose\"\nparams = { rows = 256, cols = 256 }";
 
 fn sweep(spec: &str, vary: &[&str]) -> Result<Sweep, String> {
     Sweep::new(Input::from_text("k.toml", spec), Options::default(), vary).map_err(|all| all[0].diagnostic.summary())

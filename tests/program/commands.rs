@@ -175,3 +175,19 @@ fn a_sweep_asks_ptxas_once_for_each_kernel_and_then_its_cache() {
 fn targets_lists_what_a_suffix_adds() {
     assert!(call("targets h100", "").out.ends_with("    sm_90a adds wgmma setmaxnreg\n"));
 }
+
+#[test]
+fn a_profile_is_matched_to_its_kernel_and_changes_the_spec() {
+    let folder = tempfile::tempdir().unwrap();
+    let csv = "ID,Kernel Name,CC,memory_l1_wavefronts_shared,memory_l1_wavefronts_shared_ideal\n,,,,\n\
+               0,fill,8.9,1,1\n1,transpose,8.9,66,4\n";
+    std::fs::write(folder.path().join("ncu.CSV"), csv).unwrap();
+    let spec = "template = \"transpose\"\r\n[params]\r\nshared_layout = \"plain\" # slow\r\n";
+    let run = |arguments| call_with(folder.path(), arguments, spec, &[("OXIPTX_CACHE", folder.path())]);
+    let answer = run("profile - --ncu ncu.CSV -o tuned.toml --json").json();
+    assert_eq!((&answer["bottleneck"], &answer["profile"]["kernel"]), (&json!("unknown"), &json!("transpose")));
+    let wanted = spec.replace("plain", "swizzled").replace("[params]", "sm = 89\r\n[params]");
+    assert_eq!(std::fs::read_to_string(folder.path().join("tuned.toml")).unwrap(), wanted);
+    assert!(run("profile ncu.CSV").err.contains("choose `fill` or `transpose` with --kernel"));
+    assert!(run("profile ncu.CSV --kernel trans").out.contains("16.5 times the wavefronts"));
+}

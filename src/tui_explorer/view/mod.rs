@@ -6,6 +6,7 @@ mod overlays;
 mod ptx;
 mod registers;
 mod run;
+mod sass;
 mod schedule;
 mod shapes;
 mod spec;

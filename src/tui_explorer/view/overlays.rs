@@ -55,6 +55,11 @@ pub(super) fn draw(frame: &mut Frame, app: &App, body: Rect) {
             let inner = popup(frame, app, body, "Passes", " 1-5 or ←→ Space: switch · a: all or none ");
             super::tuning::passes(frame, app, inner, *panel);
         }
+        Some(Overlay::Sass { selected }) => {
+            let inner =
+                popup(frame, app, body, &format!("SASS for {}", app.chip()), " Enter: go to the PTX · F2: chip ");
+            super::sass::draw(frame, app, inner, *selected);
+        }
         Some(Overlay::Sweep) => {
             let title = format!("Sweep on {}: {} of {}", app.chip(), app.sweep.rows.len(), app.sweep.total);
             let inner = popup(frame, app, body, &title, " ←→ Space: what to vary · Enter: apply the row ");
@@ -99,10 +104,15 @@ fn help(app: &App) -> Vec<Line<'static>> {
 }
 
 fn gallery(frame: &mut Frame, app: &App, body: Rect, selected: usize) {
-    let inner = popup(frame, app, body, "Samples", "");
-    let [mut list, mut preview] = Layout::vertical([Length(SAMPLES.len() as u16 + 1), Fill(1)]).areas(inner);
+    let inner = popup(frame, app, body, &format!("Samples: {} of {}", selected + 1, SAMPLES.len()), "");
+    let height = (SAMPLES.len() as u16).min(inner.height.div_ceil(2));
+    let [mut list, mut preview] = Layout::vertical([Length(height), Fill(1)]).spacing(1).areas(inner);
+    let width = SAMPLES.iter().map(|sample| sample.file.len()).max().unwrap_or(0);
     let rows = window(SAMPLES.len(), selected, list.height).map(|index| {
-        app.row(index == selected, [format!(" {:<18}", SAMPLES[index].file).bold(), SAMPLES[index].title().into()])
+        app.row(
+            index == selected,
+            [format!(" {:<width$}  ", SAMPLES[index].file).bold(), SAMPLES[index].title().into()],
+        )
     });
     put(frame, &mut list, rows);
     let colour = |line: &str| if line.starts_with('#') { app.theme.comment } else { app.theme.text };

@@ -73,7 +73,7 @@ pub(super) fn sweep(frame: &mut Frame, app: &App, mut area: Rect) {
     }
     let note = match &panel.rows[panel.selected].refused {
         Some(reason) => wrapped(reason, width, app.theme.warning),
-        None => wrapped(legend(&panel.rows), width, app.theme.dim),
+        None => wrapped(&legend(&panel.rows), width, app.theme.dim),
     };
     let [mut table, mut below] = Layout::vertical([Fill(1), Length(note.len().min(3) as u16)]).areas(area);
     put(frame, &mut below, note);

@@ -1,0 +1,122 @@
+//! Opening, following, saving and recovering the spec, so that no edit is ever lost.
+
+use std::path::Path;
+
+use super::app::{Disk, Overlay, Pane, Tone};
+use super::editor::Editor;
+use super::{App, Document};
+use crate::limits::MAX_SPEC_BYTES;
+use crate::spec::read_file;
+use crate::spec::samples::SAMPLES;
+use crate::text::decode;
+
+impl App {
+    pub(super) fn open(&mut self, document: Document) {
+        self.editor = Editor::new(&document.saved);
+        self.overlay = self.recovery.find(&document.path).map(Overlay::Recover);
+        (self.document, self.disk, self.recovered, self.named_file) = (document, Disk::Same, None, None);
+        (self.output, self.problems, self.line, self.focus) = (None, Vec::new(), None, Pane::Spec);
+        self.rebuild();
+    }
+
+    pub(super) fn open_sample(&mut self, index: usize) {
+        match self.keep_edits() {
+            Err(error) => {
+                return self.say(Tone::Error, format!("your edits could not be kept ({error}); save them first"));
+            }
+            Ok(Some(note)) => self.say(Tone::Warning, note),
+            Ok(None) => {}
+        }
+        self.open(Document::from_sample(SAMPLES[index]));
+    }
+
+    pub(super) fn follow_disk(&mut self) {
+        match self.document.reread() {
+            _ if self.document.is_draft => {}
+            Ok(document) if document.saved == self.document.saved => {
+                (self.document, self.disk) = (document, Disk::Same)
+            }
+            Ok(document) if !self.is_modified() || document.saved == self.editor.text() => return self.adopt(document),
+            Ok(_) => self.disk = Disk::Changed { warned: false },
+            Err(error) => self.disk = Disk::Unreadable(error.to_string()),
+        }
+        if self.named_file.is_some() {
+            self.rebuild();
+        }
+    }
+
+    fn adopt(&mut self, document: Document) {
+        if document.saved != self.editor.text() {
+            self.editor.replace(&document.saved);
+        }
+        (self.document, self.disk) = (document, Disk::Same);
+        self.rebuild();
+    }
+
+    pub(super) fn reload(&mut self) {
+        let source = if self.document.is_draft { Ok(self.document.clone()) } else { self.document.reread() };
+        match source {
+            Ok(document) => {
+                self.adopt(document);
+                self.say(Tone::Plain, "reloaded; Ctrl+Z brings your edits back");
+            }
+            Err(error) => self.say(Tone::Error, format!("cannot read {}: {error}", self.document.name())),
+        }
+    }
+
+    pub(super) fn save(&mut self) {
+        let (text, name) = (self.editor.text(), self.document.name());
+        let on_disk = self.document.reread().ok().filter(|_| !self.document.is_draft);
+        if on_disk.is_some_and(|now| now.saved != self.document.saved && now.saved != text)
+            && self.disk != (Disk::Changed { warned: true })
+        {
+            self.disk = Disk::Changed { warned: true };
+            return self
+                .say(Tone::Warning, format!("{name} changed on disk: Ctrl+S again overwrites it, Ctrl+R takes it"));
+        }
+        match self.document.save(&text) {
+            Ok(()) => {
+                self.disk = Disk::Same;
+                self.recovered.take().into_iter().for_each(|file| self.discard(&file));
+                self.say(Tone::Good, format!("saved {}", self.document.path.display()));
+            }
+            Err(error) => self.say(Tone::Error, format!("{name} was not saved: {error}")),
+        }
+    }
+
+    pub(super) fn recover(&mut self, file: &Path) {
+        match read_file(file, 2 * MAX_SPEC_BYTES) {
+            Ok(bytes) => {
+                self.editor.replace(&decode(&bytes).0);
+                self.recovered = Some(file.to_owned());
+                self.say(Tone::Good, "your edits are back; Ctrl+S saves them");
+                self.rebuild();
+            }
+            Err(error) => self.say(Tone::Error, format!("cannot read {}: {error}", file.display())),
+        }
+    }
+
+    pub(super) fn discard(&mut self, file: &Path) {
+        if let Err(error) = std::fs::remove_file(file) {
+            self.say(Tone::Warning, format!("cannot remove {}: {error}", file.display()));
+        }
+    }
+
+    /// Writes unsaved edits to a recovery file, and says where.
+    fn keep_edits(&mut self) -> std::io::Result<Option<String>> {
+        if !self.is_modified() {
+            return Ok(None);
+        }
+        let file = self.recovery.keep(&self.document.path, &self.editor.text())?;
+        self.recovered.take().into_iter().for_each(|earlier| self.discard(&earlier));
+        Ok(Some(format!("unsaved edits are kept in {}", crate::text::printable(&file.to_string_lossy()))))
+    }
+
+    /// What to print once the terminal is restored. If the edits cannot be written anywhere, that is the edits.
+    pub(super) fn farewell(&mut self) -> Option<String> {
+        self.keep_edits().unwrap_or_else(|error| {
+            let lines: Vec<_> = self.editor.area.lines().iter().map(|line| crate::text::printable(line)).collect();
+            Some(format!("unsaved edits could not be kept ({error}), so here they are:\n{}", lines.join("\n")))
+        })
+    }
+}
