@@ -89,6 +89,17 @@ fn lanes_that_took_different_paths_keep_their_own_values() {
 }
 
 #[test]
+fn lanes_that_leave_a_loop_apart_keep_their_banks_if_its_step_is_whole_lines() {
+    let after = |start: &str, step| {
+        ways(&format!("{start} again: add.u32 %r4, %r4, {step}; setp.lt.u32 %p1, %r4, %r3; @%p1 bra again; LOAD"))
+    };
+    let own = "mov.u32 %r4, %r1;";
+    assert_eq!((after(own, 64), after(own, 16)), (Some(1), None));
+    // Lanes that share a word may part into different words of one bank.
+    assert_eq!(after("shr.u32 %r4, %r1, 1;", 64), None);
+}
+
+#[test]
 fn the_shape_of_the_block_decides_what_a_warp_is() {
     let by_rows = "mov.u32 %r5, %tid.y; mad.lo.u32 %r4, %r5, 32, %r1; LOAD";
     assert_eq!((ways_in(".reqntid 8, 8", by_rows), ways_in("", by_rows)), (vec![Some(4)], vec![Some(1)]));
@@ -107,7 +118,7 @@ fn generic_addresses_into_shared_memory_are_found() {
 #[test]
 fn what_is_derived_agrees_with_a_run() {
     let (mut rng, mut answered) = (fastrand::Rng::with_seed(7), 0);
-    for _ in 0..400 {
+    for _ in 0..600 {
         let mut body = "mov.u32 %r5, %r1; shl.b32 %r6, %r3, 5; mov.u32 %r7, 3;".to_owned();
         for step in 0..rng.u32(2..7) {
             let (result, source) = (rng.u32(5..8), rng.u32(5..8));
@@ -123,7 +134,9 @@ fn what_is_derived_agrees_with_a_run() {
                 shift @ ("shl.b32" | "shr.u32") => format!("{shift} %r{result}, %r{source}, {};", rng.u32(0..6)),
                 name => format!("{name} %r{result}, %r{source}, {other};"),
             };
-            body += &match rng.u32(0..5) {
+            body += &match rng.u32(0..6) {
+                // Only a run can tell which lanes take this one.
+                1 => format!("setp.lt.u32 %p1, %r1, %r3; @%p1 add.u32 %r{result}, %r{result}, {};", 8 << rng.u32(0..4)),
                 0 => format!("setp.lt.u32 %p1, %r1, {}; @%p1 bra over{step}; {operation} over{step}:", rng.u32(0..64)),
                 _ => operation,
             };

@@ -134,8 +134,10 @@ impl<'a> Evaluator<'a> {
         if self.gives_offsets && opcode.family() == "cvta" && opcode.space().is_shared() {
             return sources.first().cloned();
         }
-        let known: Vec<&Known> = sources.iter().map(Value::known).collect::<Option<_>>()?;
-        if known.iter().all(|source| source.shift.is_none())
+        let (known, low): (Vec<&Known>, Vec<u32>) = sources.iter().map(Value::low_bits).collect::<Option<_>>()?;
+        let is_whole = low.iter().all(|&bits| bits == u64::BITS);
+        if is_whole
+            && known.iter().all(|source| source.shift.is_none())
             && let Some(scalar) = self.scalars.entry(opcode).or_insert_with(|| Scalar::of(opcode))
         {
             let of_lane = |lane: u64| {
@@ -153,8 +155,9 @@ impl<'a> Evaluator<'a> {
         if !opcode.types().iter().all(is_integer) || opcode.which(&["sat", "hi"]).is_some() {
             return None;
         }
+        let low = if is_whole { u64::BITS } else { low_bits_after(opcode, &known, &low)? };
         let Known { lanes, shift } = self.linear(opcode, &known)?;
-        Some(Value::new(lanes.map(|lane| lane & ones(bits)), shift))
+        Some(Value::in_low_bits(lanes.map(|lane| lane & ones(bits)), shift, low))
     }
 
     /// The operations under which the distances between lanes stay known.
@@ -231,14 +234,26 @@ impl<'a> Evaluator<'a> {
     }
 }
 
+/// The low bits of a result that are known, if those of its sources are known in only `low` of them.
+fn low_bits_after(opcode: Opcode, sources: &[&Known], low: &[u32]) -> Option<u32> {
+    let scaled = |at: usize, by: usize| low[at] + sources[by].zero_bits().min(low[by]);
+    let bits = match (opcode.family(), low) {
+        ("cvt" | "cvta" | "add" | "sub", _) => low.iter().copied().min()?,
+        ("mul" | "mad", [_, _, added @ ..]) => added.iter().copied().fold(scaled(0, 1).min(scaled(1, 0)), u32::min),
+        ("shl", [bits, u64::BITS]) => bits + sources[1].lanes[0].min(32) as u32,
+        _ => return None,
+    };
+    Some(bits.min(u64::BITS - 1))
+}
+
 /// The low bits of `value` as a number of type `ty`, in 64 bits.
 fn extended(value: u64, ty: PtxType) -> u64 {
     if ty.is_signed() { sign_extend(value, ty.bits()) as u64 } else { value & ones(ty.bits()) }
 }
 
 pub(super) fn offset_by(value: &Value, bytes: i64) -> Value {
-    value.known().map_or(Value::Unknown, |known| {
-        Value::new(known.lanes.map(|lane| lane.wrapping_add_signed(bytes)), known.shift)
+    value.low_bits().map_or(Value::Unknown, |(known, bits)| {
+        Value::in_low_bits(known.lanes.map(|lane| lane.wrapping_add_signed(bytes)), known.shift, bits)
     })
 }
 

@@ -6,6 +6,9 @@ use crate::semantics::ones;
 
 pub(super) type Lanes = [u64; 32];
 
+/// More low bits than these never matter to the banks, and no conversion between integers changes them.
+const MOST_LOW_BITS: u32 = 16;
+
 /// A number that all lanes share but that only a run can tell.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Shift {
@@ -60,6 +63,8 @@ pub(super) enum Value {
     #[default]
     Unset,
     Known(Rc<Known>),
+    /// Only so many low bits are as known. It comes of lanes that leave a loop after different numbers of steps.
+    LowBits(Rc<Known>, u32),
     /// It may differ from lane to lane in any way.
     Unknown,
 }
@@ -67,6 +72,26 @@ pub(super) enum Value {
 impl Value {
     pub(super) fn new(lanes: Lanes, shift: Option<Shift>) -> Self {
         Self::Known(Rc::new(Known { lanes, shift }))
+    }
+
+    /// Known in its low `bits` alone, unless that is all of them.
+    pub(super) fn in_low_bits(lanes: Lanes, shift: Option<Shift>, bits: u32) -> Self {
+        let kept = bits.min(MOST_LOW_BITS);
+        let low = || Known { lanes: lanes.map(|lane| lane & ones(kept)), shift: shift.filter(|it| it.zeros < kept) };
+        match bits {
+            0 => Self::Unknown,
+            u64::BITS.. => Self::new(lanes, shift),
+            _ => Self::LowBits(Rc::new(low()), kept),
+        }
+    }
+
+    /// What is known, and in how many low bits.
+    pub(super) fn low_bits(&self) -> Option<(&Known, u32)> {
+        match self {
+            Self::Known(known) => Some((known, u64::BITS)),
+            Self::LowBits(known, bits) => Some((known, *bits)),
+            Self::Unset | Self::Unknown => None,
+        }
     }
 
     pub(super) fn exact(of_lane: impl Fn(u64) -> u64) -> Self {
@@ -89,35 +114,43 @@ impl Value {
 
     /// Equal, except perhaps for which unknown number shifts them.
     pub(super) fn has_shape_of(&self, other: &Self) -> bool {
-        match (self.known(), other.known()) {
-            (Some(a), Some(b)) => a.lanes == b.lanes && a.certain_bits() == b.certain_bits(),
+        match (self.low_bits(), other.low_bits()) {
+            (Some((a, mine)), Some((b, theirs))) => {
+                (a.lanes, a.certain_bits(), mine) == (b.lanes, b.certain_bits(), theirs)
+            }
             _ => self == other,
         }
     }
 
     /// The whole warp has either this value or the other, both `bits` wide.
     pub(super) fn either(&self, other: &Self, bits: u32, shifts: &mut Shifts) -> Self {
-        self.joined(other, |a, b| {
-            let distance = |lane: usize| a.lanes[lane].wrapping_sub(b.lanes[lane]) & ones(bits);
+        self.joined(other, |a, b, low| {
+            let distance = |lane: usize| a.lanes[lane].wrapping_sub(b.lanes[lane]) & ones(bits.min(low));
             let zeros = a.certain_bits().min(b.certain_bits()).min(distance(0).trailing_zeros());
-            (0..32).all(|lane| distance(lane) == distance(0)).then(|| Self::new(a.lanes, shifts.fresh(zeros)))
+            let agreeing = (0..32).map(|lane| (distance(lane) ^ distance(0)).trailing_zeros()).fold(low, u32::min);
+            Self::in_low_bits(a.lanes, shifts.fresh(zeros), agreeing)
         })
     }
 
     /// The lanes in `mine` may have this value, and those in `theirs` the other, at the same time.
     pub(super) fn mixed(&self, mine: u32, other: &Self, theirs: u32) -> Self {
-        self.joined(other, |a, b| {
-            let agree = (0..32).all(|lane| (mine & theirs) >> lane & 1 == 0 || a.lanes[lane] == b.lanes[lane]);
+        self.joined(other, |a, b, low| {
+            let in_both = (0..32).filter(|lane| (mine & theirs) >> lane & 1 == 1);
+            let agreeing = in_both.map(|lane| (a.lanes[lane] ^ b.lanes[lane]).trailing_zeros()).fold(low, u32::min);
             let lanes = std::array::from_fn(|lane| if mine >> lane & 1 == 1 { a.lanes[lane] } else { b.lanes[lane] });
-            (agree && a.shift == b.shift).then(|| Self::new(lanes, a.shift))
+            match a.shift == b.shift {
+                true => Self::in_low_bits(lanes, a.shift, agreeing),
+                false => Self::in_low_bits(lanes, None, agreeing.min(a.certain_bits()).min(b.certain_bits())),
+            }
         })
     }
 
-    fn joined(&self, other: &Self, join: impl FnOnce(&Known, &Known) -> Option<Self>) -> Self {
-        match (self, other) {
-            (Self::Unset, value) | (value, Self::Unset) => value.clone(),
-            (Self::Known(a), Self::Known(b)) if a == b => self.clone(),
-            (Self::Known(a), Self::Known(b)) => join(a, b).unwrap_or(Self::Unknown),
+    /// `join` also gets the low bits in which both are known.
+    fn joined(&self, other: &Self, join: impl FnOnce(&Known, &Known, u32) -> Self) -> Self {
+        match (self, other, self.low_bits().zip(other.low_bits())) {
+            (Self::Unset, value, _) | (value, Self::Unset, _) => value.clone(),
+            _ if self == other => self.clone(),
+            (.., Some(((a, mine), (b, theirs)))) => join(a, b, mine.min(theirs)),
             _ => Self::Unknown,
         }
     }

@@ -242,7 +242,8 @@ impl<'a> Walker<'a> {
             // A new one costs memory as well as time.
             self.spent += 8 * usize::from(patterns.insert(Pattern::new(known, active, access.operation, access.kind)));
         }
-        match (measure(&address, active, access), &self.findings[number]) {
+        let is_of_use = self.patterns.is_empty() || address.known().is_some();
+        match (measure(&address, active, access).filter(|_| is_of_use), &self.findings[number]) {
             (None, _) => self.findings[number] = Finding::Unknown,
             (Some(new), Finding::Worst(old)) if severity(&new) <= severity(old) => {}
             (Some(new), _) => self.findings[number] = Finding::Worst(Box::new(new)),
@@ -304,6 +305,12 @@ impl<'a> Walker<'a> {
 
 /// The cost of an access, unless it depends on what is not known.
 fn measure(address: &Value, active: u32, access: &SharedAccess) -> Option<Worst> {
+    if let Value::LowBits(known, bits) = address {
+        // Each lane may be in any line. If there is no conflict with all in different ones, there never is.
+        let apart = std::array::from_fn(|lane| known.lanes[lane] % LINE_BYTES + 2 * LINE_BYTES * lane as u64);
+        let worst = measure(&Value::new(apart, known.shift), active, access)?;
+        return (*bits >= LINE_BYTES.ilog2() && worst.cost.ways == 1).then_some(worst);
+    }
     let (known, bytes) = (address.known()?, access.operation.bytes_per_lane());
     // Count from the first active lane, since the lanes may be distances from a shift, and negative.
     let first = known.lanes[active.trailing_zeros() as usize];
