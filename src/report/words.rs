@@ -145,11 +145,11 @@ pub(super) fn limit_words(limit: Limit) -> String {
 }
 
 pub(crate) fn block_title(block: &BlockSchedule) -> String {
-    format!("{} bound: block {}-{}", block.load.limit.name(), block.first_line, block.last_line)
+    format!("{}-bound block {}-{}", block.load.limit.name(), block.first_line, block.last_line)
 }
 
 pub(crate) fn loop_title(each: &LoopSchedule) -> String {
-    format!("{} bound: loop {}-{}", each.load.limit.name(), each.first_line, each.last_line)
+    format!("{}-bound loop {}-{}", each.load.limit.name(), each.first_line, each.last_line)
 }
 
 fn range([low, high]: [u64; 2]) -> String {

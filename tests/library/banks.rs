@@ -72,6 +72,9 @@ fn loops_are_known_when_their_step_is_the_same_in_every_lane() {
     // With a known count, each iteration is followed: the stride reaches 16.
     let doubling = "mov.u32 %r5, 1; again: mul.lo.u32 %r4, %r1, %r5; LOAD shl.b32 %r5, %r5, 1; setp.lt.u32 %p1, %r5, 32; @%p1 bra again;";
     assert_eq!(ways(doubling), Some(16));
+    // No summary can follow an XOR with the counter, so even a long loop is walked to its end.
+    let long = "mov.u32 %r5, 0; again: xor.b32 %r4, %r1, %r5; LOAD add.u32 %r5, %r5, 1; setp.lt.u32 %p1, %r5, 500; @%p1 bra again;";
+    assert_eq!(ways(long), Some(1));
 }
 
 #[test]

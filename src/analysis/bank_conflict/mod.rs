@@ -22,6 +22,11 @@ use crate::ir::{DirectiveKind, Operation, PtxFunction, Statement};
 pub use crate::isa::Access;
 use crate::layout::banks::Wavefronts;
 
+/// Iterations of a loop that are followed one by one before the rest is summarised: at first, and if that left an
+/// address unknown.
+const FEW_ITERATIONS: u32 = 64;
+const MANY_ITERATIONS: u32 = 4096;
+
 /// How a conflict degree is known.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -140,14 +145,24 @@ pub(crate) fn analyze_for_block(function: &PtxFunction, block: Option<[u32; 3]>)
             .assumptions
             .push("the block size is not given, so a warp is taken to be 32 consecutive values of %tid.x".into());
     }
-    let mut walker = Walker::new(function, &slice, block);
     let warps = most.clamp(1, MAX_THREADS_PER_BLOCK).div_ceil(WARP_SIZE);
-    let finished = (0..warps).all(|warp| walker.walk(warp));
-    if !finished {
+    let walked = |iterations, keeps_patterns| {
+        let walker = Walker::new(function, &slice, block, iterations);
+        let mut walker = if keeps_patterns { walker.keeping_patterns() } else { walker };
+        (0..warps).all(|warp| walker.walk(warp)).then_some(walker)
+    };
+    let unknown = |walker: &Walker| walker.findings.iter().filter(|it| matches!(it, Finding::Unknown)).count();
+    let (mut iterations, mut walker) = (FEW_ITERATIONS, walked(FEW_ITERATIONS, false));
+    if let Some(missing) = walker.as_ref().filter(|first| first.was_cut_short).map(unknown).filter(|&count| count > 0)
+        && let Some(longer) = walked(MANY_ITERATIONS, false).filter(|longer| unknown(longer) < missing)
+    {
+        (iterations, walker) = (MANY_ITERATIONS, Some(longer));
+    }
+    if walker.is_none() {
         report.assumptions.push("the function is too large to follow without running it".into());
     }
     let phases = super::phases(function);
-    for (access, finding) in slice.accesses.iter().zip(walker.findings) {
+    for (number, access) in slice.accesses.iter().enumerate() {
         let mut entry = BankConflict::new(
             access.index,
             &function.body[access.index],
@@ -156,20 +171,17 @@ pub(crate) fn analyze_for_block(function: &PtxFunction, block: Option<[u32; 3]>)
             Basis::Unknown,
         );
         entry.phase = phases[access.index].map(str::to_owned);
-        match finding {
-            Finding::Worst(worst) if finished => {
-                entry.set_worst(Basis::Static, worst.cost, &worst.addresses, worst.active)
-            }
-            Finding::NotReached if finished => entry.basis = Basis::NotExecuted,
-            _ => {}
+        match walker.as_ref().map(|walker| &walker.findings[number]) {
+            Some(Finding::Worst(worst)) => entry.set_worst(Basis::Static, worst.cost, &worst.addresses, worst.active),
+            Some(Finding::NotReached) => entry.basis = Basis::NotExecuted,
+            Some(Finding::Unknown) | None => {}
         }
         report.accesses.push(entry);
     }
-    if report.worst_ways() > Some(1) {
-        let mut walker = Walker::new(function, &slice, block).keeping_patterns();
-        if (0..warps).all(|warp| walker.walk(warp)) {
-            report.advice = advice::advise(function, &slice, &walker, &report.accesses);
-        }
+    if report.worst_ways() > Some(1)
+        && let Some(walker) = walked(iterations, true)
+    {
+        report.advice = advice::advise(function, &slice, &walker, &report.accesses);
     }
     report
 }

@@ -15,8 +15,6 @@ use crate::ir::{AddressBase, ControlFlow, Guard, Operand, Parameter, PtxFunction
 use crate::isa::Direction;
 use crate::layout::banks::{Wavefronts, wavefronts};
 
-/// Iterations of one loop that are followed one by one.
-const MOST_ITERATIONS: u32 = 64;
 /// Instructions evaluated, and registers copied in sixteens, for all warps together: a fraction of a second.
 const BUDGET: usize = 1_500_000;
 const BANK_BYTES: u64 = 4;
@@ -72,13 +70,22 @@ pub(super) struct Walker<'a> {
     threads: u32,
     spent: usize,
     splits: u32,
+    /// Iterations of one loop that are followed one by one.
+    most_iterations: u32,
+    /// Whether a loop had more.
+    pub(super) was_cut_short: bool,
     pub(super) findings: Vec<Finding>,
     /// After [`Self::keeping_patterns`]: the distinct executions of each access.
     pub(super) patterns: Vec<FxHashSet<Pattern>>,
 }
 
 impl<'a> Walker<'a> {
-    pub(super) fn new(function: &'a PtxFunction, slice: &'a Slice<'a>, block: Option<[u32; 3]>) -> Self {
+    pub(super) fn new(
+        function: &'a PtxFunction,
+        slice: &'a Slice<'a>,
+        block: Option<[u32; 3]>,
+        most_iterations: u32,
+    ) -> Self {
         let flow = ControlFlow::new(function);
         let mut rank = vec![0; flow.blocks.len()];
         flow.reverse_postorder().into_iter().enumerate().for_each(|(position, block)| rank[block] = position);
@@ -95,6 +102,8 @@ impl<'a> Walker<'a> {
             threads,
             spent: 0,
             splits: 0,
+            most_iterations,
+            was_cut_short: false,
             findings,
             patterns: Vec::new(),
         }
@@ -150,11 +159,11 @@ impl<'a> Walker<'a> {
     fn enter_loop(&mut self, history: &mut Loop, depth: u32, state: &mut State) -> bool {
         let flag = 1 << depth.min(63);
         history.iterations += 1;
-        let is_certain =
-            state.uncertain_loops & flag == 0 && history.iterations <= MOST_ITERATIONS && self.spent < BUDGET / 2;
+        let is_certain = state.uncertain_loops & flag == 0 && self.spent < BUDGET / 2;
+        self.was_cut_short |= is_certain && history.iterations > self.most_iterations;
         match &history.last {
             None => state.uncertain_loops &= !flag,
-            Some(_) if is_certain && !history.is_summarised => {}
+            Some(_) if is_certain && history.iterations <= self.most_iterations && !history.is_summarised => {}
             Some(last) => {
                 for ((value, earlier), &bits) in state.values.iter_mut().zip(&last.values).zip(&self.slice.widths) {
                     *value = earlier.either(value, bits, &mut self.evaluator.shifts);
