@@ -9,7 +9,7 @@ use crate::analysis::schedule::{Bound, KernelEstimate, Limit, Load, Roofline};
 use crate::isa::Unit;
 use crate::text::counted;
 
-/// Sectors beyond the ideal, as a share of it, that are worth a word.
+/// The share of wasted sectors or wavefronts from which on they are the first thing to mend.
 const NOTABLE_WASTE: f64 = 0.25;
 /// A part that is this busy beside the busiest is within the model's error of being the bound.
 const CLOSE_BEHIND: f64 = 0.8;
@@ -53,12 +53,18 @@ impl Report {
         let mut advice: Vec<String> = no_fit.and_then(Occupancy::advice).into_iter().collect();
         advice.extend(spill_warning(&self.registers).filter(|_| self.registers.spilled() > 0));
         let bound = measured.map(|(estimate, _)| estimate.bound);
-        // A fault goes first if it lies in what limits the kernel, or if that is unknown.
+        let are_conflicts_costly = measured.is_none_or(|(_, roofline)| roofline.conflict_share >= NOTABLE_WASTE);
+        // A flaw goes first if it lies in what limits the kernel, or if that is unknown.
         let (mut later, mut specific) = (Vec::new(), false);
-        for (concerns, faults) in [(Bound::Shared, bank_advice(self)), (Bound::Memory, self.coalescing_advice())] {
-            let matters = bound.is_none_or(|bound| bound == concerns);
-            specific |= matters && !faults.is_empty();
-            if matters { &mut advice } else { &mut later }.extend(faults);
+        for (concerns, is_costly, flaws) in
+            [(Bound::Shared, are_conflicts_costly, bank_advice(self)), (Bound::Memory, true, self.coalescing_advice())]
+        {
+            if is_costly && bound.is_none_or(|bound| bound == concerns) {
+                specific |= !flaws.is_empty();
+                advice.extend(flaws);
+            } else {
+                later.extend(flaws.into_iter().map(|flaw| format!("of less weight in this launch: {flaw}")));
+            }
         }
         match measured {
             Some((estimate, _)) if estimate.busy_sms * 2 <= estimate.sms => {

@@ -84,7 +84,9 @@ impl Load {
         let (steady, end) =
             (trace.steady_iterations(), |places: usize| slots[..places].last().map_or(0, |slot| slot.end));
         let cycles = (end(trace.len()) - end(trace.len() - steady * trace.steps.len())).div_ceil(steady as u64);
-        let reordered_cycles = (trace.reordered().iter().sum::<f64>().round() as u64).min(cycles);
+        // The last instruction may leave its unit busy.
+        let cycles = cycles.max(limit_cycles);
+        let reordered_cycles = (trace.reordered().iter().sum::<f64>().round() as u64).clamp(limit_cycles, cycles);
         let warps = |alone: u64| u64::from(SCHEDULERS) * alone.div_ceil(limit_cycles.max(1)).max(1);
         let warps_to_hide_latency = [reordered_cycles, cycles].map(warps);
         Self { limit, limit_cycles, issue_cycles, units, cycles, reordered_cycles, warps_to_hide_latency }

@@ -31,7 +31,7 @@ pub struct ScheduleReport {
     /// Which of them keeps its limiting unit busy longest. After a run that counts every execution; before one, blocks
     /// in loops are preferred.
     pub hottest_block: Option<usize>,
-    /// The loops, by their first lines.
+    /// The loops, by their first lines. Of a nest that is more than eight deep, the outer ones may be missing.
     pub loops: Vec<LoopSchedule>,
     /// The lines whose time is unknown and left out: `tcgen05.mma` with a descriptor that is no constant.
     pub unknown_lines: Vec<u32>,
@@ -49,7 +49,7 @@ pub struct BlockSchedule {
     pub first_line: u32,
     /// The line of its last.
     pub last_line: u32,
-    /// How many loops it lies in.
+    /// How many of [`ScheduleReport::loops`] it lies in.
     pub loop_depth: u32,
     /// The innermost of them, as a place in [`ScheduleReport::loops`].
     pub in_loop: Option<usize>,
@@ -134,28 +134,21 @@ pub(crate) fn schedule_after(
     let scheduled = |shape: loops::Loop| (of_loop(&shape, shape.steps(&flow, &steps), executions), shape.blocks);
     let mut loops: Vec<_> = loops::loops(&flow).into_iter().map(scheduled).collect();
     loops.sort_by_key(|(schedule, blocks)| (schedule.first_line, std::cmp::Reverse(blocks.len())));
-    let mut innermost = vec![None::<usize>; flow.blocks.len()];
+    let (mut innermost, mut depths) = (vec![None::<usize>; flow.blocks.len()], vec![0; flow.blocks.len()]);
     for (number, (_, blocks)) in loops.iter().enumerate() {
         for &block in blocks {
+            depths[block] += 1;
             innermost[block] = innermost[block].filter(|&other| loops[other].1.len() < blocks.len()).or(Some(number));
         }
     }
 
     let phases = super::phases(function);
-    let blocks =
-        flow.blocks.iter().zip(flow.loop_depths()).zip(innermost).filter_map(|((block, loop_depth), in_loop)| {
-            let steps: Vec<&Step> = loops::among(&steps, &block.statements).iter().collect();
-            let phase = phases[steps.first()?.statement].map(str::to_owned);
-            let label = block.label.and_then(|label| function.label_name(label)).map(str::to_owned);
-            Some(BlockSchedule {
-                label,
-                phase,
-                loop_depth,
-                in_loop,
-                executions: executions(steps[0]),
-                ..of_block(&steps)
-            })
-        });
+    let blocks = flow.blocks.iter().zip(depths).zip(innermost).filter_map(|((block, loop_depth), in_loop)| {
+        let steps: Vec<&Step> = loops::among(&steps, &block.statements).iter().collect();
+        let phase = phases[steps.first()?.statement].map(str::to_owned);
+        let label = block.label.and_then(|label| function.label_name(label)).map(str::to_owned);
+        Some(BlockSchedule { label, phase, loop_depth, in_loop, executions: executions(steps[0]), ..of_block(&steps) })
+    });
     let blocks: Vec<BlockSchedule> = blocks.collect();
     let heat = |&index: &usize| match &blocks[index] {
         BlockSchedule { executions: Some(count), load, .. } => (true, load.limit_cycles.saturating_mul(*count)),

@@ -71,7 +71,7 @@ fn summary(app: &App, report: &Report, width: u16, room: u16) -> Vec<Line<'stati
     headline.extend(ours.map(|text| app.faint(text)));
     let occupancy = report.occupancy.as_ref().map(|occupancy| {
         let (blocks, share) = (occupancy.blocks_per_sm, occupancy.fraction * 100.0);
-        let short = format!("{blocks}/SM {share:.0}%: {}", limiter_names(&occupancy.limiter));
+        let short = format!("{blocks}/SM {share:.0}% {}", limiter_names(&occupancy.limiter));
         (
             if width >= WIDE || room > 8 { occupancy.to_string() } else { short },
             if blocks == 0 { theme.error } else { theme.text },

@@ -39,7 +39,10 @@ pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
             None if output.program.has_launch() => "running...",
             None => "There is nothing to run: the spec has no [launch].",
         };
-        return placeholder(frame, app, inner, text);
+        let width = inner.width;
+        put(frame, &mut inner, wrapped(text, width, app.theme.dim));
+        let is_final = report.not_run.is_some() || !output.program.has_launch();
+        return put(frame, &mut inner, if is_final { bounds(app, report, width) } else { Vec::new() });
     };
     let values = output.values.as_ref().filter(|values| (Some(values.line), values.warp) == (app.line, app.warp));
     let width = inner.width;
@@ -61,10 +64,10 @@ pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
 
 /// The verdict with its first advice, the roofline as bars, and then the rest of the advice.
 fn bounds(app: &App, report: &Report, width: u16) -> Vec<Line<'static>> {
-    let Some(roofline) = &report.roofline else { return Vec::new() };
     let mut advice = report.verdict.advice.iter().map(|advice| wrapped(advice, width, app.theme.accent));
     let mut lines = wrapped(&report.verdict.limit, width, app.theme.text);
     lines.extend(advice.next().into_iter().flatten());
+    let Some(roofline) = &report.roofline else { return lines.into_iter().chain(advice.flatten()).collect() };
     lines.push(Line::from(app.faint(format!("roofline: {} bound", roofline.bound.name()))));
     let room = f64::from(width.saturating_sub(14).min(40));
     lines.extend(roofline_shares(roofline).map(|(name, share)| {

@@ -94,3 +94,12 @@ fn the_estimate_ranks_the_variants_of_a_gemm() {
     let [best, unpipelined, conflicting] = ["", "stages = 1", "shared_layout = 'plain'"].map(cycles);
     assert!(best < unpipelined && unpipelined < conflicting, "{best} {unpipelined} {conflicting}");
 }
+
+#[test]
+fn a_conflict_comes_first_in_the_verdict_only_where_it_costs_time() {
+    let conflict = "mad.lo.u32 %r7, %r1, 16, %r5; st.shared.u32 [%r7], 0;";
+    let advice = |body: &str| report(108, 256, body).verdict.advice;
+    assert!(advice(&repeated(conflict))[0].starts_with("in `s`, pad each 128 bytes"));
+    let beside = advice(&format!("{conflict} {}", repeated(&"ex2.approx.ftz.f32 %r8, %r1;".repeat(4))));
+    assert!(beside[0].starts_with("special functions") && beside[1].starts_with("of less weight"), "{beside:?}");
+}
