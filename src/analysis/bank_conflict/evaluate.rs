@@ -140,13 +140,13 @@ impl<'a> Evaluator<'a> {
             && known.iter().all(|source| source.shift.is_none())
             && let Some(scalar) = self.scalars.entry(opcode).or_insert_with(|| Scalar::of(opcode))
         {
-            let of_lane = |lane: u64| {
-                let inputs: [u64; 6] =
-                    std::array::from_fn(|n| known.get(n).map_or(0, |source| source.lanes[lane as usize]));
-                let value = scalar.eval(&inputs[..known.len().min(inputs.len())]);
-                extended(value, opcode.operands()[0].ty()) & ones(bits)
+            let (ty, mut inputs) = (opcode.operands()[0].ty(), [0; 6]);
+            let mut of_lane = |lane: usize| {
+                inputs.iter_mut().zip(&known).for_each(|(input, source)| *input = source.lanes[lane]);
+                extended(scalar.eval(&inputs[..known.len().min(inputs.len())]), ty) & ones(bits)
             };
-            return Some(Value::exact(of_lane));
+            let is_uniform = known.iter().all(|source| source.is_uniform());
+            return Some(Value::new(if is_uniform { [of_lane(0); 32] } else { std::array::from_fn(of_lane) }, None));
         }
         let is_integer = |ty: &PtxType| (ty.is_integer() || *ty == ty.untyped()) && (32..=64).contains(&ty.bits());
         if opcode.family() == "mov" {

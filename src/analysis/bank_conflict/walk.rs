@@ -275,15 +275,15 @@ impl<'a> Walker<'a> {
             && (sides.len() < 2
                 || sides.iter().any(|&(next, _)| self.depths[next] < depth || self.rank[next] <= self.rank[block]));
         let pair = self.fresh_split();
-        let successor = |(side, &(next, lanes)): (usize, &(usize, u32))| {
-            let mut state = State { lanes, ..state.clone() };
+        let successor = |(side, (&(next, lanes), state)): (usize, (&(usize, u32), State))| {
+            let mut state = State { lanes, ..state };
             if sides.len() > 1 && !as_one {
                 state.splits.push(if sides.len() == 2 { pair + side as u32 } else { self.fresh_split() });
             }
             state.uncertain_loops |= u64::from(may_leave_loop) << depth.min(63);
             (next, state)
         };
-        sides.iter().enumerate().map(successor).collect()
+        sides.iter().zip(std::iter::repeat_n(state, sides.len())).enumerate().map(successor).collect()
     }
 
     /// An even number that no split has had.
