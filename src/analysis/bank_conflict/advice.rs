@@ -8,9 +8,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
 use super::BankConflict;
+use super::finding::Finding;
 use super::relayout::{LINE_BYTES, Pattern, Relayout, Search};
 use super::slice::{Slice, statements_by_register};
-use super::walk::{Finding, Walker};
+use super::walk::Walker;
 use crate::ir::{Operand, Operation, PtxFunction, PtxType, Variable};
 use crate::isa::{Direction, Effect, Unit};
 

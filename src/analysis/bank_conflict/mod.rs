@@ -6,6 +6,7 @@
 
 mod advice;
 mod evaluate;
+mod finding;
 mod relayout;
 mod slice;
 mod value;
@@ -14,9 +15,10 @@ mod walk;
 use serde::Serialize;
 
 pub use self::advice::BankAdvice;
+use self::finding::Finding;
 pub use self::relayout::Relayout;
 use self::slice::Slice;
-use self::walk::{Finding, Walker};
+use self::walk::Walker;
 use crate::arch::{MAX_THREADS_PER_BLOCK, WARP_SIZE};
 use crate::ir::{DirectiveKind, Operation, PtxFunction, Statement};
 pub use crate::isa::Access;
