@@ -62,7 +62,12 @@ mod text;
 mod toolchain;
 pub mod transpile;
 #[cfg(feature = "app")]
-mod tui_explorer;
+pub mod tui_explorer;
+/// The app's reports as text. The app itself needs the feature `app`.
+#[cfg(not(feature = "app"))]
+pub mod tui_explorer {
+    pub use crate::report::{ExplorerConfig, PtxExplorer};
+}
 mod types;
 
 pub use analysis::bank_conflict::{BankConflict, BankConflictReport, analyze_bank_conflicts};
@@ -96,3 +101,4 @@ pub use templates::reduction::{ReductionOp, ReductionTemplate};
 pub use templates::softmax::SoftmaxTemplate;
 pub use templates::transpose::TransposeTemplate;
 pub use tensor_core::{mma::MmaConfig, wgmma::WgmmaConfig, wmma::WmmaConfig};
+pub use tui_explorer::{ExplorerConfig, PtxExplorer};

@@ -4,6 +4,8 @@
 pub const MAX_SPEC_BYTES: u64 = 1 << 20;
 /// Bytes in a PTX file.
 pub const MAX_PTX_BYTES: u64 = 256 << 20;
+/// Bytes in a CUDA file, or in a source file that PTX names.
+pub const MAX_SOURCE_BYTES: u64 = 16 << 20;
 /// Depth of scopes, brackets, initialisers and constant expressions in PTX.
 pub const MAX_NESTING: usize = 128;
 /// Bytes in a kernel, parameter, variable or label name given to the builder.

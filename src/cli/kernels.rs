@@ -1,7 +1,6 @@
-//! The commands that take a kernel: `emit`, `transpile`, `report` and `check`.
+//! The commands that take a kernel: `emit`, `transpile` and `check`.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use serde_json::json;
@@ -9,7 +8,6 @@ use serde_json::json;
 use super::output::{Failure, Outcome, print, print_json, refuse, show_problems, warn};
 use super::{KernelArgs, TargetArgs, read};
 use crate::emit_module;
-use crate::report::Report;
 use crate::spec::{Problem, Program};
 use crate::text::counted;
 
@@ -26,6 +24,7 @@ impl KernelArgs {
             return Err(refuse(&program.problems, self.json, keys));
         }
         if !self.json {
+            show_problems(&program.source_warnings);
             show_problems(&program.problems);
         }
         Ok(program)
@@ -75,34 +74,13 @@ pub(super) fn transpile(kernel: &KernelArgs, output: Option<&Path>) -> Outcome {
     kernel.deliver(&program, "rust", &rust, output)
 }
 
-pub(super) fn report(kernel: &KernelArgs, with_ptxas: bool, with_run: bool) -> Outcome {
-    const KEYS: &[&str] = &["target", "registers", "shared_bytes", "banks", "schedule"];
-    let (input, options) = (read(&kernel.file)?, kernel.target.options(false));
-    let program = input.load(&options).map_err(|problems| refuse(&problems, kernel.json, KEYS))?;
-    let mut report = Report::new(&program);
-    let never_cancelled = Arc::default();
-    if with_run && program.has_launch() && !program.has_errors() {
-        report.run_sample(&program, &never_cancelled);
-    }
-    report.find_bank_fix(&input, &options);
-    if with_ptxas {
-        report.ask_ptxas(&program, &never_cancelled);
-    }
-    if kernel.json {
-        print_json(&report)?;
-    } else {
-        show_problems(&program.problems);
-        print(&report.to_string())?;
-    }
-    if program.has_errors() { Err(Failure::Wrong) } else { Ok(()) }
-}
-
 /// An unreadable file does not keep the others from being checked.
 pub(super) fn check(files: &[PathBuf], target: &TargetArgs, json: bool) -> Outcome {
     let (mut problems, mut unreadable) = (Vec::new(), None);
     for file in files {
         match read(file).map(|input| input.load(&target.options(true))) {
-            Ok(Ok(Program { problems: found, .. }) | Err(found)) => problems.extend(found),
+            Ok(Ok(program)) => problems.extend(program.source_warnings.into_iter().chain(program.problems)),
+            Ok(Err(found)) => problems.extend(found),
             Err(failure) => _ = unreadable.replace(failure).map(Failure::report),
         }
     }

@@ -4,9 +4,11 @@ mod cache;
 mod catalogue;
 mod isa;
 mod kernels;
+mod manual;
 mod occupancy;
 mod output;
 mod profile;
+mod report;
 mod run;
 mod shapes;
 mod sweep;
@@ -30,12 +32,12 @@ use crate::tui_explorer::{self, App, Document, Theme};
     name = "oxiptx-explore",
     version,
     args_conflicts_with_subcommands = true,
-    after_help = "Exit status: 0 fine; 1 the spec or the kernel is wrong; 2 bad usage or an unreadable file."
+    after_help = "Exit status: 0 fine; 1 the spec or the kernel is wrong, or over its budget; 2 bad usage or an unreadable file."
 )]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
-    /// A spec or a PTX file to open in the app. Without one, it shows a gallery of samples.
+    /// A spec, a PTX file or a CUDA file to open in the app. Without one, it shows a gallery of samples.
     file: Option<PathBuf>,
     #[command(flatten)]
     target: TargetArgs,
@@ -65,7 +67,7 @@ struct TargetArgs {
 
 #[derive(Args)]
 struct KernelArgs {
-    /// A spec, a PTX file, or - for standard input
+    /// A spec, a PTX or CUDA file, or - for standard input
     file: PathBuf,
     #[command(flatten)]
     target: TargetArgs,
@@ -91,21 +93,12 @@ enum Command {
         sass: bool,
     },
     /// Print the registers, the bank conflicts and the schedule
-    Report {
-        #[command(flatten)]
-        kernel: KernelArgs,
-        /// Do not run ptxas, even if it is installed
-        #[arg(long)]
-        no_ptxas: bool,
-        /// Do not run a sample of the launch; show only what follows from the code
-        #[arg(long)]
-        no_run: bool,
-    },
+    Report(report::ReportArgs),
     /// Run the kernel on the CPU, and check its result, its memory accesses and its races
     Run(run::RunArgs),
     /// Check specs and PTX files as ptxas would
     Check {
-        /// Specs, PTX files, or - for standard input
+        /// Specs, PTX or CUDA files, or - for standard input
         #[arg(required = true)]
         files: Vec<PathBuf>,
         #[command(flatten)]
@@ -165,6 +158,13 @@ enum Command {
         #[arg(short, long, value_name = "OUT")]
         output: Option<PathBuf>,
     },
+    /// Print the script with which a shell completes these commands
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Print the manual page, for `man -l -`
+    Man,
 }
 
 impl TargetArgs {
@@ -185,7 +185,7 @@ impl Cli {
             Some(Command::Emit { kernel, output, diff: true, .. }) => kernels::diff(&kernel, output.as_deref()),
             Some(Command::Emit { kernel, output, sass: true, .. }) => kernels::sass(&kernel, output.as_deref()),
             Some(Command::Emit { kernel, output, .. }) => kernels::emit(&kernel, output.as_deref()),
-            Some(Command::Report { kernel, no_ptxas, no_run }) => kernels::report(&kernel, !no_ptxas, !no_run),
+            Some(Command::Report(args)) => report::report(&args),
             Some(Command::Run(args)) => run::run(&args),
             Some(Command::Shapes(args)) => shapes::shapes(&args),
             Some(Command::Occupancy(args)) => occupancy::occupancy(&args),
@@ -198,6 +198,8 @@ impl Cli {
             Some(Command::New { template, output }) => catalogue::new(&template, output.as_deref()),
             Some(Command::Targets { chip, json }) => targets::targets(chip, json),
             Some(Command::Cache { clear, json }) => cache::cache(clear, json),
+            Some(Command::Completions { shell }) => manual::completions(shell),
+            Some(Command::Man) => manual::man(),
             None => self.explore(),
         }
     }

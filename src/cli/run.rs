@@ -69,7 +69,10 @@ pub(super) fn run(args: &RunArgs) -> Outcome {
         print_json(&Answer { run: &report, banks: &banks, instructions: &run.instructions })?;
     } else {
         let printed: String = run.printed.lines().map(|line| format!("{}\n", printable(line))).collect();
-        print(&format!("{printed}{report}{}", banks_text(&banks)))?;
+        let (map, fault) = (program.source_map(), report.fault.as_ref());
+        let lines = fault.into_iter().flat_map(|fault| [Some(fault.line), fault.other_line]).flatten();
+        let sources: String = lines.filter_map(|line| Some(format!("  line {line} is {}\n", map.at(line)?))).collect();
+        print(&format!("{printed}{report}{sources}{}", banks_text(&banks)))?;
     }
     if report.passed { Ok(()) } else { Err(Failure::Wrong) }
 }

@@ -3,6 +3,9 @@
 //! It serialises to the JSON of `oxiptx-explore report --json`, and displays as that command's text.
 
 mod bank_fix;
+mod budget;
+mod explorer;
+mod findings;
 mod run;
 mod sass;
 mod text;
@@ -11,9 +14,13 @@ mod values;
 mod verdict;
 pub(crate) mod words;
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 pub use bank_fix::BankFix;
+pub use budget::Budget;
+pub use explorer::{ExplorerConfig, PtxExplorer};
+pub use findings::{Finding, FindingKind};
 pub use run::{GlobalAccess, RunReport};
 pub(crate) use sass::Assembly;
 pub use sass::Sass;
@@ -28,7 +35,7 @@ use crate::analysis::register_pressure::{RegisterPressureReport, SpillRisk, anal
 use crate::analysis::schedule::{KernelEstimate, Roofline, ScheduleReport, Workload, analyze_schedule};
 use crate::arch::SmVersion;
 use crate::ir::{DirectiveKind, PtxFunction, StatementKind, reachable};
-use crate::spec::{Problem, Program};
+use crate::spec::{Problem, Program, SourceMap};
 use crate::templates::LaunchGuide;
 pub use crate::toolchain::SassLine;
 use crate::toolchain::{self, Usage};
@@ -47,6 +54,8 @@ pub struct Report {
     pub launch: Option<LaunchGuide>,
     /// What limits the kernel, and what to change.
     pub verdict: Verdict,
+    /// The lines that are worth a look, the gravest first.
+    pub findings: Vec<Finding>,
     /// Register pressure.
     pub registers: Registers,
     /// The bytes of shared memory in a block, static and dynamic.
@@ -71,8 +80,10 @@ pub struct Report {
     pub not_run: Option<String>,
     /// What the figures leave out.
     pub notes: Vec<String>,
-    /// What is wrong or doubtful in a PTX file.
+    /// What is wrong or doubtful in a PTX or CUDA file.
     pub diagnostics: Vec<Problem>,
+    #[serde(skip)]
+    pub(crate) source_map: Arc<SourceMap>,
     #[serde(skip)]
     workload: Option<Workload>,
 }
@@ -133,7 +144,9 @@ impl Report {
             estimate: None,
             not_run: None,
             notes: notes(program, function),
-            diagnostics: program.problems.clone(),
+            diagnostics: [&program.source_warnings[..], &program.problems].concat(),
+            findings: Vec::new(),
+            source_map: Arc::new(program.source_map()),
             workload: None,
         };
         report.conclude();
@@ -166,7 +179,7 @@ impl Report {
         self.roofline = self.workload.as_ref().map(Workload::roofline);
         self.estimate = (self.workload.as_ref().zip(resident))
             .map(|(workload, resident)| KernelEstimate::new(workload, resident, self.registers.spilled()));
-        self.verdict = self.judge();
+        (self.verdict, self.findings) = (self.judge(), self.find());
     }
 }
 

@@ -25,6 +25,7 @@ impl fmt::Display for Report {
         self.notes.iter().try_for_each(|note| writeln!(f, "  note: {note}"))?;
         writeln!(f, "\nVerdict: {}", self.verdict.limit)?;
         self.verdict.advice.iter().take(LISTED).try_for_each(|advice| writeln!(f, "  - {advice}"))?;
+        self.write_source(f)?;
         let more = if self.has_unsized_shared { ", and as much more as a launch asks for" } else { "" };
         writeln!(f, "\nShared memory: {} bytes{more}", self.shared_bytes)?;
         self.write_registers(f)?;

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use toml_edit::{Document, DocumentMut, Item, TableLike};
 
+use super::input::Language;
 use crate::analysis::passes::Passes;
 use crate::arch::SmVersion;
 use crate::error::{Diagnostic, Span};
@@ -11,9 +12,23 @@ use crate::templates::catalogue::{self, Entry};
 use crate::templates::params::{Param, Value};
 use crate::text::{did_you_mean, one_of, quoted};
 
-pub(super) const TOP_LEVEL: [&str; 10] =
-    ["template", "sm", "portable", "passes", "params", "ptx", "entry", "launch", "buffers", "tensor_maps"];
-const FOR_PTX_FILES: [&str; 5] = ["ptx", "entry", "launch", "buffers", "tensor_maps"];
+pub(super) const TOP_LEVEL: [&str; 13] = [
+    "template",
+    "sm",
+    "portable",
+    "passes",
+    "params",
+    "ptx",
+    "cuda",
+    "defines",
+    "include",
+    "entry",
+    "launch",
+    "buffers",
+    "tensor_maps",
+];
+const FOR_FILES: [&str; 8] = ["ptx", "cuda", "defines", "include", "entry", "launch", "buffers", "tensor_maps"];
+const FOR_CUDA: [&str; 2] = ["defines", "include"];
 const LAUNCH_TABLES: [&str; 3] = ["launch", "buffers", "tensor_maps"];
 
 /// One `key = value`, from the text or from `--set`.
@@ -31,7 +46,15 @@ pub(super) struct Setting {
 /// What a spec asks for.
 pub(super) enum Subject {
     Template(&'static Entry, toml::Table),
-    File { path: String, entry: Option<String> },
+    File(NamedFile),
+}
+
+pub(super) struct NamedFile {
+    pub(super) path: String,
+    pub(super) language: Language,
+    pub(super) entry: Option<String>,
+    pub(super) defines: Vec<String>,
+    pub(super) include: Vec<String>,
 }
 
 pub(super) struct Spec<'a> {
@@ -44,8 +67,9 @@ pub(super) struct Spec<'a> {
 
 fn value_of(key: &str, value: &toml_edit::Value) -> Option<Value> {
     match value {
-        toml_edit::Value::Array(names) if key == "passes" => {
-            Some(Value::Text(names.iter().map(toml_edit::Value::as_str).collect::<Option<Vec<_>>>()?.join(",")))
+        toml_edit::Value::Array(names) if key == "passes" || FOR_CUDA.contains(&key) => {
+            let names = names.iter().map(|name| name.as_str().filter(|name| !name.contains('\n')));
+            Some(Value::Text(names.collect::<Option<Vec<_>>>()?.join(if key == "passes" { "," } else { "\n" })))
         }
         toml_edit::Value::String(text) => Some(Value::Text(text.value().clone())),
         toml_edit::Value::Integer(integer) => Some(Value::Integer(*integer.value())),
@@ -167,6 +191,14 @@ impl<'a> Spec<'a> {
         })
     }
 
+    fn list_of(&mut self, key: &str) -> Vec<String> {
+        let list = self.read(key, |value| match value {
+            Some(Value::Text(text)) => Ok(text.lines().map(str::to_owned).collect()),
+            _ => Err(Diagnostic::error(format!("`{key}` takes text in quotes, or an array of such"))),
+        });
+        list.unwrap_or_default()
+    }
+
     pub(super) fn sm(&mut self) -> Option<SmVersion> {
         self.read("sm", |value| match value {
             Some(Value::Text(text)) => text.parse(),
@@ -200,7 +232,9 @@ impl<'a> Spec<'a> {
     pub(super) fn subject(&mut self) -> Option<Subject> {
         let template = self.template();
         let params = template.map_or_else(Vec::new, |entry| (entry.params)());
-        let [names_template, names_file] = ["template", "ptx"].map(|key| self.find(key, false).is_some());
+        let [names_template, names_ptx, names_cuda] =
+            ["template", "ptx", "cuda"].map(|key| self.find(key, false).is_some());
+        let names_file = names_ptx || names_cuda;
         let mut values = toml::Table::new();
         for setting in self.settings.clone() {
             let key = setting.key.as_str();
@@ -214,16 +248,19 @@ impl<'a> Spec<'a> {
                     Some(Diagnostic::error("`params` is a table: write `[params]` on a line of its own"))
                 }
                 (false, _) if !TOP_LEVEL.contains(&key) => Some(unknown_top_level(key, &params)),
-                (false, _) if names_template && FOR_PTX_FILES.contains(&key) => Some(Diagnostic::error(format!(
-                    "`{key}` is for a PTX file; a template brings its own kernel and launch"
+                (false, _) if names_template && FOR_FILES.contains(&key) => Some(Diagnostic::error(format!(
+                    "`{key}` is for a PTX or CUDA file; a template brings its own kernel and launch"
                 ))),
+                (false, _) if names_ptx && (key == "cuda" || FOR_CUDA.contains(&key)) => {
+                    Some(Diagnostic::error(format!("`{key}` is for CUDA source, and this kernel is PTX already")))
+                }
                 (false, _) => None,
             };
             problem.into_iter().for_each(|problem| self.wrong_key(&setting, problem));
         }
         if !names_template && !names_file && self.problems.is_empty() {
             let help = format!(
-                "write `template = \"gemm\"` ({}), or `ptx = \"kernel.ptx\"`",
+                "write `template = \"gemm\"` ({}), `ptx = \"kernel.ptx\"` or `cuda = \"kernel.cu\"`",
                 one_of(catalogue::CATALOGUE.iter().map(|entry| entry.name))
             );
             self.problems
@@ -231,7 +268,12 @@ impl<'a> Spec<'a> {
         }
         match template {
             Some(entry) => Some(Subject::Template(entry, values)),
-            None => Some(Subject::File { path: self.text_of("ptx")?, entry: self.text_of("entry") }),
+            None => {
+                let language = if names_ptx { Language::Ptx } else { Language::Cuda };
+                let (path, entry) = (self.text_of(language.key())?, self.text_of("entry"));
+                let [defines, include] = FOR_CUDA.map(|key| self.list_of(key));
+                Some(Subject::File(NamedFile { path, language, entry, defines, include }))
+            }
         }
     }
 

@@ -1,4 +1,4 @@
-//! A file as it was read: a spec or PTX.
+//! A file as it was read: a spec, PTX or CUDA.
 
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -6,15 +6,44 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use crate::error::Diagnostic;
-use crate::limits::{MAX_PTX_BYTES, MAX_SPEC_BYTES};
+use crate::limits::{MAX_PTX_BYTES, MAX_SOURCE_BYTES, MAX_SPEC_BYTES};
 use crate::text::decode;
 
-/// A spec or a PTX file.
+/// A spec, a PTX file or a CUDA file.
 #[derive(Debug, Clone)]
 pub struct Input {
     pub(crate) path: PathBuf,
     pub(crate) bytes: Vec<u8>,
-    pub(crate) is_ptx: bool,
+    /// `None` for a spec.
+    pub(crate) language: Option<Language>,
+}
+
+/// What a kernel's file is written in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Language {
+    Ptx,
+    Cuda,
+}
+
+impl Language {
+    /// The key by which a spec names such a file.
+    pub(crate) const fn key(self) -> &'static str {
+        match self {
+            Self::Ptx => "ptx",
+            Self::Cuda => "cuda",
+        }
+    }
+
+    pub(super) const fn limit(self) -> u64 {
+        match self {
+            Self::Ptx => MAX_PTX_BYTES,
+            Self::Cuda => MAX_SOURCE_BYTES,
+        }
+    }
+
+    fn of(path: &Path) -> Option<Self> {
+        [("ptx", Self::Ptx), ("cu", Self::Cuda)].into_iter().find(|(it, _)| has_extension(path, it)).map(|(_, it)| it)
+    }
 }
 
 /// A diagnostic, with the file that it is about.
@@ -76,16 +105,14 @@ pub(crate) fn read_file(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
 }
 
 impl Input {
-    /// Reads a file. One that ends in `.ptx` is PTX and one that ends in `.toml` a spec; others are told by their start.
+    /// Reads a file. Unless it ends in `.toml`, `.ptx` or `.cu`, its start tells whether it is a spec or PTX.
     ///
     /// # Errors
     /// If it cannot be read, or is larger than the [`limits`](crate::limits).
     pub fn open(path: impl AsRef<Path>) -> io::Result<Self> {
         let path = path.as_ref();
-        if has_extension(path, "cu") {
-            return Err(io::Error::other("it is CUDA source; compile it with `nvcc -ptx` and open the result"));
-        }
-        let limit = if has_extension(path, "toml") { MAX_SPEC_BYTES } else { MAX_PTX_BYTES };
+        let other = if has_extension(path, "toml") { MAX_SPEC_BYTES } else { MAX_PTX_BYTES };
+        let limit = Language::of(path).map_or(other, Language::limit);
         Self::from_bytes(path, read_file(path, limit)?).within_limit()
     }
 
@@ -105,16 +132,20 @@ impl Input {
     /// The editor's text, which is a spec whatever its file is called.
     #[cfg(feature = "app")]
     pub(crate) fn from_spec_text(path: &Path, text: &str) -> Self {
-        Self { is_ptx: false, ..Self::from_text(path, text) }
+        Self { language: None, ..Self::from_text(path, text) }
     }
 
     fn from_bytes(path: &Path, bytes: Vec<u8>) -> Self {
-        let is_ptx = has_extension(path, "ptx") || (!has_extension(path, "toml") && looks_like_ptx(&bytes));
-        Self { path: path.to_owned(), bytes, is_ptx }
+        let guess = || (!has_extension(path, "toml") && looks_like_ptx(&bytes)).then_some(Language::Ptx);
+        Self { path: path.to_owned(), language: Language::of(path).or_else(guess), bytes }
     }
 
     fn within_limit(self) -> io::Result<Self> {
-        if !self.is_ptx && self.bytes.len() as u64 > MAX_SPEC_BYTES { Err(too_large(MAX_SPEC_BYTES)) } else { Ok(self) }
+        if self.language.is_none() && self.bytes.len() as u64 > MAX_SPEC_BYTES {
+            Err(too_large(MAX_SPEC_BYTES))
+        } else {
+            Ok(self)
+        }
     }
 
     pub(crate) fn folder(&self) -> &Path {

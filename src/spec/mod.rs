@@ -8,6 +8,7 @@
 //! assert!(program.ptx.contains(".target sm_90"));
 //! ```
 
+mod cuda;
 mod document;
 mod input;
 mod launch;
@@ -16,6 +17,7 @@ mod rewritten;
 #[cfg(feature = "app")]
 pub(crate) mod samples;
 pub(crate) mod settings;
+mod source_map;
 #[cfg(feature = "app")]
 pub(crate) mod stepper;
 
@@ -23,5 +25,6 @@ pub use input::{Input, Problem};
 pub use launch::Effort;
 pub use program::{Options, Program};
 pub use rewritten::Rewritten;
+pub use source_map::{SourceLine, SourceMap};
 #[cfg(feature = "app")]
 pub(crate) use {input::read_file, program::DEFAULT_CHIP};

@@ -1,10 +1,13 @@
 //! From an input to the kernel that it stands for.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
-use super::document::{Spec, Subject};
-use super::input::{Input, Problem, read_file};
+use super::cuda::is_mangling_of;
+use super::document::{NamedFile, Spec, Subject};
+use super::input::{Input, Language, Problem, read_file};
 use super::launch::Source;
 use super::rewritten::Rewritten;
 use crate::analysis::passes::Passes;
@@ -12,10 +15,10 @@ use crate::arch::SmVersion;
 use crate::emit::{CheckedPtx, read_ptx};
 use crate::error::{Diagnostic, PtxGenError};
 use crate::ir::{PtxFunction, PtxModule};
-use crate::limits::MAX_PTX_BYTES;
 use crate::templates::catalogue::Entry;
 use crate::templates::{Kernel, LaunchGuide, TargetChoice};
 use crate::text::{decode, did_you_mean, one_of, quoted};
+use crate::toolchain::nvcc;
 
 pub(crate) const DEFAULT_CHIP: SmVersion = SmVersion::Sm80;
 
@@ -53,6 +56,10 @@ pub struct Program {
     pub problems: Vec<Problem>,
     /// The PTX file, if there is one.
     pub ptx_path: Option<PathBuf>,
+    /// What nvcc finds doubtful in a CUDA file. These lines are the source's, not the PTX's.
+    pub source_warnings: Vec<Problem>,
+    /// The headers of the user's own that a CUDA file includes.
+    pub headers: Vec<PathBuf>,
     /// What the passes did, if any ran.
     pub rewritten: Option<Rewritten>,
     /// The chip that the spec itself asks for.
@@ -73,7 +80,7 @@ impl Program {
         self.problems.iter().any(|problem| problem.diagnostic.is_error())
     }
 
-    fn from_ptx(path: &Path, bytes: &[u8], sm: Option<SmVersion>, retarget: bool) -> Self {
+    pub(super) fn from_ptx(path: &Path, bytes: &[u8], sm: Option<SmVersion>, retarget: bool) -> Self {
         let CheckedPtx { text, module, mut diagnostics, .. } = read_ptx(bytes, sm.filter(|_| retarget));
         let chip = sm.or(module.target.sm()).unwrap_or(SmVersion::Sm75);
         if !module.target.runs_on(chip) {
@@ -89,6 +96,8 @@ impl Program {
             guide: None,
             problems,
             ptx_path,
+            source_warnings: Vec::new(),
+            headers: Vec::new(),
             rewritten: None,
             spec_sm: None,
             source: Source::None,
@@ -97,6 +106,11 @@ impl Program {
 
     fn choose_entry(&mut self, entry: Option<String>) -> Result<(), Diagnostic> {
         let names = || self.module.kernels().map(|kernel| kernel.name.as_str());
+        // A kernel in C++ can also go by its name in the source, if no other has that.
+        let mangled: Vec<_> =
+            names().filter(|kernel| entry.as_ref().is_some_and(|name| is_mangling_of(kernel, name))).collect();
+        let is_exact = names().any(|kernel| Some(kernel) == entry.as_deref());
+        let entry = if mangled.len() == 1 && !is_exact { Some(mangled[0].to_owned()) } else { entry };
         if let Some(name) = entry.as_deref().filter(|&name| !names().any(|kernel| kernel == name)) {
             let help = did_you_mean(name, names())
                 .or_else(|| names().next().map(|_| format!("use {}", one_of(names().take(20)))));
@@ -108,11 +122,16 @@ impl Program {
 }
 
 impl Input {
-    /// Generates a spec's kernel, or reads the PTX that this is or names.
+    /// Generates a spec's kernel, or reads the PTX or compiles the CUDA that this is or names.
     ///
     /// # Errors
-    /// Every mistake in the spec or the options. Mistakes in PTX are no error here: see [`Program::problems`].
+    /// Every mistake in the spec, the options or the CUDA. Mistakes in PTX are no error here: see [`Program::problems`].
     pub fn load(&self, options: &Options) -> Result<Program, Vec<Problem>> {
+        self.load_until(options, &AtomicBool::new(false))
+    }
+
+    /// The same, but nvcc is stopped when the flag is set.
+    pub(crate) fn load_until(&self, options: &Options, cancel: &AtomicBool) -> Result<Program, Vec<Problem>> {
         let text = self.spec_text();
         let failed = |problems| Problem::all(&self.path, &text, problems);
         let mut spec = Spec::parse(&text).map_err(|problem| failed(vec![problem]))?;
@@ -123,18 +142,34 @@ impl Input {
             Some(Subject::Template(entry, values)) => {
                 generate(&mut spec, entry, values, sm.unwrap_or(DEFAULT_CHIP), portable)
             }
-            Some(Subject::File { path, entry }) => self
-                .named_ptx(&mut spec, &path, sm, options.retarget)
-                .and_then(|program| self.complete(&mut spec, program, entry)),
+            Some(Subject::File(file)) => {
+                let program = match (self.named_bytes(&mut spec, &file), file.language) {
+                    (None, _) => None,
+                    (Some((path, bytes)), Language::Ptx) => {
+                        Some(Program::from_ptx(&path, &bytes, sm, options.retarget))
+                    }
+                    (Some((path, bytes)), Language::Cuda) => {
+                        // Folders count from the spec, and nvcc runs beside the source.
+                        let include = file.include.iter().map(|folder| self.folder().join(folder));
+                        let include = include.map(|folder| std::path::absolute(&folder).unwrap_or(folder)).collect();
+                        let (text, target) = (decode(&bytes).0, sm.unwrap_or(DEFAULT_CHIP));
+                        Some(Program::from_cuda(
+                            &nvcc::Source { path, text, target, defines: file.defines, include },
+                            cancel,
+                        )?)
+                    }
+                };
+                program.and_then(|program| self.complete(&mut spec, program, file.entry))
+            }
             None => None,
         };
         spec.problems.sort_by_key(|problem| problem.span);
         program.map(|program| Program { spec_sm, ..program }.after(passes)).ok_or_else(|| failed(spec.problems))
     }
 
-    /// A PTX file stands for a spec that names it.
+    /// A PTX or CUDA file stands for a spec that names it.
     pub(crate) fn spec_text(&self) -> String {
-        if self.is_ptx { "ptx = \"\"".to_owned() } else { decode(&self.bytes).0 }
+        self.language.map_or_else(|| decode(&self.bytes).0, |language| format!("{} = \"\"", language.key()))
     }
 
     /// Adds the spec's choice of kernel and its launch.
@@ -147,26 +182,22 @@ impl Input {
         spec.problems.is_empty().then_some(program)
     }
 
-    fn named_ptx(&self, spec: &mut Spec, name: &str, sm: Option<SmVersion>, retarget: bool) -> Option<Program> {
-        if self.is_ptx {
-            return Some(Program::from_ptx(&self.path, &self.bytes, sm, retarget));
+    fn named_bytes(&self, spec: &mut Spec, file: &NamedFile) -> Option<(PathBuf, Cow<'_, [u8]>)> {
+        if self.language.is_some() {
+            return Some((self.path.clone(), Cow::Borrowed(&self.bytes)));
         }
-        let path = self.folder().join(name);
-        match read_file(&path, MAX_PTX_BYTES) {
-            Ok(bytes) => Some(Program::from_ptx(&path, &bytes, sm, retarget)),
-            Err(error) => {
-                spec.blame("ptx", false, Diagnostic::error(format!("cannot read {}: {error}", quoted(name))));
-                None
-            }
-        }
+        let path = self.folder().join(&file.path);
+        let problem = |error| Diagnostic::error(format!("cannot read {}: {error}", quoted(&file.path)));
+        let bytes = read_file(&path, file.language.limit());
+        Some((path, bytes.map_err(|error| spec.blame(file.language.key(), false, problem(error))).ok()?.into()))
     }
 
-    /// The PTX file that a spec names, even if it cannot be read just now.
+    /// The PTX or CUDA file that a spec names, even if it cannot be read just now.
     #[cfg(feature = "app")]
     pub(crate) fn named_file(&self) -> Option<PathBuf> {
-        let text = decode(self.bytes.get(..).filter(|_| !self.is_ptx)?).0;
+        let text = decode(self.bytes.get(..).filter(|_| self.language.is_none())?).0;
         match Spec::parse(&text).ok()?.subject()? {
-            Subject::File { path, .. } => Some(self.folder().join(path)),
+            Subject::File(file) => Some(self.folder().join(file.path)),
             Subject::Template(..) => None,
         }
     }
@@ -187,6 +218,8 @@ fn generate(spec: &mut Spec, entry: &Entry, values: toml::Table, chip: SmVersion
                 guide,
                 problems: Vec::new(),
                 ptx_path: None,
+                source_warnings: Vec::new(),
+                headers: Vec::new(),
                 rewritten: None,
                 spec_sm: None,
                 source: Source::Template(template, OnceLock::new()),

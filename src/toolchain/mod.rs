@@ -1,22 +1,20 @@
 //! NVIDIA's own tools, where they are installed. Nothing here is needed for anything else to work.
 
+pub(crate) mod nvcc;
+mod process;
 mod sass;
 
-use std::io::{self, Read, Seek};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::process::Command;
+use std::sync::atomic::AtomicBool;
 
+use process::execute;
 pub use sass::SassLine;
 pub(crate) use sass::disassemble;
 use serde::{Deserialize, Serialize};
 
 use crate::arch::Target;
-
-const TIME_LIMIT: Duration = Duration::from_secs(60);
-const POLL: Duration = Duration::from_millis(5);
-const MOST_OUTPUT_BYTES: u64 = 256 << 20;
 
 /// What ptxas says that a kernel uses.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,7 +29,11 @@ pub(crate) fn find_ptxas() -> Option<PathBuf> {
 
 /// It may also lie beside ptxas.
 pub(crate) fn find_nvdisasm(ptxas: &Path) -> Option<PathBuf> {
-    find("nvdisasm", ptxas.canonicalize().ok().and_then(|ptxas| Some(ptxas.parent()?.to_owned())))
+    find("nvdisasm", beside(Some(ptxas)))
+}
+
+fn beside(tool: Option<&Path>) -> Option<PathBuf> {
+    Some(tool?.canonicalize().ok()?.parent()?.to_owned())
 }
 
 /// From the variable with its name in capitals, the `PATH` or a CUDA folder.
@@ -88,33 +90,4 @@ fn assemble(
         Ok((execute(&mut command, cancel)?, Cubin { path, _folder: folder }))
     };
     attempt().map_err(|error| format!("ptxas: {error}"))
-}
-
-/// Gives all that the tool printed. If it fails, the error is its first complaint.
-fn execute(command: &mut Command, cancel: &AtomicBool) -> io::Result<String> {
-    // A file, since a full pipe would block the tool while this waits for it.
-    let mut log = tempfile::tempfile()?;
-    let mut child = command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?).spawn()?;
-    let start = Instant::now();
-    let status = loop {
-        if let Some(status) = child.try_wait()? {
-            break status;
-        }
-        if cancel.load(Ordering::Relaxed) || start.elapsed() > TIME_LIMIT {
-            child.kill()?;
-            child.wait()?;
-            return Err(io::Error::other(format!("no answer in {} s", start.elapsed().as_secs())));
-        }
-        std::thread::sleep(POLL);
-    };
-    let mut bytes = Vec::new();
-    log.rewind()?;
-    log.take(MOST_OUTPUT_BYTES).read_to_end(&mut bytes)?;
-    let text = crate::text::decode(&bytes).0;
-    let complaint = text.lines().find(|line| line.contains("error") || line.contains("fatal"));
-    match (status.success(), complaint.and_then(|line| line.split_once(" : "))) {
-        (true, _) => Ok(text),
-        (false, Some((_, message))) => Err(io::Error::other(message.trim().to_owned())),
-        (false, None) => Err(io::Error::other(status.to_string())),
-    }
 }

@@ -12,7 +12,7 @@ use crate::text::{FileFormat, decode};
 pub(crate) struct Document {
     /// Where it is, or for a draft where it would be saved.
     pub(super) path: PathBuf,
-    /// A sample, or the spec that stands for a PTX file. It has no file until it is saved.
+    /// A sample, or the spec that stands for a PTX or CUDA file. It has no file until it is saved.
     pub(super) is_draft: bool,
     /// The text as it was last read or saved.
     pub(super) saved: String,
@@ -21,13 +21,13 @@ pub(crate) struct Document {
 
 impl Document {
     pub(crate) fn from_input(input: &Input) -> Self {
-        if !input.is_ptx {
+        let Some(language) = input.language else {
             let (saved, format) = decode(&input.bytes);
             return Self { path: input.path.clone(), is_draft: false, saved, format };
-        }
+        };
         let name = toml::Value::from(input.path.file_name().unwrap_or_default().to_string_lossy().as_ref());
-        let advice = "# The PTX file is watched: edit it\n# in your own editor. Add `entry` to\n# choose a kernel, and a [launch]\n# to run it.\n";
-        Self::draft(input.path.with_extension("toml"), format!("ptx = {name}\n\n{advice}"))
+        let advice = "# The file is watched: edit it\n# in your own editor. Add `entry` to\n# choose a kernel, and a [launch]\n# to run it.\n";
+        Self::draft(input.path.with_extension("toml"), format!("{} = {name}\n\n{advice}", language.key()))
     }
 
     pub(super) fn from_sample(sample: Sample) -> Self {

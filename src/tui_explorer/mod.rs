@@ -20,6 +20,7 @@ mod view;
 mod watcher;
 mod worker;
 
+pub use crate::report::{ExplorerConfig, PtxExplorer};
 pub(crate) use app::App;
 pub(crate) use document::Document;
 pub(crate) use terminal::run;

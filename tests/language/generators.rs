@@ -1,6 +1,5 @@
 //! Help text, signatures, coverage and CUDA helpers.
 
-use std::io::Write;
 use std::process::Command;
 
 use oxiptx::isa;
@@ -45,11 +44,7 @@ fn labels_cannot_be_wrapped() {
 
 #[test]
 fn nvcc_compiles_the_helpers() {
-    let nvcc = std::env::var_os("NVCC").unwrap_or_else(|| "nvcc".into());
-    if Command::new(&nvcc).arg("--version").output().is_err() {
-        let _ = writeln!(std::io::stderr(), "SKIPPED, no nvcc (set NVCC): that the CUDA helpers compile");
-        return;
-    }
+    let Some(nvcc) = crate::ptxas::find_nvcc("that the CUDA helpers compile") else { return };
     let folder = tempfile::tempdir().unwrap();
     let mut source = String::new();
     for family in

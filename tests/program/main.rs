@@ -6,7 +6,9 @@
 mod ptxas;
 
 mod commands;
+mod pipelines;
 mod samples;
+mod sources;
 #[cfg(unix)]
 mod terminal;
 

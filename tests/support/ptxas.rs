@@ -27,6 +27,18 @@ pub fn find(check: &str) -> Option<Ptxas> {
     None
 }
 
+/// nvcc from `$NVCC` or the `PATH`, which is required together with ptxas.
+pub fn find_nvcc(check: &str) -> Option<PathBuf> {
+    let folders = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect::<Vec<_>>();
+    let on_path = || folders.iter().map(|folder| folder.join("nvcc")).find(|program| program.is_file());
+    let found = std::env::var_os("NVCC").map(PathBuf::from).or_else(on_path);
+    if found.is_none() {
+        assert!(std::env::var_os("OXIPTX_REQUIRE_PTXAS").is_none(), "nvcc is required for: {check}");
+        let _ = writeln!(std::io::stderr(), "SKIPPED, no nvcc (pip install nvidia-cuda-nvcc): {check}");
+    }
+    found
+}
+
 impl Ptxas {
     /// Assembles for the module's own `.target`. The error is what ptxas printed.
     pub fn assemble(&self, ptx: &str) -> Result<Assembled, String> {

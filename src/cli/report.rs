@@ -1,0 +1,75 @@
+//! `report`, and the budget on which it can fail.
+
+use std::sync::Arc;
+
+use clap::Args;
+use serde::Serialize;
+
+use super::output::{Failure, Outcome, print, print_json, refuse, show_problems, warn};
+use super::{KernelArgs, read};
+use crate::report::{Budget, Report};
+
+const KEYS: &[&str] = &["target", "registers", "shared_bytes", "banks", "schedule"];
+const BUDGET: &str = "Budget (status 1 if a figure is beyond its limit, or unknown)";
+
+#[derive(Args)]
+pub(super) struct ReportArgs {
+    #[command(flatten)]
+    kernel: KernelArgs,
+    /// Do not run ptxas, even if it is installed
+    #[arg(long)]
+    no_ptxas: bool,
+    /// Do not run a sample of the launch; show only what follows from the code
+    #[arg(long)]
+    no_run: bool,
+    /// The most registers for a thread, by ptxas if it is installed and otherwise by our estimate
+    #[arg(long, value_name = "N", help_heading = BUDGET)]
+    max_registers: Option<u32>,
+    /// The most bytes of spill stores, which needs ptxas
+    #[arg(long, value_name = "BYTES", help_heading = BUDGET)]
+    max_spills: Option<u32>,
+    /// The worst bank conflict; 1 allows none
+    #[arg(long, value_name = "WAYS", help_heading = BUDGET, value_parser = clap::value_parser!(u32).range(1..))]
+    max_ways: Option<u32>,
+    /// The least occupancy, in percent of an SM's warps
+    #[arg(long, value_name = "PERCENT", help_heading = BUDGET, value_parser = percent)]
+    min_occupancy: Option<f64>,
+}
+
+fn percent(text: &str) -> Result<f64, &'static str> {
+    // Nobody asks for half a percent, so 0.5 is a share that was meant as 50, and would let everything pass.
+    let number = text.trim_end_matches('%').parse().ok().filter(|number| (1.0..=100.0).contains(number));
+    number.ok_or("it takes a percentage from 1 to 100")
+}
+
+#[derive(Serialize)]
+struct Answer<'a> {
+    #[serde(flatten)]
+    report: &'a Report,
+    over_budget: &'a [String],
+}
+
+pub(super) fn report(args: &ReportArgs) -> Outcome {
+    let kernel = &args.kernel;
+    let (input, options) = (read(&kernel.file)?, kernel.target.options(false));
+    let program = input.load(&options).map_err(|problems| refuse(&problems, kernel.json, KEYS))?;
+    let (mut report, never_cancelled) = (Report::new(&program), Arc::default());
+    if !args.no_run && program.has_launch() && !program.has_errors() {
+        report.run_sample(&program, &never_cancelled);
+    }
+    report.find_bank_fix(&input, &options);
+    if !args.no_ptxas {
+        report.ask_ptxas(&program, &never_cancelled);
+    }
+    let (registers, spill_bytes, ways, occupancy) =
+        (args.max_registers, args.max_spills, args.max_ways, args.min_occupancy);
+    let breaches = Budget { registers, spill_bytes, ways, occupancy }.breaches(&report);
+    if kernel.json {
+        print_json(&Answer { report: &report, over_budget: &breaches })?;
+    } else {
+        show_problems(&report.diagnostics);
+        print(&report.to_string())?;
+        breaches.iter().for_each(|breach| warn(&format!("over budget: {breach}\n")));
+    }
+    if program.has_errors() || !breaches.is_empty() { Err(Failure::Wrong) } else { Ok(()) }
+}

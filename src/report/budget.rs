@@ -1,0 +1,53 @@
+//! Limits that a kernel must keep, for a project's CI.
+
+use super::Report;
+use crate::analysis::bank_conflict::Basis;
+
+/// Limits on a report's figures. One that is `None` is not checked.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Budget {
+    /// The most registers for a thread: ptxas's count if it was asked, and otherwise our estimate.
+    pub registers: Option<u32>,
+    /// The most bytes of spill stores. Only ptxas can tell them.
+    pub spill_bytes: Option<u32>,
+    /// The worst bank conflict; 1 allows none.
+    pub ways: Option<u32>,
+    /// The least occupancy, in percent of an SM's warps.
+    pub occupancy: Option<f64>,
+}
+
+impl Budget {
+    /// A sentence for each limit that the report breaks. A figure that is unknown breaks its limit too.
+    pub fn breaches(&self, report: &Report) -> Vec<String> {
+        let registers = &report.registers;
+        let (count, whose) = registers.ptxas.map_or((registers.pressure.estimate, "our estimate"), |it| (it, "ptxas"));
+        let too_many = self.registers.filter(|&most| count > most);
+        let too_many = too_many.map(|most| format!("{count} registers by {whose}, and the budget is {most}"));
+        let spills = self.spill_bytes.and_then(|most| match registers.ptxas_spill_bytes {
+            Some(bytes) => (bytes > most).then(|| format!("{bytes} bytes of spill stores, and the budget is {most}")),
+            None => Some("the spills are unknown without an answer from ptxas".to_owned()),
+        });
+        let conflict = self.ways.and_then(|most| {
+            let accesses = || report.banks.accesses.iter();
+            let worst = accesses().rev().filter_map(|it| Some((it.ways?, it.line))).max_by_key(|&(ways, _)| ways);
+            match (worst.filter(|&(ways, _)| ways > most), accesses().find(|it| it.basis == Basis::Unknown)) {
+                (Some((ways, line)), _) => {
+                    Some(format!("a {ways}-way conflict at line {line}, and the budget is {most}"))
+                }
+                (None, unknown) => unknown
+                    .map(|it| format!("the conflicts at line {} are unknown; a launch would measure them", it.line)),
+            }
+        });
+        let occupancy = self.occupancy.and_then(|least| match &report.occupancy {
+            Some(occupancy) => {
+                let percent = 100.0 * occupancy.fraction;
+                (percent < least).then(|| {
+                    format!("{percent:.1}% occupancy with the registers by {whose}, and the budget is {least}%")
+                })
+            }
+            None => Some("the occupancy is unknown without a block size".to_owned()),
+        });
+        [too_many, spills, conflict, occupancy].into_iter().flatten().collect()
+    }
+}

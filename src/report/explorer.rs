@@ -1,0 +1,122 @@
+//! The app's reports as plain text, for programs that have no terminal.
+
+use std::fmt::Write;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::Report;
+use crate::arch::SmVersion;
+use crate::emit_module;
+use crate::ir::PtxModule;
+use crate::spec::{Input, Options, Problem, Program};
+use crate::text::printable;
+
+/// What a [`PtxExplorer`] works out, and what it prints.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ExplorerConfig {
+    /// The chip that the figures are for. Without one, it is that of the module's target.
+    pub sm: Option<SmVersion>,
+    /// Whether to run a sample of the launch, where there is one. It is on by default.
+    pub run_sample: bool,
+    /// Whether to ask ptxas for the registers, if it is installed. It is off by default.
+    pub use_ptxas: bool,
+    /// Whether the PTX follows the reports, with live registers and findings beside its lines. It is off by default.
+    pub show_listing: bool,
+    /// Longer lines are cut to so many characters.
+    pub max_width: Option<usize>,
+}
+
+impl Default for ExplorerConfig {
+    fn default() -> Self {
+        Self { sm: None, run_sample: true, use_ptxas: false, show_listing: false, max_width: None }
+    }
+}
+
+/// Renders the reports of any kernel as text.
+///
+/// ```
+/// use oxiptx::{ExplorerConfig, PtxExplorer, prelude::*};
+///
+/// let mut transpose = TransposeTemplate::default();
+/// transpose.shared_layout = SharedLayout::Plain;
+/// let mut config = ExplorerConfig::default();
+/// (config.show_listing, config.max_width) = (true, Some(100));
+/// let text = PtxExplorer::new(config).render_module(&transpose.generate(SmVersion::Sm80)?.module);
+/// assert!(text.lines().any(|line| line.contains("ld.shared") && line.contains("<- 32-way bank conflict")));
+/// assert!(text.lines().all(|line| line.chars().count() <= 100));
+/// # Ok::<(), PtxGenError>(())
+/// ```
+#[derive(Debug, Clone, Default)]
+pub struct PtxExplorer {
+    config: ExplorerConfig,
+}
+
+impl PtxExplorer {
+    /// An explorer with these settings.
+    pub const fn new(config: ExplorerConfig) -> Self {
+        Self { config }
+    }
+
+    /// The figures themselves.
+    pub fn report(&self, program: &Program) -> Report {
+        let (mut report, never_cancelled) = (Report::new(program), Arc::default());
+        if self.config.run_sample && program.has_launch() && !program.has_errors() {
+            report.run_sample(program, &never_cancelled);
+        }
+        if self.config.use_ptxas {
+            report.ask_ptxas(program, &never_cancelled);
+        }
+        report
+    }
+
+    /// The text for a spec, a PTX file or a CUDA file. Mistakes in PTX stand at its top.
+    ///
+    /// # Errors
+    /// As [`Input::load`].
+    pub fn render(&self, input: &Input) -> Result<String, Vec<Problem>> {
+        let program = input.load(&Options { sm: self.config.sm, ..Options::default() })?;
+        let (report, problems) = (self.report(&program), program.problems.iter().map(|problem| format!("{problem}\n")));
+        let mut text = problems.collect::<String>() + &report.to_string();
+        if self.config.show_listing {
+            text += &listing(&program, &report);
+        }
+        Ok(text.lines().map(|line| cut(line, self.config.max_width.unwrap_or(usize::MAX)) + "\n").collect())
+    }
+
+    /// The text for PTX, such as that from [`KernelBuilder::build`](crate::KernelBuilder::build).
+    pub fn render_ptx(&self, ptx: &str) -> String {
+        let rendered = self.render(&Input::from_text("kernel.ptx", ptx));
+        rendered.unwrap_or_else(|problems| problems.iter().map(ToString::to_string).collect())
+    }
+
+    /// The text for a module's first kernel. Its lines are those of [`emit_module`].
+    pub fn render_module(&self, module: &PtxModule) -> String {
+        self.render_ptx(&emit_module(module))
+    }
+}
+
+fn cut(line: &str, width: usize) -> String {
+    match line.chars().nth(width) {
+        Some(_) => line.chars().take(width.saturating_sub(1)).chain(['…']).take(width).collect(),
+        None => line.to_owned(),
+    }
+}
+
+fn listing(program: &Program, report: &Report) -> String {
+    let live: FxHashMap<_, _> = report.registers.pressure.lines.iter().map(|it| (it.line, it.live)).collect();
+    // The gravest finding of a line comes first, and so is the one that stays.
+    let notes: FxHashMap<_, _> = report.findings.iter().rev().map(|it| (it.line, &it.message)).collect();
+    let mut text = "\n  line live\n".to_owned();
+    for (number, line) in (1..).zip(program.ptx.lines()) {
+        let live = live.get(&number).map(u32::to_string).unwrap_or_default();
+        let note = notes.get(&number).map(|note| format!("  <- {note}")).unwrap_or_default();
+        let _ = writeln!(
+            text,
+            "{}",
+            printable(&format!("{number:>6} {live:>4} {}{note}", line.replace('\t', " "))).trim_end()
+        );
+    }
+    text
+}
