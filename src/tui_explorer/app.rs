@@ -1,26 +1,28 @@
 //! Everything that the app knows.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use crossterm::event::KeyEvent;
+use crossterm::event::{KeyEvent, MouseEvent};
+use ratatui::layout::Rect;
 
 use super::editor::Editor;
-use super::highlight::Listing;
+pub(super) use super::inspect::Pane;
+use super::inspect::{Inspect, InspectOverlay};
+use super::keymap::Keymap;
 use super::recovery::Recovery;
 use super::shapes::ShapeBrowser;
-use super::tuning::{PassPanel, SweepPanel};
 use super::worker::{Job, Progress};
 use super::{Document, Theme};
 use crate::arch::SmVersion;
 use crate::cache::PtxCache;
-use crate::report::{LineValues, Report, Sass};
+use crate::report::Report;
 use crate::spec::samples::SAMPLES;
 use crate::spec::stepper::Knob;
 use crate::spec::{Options, Problem, Program};
 
 pub(super) enum Event {
     Key(KeyEvent),
+    Mouse(MouseEvent),
     Paste(String),
     Redraw,
     FilesChanged,
@@ -30,29 +32,10 @@ pub(super) enum Event {
     Terminate,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Pane {
-    Spec,
-    Ptx,
-    Registers,
-    Banks,
-    Schedule,
-    Run,
-}
-
-impl Pane {
-    pub(super) const ALL: [Self; 6] = [Self::Spec, Self::Ptx, Self::Registers, Self::Banks, Self::Schedule, Self::Run];
-}
-
 /// Something that lies over the panes and takes the keys.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Overlay {
     Help {
-        scroll: u16,
-    },
-    Text {
-        title: String,
-        text: String,
         scroll: u16,
     },
     /// `is_start` when there is no document behind it to go back to.
@@ -62,12 +45,7 @@ pub(super) enum Overlay {
     },
     Recover(PathBuf),
     Shapes(ShapeBrowser),
-    Passes(PassPanel),
-    Sweep,
-    /// Until the user moves, the row follows the line of PTX.
-    Sass {
-        selected: Option<usize>,
-    },
+    Inspect(InspectOverlay),
 }
 
 /// How the file on disk stands to what the editor was filled from.
@@ -89,19 +67,6 @@ pub(super) enum Tone {
     Error,
 }
 
-/// The last kernel that could be made, and what has been found out about it so far.
-pub(super) struct Output {
-    pub(super) program: Arc<Program>,
-    pub(super) listing: Listing,
-    /// Until the new one arrives, that of the kernel before, so that the panes do not flicker.
-    pub(super) report: Option<Arc<Report>>,
-    pub(super) values: Option<LineValues>,
-    /// The lines of what the passes changed.
-    pub(super) diff: Option<Vec<String>>,
-    /// Made only when it is asked for.
-    pub(super) sass: Option<Result<Sass, String>>,
-}
-
 pub(crate) struct App {
     pub(super) document: Document,
     pub(super) disk: Disk,
@@ -111,13 +76,12 @@ pub(crate) struct App {
     pub(super) uses_ptxas: bool,
     pub(super) theme: Theme,
     pub(super) cache: Option<PtxCache>,
-    /// It outlives its overlay, so that the same keys are varied the next time.
-    pub(super) sweep: SweepPanel,
+    pub(super) keymap: Keymap,
 
     /// Counts the changes to the text and the options. Results for an earlier revision are dropped.
     pub(super) revision: u64,
     pub(super) jobs: Vec<Job>,
-    pub(super) output: Option<Output>,
+    pub(super) inspect: Inspect,
     /// What is wrong with the spec. While there is something, the output is stale.
     pub(super) problems: Vec<Problem>,
     pub(super) named_file: Option<PathBuf>,
@@ -125,11 +89,8 @@ pub(crate) struct App {
     pub(super) focus: Pane,
     pub(super) zoomed: bool,
     pub(super) overlay: Option<Overlay>,
-    /// The line of PTX that all panes follow. Until the user chooses one, each pane shows what matters most.
-    pub(super) line: Option<u32>,
-    pub(super) sideways: u16,
-    pub(super) warp: u32,
-    pub(super) iteration: usize,
+    /// Where the last frame was drawn.
+    pub(super) screen: Rect,
     /// Shown until the next key.
     pub(super) message: Option<(Tone, String)>,
 
@@ -165,19 +126,16 @@ impl App {
             uses_ptxas,
             theme,
             cache: None,
-            sweep: SweepPanel::default(),
+            keymap: Keymap::default(),
             revision: 0,
             jobs: Vec::new(),
-            output: None,
+            inspect: Inspect::default(),
             problems: Vec::new(),
             named_file: None,
             focus: Pane::Spec,
             zoomed: false,
             overlay: None,
-            line: None,
-            sideways: 0,
-            warp: 0,
-            iteration: 0,
+            screen: Rect::default(),
             message: None,
             recovery,
             recovered: None,
@@ -197,15 +155,15 @@ impl App {
 
     pub(super) fn watched_files(&self) -> Vec<PathBuf> {
         let spec = (!self.document.is_draft).then(|| self.document.path.clone());
-        spec.into_iter().chain(self.named_file.clone()).collect()
+        spec.into_iter().chain(self.inspect_files()).collect()
     }
 
     pub(super) fn program(&self) -> Option<&Program> {
-        self.output.as_ref().map(|output| &*output.program)
+        self.inspect.program()
     }
 
     pub(super) fn report(&self) -> Option<&Report> {
-        self.output.as_ref()?.report.as_deref()
+        self.inspect.report()
     }
 
     /// The chip that was asked for last, even if its kernel is not there yet.

@@ -14,6 +14,12 @@ use crate::spec::stepper::Knob;
 /// Longer specs are shown without colours, which cost time for every line at every key.
 const MOST_COLOURED_LINES: usize = 1000;
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Edit {
+    Undo,
+    Redo,
+}
+
 #[derive(Debug)]
 pub(super) struct Editor {
     pub(super) area: TextArea<'static>,
@@ -38,14 +44,16 @@ impl Editor {
     /// Returns whether the text changed.
     pub(super) fn key(&mut self, key: KeyEvent) -> bool {
         match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
-            (KeyCode::Char('z'), true) => self.travel(TextArea::undo),
-            (KeyCode::Char('y'), true) => self.travel(TextArea::redo),
             (KeyCode::Char('v'), true) => self.area.paste(),
             (KeyCode::Home, true) => self.go_to(0, 0),
             (KeyCode::End, true) => self.go_to(usize::MAX, usize::MAX),
             (KeyCode::Char('j'), true) => self.area.input(KeyEvent::from(KeyCode::Enter)),
             _ => self.area.input(key),
         }
+    }
+
+    pub(super) fn edit(&mut self, edit: Edit) -> bool {
+        self.travel(if edit == Edit::Undo { TextArea::undo } else { TextArea::redo })
     }
 
     fn fingerprint(&self) -> u64 {

@@ -15,7 +15,8 @@ impl App {
         self.editor = Editor::new(&document.saved);
         self.overlay = self.recovery.find(&document.path).map(Overlay::Recover);
         (self.document, self.disk, self.recovered, self.named_file) = (document, Disk::Same, None, None);
-        (self.output, self.problems, self.line, self.focus) = (None, Vec::new(), None, Pane::Spec);
+        (self.problems, self.focus) = (Vec::new(), Pane::Spec);
+        self.inspect.reset();
         self.rebuild();
     }
 
@@ -40,7 +41,7 @@ impl App {
             Ok(_) => self.disk = Disk::Changed { warned: false },
             Err(error) => self.disk = Disk::Unreadable(error.to_string()),
         }
-        if self.named_file.is_some() {
+        if !self.inspect_files().is_empty() {
             self.rebuild();
         }
     }

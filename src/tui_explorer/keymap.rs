@@ -1,8 +1,9 @@
-//! Keys and the commands that they give. The hint line and the help are both made from this table.
-
-use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+//! Actions, and the keys that give them. The hint line, the help and the config file are all made from these tables.
 
 use super::app::Pane;
+use super::editor::Edit;
+use super::inspect::{self, InspectCommand};
+use super::key::Key;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Command {
@@ -12,21 +13,20 @@ pub(super) enum Command {
     Reload,
     Gallery,
     Shapes,
-    Passes,
-    Sweep,
-    Sass,
-    FixBanks,
     Zoom,
     Theme,
     /// In each of these, true is forwards or up.
     Chip(bool),
     Pane(bool),
     Step(bool),
-    Move(Motion),
-    /// What the focused pane does for Enter.
-    Open,
-    Warp(bool),
-    Iteration(bool),
+    Edit(Edit),
+    Inspect(InspectCommand),
+}
+
+impl Command {
+    pub(super) fn motion(self) -> Option<Motion> {
+        if let Self::Inspect(InspectCommand::Move(motion)) = self { Some(motion) } else { None }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -62,156 +62,162 @@ impl Motion {
     }
 }
 
-type Key = (KeyModifiers, KeyCode);
-
+#[derive(Debug)]
 pub(super) struct Binding {
+    /// Users' config files hold this name, so it never changes.
+    pub(super) action: &'static str,
+    pub(super) command: Command,
+    /// As the config file writes them.
+    keys: &'static [&'static str],
+    pub(super) help: &'static str,
     /// The panes in which it works; none means everywhere.
     pub(super) panes: &'static [Pane],
-    keys: &'static [(Key, Command)],
-    pub(super) label: &'static str,
-    /// For the hint line, where an empty one is left out.
-    pub(super) hint: &'static str,
-    pub(super) help: &'static str,
-}
-
-const fn bind(
-    panes: &'static [Pane],
-    label: &'static str,
+    /// Its word in the hint line. Neighbours with the same word share it.
     hint: &'static str,
-    help: &'static str,
-    keys: &'static [(Key, Command)],
-) -> Binding {
-    Binding { panes, keys, label, hint, help }
+    hinted_in: &'static [Pane],
 }
 
-pub(super) const BINDINGS: &[Binding] = {
-    use Command::{Chip, Gallery, Help, Iteration, Move, Open, Quit, Reload, Save, Shapes, Step, Theme, Warp, Zoom};
-    use KeyCode::*;
-    const NONE: KeyModifiers = KeyModifiers::NONE;
-    const CTRL: KeyModifiers = KeyModifiers::CONTROL;
-    const ALT: KeyModifiers = KeyModifiers::ALT;
-    const REPORTS: &[Pane] = &[Pane::Ptx, Pane::Registers, Pane::Banks, Pane::Schedule, Pane::Run];
-    &[
-        bind(&[], "F1", "help", "Show this help", &[((NONE, F(1)), Help)]),
-        bind(
-            &[],
-            "^Q",
-            "quit",
-            "Quit; unsaved edits go to a recovery file",
-            &[((CTRL, Char('q')), Quit), ((CTRL, Char('c')), Quit)],
-        ),
-        bind(
-            &[],
-            "F2",
-            "chip",
-            "Next chip; with Shift, the one before",
-            &[((NONE, F(2)), Chip(true)), ((KeyModifiers::SHIFT, F(2)), Chip(false)), ((NONE, F(14)), Chip(false))],
-        ),
-        bind(
-            &[],
-            "Tab",
-            "pane",
-            "Next pane; with Shift, the one before",
-            &[
-                ((NONE, Tab), Command::Pane(true)),
-                ((KeyModifiers::SHIFT, BackTab), Command::Pane(false)),
-                ((NONE, BackTab), Command::Pane(false)),
-            ],
-        ),
-        bind(
-            &[Pane::Spec],
-            "Alt+↑↓",
-            "step",
-            "Step the value on the cursor's line; also Ctrl+↑↓",
-            &[
-                ((ALT, Up), Step(true)),
-                ((ALT, Down), Step(false)),
-                ((CTRL, Up), Step(true)),
-                ((CTRL, Down), Step(false)),
-            ],
-        ),
-        bind(
-            &[],
-            "F5 F6",
-            "",
-            "Step that value down or up, from any pane",
-            &[((NONE, F(5)), Step(false)), ((NONE, F(6)), Step(true))],
-        ),
-        bind(
-            REPORTS,
-            "↑↓",
-            "move",
-            "Move; also PgUp, PgDn, Home, End, j and k",
-            &[
-                ((NONE, Up), Move(Motion::Up)),
-                ((NONE, Down), Move(Motion::Down)),
-                ((NONE, Char('k')), Move(Motion::Up)),
-                ((NONE, Char('j')), Move(Motion::Down)),
-                ((NONE, PageUp), Move(Motion::PageUp)),
-                ((NONE, PageDown), Move(Motion::PageDown)),
-                ((NONE, Home), Move(Motion::First)),
-                ((NONE, End), Move(Motion::Last)),
-                ((NONE, Left), Move(Motion::Left)),
-                ((NONE, Right), Move(Motion::Right)),
-            ],
-        ),
-        bind(&[Pane::Ptx], "←→", "", "Scroll sideways", &[]),
-        bind(&[Pane::Ptx], "Enter", "explain", "Show the forms of the instruction", &[((NONE, Enter), Open)]),
-        bind(&[Pane::Registers], "Enter", "peak", "Go to the peak", &[((NONE, Enter), Open)]),
-        bind(&[Pane::Banks], "Enter", "worst", "Go to the worst access", &[((NONE, Enter), Open)]),
-        bind(&[Pane::Banks], "a", "apply", "Apply the advice to the spec", &[((NONE, Char('a')), Command::FixBanks)]),
-        bind(&[Pane::Ptx], "s", "sass", "This line's machine code", &[((NONE, Char('s')), Command::Sass)]),
-        bind(&[Pane::Schedule], "←→", "block", "The block before or after", &[]),
-        bind(&[Pane::Schedule], "Enter", "busiest", "Go to the busiest block", &[((NONE, Enter), Open)]),
-        bind(
-            &[Pane::Run],
-            "Enter",
-            "fault",
-            "Go to the fault, or to the least coalesced access",
-            &[((NONE, Enter), Open)],
-        ),
-        bind(
-            &[Pane::Ptx, Pane::Run],
-            "[ ]",
-            "warp",
-            "The warp whose values are shown",
-            &[((NONE, Char('[')), Warp(false)), ((NONE, Char(']')), Warp(true))],
-        ),
-        bind(
-            &[Pane::Ptx, Pane::Run],
-            ", .",
-            "loop",
-            "Which execution of the line is shown",
-            &[((NONE, Char(',')), Iteration(false)), ((NONE, Char('.')), Iteration(true))],
-        ),
-        bind(&[], "^S", "save", "Save the spec", &[((CTRL, Char('s')), Save)]),
-        bind(&[], "F3", "zoom", "Give the whole window to this pane, or take it back", &[((NONE, F(3)), Zoom)]),
-        bind(
-            &[],
-            "F9",
-            "sweep",
-            "Rank the values of parameters; Enter applies a row",
-            &[((NONE, F(9)), Command::Sweep)],
-        ),
-        bind(&[], "F8", "passes", "Switch the passes, and see what they change", &[((NONE, F(8)), Command::Passes)]),
-        bind(&[], "F7", "shapes", "Tensor-core layouts; on a tensor instruction, its own", &[((NONE, F(7)), Shapes)]),
-        bind(&[], "F12", "sass", "The machine code, from ptxas and nvdisasm", &[((NONE, F(12)), Command::Sass)]),
-        bind(&[], "^G", "", "Apply the advice against bank conflicts", &[((CTRL, Char('g')), Command::FixBanks)]),
-        bind(&[], "^O", "samples", "Open the gallery of samples", &[((CTRL, Char('o')), Gallery)]),
-        bind(&[], "F4", "theme", "Switch between the dark and the light theme", &[((NONE, F(4)), Theme)]),
-        bind(&[], "^R", "", "Take the file on disk instead of your edits", &[((CTRL, Char('r')), Reload)]),
-        bind(&[Pane::Spec], "^Z ^Y", "", "Undo and redo", &[]),
-        bind(&[Pane::Spec], "^X ^C ^V", "", "Cut, copy and paste; Shift+arrows select", &[]),
-    ]
-};
+pub(super) const fn bind(
+    action: &'static str,
+    command: Command,
+    keys: &'static [&'static str],
+    help: &'static str,
+) -> Binding {
+    Binding { action, command, keys, help, panes: &[], hint: "", hinted_in: &[] }
+}
 
 impl Binding {
+    pub(super) const fn only_in(self, panes: &'static [Pane]) -> Self {
+        Self { panes, hinted_in: panes, ..self }
+    }
+
+    pub(super) const fn hint(self, hint: &'static str) -> Self {
+        Self { hint, ..self }
+    }
+
+    /// A hint for only some of the panes in which it works.
+    pub(super) const fn hint_in(self, hinted_in: &'static [Pane], hint: &'static str) -> Self {
+        Self { hint, hinted_in, ..self }
+    }
+
     pub(super) fn works_in(&self, pane: Pane) -> bool {
         self.panes.is_empty() || self.panes.contains(&pane)
     }
 }
 
-pub(super) fn command(key: KeyEvent, pane: Pane) -> Option<Command> {
-    let mut keys = BINDINGS.iter().filter(|binding| binding.works_in(pane)).flat_map(|binding| binding.keys);
-    keys.find(|(bound, _)| *bound == (key.modifiers, key.code)).map(|&(_, command)| command)
+/// So many hints at the top of the table come before those of the focused pane.
+const LEADING_HINTS: usize = 4;
+const SPEC: &[Pane] = &[Pane::Spec];
+
+#[rustfmt::skip]
+const BINDINGS: &[Binding] = &[
+    bind("help", Command::Help, &["f1", "?"], "Show the keys").hint("help"),
+    bind("quit", Command::Quit, &["ctrl+q", "ctrl+c"], "Quit; unsaved edits go to a recovery file").hint("quit"),
+    bind("next_chip", Command::Chip(true), &["f2"], "Try the next chip").hint("chip"),
+    bind("next_pane", Command::Pane(true), &["tab"], "Go to the next pane").hint("pane"),
+    bind("previous_chip", Command::Chip(false), &["shift+f2"], "Try the chip before"),
+    bind("previous_pane", Command::Pane(false), &["shift+tab"], "Go to the pane before"),
+    bind("step_up", Command::Step(true), &["alt+up", "ctrl+up", "f6"], "Step up the value on the spec's line").hint_in(SPEC, "step"),
+    bind("step_down", Command::Step(false), &["alt+down", "ctrl+down", "f5"], "Step that value down").hint_in(SPEC, "step"),
+    bind("save", Command::Save, &["ctrl+s"], "Save the spec").hint("save"),
+    bind("zoom", Command::Zoom, &["f3"], "Zoom this pane to the whole window, or back").hint("zoom"),
+    bind("shapes", Command::Shapes, &["f7"], "Tensor-core layouts; on a tensor instruction, its own").hint("shapes"),
+    bind("gallery", Command::Gallery, &["ctrl+o"], "Open the gallery of samples and lessons").hint("samples"),
+    bind("next_theme", Command::Theme, &["f4"], "Switch to the next theme"),
+    bind("reload", Command::Reload, &["ctrl+r"], "Reload the file on disk instead of your edits"),
+    bind("undo", Command::Edit(Edit::Undo), &["ctrl+z"], "Undo").only_in(SPEC),
+    bind("redo", Command::Edit(Edit::Redo), &["ctrl+y"], "Redo").only_in(SPEC),
+];
+
+/// The keys of every action: the defaults, as the user has changed them.
+#[derive(Debug, Clone)]
+pub(super) struct Keymap(Vec<(&'static Binding, Vec<Key>)>);
+
+impl Default for Keymap {
+    fn default() -> Self {
+        let keys =
+            |binding: &Binding| binding.keys.iter().map(|key| key.parse().expect("the tables are tested")).collect();
+        Self(BINDINGS.iter().chain(inspect::BINDINGS).map(|binding| (binding, keys(binding))).collect())
+    }
+}
+
+impl Keymap {
+    pub(super) fn bindings(&self) -> impl Iterator<Item = (&'static Binding, &[Key])> {
+        self.0.iter().map(|(binding, keys)| (*binding, &keys[..]))
+    }
+
+    fn bound_to(&self, key: Key) -> impl Iterator<Item = &'static Binding> {
+        self.bindings().filter(move |(_, keys)| keys.contains(&key)).map(|(binding, _)| binding)
+    }
+
+    /// The editor keeps the keys that type, and a pane's own binding comes before one that works everywhere.
+    pub(super) fn command(&self, key: Key, pane: Pane) -> Option<Command> {
+        let bound = self.bound_to(key).filter(|binding| binding.works_in(pane));
+        let first = bound.min_by_key(|binding| binding.panes.is_empty());
+        first.filter(|_| pane != Pane::Spec || key.typed().is_none()).map(|binding| binding.command)
+    }
+
+    /// An overlay gets the motions and, unless the key types, what works everywhere.
+    pub(super) fn command_in_overlay(&self, key: Key) -> Option<Command> {
+        let fits = |binding: &&Binding| {
+            binding.command.motion().is_some() || (binding.panes.is_empty() && key.typed().is_none())
+        };
+        self.bound_to(key).find(fits).map(|binding| binding.command)
+    }
+
+    /// How to give an action, for a message: "Ctrl+S".
+    pub(super) fn key_of(&self, action: &str) -> String {
+        let found = self.bindings().find(|(binding, _)| binding.action == action);
+        debug_assert!(found.is_some(), "there is no action {action}");
+        found.and_then(|(_, keys)| keys.first()).map_or_else(|| format!("`{action}`"), Key::to_string)
+    }
+
+    /// Keys and what they do, the most useful first.
+    pub(super) fn hints(&self, pane: Pane) -> Vec<(String, &'static str)> {
+        let is_offered = |binding: &Binding| {
+            !binding.hint.is_empty() && (binding.hinted_in.is_empty() || binding.hinted_in.contains(&pane))
+        };
+        let mut offered: Vec<_> = (self.bindings().enumerate())
+            .filter(|(_, (binding, _))| is_offered(binding))
+            .filter_map(|(position, (binding, keys))| {
+                let key = keys.iter().find(|key| pane != Pane::Spec || key.typed().is_none())?;
+                Some((position >= LEADING_HINTS, binding.hinted_in.is_empty(), binding.hint, *key))
+            })
+            .collect();
+        offered.sort_by_key(|&(is_later, is_general, ..)| (is_later, is_later && is_general));
+        let groups = offered.chunk_by(|a, b| a.2 == b.2);
+        groups.map(|group| (together(group.iter().map(|&(.., key)| key)), group[0].2)).collect()
+    }
+}
+
+/// "Alt+↑↓" for two arrows, and otherwise "[ ]".
+fn together(keys: impl Iterator<Item = Key>) -> String {
+    const ARROWS: [char; 4] = ['↑', '↓', '←', '→'];
+    keys.map(Key::short).fold(String::new(), |all, key| {
+        let modifiers = key.trim_end_matches(ARROWS);
+        match all.as_str() {
+            "" => key,
+            _ if all.trim_end_matches(ARROWS) == modifiers => all + &key[modifiers.len()..],
+            _ => format!("{all} {key}"),
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_action_has_its_own_name_and_every_key_reaches_its_action() {
+        let keymap = Keymap::default();
+        for (binding, keys) in keymap.bindings() {
+            assert_eq!(keymap.bindings().filter(|(other, _)| other.action == binding.action).count(), 1);
+            for &key in keys {
+                let mut panes = Pane::ALL.into_iter().filter(|&pane| binding.works_in(pane));
+                let arrives = |pane| keymap.command(key, pane) == Some(binding.command);
+                let reached = if binding.panes.is_empty() { panes.any(arrives) } else { panes.all(arrives) };
+                assert!(reached, "{key} does not reach {}", binding.action);
+            }
+        }
+    }
 }

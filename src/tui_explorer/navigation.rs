@@ -2,6 +2,7 @@
 
 use super::App;
 use super::app::{Overlay, Pane, Tone};
+use super::inspect::InspectOverlay;
 use super::keymap::Motion;
 use super::worker::Job;
 use crate::analysis::bank_conflict::BankConflict;
@@ -22,7 +23,7 @@ impl App {
             let error = program.problems.iter().find(|problem| problem.diagnostic.is_error());
             error.map(|problem| problem.diagnostic.span).or(program.function().map(|function| function.span))
         });
-        self.line.or(at_start.map(|span| span.line)).unwrap_or(1).max(1)
+        self.inspect.line.or(at_start.map(|span| span.line)).unwrap_or(1).max(1)
     }
 
     pub(super) fn operation(&self) -> Option<&Operation> {
@@ -43,7 +44,7 @@ impl App {
     }
 
     pub(super) fn selected_access(&self) -> Option<usize> {
-        match self.line {
+        match self.inspect.line {
             Some(line) => nearest(&self.report()?.banks.accesses, line, |access| access.line),
             None => self.worst_access(),
         }
@@ -52,13 +53,14 @@ impl App {
     pub(super) fn selected_block(&self) -> Option<(usize, &BlockSchedule)> {
         let schedule = &self.report()?.schedule;
         let index = self
+            .inspect
             .line
             .map_or(schedule.hottest_block, |line| nearest(&schedule.blocks, line, |block| block.last_line))?;
         Some((index, &schedule.blocks[index]))
     }
 
     pub(super) fn register_line(&self) -> Option<u32> {
-        self.line.or(self.report().map(|report| report.registers.pressure.peak_line))
+        self.inspect.line.or(self.report().map(|report| report.registers.pressure.peak_line))
     }
 
     /// The lines that the focused pane lists, and the one of them that it marks.
@@ -70,7 +72,7 @@ impl App {
                 let accesses = &report.banks.accesses;
                 (accesses.iter().map(|access| access.line).collect(), accesses[self.selected_access()?].line)
             }
-            Pane::Schedule => (instructions(), self.line.unwrap_or(self.selected_block()?.1.first_line)),
+            Pane::Schedule => (instructions(), self.inspect.line.unwrap_or(self.selected_block()?.1.first_line)),
             Pane::Registers => (instructions(), self.register_line()?),
             _ => (instructions(), self.ptx_line()),
         })
@@ -82,11 +84,12 @@ impl App {
             |lines: &[u32], from: usize, by: i64| lines[(from as i64 + by).clamp(0, lines.len() as i64 - 1) as usize];
         let target = match self.focus {
             Pane::Ptx if sideways != 0 => {
-                self.sideways = self.sideways.saturating_add_signed(sideways as i16 * SIDEWAYS_STEP as i16).min(2000);
+                self.inspect.sideways =
+                    self.inspect.sideways.saturating_add_signed(sideways as i16 * SIDEWAYS_STEP as i16).min(2000);
                 return;
             }
             Pane::Ptx => {
-                let last = self.output.as_ref().map_or(1, |output| output.listing.len().max(1));
+                let last = self.inspect.output.as_ref().map_or(1, |output| output.listing.len().max(1));
                 Some((i64::from(self.ptx_line()) + motion.rows()).clamp(1, last.into()) as u32)
             }
             Pane::Schedule if sideways != 0 => self.selected_block().zip(self.report()).map(|((index, _), report)| {
@@ -101,7 +104,7 @@ impl App {
     }
 
     fn go_to(&mut self, line: Option<u32>) {
-        self.line = line.or(self.line);
+        self.inspect.line = line.or(self.inspect.line);
         self.request_values();
     }
 
@@ -128,31 +131,37 @@ impl App {
         let described = [opcode.name(), opcode.family()]
             .map(|name| crate::isa::describe(name).unwrap_or_else(|problem| problem.summary()));
         let text = if described[0] == described[1] { described[0].clone() } else { described.join("\n") };
-        self.overlay = Some(Overlay::Text { title: opcode.name().to_owned(), text, scroll: 0 });
+        self.overlay =
+            Some(Overlay::Inspect(InspectOverlay::Text { title: opcode.name().to_owned(), text, scroll: 0 }));
     }
 
     /// Asks for a run that records the cursor's line, unless its values are there already.
     pub(super) fn request_values(&mut self) {
-        let (Some(output), Some(line), Some(_)) = (&self.output, self.line, self.operation()) else { return };
-        let has_them = output.values.as_ref().is_some_and(|values| (values.line, values.warp) == (line, self.warp));
+        let (Some(output), Some(line), Some(_)) = (&self.inspect.output, self.inspect.line, self.operation()) else {
+            return;
+        };
+        let has_them =
+            output.values.as_ref().is_some_and(|values| (values.line, values.warp) == (line, self.inspect.warp));
         if !has_them && self.problems.is_empty() && output.report.as_ref().is_some_and(|report| report.run.is_some()) {
-            let job = Job::Trace { revision: self.revision, program: output.program.clone(), line, warp: self.warp };
+            let job =
+                Job::Trace { revision: self.revision, program: output.program.clone(), line, warp: self.inspect.warp };
             self.jobs.push(job);
         }
     }
 
     pub(super) fn change_warp(&mut self, forwards: bool) {
         let warps = self.report().and_then(|report| report.run.as_ref()).map_or(1, |run| run.warps_per_block.max(1));
-        self.warp = (self.warp + if forwards { 1 } else { warps - 1 }) % warps;
+        self.inspect.warp = (self.inspect.warp + if forwards { 1 } else { warps - 1 }) % warps;
         self.request_values();
     }
 
     pub(super) fn change_iteration(&mut self, forwards: bool) {
         let count = self
+            .inspect
             .output
             .as_ref()
             .and_then(|output| output.values.as_ref())
             .map_or(1, |values| values.executions.len().max(1));
-        self.iteration = (self.iteration.min(count - 1) + if forwards { 1 } else { count - 1 }) % count;
+        self.inspect.iteration = (self.inspect.iteration.min(count - 1) + if forwards { 1 } else { count - 1 }) % count;
     }
 }

@@ -57,7 +57,7 @@ fn event_loop(app: &mut App, sender: &Sender<Event>, events: &Receiver<Event>) -
             watch = Some(Watch::new(app.watched_files(), sender));
         }
         app.jobs.drain(..).for_each(|job| worker.start(job));
-        terminal.draw(|frame| view::draw(frame, app))?;
+        app.screen = terminal.draw(|frame| view::screen::draw(frame, app))?.area;
         // Everything that is waiting is handled before the next frame, so that typing never lags behind.
         for event in events.recv().into_iter().chain(events.try_iter()) {
             app.update(event);
@@ -71,6 +71,7 @@ fn forward_input(events: Sender<Event>) {
         loop {
             let event = match input::read() {
                 Ok(input::Event::Key(key)) if key.kind != KeyEventKind::Release => Event::Key(key),
+                Ok(input::Event::Mouse(event)) => Event::Mouse(event),
                 Ok(input::Event::Paste(text)) => Event::Paste(text),
                 Ok(input::Event::Resize(..)) => Event::Redraw,
                 Ok(_) => continue,

@@ -1,5 +1,6 @@
 //! The app without a terminal: keys in, jobs run at once, a screen out.
 
+mod inspect;
 mod tuning;
 
 use std::path::{Path, PathBuf};
@@ -69,7 +70,7 @@ impl Driver {
 
     fn screen(&self, width: u16, height: u16) -> String {
         let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
-        let frame = terminal.draw(|frame| view::draw(frame, &self.app)).unwrap();
+        let frame = terminal.draw(|frame| view::screen::draw(frame, &self.app)).unwrap();
         let rows = frame
             .buffer
             .content
@@ -102,7 +103,7 @@ fn screens() {
 #[test]
 fn a_tensor_instruction_opens_its_shape() {
     let mut driver = Driver::open("template = \"gemm\"\nsm = 75\nparams = { m = 8, n = 8, k = 8 }");
-    driver.app.line = (1..)
+    driver.app.inspect.line = (1..)
         .zip(driver.app.program().unwrap().ptx.lines())
         .find(|(_, text)| text.contains("mma.sync.aligned"))
         .map(|(line, _)| line);
@@ -151,16 +152,6 @@ fn a_step_changes_only_the_value_and_can_be_undone() {
 fn the_latest_choice_of_chip_counts() {
     let mut driver = Driver::open(&format!("sm = 86\n{TRANSPOSE}"));
     driver.press(&[F(2)]).shows(".target sm_87").press(&[F(5)]).shows(".target sm_80");
-}
-
-#[test]
-fn a_result_for_older_text_is_dropped() {
-    let mut driver = Driver::open(TRANSPOSE);
-    driver.app.update(Event::Key(F(2).into()));
-    let late = driver.app.jobs.pop().unwrap();
-    driver.press(&[F(2)]);
-    late.run(&Arc::default(), &mut |event| driver.app.update(event));
-    driver.shows(".target sm_87");
 }
 
 #[test]

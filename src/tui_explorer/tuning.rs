@@ -4,6 +4,7 @@ use crossterm::event::KeyCode;
 
 use super::App;
 use super::app::{Overlay, Tone};
+use super::inspect::InspectOverlay;
 use super::keymap::Motion;
 use super::worker::Job;
 use crate::analysis::passes::{Pass, Passes};
@@ -100,7 +101,7 @@ impl App {
     pub(super) fn key_in_passes(&mut self, panel: &mut PassPanel, code: KeyCode, motion: Option<Motion>) {
         let digit = code.as_char().and_then(|c| c.to_digit(10)).and_then(|digit| (digit as usize).checked_sub(1));
         let digit = digit.filter(|&position| position < Pass::ALL.len());
-        let (passes, diff) = (self.passes(), self.output.as_ref().and_then(|output| output.diff.as_ref()));
+        let (passes, diff) = (self.passes(), self.inspect.output.as_ref().and_then(|output| output.diff.as_ref()));
         panel.cursor = moved(digit.unwrap_or(panel.cursor), motion.map_or(0, Motion::columns), Pass::ALL.len());
         panel.scroll = moved(panel.scroll, motion.map_or(0, Motion::rows), diff.map_or(0, Vec::len));
         let pass = Pass::ALL[panel.cursor];
@@ -125,22 +126,24 @@ impl App {
         let is_choice = |domain| matches!(domain, Domain::Choice(_) | Domain::Listed(_));
         let keys: Vec<_> =
             params().filter(|it| is_choice(it.domain)).map(|it| it.name).chain(["passes", "sm"]).collect();
-        if !self.sweep.keys.iter().map(|(key, _)| key).eq(&keys) || !self.sweep.keys.iter().any(|&(_, is_on)| is_on) {
+        if !self.inspect.sweep.keys.iter().map(|(key, _)| key).eq(&keys)
+            || !self.inspect.sweep.keys.iter().any(|&(_, is_on)| is_on)
+        {
             let at_cursor = self.knob.as_ref().map(|knob| knob.param.name).filter(|name| keys.contains(name));
             let first_size = params().find(|param| matches!(param.domain, Domain::Listed(_))).map(|param| param.name);
             let first = at_cursor.or(first_size).unwrap_or("sm");
-            self.sweep.cursor = keys.iter().position(|&key| key == first).unwrap_or(0);
-            self.sweep.keys = keys.into_iter().map(|key| (key, key == first)).collect();
+            self.inspect.sweep.cursor = keys.iter().position(|&key| key == first).unwrap_or(0);
+            self.inspect.sweep.keys = keys.into_iter().map(|key| (key, key == first)).collect();
         }
-        self.overlay = Some(Overlay::Sweep);
+        self.overlay = Some(Overlay::Inspect(InspectOverlay::Sweep));
         self.restart_sweep();
     }
 
     pub(super) fn restart_sweep(&mut self) {
-        let vary: Vec<&str> = self.sweep.keys.iter().filter(|(_, is_on)| *is_on).map(|&(key, _)| key).collect();
+        let vary: Vec<&str> = self.inspect.sweep.keys.iter().filter(|(_, is_on)| *is_on).map(|&(key, _)| key).collect();
         let sweep = Sweep::new(self.input(), Options::clone(&self.options), &vary);
         let summary = |problems: &Vec<Problem>| problems.first().map(|problem| problem.diagnostic.summary());
-        let panel = &mut self.sweep;
+        let panel = &mut self.inspect.sweep;
         (panel.number, panel.rows, panel.selected) = (panel.number + 1, Vec::new(), 0);
         (panel.problem, panel.total) =
             (sweep.as_ref().err().and_then(summary), sweep.as_ref().map_or(0, Sweep::combinations));
@@ -158,7 +161,7 @@ impl App {
 
     /// Returns whether the panel stays open.
     pub(super) fn key_in_sweep(&mut self, code: KeyCode, motion: Option<Motion>) -> bool {
-        let panel = &mut self.sweep;
+        let panel = &mut self.inspect.sweep;
         panel.cursor = moved(panel.cursor, motion.map_or(0, Motion::columns), panel.keys.len());
         panel.selected = moved(panel.selected, motion.map_or(0, Motion::rows), panel.rows.len());
         match (code, panel.rows.get(panel.selected).cloned()) {

@@ -25,7 +25,7 @@ fn a_sweep_starts_at_the_cursor_and_enter_applies_a_row() {
     let mut driver = Driver::open(TRANSPOSE);
     driver.press(&[Down, Down, F(9)]).shows("[x] shared_layout").shows("3 of 3");
     insta::assert_snapshot!("sweep_80x24", driver.press(&[Right, Right, Char(' ')]).screen(80, 24));
-    let best = driver.app.sweep.rows[0].settings.clone();
+    let best = driver.app.inspect.sweep.rows[0].settings.clone();
     driver.press(&[Enter]).shows("Ctrl+Z");
     let wanted = format!("{}tile = {}\n", TRANSPOSE.replace("plain", &best[0].1), best[1].1);
     assert!(best[0].1 != "plain" && driver.app.overlay.is_none());
@@ -59,7 +59,7 @@ fn the_machine_code_opens_at_the_cursor_and_leads_back() {
     };
     let lines = [(0, "S2R R0, SR_TID.X ;", 30), (16, "LDS R1, [R0] ;", 50), (32, "IADD3 R2, R1, 1 ;", 42)].map(line);
     let mut driver = Driver::open(TRANSPOSE);
-    driver.app.output.as_mut().unwrap().sass = Some(Ok(Sass { target: "sm_80".into(), lines: lines.into() }));
-    driver.app.line = Some(40);
+    driver.app.inspect.output.as_mut().unwrap().sass = Some(Ok(Sass { target: "sm_80".into(), lines: lines.into() }));
+    driver.app.inspect.line = Some(40);
     driver.press(&[F(12)]).shows("▸   42  0020  IADD3").press(&[Up, Enter]).shows("line 50 of");
 }

@@ -7,7 +7,6 @@ use ratatui::text::{Line, Span};
 
 use crate::tui_explorer::App;
 use crate::tui_explorer::app::{Disk, Overlay, Pane, Tone};
-use crate::tui_explorer::keymap::BINDINGS;
 
 pub(super) fn draw(frame: &mut Frame, app: &App, [top, mut status, hints]: [Rect; 3]) {
     frame.render_widget(headline(app).bg(app.theme.selection), top);
@@ -24,19 +23,8 @@ fn headline(app: &App) -> Line<'static> {
         vec![format!("{}{state}", app.document.name()).bold(), format!("{chip}{product}").bold().fg(app.theme.accent)];
     if !app.problems.is_empty() {
         parts.push("the spec has a mistake".fg(app.theme.error));
-    } else if let Some(report) = app.report() {
-        if let Some(run) = &report.run {
-            parts.push(format!("run: {}", super::run::verdict(run)).fg(app.colour(super::run::tone(run))));
-        }
-        if app.program().is_some_and(|program| !program.module.target.runs_on(program.chip)) {
-            parts.push("does not run on this chip".fg(app.theme.error));
-        }
-        let more = if report.has_unsized_shared { " + dynamic" } else { "" };
-        parts.push(format!("shared {:.1} KB{more}", report.shared_bytes as f64 / 1024.0).into());
-        parts.extend(
-            (report.target != chip.to_string()).then(|| format!("written for {}", report.target).fg(app.theme.warning)),
-        );
-        parts.extend(report.launch.iter().map(|guide| format!("{} threads", guide.block[0]).into()));
+    } else {
+        parts.extend(super::inspect::headline(app));
     }
     parts.extend(app.options.set.iter().map(|assignment| format!("--set {assignment}").fg(app.theme.warning)));
     let separators = [Span::from(" ")].into_iter().chain(std::iter::repeat(app.faint(" │ ")));
@@ -58,49 +46,43 @@ fn status_text(app: &App) -> (Tone, String) {
         }
         Disk::Same => {}
     }
-    let in_ptx = app.program().map_or(&[][..], |program| &program.problems);
-    let here = in_ptx.iter().find(|problem| problem.diagnostic.span.line == app.ptx_line());
-    if let Some(problem) = app.problems.first().or(here) {
+    if let Some(problem) = app.problems.first() {
         return (
             if problem.diagnostic.is_error() { Tone::Error } else { Tone::Warning },
             problem.diagnostic.to_string(),
         );
     }
-    let about = match (app.focus, &app.knob, app.operation()) {
-        (Pane::Spec, Some(knob), _) => Some(format!("{}: {}", knob.param.name, knob.param.help)),
-        (Pane::Spec, None, _) | (_, _, None) => None,
-        (_, _, Some(operation)) => {
-            let opcode = operation.opcode();
-            Some(format!("{} On {}. {}", opcode.help(), opcode.targets(), opcode.signature()))
-        }
+    let about = match app.focus {
+        Pane::Spec => app.knob.as_ref().map(|knob| (Tone::Plain, format!("{}: {}", knob.param.name, knob.param.help))),
+        _ => app.inspect_status(),
     };
     let otherwise = || {
         app.report().and_then(|report| {
             report.notes.first().cloned().or(report.launch.as_ref().map(|guide| guide.method.clone()))
         })
     };
-    (Tone::Plain, about.or_else(otherwise).unwrap_or_default())
+    about.unwrap_or_else(|| (Tone::Plain, otherwise().unwrap_or_default()))
 }
 
 fn key_hints(app: &App, width: u16) -> Line<'static> {
-    let hints: Vec<(&str, &str)> = match &app.overlay {
+    let fixed = |hints: &[(&str, &'static str)]| hints.iter().map(|&(key, what)| (key.to_owned(), what)).collect();
+    let hints: Vec<(String, &str)> = match &app.overlay {
         Some(Overlay::Gallery { is_start, .. }) => {
-            vec![("↑↓", "choose"), ("Enter", "open"), ("Esc", if *is_start { "quit" } else { "back" })]
+            fixed(&[("↑↓", "choose"), ("Enter", "open"), ("Esc", if *is_start { "quit" } else { "back" })])
         }
-        Some(Overlay::Recover(_)) => vec![("Enter", "restore"), ("Del", "discard"), ("Esc", "later"), ("^Q", "quit")],
-        Some(Overlay::Shapes(_)) => vec![
+        Some(Overlay::Recover(_)) => fixed(&[("Enter", "restore"), ("Del", "discard"), ("Esc", "later")]),
+        Some(Overlay::Shapes(_)) => fixed(&[
             ("Esc", "close"),
             ("↑↓←→", "cell"),
-            ("Tab", "matrix"),
+            ("Tab", "grid"),
             ("[ ]", "lane"),
             ("PgUp PgDn", "form"),
-            ("F2", "chip"),
-        ],
-        Some(_) => vec![("↑↓", "scroll"), ("Esc", "close"), ("^Q", "quit")],
-        None => {
-            let offered = BINDINGS.iter().filter(|binding| binding.works_in(app.focus) && !binding.hint.is_empty());
-            offered.map(|binding| (binding.label, binding.hint)).collect()
-        }
+            ("Enter", "code"),
+            (&app.keymap.key_of("next_chip"), "chip"),
+        ]),
+        Some(Overlay::Help { .. }) => fixed(&[("↑↓", "scroll"), ("Esc", "close")]),
+        Some(Overlay::Inspect(overlay)) => app.inspect_overlay_hints(overlay),
+        None => app.keymap.hints(app.focus),
     };
     let mut line = Line::default();
     for (key, what) in hints {

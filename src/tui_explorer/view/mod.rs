@@ -1,18 +1,19 @@
 //! Draws the app. Nothing here changes it.
 
 mod banks;
-mod bars;
-mod overlays;
+pub(super) mod bars;
+mod inspect;
+pub(super) mod overlays;
 mod ptx;
 mod registers;
 mod run;
 mod sass;
 mod schedule;
+pub(super) mod screen;
 mod shapes;
-mod spec;
+pub(super) mod spec;
 mod tuning;
 
-pub(super) use overlays::HELP_LINES;
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
@@ -22,12 +23,8 @@ use ratatui::widgets::{Block, BorderType, Paragraph, Wrap};
 
 use super::App;
 use super::app::{Pane, Tone};
-use crate::text::is_unprintable;
 
-pub(super) fn draw(frame: &mut Frame, app: &App) {
-    frame.render_widget(Block::new().fg(app.theme.text).bg(app.theme.background), frame.area());
-    let [top, body, status, hints] = Layout::vertical([Length(1), Fill(1), Length(1), Length(1)]).areas(frame.area());
-    bars::draw(frame, app, [top, status, hints]);
+fn draw_panes(frame: &mut Frame, app: &App, body: Rect) {
     for (pane, area) in arrange(app, body) {
         let draw = match pane {
             Pane::Spec => spec::draw,
@@ -39,14 +36,10 @@ pub(super) fn draw(frame: &mut Frame, app: &App) {
         };
         draw(frame, app, area);
     }
-    overlays::draw(frame, app, body);
-    // Whatever a file holds, the terminal gets only text.
-    for cell in frame.buffer_mut().content.iter_mut().filter(|cell| cell.symbol().contains(is_unprintable)) {
-        cell.set_symbol("\u{fffd}");
-    }
 }
 
-fn arrange(app: &App, body: Rect) -> Vec<(Pane, Rect)> {
+/// Where each visible pane stands, with its border.
+pub(super) fn arrange(app: &App, body: Rect) -> Vec<(Pane, Rect)> {
     if app.zoomed || body.width < 60 || body.height < 14 {
         return vec![(app.focus, body)];
     }
@@ -98,7 +91,7 @@ impl App {
 /// Draws a pane's border, and returns the room within it. `note` says how its figures are known.
 fn border(frame: &mut Frame, app: &App, pane: Pane, area: Rect, title: &str, note: &str) -> Rect {
     let (has_focus, is_stale) =
-        (app.focus == pane, pane != Pane::Spec && !app.problems.is_empty() && app.output.is_some());
+        (app.focus == pane, pane != Pane::Spec && !app.problems.is_empty() && app.inspect.output.is_some());
     let colour = if has_focus { app.theme.accent } else { app.theme.border };
     let mut heading = vec![format!(" {title} ").bold().fg(if has_focus { app.theme.accent } else { app.theme.text })];
     if is_stale {
@@ -150,7 +143,7 @@ fn waiting(frame: &mut Frame, app: &App, area: Rect) {
 }
 
 /// The rows of a list that fit, with the chosen one in the middle where that is possible.
-fn window(length: usize, chosen: usize, height: u16) -> std::ops::Range<usize> {
+pub(super) fn window(length: usize, chosen: usize, height: u16) -> std::ops::Range<usize> {
     let start = chosen.saturating_sub(usize::from(height) / 2).min(length.saturating_sub(height.into()));
     start..length.min(start + usize::from(height))
 }

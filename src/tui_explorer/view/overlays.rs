@@ -11,7 +11,6 @@ use super::{put, window, wrapped};
 use crate::spec::samples::SAMPLES;
 use crate::tui_explorer::App;
 use crate::tui_explorer::app::{Overlay, Pane};
-use crate::tui_explorer::keymap::BINDINGS;
 
 const FIGURES: [&str; 5] = [
     "",
@@ -20,17 +19,11 @@ const FIGURES: [&str; 5] = [
     "\"stale\" panes show the last spec that worked.",
     "Esc goes back to the spec. ^ means Ctrl.",
 ];
-pub(in crate::tui_explorer) const HELP_LINES: usize = BINDINGS.len() + FIGURES.len();
 
 pub(super) fn draw(frame: &mut Frame, app: &App, body: Rect) {
     match &app.overlay {
         None => {}
         Some(Overlay::Help { scroll }) => scrolled(frame, app, body, "Keys", 80, help(app), *scroll),
-        Some(Overlay::Text { title, text, scroll }) => {
-            let width = body.width.min(120);
-            let lines = text.lines().flat_map(|line| wrapped(line, width.saturating_sub(4), app.theme.text));
-            scrolled(frame, app, body, title, width, lines.collect(), *scroll);
-        }
         Some(Overlay::Recover(file)) => {
             let text = format!(
                 "Edits to {} were not saved last time. They are in\n{}\n\nEnter restores them, Del discards them, and Esc leaves them for later.",
@@ -51,25 +44,12 @@ pub(super) fn draw(frame: &mut Frame, app: &App, body: Rect) {
             let inner = popup(frame, app, body, "Shapes", "");
             super::shapes::draw(frame, app, inner, browser);
         }
-        Some(Overlay::Passes(panel)) => {
-            let inner = popup(frame, app, body, "Passes", " 1-5 or ←→ Space: switch · a: all or none ");
-            super::tuning::passes(frame, app, inner, *panel);
-        }
-        Some(Overlay::Sass { selected }) => {
-            let inner =
-                popup(frame, app, body, &format!("SASS for {}", app.chip()), " Enter: go to the PTX · F2: chip ");
-            super::sass::draw(frame, app, inner, *selected);
-        }
-        Some(Overlay::Sweep) => {
-            let title = format!("Sweep on {}: {} of {}", app.chip(), app.sweep.rows.len(), app.sweep.total);
-            let inner = popup(frame, app, body, &title, " ←→ Space: what to vary · Enter: apply the row ");
-            super::tuning::sweep(frame, app, inner);
-        }
+        Some(Overlay::Inspect(overlay)) => super::inspect::overlay(frame, app, body, overlay),
         Some(Overlay::Gallery { selected, .. }) => gallery(frame, app, body, *selected),
     }
 }
 
-fn popup(frame: &mut Frame, app: &App, area: Rect, title: &str, note: &str) -> Rect {
+pub(super) fn popup(frame: &mut Frame, app: &App, area: Rect, title: &str, note: &str) -> Rect {
     let block = Block::bordered()
         .border_type(BorderType::Thick)
         .border_style(Style::new().fg(app.theme.accent))
@@ -81,24 +61,33 @@ fn popup(frame: &mut Frame, app: &App, area: Rect, title: &str, note: &str) -> R
     inner
 }
 
-fn scrolled(frame: &mut Frame, app: &App, body: Rect, title: &str, width: u16, lines: Vec<Line<'static>>, scroll: u16) {
+pub(super) fn scrolled(
+    frame: &mut Frame,
+    app: &App,
+    body: Rect,
+    title: &str,
+    width: u16,
+    lines: Vec<Line<'static>>,
+    scroll: u16,
+) {
     let area = body.centered(Length(width), Length(u16::try_from(lines.len() + 2).unwrap_or(u16::MAX)));
     let hidden = lines.len().saturating_sub(area.height.saturating_sub(2).into());
     let mut inner = popup(frame, app, area, title, if usize::from(scroll) < hidden { " ↓ more " } else { "" });
     put(frame, &mut inner, lines.into_iter().skip(hidden.min(scroll.into())));
 }
 
-fn help(app: &App) -> Vec<Line<'static>> {
+pub(in crate::tui_explorer) fn help(app: &App) -> Vec<Line<'static>> {
     let place = |panes: &[Pane]| match panes {
         [] => String::new(),
         [_, _, _, ..] => "reports".to_owned(),
         _ => panes.iter().map(|pane| format!("{pane:?}").to_lowercase()).collect::<Vec<_>>().join(", "),
     };
-    let mut bindings: Vec<_> = BINDINGS.iter().collect();
-    bindings.sort_by_key(|binding| binding.panes.first().map(|&pane| pane as usize));
-    let keys = bindings.into_iter().map(|binding| {
-        let label = format!("{:<10}", binding.label).bold().fg(app.theme.accent);
-        Line::from_iter([app.faint(format!("{:<11}", place(binding.panes))), label, binding.help.into()])
+    let mut bindings: Vec<_> = app.keymap.bindings().collect();
+    bindings.sort_by_key(|(binding, _)| binding.panes.first().map(|&pane| pane as usize));
+    let keys = bindings.into_iter().map(|(binding, keys)| {
+        let keys: Vec<_> = keys.iter().map(|key| key.short()).collect();
+        let label = format!("{:<13}", keys.join(" ")).bold().fg(app.theme.accent);
+        Line::from_iter([app.faint(format!("{:<10}", place(binding.panes))), label, binding.help.into()])
     });
     keys.chain(FIGURES.map(|text| app.faint(text).into())).collect()
 }

@@ -13,7 +13,7 @@ use crate::tui_explorer::App;
 use crate::tui_explorer::app::Pane;
 
 pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
-    let Some(output) = &app.output else {
+    let Some(output) = &app.inspect.output else {
         let inner = border(frame, app, Pane::Ptx, area, "PTX", "");
         return waiting(frame, app, inner);
     };
@@ -24,7 +24,7 @@ pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
     let digits = count.max(1).ilog10() as usize + 1;
     let [mut gutter, text] = Layout::horizontal([Length(digits as u16 + 2), Fill(1)]).areas(inner);
     let visible = window(count as usize, cursor as usize - 1, inner.height).map(|index| index as u32 + 1);
-    let is_marked = |line: u32| line == cursor && (app.line.is_some() || app.focus == Pane::Ptx);
+    let is_marked = |line: u32| line == cursor && (app.inspect.line.is_some() || app.focus == Pane::Ptx);
 
     let numbers = visible.clone().map(|line| {
         let problem = program.problems.iter().find(|problem| problem.diagnostic.span.line == line);
@@ -38,7 +38,7 @@ pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
     put(frame, &mut gutter, numbers);
     let lines: Vec<Line> =
         visible.clone().map(|line| Line::from(output.listing.spans(&program.ptx, line, &app.theme))).collect();
-    frame.render_widget(Paragraph::new(lines).scroll((0, app.sideways)), text);
+    frame.render_widget(Paragraph::new(lines).scroll((0, app.inspect.sideways)), text);
     if let Some(row) = visible.into_iter().position(is_marked) {
         frame.buffer_mut().set_style(
             Rect { y: text.y + row as u16, height: 1, ..text },

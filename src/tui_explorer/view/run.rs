@@ -32,7 +32,7 @@ pub(super) fn tone(run: &RunReport) -> Tone {
 
 pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
     let mut inner = border(frame, app, Pane::Run, area, "Run", "on the CPU");
-    let (Some(output), Some(report)) = (&app.output, app.report()) else { return waiting(frame, app, inner) };
+    let (Some(output), Some(report)) = (&app.inspect.output, app.report()) else { return waiting(frame, app, inner) };
     let Some(run) = &report.run else {
         let text = match &report.not_run {
             Some(reason) => reason,
@@ -44,7 +44,10 @@ pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
         let is_final = report.not_run.is_some() || !output.program.has_launch();
         return put(frame, &mut inner, if is_final { bounds(app, report, width) } else { Vec::new() });
     };
-    let values = output.values.as_ref().filter(|values| (Some(values.line), values.warp) == (app.line, app.warp));
+    let values = output
+        .values
+        .as_ref()
+        .filter(|values| (Some(values.line), values.warp) == (app.inspect.line, app.inspect.warp));
     let width = inner.width;
     put(frame, &mut inner, wrapped(&run.summary, width, app.colour(tone(run))).into_iter().map(Stylize::bold));
     let printed = run.printed.lines().take(8).map(|line| format!("printf: {line}"));
@@ -93,14 +96,16 @@ fn coalescing(app: &App, run: &RunReport) -> Vec<Line<'static>> {
 /// A table with one row for each lane, folded into as many groups of columns as fit.
 fn draw_values(frame: &mut Frame, app: &App, mut area: Rect, values: &LineValues) {
     let (count, place) = (values.executions.len(), format!("line {}, block 0, warp {}", values.line, values.warp));
-    let Some(execution) = values.executions.get(app.iteration.min(count.saturating_sub(1))) else {
+    let Some(execution) = values.executions.get(app.inspect.iteration.min(count.saturating_sub(1))) else {
         return placeholder(frame, app, area, &format!("{place}: not executed"));
     };
     let more = if values.is_cut_short { "+" } else { "" };
     put(
         frame,
         &mut area,
-        [Line::from(format!("{place}: {} of {count}{more}", app.iteration.min(count - 1) + 1).fg(app.theme.accent))],
+        [Line::from(
+            format!("{place}: {} of {count}{more}", app.inspect.iteration.min(count - 1) + 1).fg(app.theme.accent),
+        )],
     );
     let widths: Vec<usize> =
         execution.iter().map(|(name, lanes)| lanes.iter().chain([name]).map(String::len).max().unwrap_or(0)).collect();

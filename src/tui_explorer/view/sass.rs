@@ -10,7 +10,8 @@ use super::{put, waiting, window, wrapped};
 use crate::tui_explorer::App;
 
 pub(super) fn draw(frame: &mut Frame, app: &App, mut area: Rect, selected: Option<usize>) {
-    let Some((output, sass)) = app.output.as_ref().and_then(|output| Some((output, output.sass.as_ref()?))) else {
+    let Some((output, sass)) = app.inspect.output.as_ref().and_then(|output| Some((output, output.sass.as_ref()?)))
+    else {
         return waiting(frame, app, area);
     };
     let (lines, chosen) = match (sass, app.sass_row(selected, 0)) {

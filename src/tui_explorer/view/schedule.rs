@@ -33,7 +33,7 @@ pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
     let around = block.in_loop.zip(app.report()).map(|(number, report)| &report.schedule.loops[number]);
     let room = inner.height / 2;
     put(frame, &mut inner, summary(app, block, around, width, room));
-    let chosen = app.line.and_then(|line| nearest(&block.instructions, line, |instruction| instruction.line));
+    let chosen = app.inspect.line.and_then(|line| nearest(&block.instructions, line, |instruction| instruction.line));
     if is_tall {
         let needs = chosen.map(|index| &block.instructions[index].depends_on).filter(|lines| !lines.is_empty());
         let header = if width < NARROW { " line   cycle wait" } else { " line   cycle wait for         instruction" };

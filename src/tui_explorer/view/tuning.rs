@@ -36,7 +36,7 @@ pub(super) fn passes(frame: &mut Frame, app: &App, mut area: Rect, panel: PassPa
     let all = Pass::ALL.iter().zip(1..).map(|(&pass, key)| (format!("{key} {}", pass.name()), chosen.has(pass)));
     put(frame, &mut area, switches(app, all, panel.cursor, width));
     put(frame, &mut area, [app.faint(Pass::ALL[panel.cursor].help()).into(), rule(app, width)]);
-    let Some(output) = app.output.as_ref().filter(|_| app.problems.is_empty()) else {
+    let Some(output) = app.inspect.output.as_ref().filter(|_| app.problems.is_empty()) else {
         return waiting(frame, app, area);
     };
     let Some(rewritten) = &output.program.rewritten else {
@@ -62,7 +62,7 @@ pub(super) fn passes(frame: &mut Frame, app: &App, mut area: Rect, panel: PassPa
 }
 
 pub(super) fn sweep(frame: &mut Frame, app: &App, mut area: Rect) {
-    let (panel, width) = (&app.sweep, area.width);
+    let (panel, width) = (&app.inspect.sweep, area.width);
     let keys = switches(app, panel.keys.iter().map(|&(key, is_on)| (key.to_owned(), is_on)), panel.cursor, width);
     put(frame, &mut area, keys.into_iter().chain([rule(app, width)]));
     if let Some(problem) = &panel.problem {

@@ -1,0 +1,28 @@
+//! The whole screen: the bars, the panes between them, and what lies over those.
+
+use ratatui::Frame;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+use ratatui::style::Stylize;
+use ratatui::widgets::Block;
+
+use super::{bars, overlays};
+use crate::text::is_unprintable;
+use crate::tui_explorer::App;
+
+/// The top bar, the room for the panes, the status line and the hint line.
+pub(in crate::tui_explorer) fn rows(screen: Rect) -> [Rect; 4] {
+    Layout::vertical([Length(1), Fill(1), Length(1), Length(1)]).areas(screen)
+}
+
+pub(in crate::tui_explorer) fn draw(frame: &mut Frame, app: &App) {
+    frame.render_widget(Block::new().fg(app.theme.text).bg(app.theme.background), frame.area());
+    let [top, body, status, hints] = rows(frame.area());
+    bars::draw(frame, app, [top, status, hints]);
+    super::draw_panes(frame, app, body);
+    overlays::draw(frame, app, body);
+    // Whatever a file holds, the terminal gets only text.
+    for cell in frame.buffer_mut().content.iter_mut().filter(|cell| cell.symbol().contains(is_unprintable)) {
+        cell.set_symbol("\u{fffd}");
+    }
+}
