@@ -46,6 +46,8 @@ pub struct Figures {
     pub estimated_microseconds: Option<f64>,
     /// What that estimate is bound by.
     pub bound: Option<String>,
+    /// The card that it assumes. For a chip without published figures that is a relative.
+    pub card: Option<String>,
     /// The share of the card's SMs that get a block.
     pub sms_used: Option<f64>,
     /// Why a launch could not be simulated, and so has no estimate.
@@ -142,6 +144,7 @@ impl<'a> Meter<'a> {
             cycles: estimate.map(|it| it.cycles),
             estimated_microseconds: estimate.map(|it| it.microseconds),
             bound: estimate.map(|it| it.bound.name().to_owned()),
+            card: estimate.map(|it| it.card.to_owned()),
             sms_used: estimate.map(|it| f64::from(it.busy_sms) / f64::from(it.sms)),
             not_run: report.not_run.clone(),
             measured_microseconds: None,

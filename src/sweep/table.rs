@@ -12,9 +12,10 @@ fn time(microseconds: f64) -> String {
     format!("{microseconds:.*}", if microseconds < 10.0 { 2 } else { usize::from(microseconds < 100.0) })
 }
 
-const COLUMNS: [Column; 9] = [
+const COLUMNS: [Column; 10] = [
     ("gpu us", |it| it.measured_microseconds.map(time)),
     ("~us", |it| it.estimated_microseconds.map(time)),
+    ("as on", |it| it.card.clone()),
     ("regs", |it| Some(format!("{}{}", if it.spill_bytes.is_some() { "" } else { "~" }, it.registers))),
     ("spill", |it| it.spill_bytes.map(|bytes| bytes.to_string())),
     ("shared", |it| Some(format!("{:.1}K", it.shared_bytes as f64 / 1024.0))),
@@ -24,11 +25,14 @@ const COLUMNS: [Column; 9] = [
     ("~cycles", |it| it.cycles.map(|cycles| cycles.to_string())),
 ];
 
-/// The line of titles and a line for each row. A column in which nothing is known is left out.
+/// The line of titles and a line for each row. A column that has nothing to say is left out.
 pub(crate) fn aligned(rows: &[Row]) -> Vec<String> {
     let known = || rows.iter().filter_map(|row| row.figures.as_ref());
-    let is_shown =
-        |(title, cell): &&Column| known().any(|it| cell(it).is_some_and(|text| *title != "spill" || text != "0"));
+    let has_other_cards = known().any(|it| it.card != known().next().and_then(|first| first.card.clone()));
+    let is_shown = |(title, cell): &&Column| match *title {
+        "as on" => has_other_cards,
+        _ => known().any(|it| cell(it).is_some_and(|text| *title != "spill" || text != "0")),
+    };
     let columns: Vec<&Column> = COLUMNS.iter().filter(is_shown).collect();
     let keys = rows.first().into_iter().flat_map(|row| &row.settings).map(|(key, _)| printable(key).into_owned());
     let mut cells =
@@ -81,7 +85,7 @@ fn inert(text: &str) -> String {
 
 /// The rows as CSV: the rank, the settings, the fields of [`Figures`], and the reason for a refusal.
 pub fn to_csv(rows: &[Row]) -> String {
-    const FIELDS: [&str; 15] = [
+    const FIELDS: [&str; 16] = [
         "target",
         "registers",
         "spill_bytes",
@@ -94,6 +98,7 @@ pub fn to_csv(rows: &[Row]) -> String {
         "cycles",
         "estimated_microseconds",
         "bound",
+        "card",
         "sms_used",
         "not_run",
         "measured_microseconds",

@@ -36,6 +36,7 @@ fn a_varied_target_beats_the_one_that_was_given() {
     options.sm = Some(oxiptx::SmVersion::Sm120);
     let input = Input::from_text("k.toml", "template = \"softmax\"\nsm = 89\nparams.rows = 1");
     let rows = Sweep::new(input, options, &["sm=75,h100"]).unwrap().run(&SweepOptions::default(), |_| {}).unwrap();
+    assert!(["as on", "T4", "H100"].iter().all(|card| to_table(&rows).contains(card)));
     let mut targets: Vec<_> = rows.into_iter().map(|row| row.figures.unwrap().target).collect();
     targets.sort();
     assert_eq!(targets, ["sm_75", "sm_90"]);
