@@ -1,5 +1,6 @@
-//! Colours for PTX, one visible line at a time, so that the length of the file does not matter.
+//! Colours for PTX and its source, one visible line at a time, so that the length of the file does not matter.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use ratatui::style::{Style, Stylize};
@@ -14,14 +15,44 @@ use crate::text::printable;
 /// No terminal is wider, and the patterns slow down on very long lines.
 const MOST_BYTES: usize = 2000;
 
-static GRAMMAR: LazyLock<SyntaxSet> = LazyLock::new(|| {
+static PTX: LazyLock<SyntaxSet> = LazyLock::new(|| grammar(include_str!("ptx.sublime-syntax")));
+static SOURCE: LazyLock<SyntaxSet> = LazyLock::new(|| grammar(include_str!("source.sublime-syntax")));
+
+fn grammar(text: &str) -> SyntaxSet {
     let mut builder = SyntaxSetBuilder::new();
-    builder.add(
-        SyntaxDefinition::load_from_str(include_str!("ptx.sublime-syntax"), false, None)
-            .expect("the grammar is tested"),
-    );
+    builder.add(SyntaxDefinition::load_from_str(text, false, None).expect("the grammars are tested"));
     builder.build()
-});
+}
+
+/// Compiles the patterns, which would otherwise hold up the first frame that needs them.
+pub(super) fn prepare() {
+    for grammar in [&PTX, &SOURCE] {
+        coloured(" ", grammar, &Theme::default());
+    }
+}
+
+/// A line as it is shown: a tab in its indent is four spaces, and one further on is a single space.
+pub(super) fn shown(line: &str) -> String {
+    let line = &line[..line.floor_char_boundary(MOST_BYTES)];
+    let (indent, rest) = line.split_at(line.len() - line.trim_start().len());
+    format!("{}{}", printable(indent), printable(&rest.replace(" \t", " ").replace('\t', " ")))
+}
+
+/// The bytes of each name or number in a line of PTX.
+pub(super) fn words(line: &str) -> impl Iterator<Item = Range<usize>> {
+    let mut start = 0;
+    let is_word = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '$' | '%');
+    line.split_inclusive(move |c| !is_word(c)).filter_map(move |piece| {
+        let word = start..start + piece.trim_end_matches(|c| !is_word(c)).len();
+        start += piece.len();
+        (!word.is_empty()).then_some(word)
+    })
+}
+
+/// A line of CUDA or Python, in colours.
+pub(super) fn source_spans(line: &str, theme: &Theme) -> Vec<Span<'static>> {
+    coloured(&shown(line), &SOURCE, theme)
+}
 
 /// PTX text, with the start of each line and whether that lies within a `/* */` comment.
 #[derive(Debug, Default)]
@@ -49,37 +80,40 @@ impl Listing {
         self.lines.len() as u32
     }
 
-    /// Line `number` of `text`, counted from 1, in colours.
+    /// The lines of `text` from `first` to `last`, counted from 1.
+    pub(super) fn lines<'a>(&self, text: &'a str, first: u32, last: u32) -> &'a str {
+        let start_of = |index: usize| self.lines.get(index).map_or(text.len(), |&(start, _)| start);
+        text.get(start_of((first as usize).wrapping_sub(1))..start_of(last as usize)).unwrap_or_default()
+    }
+
+    pub(super) fn line<'a>(&self, text: &'a str, number: u32) -> &'a str {
+        self.lines(text, number, number).trim_end_matches('\n')
+    }
+
+    /// One line, in colours.
     pub(super) fn spans(&self, text: &str, number: u32, theme: &Theme) -> Vec<Span<'static>> {
-        let Some(&(start, in_comment)) = self.lines.get((number as usize).wrapping_sub(1)) else { return Vec::new() };
-        let rest = &text[start..text.floor_char_boundary(start + MOST_BYTES)];
-        let line = printable(rest.lines().next().unwrap_or_default());
+        let Some(&(_, in_comment)) = self.lines.get((number as usize).wrapping_sub(1)) else { return Vec::new() };
+        let line = shown(self.line(text, number));
         let (comment, code) =
             line.split_at(if in_comment { line.find("*/").map_or(line.len(), |at| at + 2) } else { 0 });
-        let mut spans = vec![comment.to_owned().fg(theme.comment)];
-        let changes = ParseState::new(&GRAMMAR.syntaxes()[0]).parse_line(code, &GRAMMAR).unwrap_or_default();
-        let mut scopes = ScopeStack::new();
-        for (piece, change) in ScopeRegionIterator::new(&changes, code) {
-            let scope = scopes
-                .apply(change)
-                .ok()
-                .and(scopes.as_slice().last())
-                .map(|scope| scope.build_string())
-                .unwrap_or_default();
-            match scope.as_str() {
-                _ if piece.is_empty() => {}
-                "storage.modifier.ptx" => spans.extend(piece.split('.').skip(1).map(|word| {
-                    format!(".{word}").fg(if PtxType::from_name(word).is_some() {
-                        theme.r#type
-                    } else {
-                        theme.modifier
-                    })
-                })),
-                scope => spans.push(Span::styled(piece.to_owned(), style_of(scope, theme))),
-            }
-        }
-        spans
+        [comment.to_owned().fg(theme.comment)].into_iter().chain(coloured(code, &PTX, theme)).collect()
     }
+}
+
+fn coloured(line: &str, grammar: &SyntaxSet, theme: &Theme) -> Vec<Span<'static>> {
+    let changes = ParseState::new(&grammar.syntaxes()[0]).parse_line(line, grammar).unwrap_or_default();
+    let (mut scopes, mut spans) = (ScopeStack::new(), Vec::new());
+    for (piece, change) in ScopeRegionIterator::new(&changes, line) {
+        let scope = scopes.apply(change).ok().and(scopes.as_slice().last()).filter(|_| !piece.is_empty());
+        match scope.map(|scope| scope.build_string()).unwrap_or_default().as_str() {
+            _ if piece.is_empty() => {}
+            "storage.modifier.ptx" => spans.extend(piece.split('.').skip(1).map(|word| {
+                format!(".{word}").fg(if PtxType::from_name(word).is_some() { theme.r#type } else { theme.modifier })
+            })),
+            scope => spans.push(Span::styled(piece.to_owned(), style_of(scope, theme))),
+        }
+    }
+    spans
 }
 
 fn style_of(scope: &str, theme: &Theme) -> Style {
@@ -102,6 +136,21 @@ fn style_of(scope: &str, theme: &Theme) -> Style {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn cuda_and_python_have_colours() {
+        let theme = Theme::dark();
+        for (line, piece, colour) in [
+            ("\t__shared__ float4 tile[32]; // why", "float4", theme.r#type),
+            ("#include <cuda.h>", "#include", theme.directive),
+            ("    x = tl.load(p) # why", " # why", theme.comment),
+            ("int format = threadIdx.x;", "threadIdx", theme.special),
+        ] {
+            let spans = source_spans(line, &theme);
+            assert_eq!(spans.iter().find(|span| span.content == piece).and_then(|span| span.style.fg), Some(colour));
+            assert_eq!(spans.iter().map(|span| &*span.content).collect::<String>(), shown(line));
+        }
+    }
 
     #[test]
     fn each_kind_of_token_has_its_colour() {

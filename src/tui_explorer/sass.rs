@@ -1,7 +1,7 @@
 //! The panel of machine code, which is tied to the cursor in the PTX.
 
 use super::App;
-use super::app::{Overlay, Pane, Tone};
+use super::app::{Pane, Tone};
 use super::inspect::InspectOverlay;
 use super::tuning::moved;
 use super::worker::Job;
@@ -13,9 +13,9 @@ impl App {
             return self.say(Tone::Warning, "there is no kernel to assemble yet");
         };
         if !matches!(output.sass, Some(Ok(_))) {
-            self.jobs.push(Job::Sass { revision: self.revision, program: output.program.clone() });
+            self.jobs.push(Job::Sass { revision: self.revision, code: output.code.clone() });
         }
-        self.overlay = Some(Overlay::Inspect(InspectOverlay::Sass { selected: None }));
+        self.show(InspectOverlay::Sass { selected: None });
     }
 
     fn sass_lines(&self) -> Option<&[SassLine]> {
@@ -34,8 +34,8 @@ impl App {
 
     pub(super) fn leave_sass(&mut self, selected: Option<usize>) {
         if let Some(line) = self.sass_row(selected, 0).and_then(|row| self.sass_lines()?[row].ptx_line) {
-            (self.inspect.line, self.focus) = (Some(line), Pane::Ptx);
-            self.request_values();
+            self.focus = Pane::Ptx;
+            self.jump_to(line);
         }
     }
 }

@@ -3,7 +3,7 @@
 use crossterm::event::KeyCode;
 
 use super::App;
-use super::app::{Overlay, Tone};
+use super::app::Tone;
 use super::inspect::InspectOverlay;
 use super::keymap::Motion;
 use super::worker::Job;
@@ -73,12 +73,13 @@ impl App {
         settings.iter().for_each(|(key, _)| self.options.forget(key));
         self.rebuild();
         let changes: Vec<_> = settings.iter().map(|(key, value)| format!("{key} = {value}")).collect();
-        self.say(Tone::Good, format!("{}; Ctrl+Z in the spec undoes it", changes.join(", ")));
+        self.say(Tone::Good, format!("{}; {} in the spec undoes it", changes.join(", "), self.keymap.key_of("undo")));
         true
     }
 
     pub(super) fn fix_banks(&mut self) {
-        let why_not = match self.report().map(|report| (report, report.bank_fix.clone())) {
+        let report = self.inspect.own_digest().map(|digest| &digest.report);
+        let why_not = match report.map(|report| (report, report.bank_fix.clone())) {
             _ if !self.problems.is_empty() => "mend the spec's mistake first",
             Some((_, Some(fix))) => {
                 self.apply_settings(&[(fix.key.to_owned(), fix.value.to_owned())]);
@@ -88,6 +89,7 @@ impl App {
             Some((report, _)) if report.launch.is_none() => {
                 "only a template can be changed; follow the advice in your source"
             }
+            None => "there is no report yet",
             _ => "no other layout is known to have fewer conflicts",
         };
         self.say(Tone::Warning, why_not);
@@ -135,7 +137,7 @@ impl App {
             self.inspect.sweep.cursor = keys.iter().position(|&key| key == first).unwrap_or(0);
             self.inspect.sweep.keys = keys.into_iter().map(|key| (key, key == first)).collect();
         }
-        self.overlay = Some(Overlay::Inspect(InspectOverlay::Sweep));
+        self.show(InspectOverlay::Sweep);
         self.restart_sweep();
     }
 

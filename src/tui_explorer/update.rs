@@ -133,7 +133,7 @@ impl App {
             Command::Zoom => self.zoomed = !self.zoomed,
             Command::Theme => self.theme = if self.theme == Theme::light() { Theme::dark() } else { Theme::light() },
             Command::Pane(forwards) => {
-                self.focus = turn(&Pane::ALL, self.focus, forwards);
+                self.focus = turn(&self.panes(), self.focus, forwards);
                 self.inspect_focused();
             }
             Command::Chip(forwards) => {

@@ -8,8 +8,10 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use super::app::Event;
+use super::inspect::{Code, Diff, Digest, Haystack};
+use crate::arch::SmVersion;
 use crate::report::{LineValues, Report, Sass};
-use crate::spec::{Input, Options, Problem, Program};
+use crate::spec::{Input, Options, Problem};
 use crate::sweep::{Row, Sweep, SweepOptions};
 
 /// While someone types, starting ptxas for every key would only take the processor from the next one.
@@ -17,18 +19,61 @@ const PTXAS_DELAY: Duration = Duration::from_millis(250);
 const TIME_TO_CLEAN_UP: Duration = Duration::from_millis(100);
 
 pub(super) enum Job {
-    Build { revision: u64, input: Input, options: Options, uses_ptxas: bool },
-    Trace { revision: u64, program: Arc<Program>, line: u32, warp: u32 },
-    Sweep { revision: u64, number: u64, sweep: Sweep, options: SweepOptions },
-    Sass { revision: u64, program: Arc<Program> },
+    Build {
+        revision: u64,
+        input: Input,
+        options: Options,
+        uses_ptxas: bool,
+    },
+    /// The same for the second target, which `options` names.
+    Target {
+        revision: u64,
+        input: Input,
+        options: Options,
+        uses_ptxas: bool,
+    },
+    Compare {
+        revision: u64,
+        old: Arc<Code>,
+        new: Arc<Code>,
+    },
+    Search {
+        revision: u64,
+        number: u64,
+        haystack: Haystack,
+        query: String,
+    },
+    Trace {
+        revision: u64,
+        code: Arc<Code>,
+        line: u32,
+        warp: u32,
+    },
+    Sweep {
+        revision: u64,
+        number: u64,
+        sweep: Sweep,
+        options: SweepOptions,
+    },
+    Sass {
+        revision: u64,
+        code: Arc<Code>,
+    },
     ClosePanel,
+    Dispose(Box<dyn Send>),
 }
 
 pub(super) enum Progress {
-    Loaded(Arc<Program>),
+    Loaded(Arc<Code>),
     Refused(Vec<Problem>),
     /// Sent again each time that more is known.
-    Reported(Arc<Report>),
+    Reported(Arc<Digest>),
+    /// Any of those, for the second target.
+    Target(SmVersion, Box<Progress>),
+    /// With the fingerprints of its sides.
+    Compared([u64; 2], Box<Diff>),
+    /// The lines that the search with this number has found.
+    Found(u64, Vec<u32>),
     Values(LineValues),
     Diff(Vec<String>),
     Sass(Result<Sass, String>),
@@ -41,12 +86,16 @@ pub(super) enum Progress {
 impl Job {
     /// Does the cheapest work first, and reports after each step.
     pub(super) fn run(self, cancel: &Arc<AtomicBool>, send: &mut dyn FnMut(Event)) {
-        let (Self::Build { revision, .. }
-        | Self::Trace { revision, .. }
-        | Self::Sweep { revision, .. }
-        | Self::Sass { revision, .. }) = self
-        else {
-            return;
+        let revision = match self {
+            Self::Build { revision, .. }
+            | Self::Target { revision, .. }
+            | Self::Compare { revision, .. }
+            | Self::Search { revision, .. }
+            | Self::Trace { revision, .. }
+            | Self::Sweep { revision, .. }
+            | Self::Sass { revision, .. } => revision,
+            Self::Dispose(garbage) => return drop(garbage),
+            Self::ClosePanel => return,
         };
         let mut send = |progress| {
             let goes_on = !cancel.load(Ordering::Relaxed);
@@ -54,15 +103,23 @@ impl Job {
         };
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| match self {
             Self::Build { input, options, uses_ptxas, .. } => build(&input, &options, uses_ptxas, cancel, &mut send),
-            Self::Trace { program, line, warp, .. } => {
-                send(Progress::Values(LineValues::record(&program, line, warp, cancel)?))
+            Self::Target { input, options, uses_ptxas, .. } => {
+                let chip = options.sm?;
+                build(&input, &options, uses_ptxas, cancel, &mut |it| send(Progress::Target(chip, Box::new(it))))
+            }
+            Self::Compare { old, new, .. } => {
+                send(Progress::Compared([old.fingerprint, new.fingerprint], Box::new(Diff::new(&old, &new))))
+            }
+            Self::Search { number, haystack, query, .. } => send(Progress::Found(number, haystack.find(&query))),
+            Self::Trace { code, line, warp, .. } => {
+                send(Progress::Values(LineValues::record(&code.program, line, warp, cancel)?))
             }
             Self::Sweep { number, sweep, options, .. } => {
                 let options = SweepOptions { cancel: Arc::clone(cancel), ..options };
                 stream(&sweep, &options, &mut |row| send(Progress::Swept(number, Box::new(row))))
             }
-            Self::Sass { program, .. } => send(Progress::Sass(program.sass(cancel))),
-            Self::ClosePanel => None,
+            Self::Sass { code, .. } => send(Progress::Sass(code.program.sass(cancel))),
+            Self::ClosePanel | Self::Dispose(_) => None,
         }));
         if let Err(panic) = outcome {
             let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
@@ -79,37 +136,37 @@ fn build(
     cancel: &Arc<AtomicBool>,
     send: &mut dyn FnMut(Progress) -> Option<()>,
 ) -> Option<()> {
-    let start = Instant::now();
-    let program = match input.load(options) {
-        Ok(mut program) => {
-            if program.rewritten.is_some() {
-                // These are only warnings, and they would mark lines that the passes have moved.
-                program.problems.clear();
-            }
-            Arc::new(program)
-        }
+    let (start, goes_on) = (Instant::now(), || !cancel.load(Ordering::Relaxed));
+    let mut program = match input.load_until(options, cancel) {
+        Ok(program) => goes_on().then_some(program)?,
         Err(problems) => return send(Progress::Refused(problems)),
     };
-    send(Progress::Loaded(Arc::clone(&program)))?;
+    if program.rewritten.is_some() {
+        // These are only warnings, and they would mark lines that the passes have moved.
+        program.problems.clear();
+    }
+    let code = Arc::new(Code::new(program));
+    let (program, reported) = (&code.program, |report| Progress::Reported(Arc::new(Digest::new(&code, report))));
+    send(Progress::Loaded(Arc::clone(&code)))?;
+    let mut report = Report::new(program);
+    send(reported(report.clone()))?;
     if let Some(diff) = program.diff() {
         // Its first two lines name the sides.
         send(Progress::Diff(diff.lines().skip(2).map(str::to_owned).collect()))?;
     }
-    let mut report = Report::new(&program);
-    send(Progress::Reported(Arc::new(report.clone())))?;
     if program.has_launch() {
-        report.run_sample(&program, cancel);
-        send(Progress::Reported(Arc::new(report.clone())))?;
+        report.run_sample(program, cancel);
+        goes_on().then(|| send(reported(report.clone())))??;
     }
     report.find_bank_fix(input, options);
     if report.bank_fix.is_some() {
-        send(Progress::Reported(Arc::new(report.clone())))?;
+        send(reported(report.clone()))?;
     }
-    while uses_ptxas && start.elapsed() < PTXAS_DELAY && !cancel.load(Ordering::Relaxed) {
+    while uses_ptxas && start.elapsed() < PTXAS_DELAY && goes_on() {
         std::thread::sleep(Duration::from_millis(2));
     }
-    let asked = uses_ptxas && !cancel.load(Ordering::Relaxed) && report.ask_ptxas(&program, cancel);
-    asked.then(|| send(Progress::Reported(Arc::new(report))))?
+    let asked = uses_ptxas && goes_on() && report.ask_ptxas(program, cancel);
+    asked.then(|| send(reported(report)))?
 }
 
 /// The rows come from many threads, and are sent from this one.
@@ -127,13 +184,21 @@ struct Lane {
     thread: JoinHandle<()>,
 }
 
-/// Cancels its jobs when it is dropped, so that no ptxas outlives the app.
-pub(super) struct Worker {
-    builds: Lane,
-    traces: Lane,
+/// The jobs that replace each other.
+#[derive(Clone, Copy)]
+enum Kind {
+    Build,
+    Target,
+    Compare,
+    Search,
+    Trace,
     /// For whichever panel is open.
-    panels: Lane,
+    Panel,
+    Dispose,
 }
+
+/// Cancels its jobs when it is dropped, so that no ptxas or nvcc outlives the app.
+pub(super) struct Worker([Lane; Kind::Dispose as usize + 1]);
 
 impl Lane {
     fn new(events: Sender<Event>) -> Self {
@@ -153,19 +218,24 @@ impl Lane {
 
 impl Worker {
     pub(super) fn new(events: Sender<Event>) -> Self {
-        let [builds, traces, panels] = [(); 3].map(|()| Lane::new(events.clone()));
-        Self { builds, traces, panels }
+        std::thread::spawn(super::highlight::prepare);
+        Self(std::array::from_fn(|_| Lane::new(events.clone())))
     }
 
     pub(super) fn start(&mut self, job: Job) {
-        let lane = match job {
+        let kind = match job {
             Job::Build { .. } => {
-                [&mut self.traces, &mut self.panels].into_iter().for_each(Lane::stop);
-                &mut self.builds
+                [Kind::Trace, Kind::Panel].into_iter().for_each(|kind| self.0[kind as usize].stop());
+                Kind::Build
             }
-            Job::Trace { .. } => &mut self.traces,
-            Job::Sweep { .. } | Job::Sass { .. } | Job::ClosePanel => &mut self.panels,
+            Job::Target { .. } => Kind::Target,
+            Job::Compare { .. } => Kind::Compare,
+            Job::Search { .. } => Kind::Search,
+            Job::Trace { .. } => Kind::Trace,
+            Job::Sweep { .. } | Job::Sass { .. } | Job::ClosePanel => Kind::Panel,
+            Job::Dispose(_) => Kind::Dispose,
         };
+        let lane = &mut self.0[kind as usize];
         lane.stop();
         // The thread ends only when this sender is dropped.
         let _ = lane.jobs.send((job, Arc::clone(&lane.cancel)));
@@ -174,14 +244,13 @@ impl Worker {
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        let mut lanes = [&mut self.builds, &mut self.traces, &mut self.panels];
-        for lane in &mut lanes {
+        for lane in &mut self.0 {
             lane.stop();
             // Closing its channel ends the thread, once it has killed ptxas and removed its files.
             lane.jobs = channel().0;
         }
         let start = Instant::now();
-        while !lanes.iter().all(|lane| lane.thread.is_finished()) && start.elapsed() < TIME_TO_CLEAN_UP {
+        while !self.0.iter().all(|lane| lane.thread.is_finished()) && start.elapsed() < TIME_TO_CLEAN_UP {
             std::thread::sleep(Duration::from_millis(1));
         }
     }

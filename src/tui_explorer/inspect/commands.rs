@@ -1,9 +1,8 @@
 //! The actions of the report panes, and their keys.
 
-use super::InspectOverlay;
-use super::Pane::{self, Banks, Ptx, Registers, Run, Schedule};
+use super::Pane::{self, Banks, Ptx, Registers, Run, Schedule, Source};
+use super::{InspectOverlay, List};
 use crate::tui_explorer::App;
-use crate::tui_explorer::app::Overlay;
 use crate::tui_explorer::keymap::{self, Binding, Command, Motion};
 use crate::tui_explorer::tuning::PassPanel;
 
@@ -15,6 +14,23 @@ pub(in crate::tui_explorer) enum InspectCommand {
     /// In each of these, true is forwards.
     Warp(bool),
     Iteration(bool),
+    Finding(bool),
+    Match(bool),
+    Change(bool),
+    Register(bool),
+    Use(bool),
+    Definition,
+    Follow,
+    Back,
+    Search,
+    GoTo,
+    Fold,
+    FoldAll,
+    List(List),
+    Pin,
+    Compare,
+    Source,
+    SourceFile,
     Passes,
     Sweep,
     Sass,
@@ -32,17 +48,45 @@ const fn bind(
 
 #[rustfmt::skip]
 pub(in crate::tui_explorer) const BINDINGS: &[Binding] = {
-    use InspectCommand::{FixBanks, Iteration, Move, Open, Passes, Sass, Sweep, Warp};
+    use InspectCommand::{
+        Back, Change, Compare, Definition, Finding, FixBanks, Fold, FoldAll, Follow, GoTo, Iteration, Match, Move, Open,
+        Passes, Pin, Register, Sass, Search, SourceFile, Sweep, Use, Warp,
+    };
     const REPORTS: &[Pane] = Pane::REPORTS;
     &[
-        bind("up", Move(Motion::Up), &["up", "k"], "Move up").only_in(REPORTS).hint("move"),
-        bind("down", Move(Motion::Down), &["down", "j"], "Move down").only_in(REPORTS).hint("move"),
-        bind("left", Move(Motion::Left), &["left"], "Scroll left, or go to the block before").only_in(REPORTS).hint_in(&[Schedule], "block"),
-        bind("right", Move(Motion::Right), &["right"], "Scroll right, or go to the next block").only_in(REPORTS).hint_in(&[Schedule], "block"),
+        bind("up", Move(Motion::Up), &["up", "k"], "Move up").only_in(REPORTS),
+        bind("down", Move(Motion::Down), &["down", "j"], "Move down").only_in(REPORTS),
+        bind("left", Move(Motion::Left), &["left"], "Scroll left; the block or instruction before").only_in(REPORTS).hint_in(&[Schedule], "block"),
+        bind("right", Move(Motion::Right), &["right"], "Scroll right; the next block or instruction").only_in(REPORTS).hint_in(&[Schedule], "block"),
         bind("page_up", Move(Motion::PageUp), &["pageup"], "Move a page up").only_in(REPORTS),
         bind("page_down", Move(Motion::PageDown), &["pagedown"], "Move a page down").only_in(REPORTS),
         bind("first", Move(Motion::First), &["home"], "Go to the first line").only_in(REPORTS),
         bind("last", Move(Motion::Last), &["end"], "Go to the last line").only_in(REPORTS),
+        bind("findings", InspectCommand::List(List::Findings), &["ctrl+l", "l"], "List the findings, and go to one").hint_in(&Pane::ALL, "findings"),
+        bind("next_finding", Finding(true), &["ctrl+n", "e"], "Go to the next finding"),
+        bind("previous_finding", Finding(false), &["E"], "Go to the finding before"),
+        bind("search", Search, &["/", "ctrl+f"], "Search the PTX or the source").hint_in(&[Ptx, Source], "find"),
+        bind("next_match", Match(true), &["n"], "Go to the next match").only_in(REPORTS),
+        bind("previous_match", Match(false), &["N"], "Go to the match before").only_in(REPORTS),
+        bind("go_to_line", GoTo, &["g"], "Go to a line by its number").only_in(REPORTS),
+        bind("next_use", Use(true), &["u"], "Go to the register's next write or read").only_in(&[Ptx]).hint("uses"),
+        bind("previous_use", Use(false), &["U"], "Go to the register's write or read before").only_in(&[Ptx]),
+        bind("definition", Definition, &["d"], "Go to where the operand is written").only_in(&[Ptx]).hint("def"),
+        bind("next_register", Register(true), &["r"], "Light up the line's next register").only_in(&[Ptx]).hint("register"),
+        bind("previous_register", Register(false), &["R"], "Light up the line's register before").only_in(&[Ptx]),
+        bind("follow", Follow, &["f"], "Follow the branch or call; on a label, its origin").only_in(&[Ptx]).hint("follow"),
+        bind("back", Back, &["b", "backspace"], "Go back to where the last jump began").only_in(REPORTS).hint_in(&[Ptx], "back"),
+        bind("fold", Fold, &["z"], "Fold or open this phase of the PTX").only_in(&[Ptx]).hint("fold"),
+        bind("fold_all", FoldAll, &["Z"], "Fold or open all phases of the PTX").only_in(&[Ptx]).hint("fold"),
+        bind("kernels", InspectCommand::List(List::Kernels), &["K"], "Choose among the module's kernels"),
+        bind("source", InspectCommand::Source, &["v"], "Go between the source and the PTX").hint_in(&[Source], "PTX"),
+        bind("source_ptx", InspectCommand::Source, &["enter"], "Go to the PTX of this line of source").only_in(&[Source]),
+        bind("source_file", SourceFile, &["o"], "Go to the kernel's next source file").only_in(&[Source]),
+        bind("next_change", Change(true), &["c"], "Go to the next changed line of PTX").only_in(REPORTS),
+        bind("previous_change", Change(false), &["C"], "Go to the changed line of PTX before").only_in(REPORTS),
+        bind("compare", Compare, &["ctrl+d", "="], "Compare with the baseline, side by side").hint("compare"),
+        bind("pin", Pin, &["ctrl+b", "p"], "Pin this kernel as the baseline, or unpin it").hint("pin"),
+        bind("baseline", InspectCommand::List(List::Baselines), &["t"], "Compare with a second target or another baseline"),
         bind("explain", Open, &["enter"], "Show the forms of the instruction").only_in(&[Ptx]).hint("explain"),
         bind("register_peak", Open, &["enter"], "Go to the peak of live registers").only_in(&[Registers]).hint("peak"),
         bind("worst_access", Open, &["enter"], "Go to the worst shared access").only_in(&[Banks]).hint("worst"),
@@ -61,14 +105,30 @@ pub(in crate::tui_explorer) const BINDINGS: &[Binding] = {
 
 impl App {
     pub(in crate::tui_explorer) fn execute_inspect(&mut self, command: InspectCommand) {
+        self.leave_missing_pane();
         match command {
             InspectCommand::Move(motion) => self.navigate(motion),
             InspectCommand::Open => self.activate(),
             InspectCommand::Warp(forwards) => self.change_warp(forwards),
             InspectCommand::Iteration(forwards) => self.change_iteration(forwards),
-            InspectCommand::Passes => {
-                self.overlay = Some(Overlay::Inspect(InspectOverlay::Passes(PassPanel::default())))
-            }
+            InspectCommand::Finding(forwards) => self.next_finding(forwards),
+            InspectCommand::Match(forwards) => self.next_match(forwards),
+            InspectCommand::Change(forwards) => self.next_change(forwards),
+            InspectCommand::Register(forwards) => self.next_register(forwards),
+            InspectCommand::Use(forwards) => self.next_use(forwards),
+            InspectCommand::Definition => self.go_to_definition(),
+            InspectCommand::Follow => self.follow(),
+            InspectCommand::Back => self.go_back(),
+            InspectCommand::Search => self.open_search(),
+            InspectCommand::GoTo => self.show(InspectOverlay::GoTo(String::new())),
+            InspectCommand::Fold => self.toggle_fold(),
+            InspectCommand::FoldAll => self.toggle_all_folds(),
+            InspectCommand::List(list) => self.open_list(list),
+            InspectCommand::Pin => self.toggle_pin(),
+            InspectCommand::Compare => self.open_comparison(),
+            InspectCommand::Source => self.switch_to_source(),
+            InspectCommand::SourceFile => self.next_source_file(),
+            InspectCommand::Passes => self.show(InspectOverlay::Passes(PassPanel::default())),
             InspectCommand::Sweep => self.open_sweep(),
             InspectCommand::Sass => self.open_sass(),
             InspectCommand::FixBanks => self.fix_banks(),

@@ -1,16 +1,42 @@
 //! The report panes: what they show, where their cursor is, and what their keys do.
 
+mod baseline;
+mod code;
 mod commands;
+mod diff;
+mod digest;
+mod figures;
+mod findings;
 mod hooks;
+mod jumps;
+mod lists;
+mod outline;
 mod overlay;
+mod references;
 mod results;
+mod search;
+mod source;
 
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
+pub(super) use baseline::Choice;
+pub(super) use code::Code;
 pub(super) use commands::{BINDINGS, InspectCommand};
+pub(super) use diff::{Change, Diff};
+pub(super) use digest::{Digest, nearest};
+pub(super) use findings::{Finding, NOTABLE_STALL, Place, Sort, stall_sign};
+pub(super) use jumps::Lit;
+pub(super) use lists::List;
+pub(super) use outline::Visible;
 pub(super) use overlay::InspectOverlay;
+use ratatui::layout::Rect;
+pub(super) use search::{Haystack, occurrences};
 
-use super::highlight::Listing;
+use self::baseline::Baseline;
+use self::outline::Folds;
+use self::references::Variable;
+use self::search::Search;
 use super::tuning::SweepPanel;
 use crate::report::{LineValues, Report, Sass};
 use crate::spec::Program;
@@ -18,6 +44,8 @@ use crate::spec::Program;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Pane {
     Spec,
+    /// There only if the PTX names a source file that can be read.
+    Source,
     Ptx,
     Registers,
     Banks,
@@ -27,16 +55,18 @@ pub(super) enum Pane {
 
 impl Pane {
     /// In the order of Tab.
-    pub(super) const ALL: [Self; 6] = [Self::Spec, Self::Ptx, Self::Registers, Self::Banks, Self::Schedule, Self::Run];
-    pub(super) const REPORTS: &[Self] = Self::ALL.split_at(1).1;
+    pub(super) const ALL: [Self; 7] =
+        [Self::Spec, Self::Source, Self::Ptx, Self::Registers, Self::Banks, Self::Schedule, Self::Run];
+    pub(super) const REPORTS: &[Self] =
+        &[Self::Ptx, Self::Source, Self::Registers, Self::Banks, Self::Schedule, Self::Run];
 }
 
 /// The last kernel that could be made, and what has been found out about it so far.
 pub(super) struct Output {
-    pub(super) program: Arc<Program>,
-    pub(super) listing: Listing,
+    pub(super) code: Arc<Code>,
     /// Until the new one arrives, that of the kernel before, so that the panes do not flicker.
-    pub(super) report: Option<Arc<Report>>,
+    digest: Option<Arc<Digest>>,
+    has_own_digest: bool,
     pub(super) values: Option<LineValues>,
     /// The lines of what the passes changed.
     pub(super) diff: Option<Vec<String>>,
@@ -44,16 +74,43 @@ pub(super) struct Output {
     pub(super) sass: Option<Result<Sass, String>>,
 }
 
+/// What a click on a part of the screen chooses.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Spot {
+    Line(u32),
+    /// The text of a line of PTX, from this column on.
+    Text(u32, usize),
+    Source(Place),
+}
+
 #[derive(Default)]
 pub(super) struct Inspect {
     pub(super) output: Option<Output>,
+    /// Whether a newer kernel has been asked for.
+    pub(super) is_building: bool,
     /// The line of PTX that all panes follow. Until the user chooses one, each pane shows what matters most.
     pub(super) line: Option<u32>,
+    /// The line of source, if that is what was chosen last. It need not have any code.
+    place: Option<Place>,
+    /// The register that was chosen on the cursor's line.
+    variable: Option<Variable>,
+    /// The lines that jumps have left.
+    history: Vec<u32>,
+    /// The line that going back has just left.
+    came_back_from: Option<u32>,
+    folds: Folds,
+    pub(super) search: Search,
+    pub(super) baseline: Baseline,
     pub(super) sideways: u16,
     pub(super) warp: u32,
     pub(super) iteration: usize,
     /// It outlives its overlay, so that the same keys are varied the next time.
     pub(super) sweep: SweepPanel,
+
+    /// Only drawing knows these: the first line in the PTX pane and in the source pane, and what can be clicked.
+    pub(super) ptx_top: Cell<u32>,
+    pub(super) source_top: Cell<u32>,
+    pub(super) spots: RefCell<Vec<(Rect, Spot)>>,
 }
 
 impl Inspect {
@@ -62,11 +119,24 @@ impl Inspect {
         *self = Self::default();
     }
 
+    pub(super) fn code(&self) -> Option<&Arc<Code>> {
+        self.output.as_ref().map(|output| &output.code)
+    }
+
     pub(super) fn program(&self) -> Option<&Program> {
-        self.output.as_ref().map(|output| &*output.program)
+        self.code().map(|code| &code.program)
+    }
+
+    pub(super) fn digest(&self) -> Option<&Arc<Digest>> {
+        self.output.as_ref()?.digest.as_ref()
+    }
+
+    /// The digest only if it is of this very text. What is said beside a line of PTX must come from here.
+    pub(super) fn own_digest(&self) -> Option<&Arc<Digest>> {
+        self.output.as_ref().filter(|output| output.has_own_digest)?.digest.as_ref()
     }
 
     pub(super) fn report(&self) -> Option<&Report> {
-        self.output.as_ref()?.report.as_deref()
+        self.digest().map(|digest| &digest.report)
     }
 }

@@ -2,12 +2,16 @@
 
 use crossterm::event::{KeyCode, KeyEvent};
 
-use super::InspectCommand;
+use super::references::neighbour;
+use super::{InspectCommand, List, Pane};
 use crate::tui_explorer::App;
 use crate::tui_explorer::app::{Overlay, Tone};
+use crate::tui_explorer::key::Key;
 use crate::tui_explorer::keymap::{Command, Motion};
-use crate::tui_explorer::tuning::PassPanel;
+use crate::tui_explorer::tuning::{PassPanel, moved};
 use crate::tui_explorer::worker::Job;
+
+const MOST_DIGITS: usize = 9;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(in crate::tui_explorer) enum InspectOverlay {
@@ -22,11 +26,44 @@ pub(in crate::tui_explorer) enum InspectOverlay {
     Sass {
         selected: Option<usize>,
     },
+    /// Esc goes back to `origin`.
+    List {
+        list: List,
+        selected: usize,
+        origin: Option<u32>,
+    },
+    Search {
+        origin: u32,
+    },
+    GoTo(String),
+    /// Until the user moves, the row follows the line of PTX.
+    Compare {
+        row: Option<usize>,
+    },
+}
+
+/// The text of a prompt after a key, if that changes it.
+fn edited(text: &str, key: Key) -> Option<String> {
+    let mut text = text.to_owned();
+    match key.typed() {
+        Some(typed) => text.push(typed),
+        None if key.code == KeyCode::Backspace => _ = text.pop(),
+        None => return None,
+    }
+    Some(text)
+}
+
+fn digits_of(text: &str) -> String {
+    text.chars().filter(char::is_ascii_digit).take(MOST_DIGITS).collect()
 }
 
 impl App {
     pub(in crate::tui_explorer) fn inspect_overlay(&self) -> Option<&InspectOverlay> {
         if let Some(Overlay::Inspect(overlay)) = &self.overlay { Some(overlay) } else { None }
+    }
+
+    pub(in crate::tui_explorer) fn show(&mut self, overlay: InspectOverlay) {
+        self.overlay = Some(Overlay::Inspect(overlay));
     }
 
     /// The overlay has been taken off the app, and stays open only if it is put back.
@@ -45,9 +82,21 @@ impl App {
             (InspectOverlay::Text { scroll, text, .. }, _) => {
                 *scroll = (i64::from(*scroll) + by).clamp(0, text.lines().count() as i64) as u16
             }
-            (_, Some(chip @ Command::Chip(_))) => {
-                self.overlay = Some(Overlay::Inspect(overlay));
-                return self.execute(chip);
+            (InspectOverlay::Search { origin }, _) => match (code, edited(&self.inspect.search.query, key.into())) {
+                (KeyCode::Esc, _) => return self.cancel_search(*origin),
+                (KeyCode::Enter, _) => return self.accept_search(*origin),
+                (_, Some(query)) => self.search_for(&query, *origin),
+                _ if by != 0 => self.next_match(by > 0),
+                _ => {}
+            },
+            (InspectOverlay::GoTo(_), _) if closes => return,
+            (InspectOverlay::GoTo(digits), _) if code == KeyCode::Enter => return self.go_to_number(digits),
+            (InspectOverlay::GoTo(digits), _) => {
+                *digits = digits_of(&edited(digits, key.into()).unwrap_or(digits.clone()))
+            }
+            (_, Some(own @ Command::Chip(_))) | (InspectOverlay::Compare { .. }, Some(own @ Command::Step(_))) => {
+                self.show(overlay);
+                return self.execute(own);
             }
             (InspectOverlay::Passes(_), _) if closes_or_is(InspectCommand::Passes) => return,
             (InspectOverlay::Passes(panel), _) => self.key_in_passes(panel, code, motion),
@@ -61,12 +110,65 @@ impl App {
             }
             (InspectOverlay::Sass { selected }, _) if code == KeyCode::Enter => return self.leave_sass(*selected),
             (InspectOverlay::Sass { selected }, _) => *selected = self.sass_row(*selected, by),
+            (InspectOverlay::List { list, origin, .. }, _) if closes_or_is(InspectCommand::List(*list)) => {
+                (self.inspect.line, self.inspect.place) = (*origin, None);
+                return self.request_values();
+            }
+            (InspectOverlay::List { list, selected, .. }, _) => {
+                *selected = moved(*selected, by, self.list_length(*list));
+                if code == KeyCode::Enter {
+                    return self.choose(*list, *selected);
+                }
+                self.preview(*list, *selected);
+            }
+            (InspectOverlay::Compare { .. }, _) if closes_or_is(InspectCommand::Compare) => return,
+            (InspectOverlay::Compare { row }, _) => {
+                // Plain keys mean here what they mean in the PTX pane.
+                let command = self.keymap.command(key.into(), Pane::Ptx);
+                if !self.key_in_comparison(row, command) {
+                    return;
+                }
+            }
         }
-        self.overlay = Some(Overlay::Inspect(overlay));
+        self.show(overlay);
     }
 
-    pub(in crate::tui_explorer) fn paste_in_inspect_overlay(&mut self, _text: &str) {
-        self.say(Tone::Warning, "nothing here takes text");
+    /// Returns whether the comparison stays open.
+    fn key_in_comparison(&mut self, row: &mut Option<usize>, command: Option<Command>) -> bool {
+        let Some(Command::Inspect(command)) = command else { return true };
+        match (command, self.inspect.diff().zip(self.compared_row(*row))) {
+            (InspectCommand::Compare, _) => return false,
+            (InspectCommand::List(List::Baselines), _) => {
+                self.open_list(List::Baselines);
+                return false;
+            }
+            (InspectCommand::Pin, _) => self.toggle_pin(),
+            (InspectCommand::Move(motion), _) if motion.columns() != 0 => self.scroll_sideways(motion.columns()),
+            (InspectCommand::Move(motion), Some((diff, at))) => *row = Some(moved(at, motion.rows(), diff.rows.len())),
+            (InspectCommand::Change(forwards), Some((diff, at))) => {
+                *row = Some(neighbour(&diff.hunks, at as u32, forwards).map_or(at, |row| row as usize));
+            }
+            (InspectCommand::Open, Some((diff, at))) => {
+                self.jump_to(diff.line_of(at));
+                self.focus = Pane::Ptx;
+                return false;
+            }
+            _ => {}
+        }
+        true
+    }
+
+    pub(in crate::tui_explorer) fn paste_in_inspect_overlay(&mut self, text: &str) {
+        let text = text.trim().lines().next().unwrap_or_default();
+        match self.inspect_overlay() {
+            Some(&InspectOverlay::Search { origin }) => {
+                self.search_for(&format!("{}{text}", self.inspect.search.query), origin);
+            }
+            Some(InspectOverlay::GoTo(digits)) => {
+                self.show(InspectOverlay::GoTo(digits_of(&format!("{digits}{text}"))))
+            }
+            _ => self.say(Tone::Warning, "nothing here takes text"),
+        }
     }
 
     /// The hint line: keys, and what they do.
@@ -74,10 +176,23 @@ impl App {
         &self,
         overlay: &InspectOverlay,
     ) -> Vec<(String, &'static str)> {
-        let mut hints = vec![("↑↓".to_owned(), "scroll"), ("Esc".to_owned(), "close")];
-        if !matches!(overlay, InspectOverlay::Text { .. }) {
-            hints.push((self.keymap.key_of("next_chip"), "chip"));
+        let key = |action| self.keymap.key_of(action);
+        let fixed = |hints: &[(&str, &'static str)]| hints.iter().map(|&(key, what)| (key.to_owned(), what)).collect();
+        match overlay {
+            InspectOverlay::Text { .. } => fixed(&[("↑↓", "scroll"), ("Esc", "close")]),
+            InspectOverlay::Search { .. } => fixed(&[("Enter", "stay here"), ("↑↓", "other matches"), ("Esc", "back")]),
+            InspectOverlay::GoTo(_) => fixed(&[("Enter", "go"), ("Esc", "back")]),
+            InspectOverlay::List { .. } => fixed(&[("↑↓", "move"), ("Enter", "choose"), ("Esc", "back")]),
+            InspectOverlay::Compare { .. } => fixed(&[
+                ("Esc", "close"),
+                (&format!("{} {}", key("next_change"), key("previous_change")), "change"),
+                ("Enter", "go there"),
+                (&key("baseline"), "with what"),
+                (&key("next_chip"), "chip"),
+                (&key("pin"), "pin"),
+                ("↑↓←→", "scroll"),
+            ]),
+            _ => fixed(&[("↑↓", "scroll"), ("Esc", "close"), (&key("next_chip"), "chip")]),
         }
-        hints
     }
 }

@@ -1,10 +1,11 @@
 //! Asking the worker for a kernel, and taking what it sends.
 
-use super::{InspectOverlay, Output};
+use std::sync::Arc;
+
+use super::{Code, InspectOverlay, Output};
 use crate::error::Diagnostic;
 use crate::spec::Problem;
 use crate::tui_explorer::App;
-use crate::tui_explorer::highlight::Listing;
 use crate::tui_explorer::worker::{Job, Progress};
 
 impl App {
@@ -13,48 +14,77 @@ impl App {
         self.revision += 1;
         let input = self.input();
         self.named_file = input.named_file().or(self.named_file.take());
-        self.jobs = vec![Job::Build {
-            revision: self.revision,
-            input,
-            options: self.options.clone(),
-            uses_ptxas: self.uses_ptxas,
-        }];
+        self.inspect.is_building = true;
+        self.jobs.retain(|job| matches!(job, Job::Dispose(_)));
+        self.request_target();
+        let (revision, options) = (self.revision, self.options.clone());
+        self.jobs.push(Job::Build { revision, input, options, uses_ptxas: self.uses_ptxas });
         if self.inspect_overlay() == Some(&InspectOverlay::Sweep) {
             self.restart_sweep();
         }
     }
 
+    /// Freeing a large kernel takes longer than a frame, so the worker does it.
+    pub(super) fn dispose_of(&mut self, garbage: impl Send + 'static) {
+        self.jobs.insert(0, Job::Dispose(Box::new(garbage)));
+    }
+
     pub(in crate::tui_explorer) fn take(&mut self, progress: Progress) {
         match (progress, &mut self.inspect.output) {
-            (Progress::Loaded(program), _) => {
-                let before = self.inspect.output.take();
-                // The latest wish counts: editing `sm` in the spec ends what F2 or --sm chose.
-                let sm_was_edited = before.as_ref().is_some_and(|before| before.program.spec_sm != program.spec_sm);
-                let (listing, report) = (Listing::new(&program.ptx), before.and_then(|before| before.report));
-                self.inspect.line = self.inspect.line.map(|line| line.min(listing.len()).max(1));
-                let follows_spec = sm_was_edited && program.spec_sm.is_some() && self.options.sm.take().is_some();
-                self.inspect.output = Some(Output { program, listing, report, values: None, diff: None, sass: None });
-                self.problems.clear();
-                if follows_spec {
-                    self.rebuild();
-                } else if matches!(self.inspect_overlay(), Some(InspectOverlay::Sass { .. })) {
-                    self.open_sass();
-                }
-            }
-            (Progress::Refused(problems), _) => self.problems = problems,
+            (Progress::Loaded(code), _) => self.take_code(code),
+            (Progress::Refused(problems), _) => self.end_build(problems),
             (Progress::Failed(message), _) => {
                 let problem = Diagnostic::error(format!("this is a fault in oxiptx, not in your file: {message}"));
-                self.problems = Problem::all(&self.document.path, "", vec![problem]);
+                (self.problems, self.inspect.is_building) =
+                    (Problem::all(&self.document.path, "", vec![problem]), false);
             }
-            (Progress::Reported(report), Some(output)) => {
-                output.report = Some(report);
+            (Progress::Reported(digest), Some(output)) => {
+                output.has_own_digest = true;
+                let before = output.digest.replace(digest);
+                self.dispose_of(before);
+                self.leave_missing_pane();
+                self.complete_pinned();
                 self.request_values();
+                self.request_matches();
             }
             (Progress::Values(values), Some(output)) => output.values = Some(values),
             (Progress::Diff(lines), Some(output)) => output.diff = Some(lines),
             (Progress::Sass(sass), Some(output)) => output.sass = Some(sass),
             (Progress::Swept(number, row), _) => self.inspect.sweep.add(number, *row),
+            (Progress::Target(chip, progress), _) => self.take_target(chip, *progress),
+            (Progress::Compared(sides, diff), _) => self.take_diff(sides, *diff),
+            (Progress::Found(number, lines), _) => self.take_matches(number, lines),
             (_, None) => {}
         }
+    }
+
+    fn take_code(&mut self, code: Arc<Code>) {
+        // The latest wish counts: editing `sm` in the spec ends what F2 or --sm chose.
+        let sm_was_edited = self.program().is_some_and(|before| before.spec_sm != code.program.spec_sm);
+        let follows_spec = sm_was_edited && code.program.spec_sm.is_some() && self.options.sm.take().is_some();
+        self.remember_kernel(&code);
+        let inspect = &mut self.inspect;
+        if inspect.code().is_none_or(|before| before.fingerprint != code.fingerprint) {
+            (inspect.variable, inspect.history) = (None, Vec::new());
+            inspect.line = inspect.line.map(|line| line.min(code.last_line()));
+        }
+        inspect.search.forget_matches();
+        let digest = inspect.digest().cloned();
+        let output = Output { code, digest, has_own_digest: false, values: None, diff: None, sass: None };
+        let before = inspect.output.replace(output);
+        self.dispose_of(before);
+        self.end_build(Vec::new());
+        if follows_spec {
+            self.rebuild();
+        } else if matches!(self.inspect_overlay(), Some(InspectOverlay::Sass { .. })) {
+            self.open_sass();
+        }
+    }
+
+    /// What was asked for before the edit has been dropped, so it is asked for again even if the old kernel stays.
+    fn end_build(&mut self, problems: Vec<Problem>) {
+        (self.problems, self.inspect.is_building) = (problems, false);
+        self.request_diff();
+        self.request_matches();
     }
 }

@@ -6,16 +6,17 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::style::{Color, Stylize};
 use ratatui::text::{Line, Span};
 
-use super::{border, put, waiting, window, wrapped};
+use super::{border, put, put_linked, waiting, window, wrapped};
 use crate::analysis::bank_conflict::{BankConflict, Basis};
 use crate::layout::banks::{phases, wavefronts};
-use crate::report::Report;
-use crate::report::words::{bank_advice, bank_headline};
 use crate::text::counted;
 use crate::tui_explorer::App;
 use crate::tui_explorer::app::Pane;
+use crate::tui_explorer::inspect::Digest;
 
 const BANKS: usize = 32;
+/// With no more rows than this, they get only one, so that the accesses are still seen.
+const ROOM_FOR_ASSUMPTIONS: u16 = 6;
 
 fn colour(app: &App, ways: Option<u32>) -> Color {
     match ways {
@@ -35,41 +36,44 @@ pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
         _ => "",
     };
     let mut inner = border(frame, app, Pane::Banks, area, "Bank conflicts", note);
-    let Some(report) = app.report() else { return waiting(frame, app, inner) };
-    let (banks, width) = (&report.banks, inner.width);
-    put(frame, &mut inner, [Line::from(bank_headline(banks).bold().fg(colour(app, banks.worst_ways())))]);
-    let advice = advice(app, report, width, inner.height / 2);
+    let Some(digest) = app.inspect.digest() else { return waiting(frame, app, inner) };
+    let (banks, summary, width) = (&digest.report.banks, &digest.banks, inner.width);
+    put(frame, &mut inner, [Line::from(summary.headline.clone().bold().fg(colour(app, summary.worst_ways)))]);
+    let advice = advice(app, digest, width, inner.height / 2);
     put(frame, &mut inner, advice);
-    put(frame, &mut inner, banks.assumptions.iter().flat_map(|text| wrapped(text, width, app.theme.dim)).take(3));
+    let assumptions: Vec<Line> = match inner.height > ROOM_FOR_ASSUMPTIONS {
+        true => banks.assumptions.iter().flat_map(|text| wrapped(text, width, app.theme.dim)).take(3).collect(),
+        false => banks.assumptions.iter().take(1).map(|text| app.faint(text).into()).collect(),
+    };
+    put(frame, &mut inner, assumptions);
     let Some((chosen, access)) = selected else { return };
 
-    let for_list = (banks.accesses.len() as u16).clamp(1, (inner.height / 3).max(2));
+    let for_list = banks.accesses.len().clamp(1, (inner.height / 3).max(2).into()) as u16;
     let picture = picture(app, access, width, inner.height.saturating_sub(for_list));
     let [mut list, mut below] = Layout::vertical([Fill(1), Length(picture.len() as u16)]).areas(inner);
     let rows = window(banks.accesses.len(), chosen, list.height).map(|index| {
         let access = &banks.accesses[index];
         let verdict = format!(" {:>7} ", access.verdict()).fg(colour(app, access.ways));
-        app.row(
-            index == chosen,
-            [app.faint(format!("{:>4}", access.line)), verdict, access.opcode.replace(".sync.aligned", "").into()],
-        )
+        let opcode = access.opcode.replace(".sync.aligned", "");
+        (access.line, app.row(index == chosen, [app.faint(format!("{:>4}", access.line)), verdict, opcode.into()]))
     });
-    put(frame, &mut list, rows);
+    put_linked(frame, app, &mut list, rows);
     put(frame, &mut below, picture);
 }
 
 /// The advice in full if it fits in `room` rows, and otherwise a pointer to it.
-fn advice(app: &App, report: &Report, width: u16, room: u16) -> Vec<Line<'static>> {
-    let key = if report.bank_fix.is_some() { "; Ctrl+G applies it" } else { "" };
+fn advice(app: &App, digest: &Digest, width: u16, room: u16) -> Vec<Line<'static>> {
+    let (report, [apply, zoom]) = (&digest.report, ["fix_banks", "zoom"].map(|action| app.keymap.key_of(action)));
+    let key = if report.bank_fix.is_some() { format!("; {apply} applies it") } else { String::new() };
     let mut lines = Vec::new();
-    for text in bank_advice(report) {
+    for text in &digest.banks.advice {
         let rows = wrapped(&format!("{text}{key}"), width, app.theme.accent);
         if lines.len() + rows.len() > room.into() {
             let layout = report.banks.advice.iter().find_map(|advice| advice.layouts.first());
             let short = match (&report.bank_fix, layout.filter(|_| lines.is_empty())) {
-                (Some(fix), _) => format!("Ctrl+G: {}", fix.value),
-                (None, Some(layout)) => format!("{layout} (F3: more)"),
-                (None, None) => "F3 zooms for advice".to_owned(),
+                (Some(fix), _) => format!("{apply}: {}", fix.value),
+                (None, Some(layout)) => format!("{layout} ({zoom}: more)"),
+                (None, None) => format!("{zoom} zooms for advice"),
             };
             lines.extend(wrapped(&short, width, app.theme.accent));
             break;

@@ -1,8 +1,12 @@
-//! Draws the app. Nothing here changes it.
+//! Draws the app. Nothing here changes it, but for noting where things were drawn.
 
 mod banks;
 pub(super) mod bars;
+mod compare;
 mod inspect;
+mod layout;
+mod listing;
+mod lists;
 pub(super) mod overlays;
 mod ptx;
 mod registers;
@@ -11,23 +15,27 @@ mod sass;
 mod schedule;
 pub(super) mod screen;
 mod shapes;
+mod source;
 pub(super) mod spec;
 mod tuning;
 
+pub(super) use layout::arrange;
 use ratatui::Frame;
-use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Layout, Rect};
+use ratatui::layout::Rect;
 use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Paragraph, Wrap};
 
 use super::App;
 use super::app::{Pane, Tone};
+use super::inspect::Spot;
 
 fn draw_panes(frame: &mut Frame, app: &App, body: Rect) {
+    app.inspect.spots.borrow_mut().clear();
     for (pane, area) in arrange(app, body) {
         let draw = match pane {
             Pane::Spec => spec::draw,
+            Pane::Source => source::draw,
             Pane::Ptx => ptx::draw,
             Pane::Registers => registers::draw,
             Pane::Banks => banks::draw,
@@ -36,34 +44,6 @@ fn draw_panes(frame: &mut Frame, app: &App, body: Rect) {
         };
         draw(frame, app, area);
     }
-}
-
-/// Where each visible pane stands, with its border.
-pub(super) fn arrange(app: &App, body: Rect) -> Vec<(Pane, Rect)> {
-    if app.zoomed || body.width < 60 || body.height < 14 {
-        return vec![(app.focus, body)];
-    }
-    if body.width >= 150 && body.height >= 30 {
-        let reports = if body.width >= 190 { 70 } else { 48 };
-        let [left, ptx, right] = Layout::horizontal([Length(44), Fill(1), Length(reports)]).areas(body);
-        let [spec, run] = Layout::vertical([Fill(3), Fill(2)]).areas(left);
-        let [registers, banks, schedule] = Layout::vertical([Fill(3), Fill(4), Fill(4)]).areas(right);
-        return Pane::ALL.into_iter().zip([spec, ptx, registers, banks, schedule, run]).collect();
-    }
-    let [upper, lower] = Layout::vertical([Fill(3), Fill(2)]).areas(body);
-    let [spec, ptx] = Layout::horizontal([Length((body.width * 9 / 20).min(46)), Fill(1)]).areas(upper);
-    // Where there is no room for all, the run takes the schedule's place while it has the focus.
-    let reports: &[Pane] = match (body.width >= 120, app.focus) {
-        (true, _) => &Pane::ALL[2..],
-        (false, Pane::Run) => &[Pane::Registers, Pane::Banks, Pane::Run],
-        (false, _) => &Pane::ALL[2..5],
-    };
-    let places =
-        Layout::horizontal(reports.iter().map(|&pane| Fill(if pane == app.focus { 5 } else { 3 }))).split(lower);
-    [(Pane::Spec, spec), (Pane::Ptx, ptx)]
-        .into_iter()
-        .chain(reports.iter().copied().zip(places.iter().copied()))
-        .collect()
 }
 
 impl App {
@@ -78,6 +58,14 @@ impl App {
 
     fn faint(&self, text: impl Into<String>) -> Span<'static> {
         text.into().fg(self.theme.dim)
+    }
+
+    fn spot(&self, area: Rect, spot: Spot) {
+        self.inspect.spots.borrow_mut().push((area, spot));
+    }
+
+    fn mark_chosen(&self, frame: &mut Frame, row: Rect) {
+        frame.buffer_mut().set_style(row, Style::new().bg(self.theme.selection));
     }
 
     /// A row of a list. The chosen one has a mark as well as a colour.
@@ -100,7 +88,7 @@ fn border(frame: &mut Frame, app: &App, pane: Pane, area: Rect, title: &str, not
     let mut block = Block::bordered()
         .border_type(if has_focus { BorderType::Thick } else { BorderType::Rounded })
         .border_style(Style::new().fg(colour));
-    if !note.is_empty() && note.len() + 4 <= area.width.into() {
+    if !note.is_empty() && note.chars().count() + 4 <= area.width.into() {
         block = block.title_bottom(Line::from(app.faint(format!(" {note} "))).right_aligned());
     }
     let inner = block.inner(area);
@@ -118,6 +106,21 @@ fn put(frame: &mut Frame, area: &mut Rect, lines: impl IntoIterator<Item = Line<
         }
         (area.y, area.height) = (area.y + 1, area.height - 1);
     }
+}
+
+/// As `put`, for rows that lead to a line of PTX when they are clicked.
+fn put_linked(frame: &mut Frame, app: &App, area: &mut Rect, rows: impl IntoIterator<Item = (u32, Line<'static>)>) {
+    for (line, row) in rows.into_iter().take(area.height.into()) {
+        app.spot(Rect { height: 1, ..*area }, Spot::Line(line));
+        put(frame, area, [row]);
+    }
+}
+
+/// As many of the last parts as fit in the border of a pane so wide.
+fn notes(parts: impl IntoIterator<Item = Option<String>>, width: u16) -> String {
+    let parts: Vec<String> = parts.into_iter().flatten().collect();
+    let mut notes = (0..parts.len()).map(|first| parts[first..].join(" · "));
+    notes.find(|note| note.chars().count() + 4 <= width.into()).unwrap_or_default()
 }
 
 /// Breaks text at spaces, and within words that are longer than a line.

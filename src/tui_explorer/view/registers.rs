@@ -7,14 +7,13 @@ use ratatui::style::{Style, Stylize};
 use ratatui::text::Line;
 use ratatui::widgets::{Sparkline, SparklineBar};
 
-use super::{border, placeholder, put, waiting, wrapped};
+use super::{border, placeholder, put, put_linked, waiting, wrapped};
 use crate::analysis::occupancy::limiter_names;
-use crate::analysis::register_pressure::RegisterPressureReport;
 use crate::report::Report;
 use crate::report::words::{group_names, occupancy_basis, register_headline, spill_warning};
 use crate::tui_explorer::App;
 use crate::tui_explorer::app::Pane;
-use crate::tui_explorer::navigation::nearest;
+use crate::tui_explorer::inspect::{Digest, Spot, nearest};
 
 /// Rows that the chart keeps, with its legend, however much there is to say.
 const CHART_ROWS: u16 = 3;
@@ -22,8 +21,8 @@ const WIDE: u16 = 60;
 
 pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
     let mut inner = border(frame, app, Pane::Registers, area, "Registers", "chart: live in PTX");
-    let Some(report) = app.report() else { return waiting(frame, app, inner) };
-    let pressure = &report.registers.pressure;
+    let Some(digest) = app.inspect.digest() else { return waiting(frame, app, inner) };
+    let (report, pressure) = (&digest.report, &digest.report.registers.pressure);
     let Some(here) = app.register_line().and_then(|line| nearest(&pressure.lines, line, |entry| entry.line)) else {
         return placeholder(frame, app, inner, "no instructions");
     };
@@ -39,8 +38,9 @@ pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
     .areas(inner);
     let entry = pressure.lines[here];
     let what = if entry.line == pressure.peak_line { "peak" } else { "live" };
-    let phase = pressure.phases.iter().rfind(|phase| phase.line <= entry.line).map_or("", |phase| &phase.title);
-    let marker = draw_chart(frame, app, chart, pressure, here);
+    let begun = &pressure.phases[..pressure.phases.partition_point(|phase| phase.line <= entry.line)];
+    let phase = begun.last().map_or("", |phase| &phase.title);
+    let marker = draw_chart(frame, app, chart, digest, here);
     let lines = [
         Line::from(format!("{:>marker$}", "▲").fg(app.theme.warning)),
         Line::from(format!("{what} {} at line {}", entry.live, entry.line)),
@@ -53,9 +53,9 @@ pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
     let rows = pressure.groups_at_peak.iter().map(|group| {
         let opcode = group.opcode.replace(".sync.aligned", "").fg(app.theme.instruction);
         let names = (width >= WIDE).then(|| app.faint(format!(" {}", group_names(group))));
-        Line::from_iter([format!("{:>4} ", group.registers).into(), opcode].into_iter().chain(names))
+        (group.line, Line::from_iter([format!("{:>4} ", group.registers).into(), opcode].into_iter().chain(names)))
     });
-    put(frame, &mut groups, rows);
+    put_linked(frame, app, &mut groups, rows);
 }
 
 /// The headline, then as many whole remarks as fit in `room` rows, the most pressing first.
@@ -97,7 +97,8 @@ fn summary(app: &App, report: &Report, width: u16, room: u16) -> Vec<Line<'stati
 }
 
 /// Returns the column, counted from 1, that holds instruction number `here`.
-fn draw_chart(frame: &mut Frame, app: &App, area: Rect, pressure: &RegisterPressureReport, here: usize) -> usize {
+fn draw_chart(frame: &mut Frame, app: &App, area: Rect, digest: &Digest, here: usize) -> usize {
+    let pressure = &digest.report.registers.pressure;
     let top = pressure.peak.to_string();
     let [mut axis, bars] = Layout::horizontal([Length(top.len() as u16 + 1), Fill(1)]).areas(area);
     let label = |row: u16| match row {
@@ -106,15 +107,19 @@ fn draw_chart(frame: &mut Frame, app: &App, area: Rect, pressure: &RegisterPress
         _ => String::new(),
     };
     put(frame, &mut axis, (0..area.height).map(|row| Line::from(app.faint(format!("{:>1$}│", label(row), top.len())))));
-    let (count, width) = (pressure.lines.len(), usize::from(bars.width));
+    let (count, width) = (digest.chart.len(), usize::from(bars.width));
+    let here = ((here + 1) * count - 1) / pressure.lines.len();
     // A column shows the most of the instructions that share it, so that no peak is lost.
     let share = |column: usize| column * count / width..((column + 1) * count / width).max(column * count / width + 1);
     let marked = (0..width).find(|&column| share(column).contains(&here)).unwrap_or(0);
     let bar = |column: usize| {
-        let live = pressure.lines[share(column)].iter().map(|entry| entry.live).max().unwrap_or(0);
+        let live = digest.chart[share(column)].iter().copied().max().unwrap_or(0);
         let colour = if column == marked { app.theme.warning } else { app.theme.accent };
         SparklineBar::from(u64::from(live)).style(Style::new().fg(colour))
     };
     frame.render_widget(Sparkline::default().data((0..width).map(bar)).max(pressure.peak.max(1).into()), bars);
+    for (column, area) in bars.columns().enumerate() {
+        app.spot(area, Spot::Line(pressure.lines[column * pressure.lines.len() / width].line));
+    }
     top.len() + 2 + marked
 }

@@ -5,7 +5,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 use ratatui::text::Line;
 
-use super::{border, placeholder, put, waiting, wrapped};
+use super::{border, placeholder, put, put_linked, waiting, wrapped};
 use crate::report::words::roofline_shares;
 use crate::report::{LineValues, Report, RunReport};
 use crate::sim::Outcome;
@@ -36,12 +36,12 @@ pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
     let Some(run) = &report.run else {
         let text = match &report.not_run {
             Some(reason) => reason,
-            None if output.program.has_launch() => "running...",
+            None if output.code.program.has_launch() => "running...",
             None => "There is nothing to run: the spec has no [launch].",
         };
         let width = inner.width;
         put(frame, &mut inner, wrapped(text, width, app.theme.dim));
-        let is_final = report.not_run.is_some() || !output.program.has_launch();
+        let is_final = report.not_run.is_some() || !output.code.program.has_launch();
         return put(frame, &mut inner, if is_final { bounds(app, report, width) } else { Vec::new() });
     };
     let values = output
@@ -59,7 +59,7 @@ pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
         Some(values) => draw_values(frame, app, inner, values),
         None => {
             put(frame, &mut inner, bounds(app, report, width));
-            put(frame, &mut inner, coalescing(app, run));
+            coalescing(frame, app, &mut inner);
             put(frame, &mut inner, wrapped("Choose a line of PTX to see each lane's values.", width, app.theme.dim));
         }
     }
@@ -84,13 +84,14 @@ fn bounds(app: &App, report: &Report, width: u16) -> Vec<Line<'static>> {
 }
 
 /// The accesses that waste the most come first.
-fn coalescing(app: &App, run: &RunReport) -> Vec<Line<'static>> {
-    let mut lines = vec![Line::from(app.faint(run.coalescing()))];
-    lines.extend(run.wasteful_accesses().into_iter().take(6).map(|access| {
+fn coalescing(frame: &mut Frame, app: &App, area: &mut Rect) {
+    let Some(digest) = app.inspect.digest() else { return };
+    put(frame, area, [Line::from(app.faint(&digest.coalescing))]);
+    let rows = digest.wasteful.iter().map(|access| {
         let ratio = format!(" {:>4.1}x ", access.sectors as f64 / access.ideal_sectors as f64).fg(app.theme.warning);
-        Line::from_iter([app.faint(format!("{:>5}", access.line)), ratio, access.opcode.into()])
-    }));
-    lines
+        (access.line, Line::from_iter([app.faint(format!("{:>5}", access.line)), ratio, access.opcode.into()]))
+    });
+    put_linked(frame, app, area, rows);
 }
 
 /// A table with one row for each lane, folded into as many groups of columns as fit.
@@ -125,7 +126,7 @@ fn draw_values(frame: &mut Frame, app: &App, mut area: Rect, values: &LineValues
     let hidden = 32usize.saturating_sub(rows * groups);
     let lanes_of = |row: usize| (0..groups).map(move |group| group * rows + row).filter(|&lane| lane < 32);
     let row = |row: usize| match row + 1 == rows && hidden > 0 && rows > 1 {
-        true => Line::from(app.faint("     F3 zooms to show more lanes")),
+        true => Line::from(app.faint(format!("     {} zooms to show more lanes", app.keymap.key_of("zoom")))),
         false => Line::from_iter(lanes_of(row).flat_map(|lane| cells(Some(lane)))),
     };
     put(frame, &mut area, (0..rows).map(row));

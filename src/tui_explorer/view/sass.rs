@@ -39,7 +39,7 @@ pub(super) fn draw(frame: &mut Frame, app: &App, mut area: Rect, selected: Optio
     let visible = window(lines.len(), chosen, list.height);
     put(frame, &mut list, visible.map(row));
     let ptx = source.map(|number| {
-        let spans = output.listing.spans(&output.program.ptx, number, &app.theme);
+        let spans = output.code.listing.spans(&output.code.program.ptx, number, &app.theme);
         Line::from_iter([app.faint(format!("{number:>6}"))].into_iter().chain(spans))
     });
     put(frame, &mut below, [app.faint("─".repeat(area.width.into())).into()].into_iter().chain(ptx));

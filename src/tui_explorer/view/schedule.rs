@@ -5,14 +5,14 @@ use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 
-use super::{border, placeholder, put, waiting, window, wrapped};
+use super::{border, placeholder, put, put_linked, waiting, window, wrapped};
 use crate::analysis::schedule::{BlockSchedule, Load, LoopSchedule, ScheduledInstruction};
 use crate::report::words::{
     block_title, carried_words, cycle_words, lines_of, loop_title, pressure_words, stall_cause,
 };
 use crate::tui_explorer::App;
 use crate::tui_explorer::app::Pane;
-use crate::tui_explorer::navigation::nearest;
+use crate::tui_explorer::inspect::nearest;
 
 /// The columns of a row before the timeline.
 const TEXT_WIDTH: u16 = 32 + NAME_WIDTH as u16;
@@ -43,9 +43,9 @@ pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
     let rows = window(block.instructions.len(), chosen.unwrap_or(0), inner.height).map(|index| {
         let instruction = &block.instructions[index];
         let is_carried = around.is_some_and(|around| around.carried_path.contains(&instruction.line));
-        app.row(Some(index) == chosen, row(app, block, instruction, is_carried, width))
+        (instruction.line, app.row(Some(index) == chosen, row(app, block, instruction, is_carried, width)))
     });
-    put(frame, &mut inner, rows);
+    put_linked(frame, app, &mut inner, rows);
 }
 
 /// As many whole remarks as fit in `room` rows. Those on the loop come first, since its limit is what counts.

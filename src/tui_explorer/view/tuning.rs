@@ -39,8 +39,8 @@ pub(super) fn passes(frame: &mut Frame, app: &App, mut area: Rect, panel: PassPa
     let Some(output) = app.inspect.output.as_ref().filter(|_| app.problems.is_empty()) else {
         return waiting(frame, app, area);
     };
-    let Some(rewritten) = &output.program.rewritten else {
-        let why = match output.program.has_errors() {
+    let Some(rewritten) = &output.code.program.rewritten else {
+        let why = match output.code.program.has_errors() {
             true => "The PTX has errors, so no pass runs on it.",
             false => "No pass is on. Switch one on to see what it changes; the panes then show the result.",
         };

@@ -1,0 +1,97 @@
+//! A kernel's text with the indexes that the panes need. The worker makes them, so that no key or frame has to search.
+
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
+use super::outline::Outline;
+use super::references::References;
+use crate::ir::{Item, Operation, PtxFunction, Statement};
+use crate::spec::{Problem, Program};
+use crate::tui_explorer::highlight::Listing;
+
+pub(in crate::tui_explorer) struct Code {
+    pub(in crate::tui_explorer) program: Program,
+    pub(in crate::tui_explorer) listing: Listing,
+    pub(in crate::tui_explorer) outline: Outline,
+    pub(in crate::tui_explorer) references: References,
+    /// The name and the line of each kernel.
+    pub(in crate::tui_explorer) kernels: Vec<(String, u32)>,
+    /// Which of them the reports are of.
+    pub(in crate::tui_explorer) kernel: Option<usize>,
+    /// Where the cursor is until it is moved: at the first error, or else at the kernel's name.
+    pub(in crate::tui_explorer) start: u32,
+    /// The same for the same text, chip and kernel.
+    pub(in crate::tui_explorer) fingerprint: u64,
+    /// The line of each function that has a body, and its place among the module's items.
+    functions: Vec<(u32, usize)>,
+}
+
+impl Code {
+    pub(in crate::tui_explorer) fn new(program: Program) -> Self {
+        let listing = Listing::new(&program.ptx);
+        let functions = program.module.items.iter().enumerate().filter_map(|(place, item)| match item {
+            Item::Function(function) if function.is_defined => Some((function.span.line, place)),
+            _ => None,
+        });
+        let error = program.problems.iter().find(|problem| problem.diagnostic.is_error());
+        let start = error.map(|problem| problem.diagnostic.span).or(program.function().map(|function| function.span));
+        let references = References::new(&program.module);
+        let reported = program.function().map(|function| &function.name);
+        let kernel = program.module.kernels().position(|kernel| Some(&kernel.name) == reported);
+        Self {
+            kernel,
+            outline: Outline::new(&program, &listing, &references),
+            kernels: program.module.kernels().map(|kernel| (kernel.name.clone(), kernel.span.line)).collect(),
+            start: start.map_or(1, |span| span.line).clamp(1, listing.len().max(1)),
+            fingerprint: FxBuildHasher.hash_one((&program.ptx, program.chip.to_string(), &program.entry)),
+            functions: functions.collect(),
+            references,
+            listing,
+            program,
+        }
+    }
+
+    pub(in crate::tui_explorer) fn last_line(&self) -> u32 {
+        self.listing.len().max(1)
+    }
+
+    pub(in crate::tui_explorer) fn text(&self, line: u32) -> &str {
+        self.listing.line(&self.program.ptx, line)
+    }
+
+    /// The last function that starts on or before `line`, with its place among the module's items.
+    pub(super) fn function_at(&self, line: u32) -> Option<(usize, &PtxFunction)> {
+        let (_, place) = self.functions[self.functions.partition_point(|&(start, _)| start <= line).checked_sub(1)?];
+        match &self.program.module.items[place] {
+            Item::Function(function) => Some((place, function)),
+            _ => None,
+        }
+    }
+
+    pub(super) fn statements(&self, line: u32) -> impl Iterator<Item = &Statement> {
+        let body = self.function_at(line).map_or(&[][..], |(_, function)| &function.body);
+        let start = body.partition_point(|statement| statement.span.line < line);
+        body[start..].iter().take_while(move |statement| statement.span.line == line)
+    }
+
+    pub(in crate::tui_explorer) fn operation(&self, line: u32) -> Option<&Operation> {
+        self.statements(line).find_map(Statement::operation)
+    }
+
+    /// An error if the line has one, or else a warning. Their number is limited.
+    pub(in crate::tui_explorer) fn problem(&self, line: u32) -> Option<&Problem> {
+        let here = self.program.problems.iter().filter(|problem| problem.diagnostic.span.line == line);
+        here.min_by_key(|problem| !problem.diagnostic.is_error())
+    }
+}
+
+#[cfg(test)]
+impl Code {
+    /// A kernel whose body starts on line 5.
+    pub(super) fn of_body(body: &str) -> Self {
+        let declarations = ".reg .b32 %r<99>; .reg .pred %p<9>;";
+        let text = format!(".version 7.0\n.target sm_80\n.entry k() {{\n{declarations}\n{body}\n}}\n");
+        Self::new(crate::spec::Input::from_text("k.ptx", &text).load(&Default::default()).unwrap())
+    }
+}

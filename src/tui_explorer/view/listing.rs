@@ -1,0 +1,96 @@
+//! What the listings of PTX and source share: marking parts of a line, and scrolling.
+
+use std::ops::Range;
+
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::style::{Style, Stylize};
+use ratatui::text::{Line, Span};
+use ratatui::widgets::Paragraph;
+
+use crate::tui_explorer::App;
+use crate::tui_explorer::inspect::{Change, occurrences};
+
+/// The rows that stay in sight above and below the cursor.
+const MARGIN: i64 = 3;
+
+/// One line in colours.
+pub(super) struct Text {
+    pub(super) spans: Vec<Span<'static>>,
+    pub(super) plain: String,
+}
+
+impl Text {
+    pub(super) fn new(spans: Vec<Span<'static>>) -> Self {
+        Self { plain: spans.iter().map(|span| &*span.content).collect(), spans }
+    }
+
+    /// Splits the spans so that one starts at this byte, and returns its place.
+    fn split(&mut self, mut byte: usize) -> usize {
+        for (index, span) in self.spans.iter_mut().enumerate() {
+            if byte == 0 {
+                return index;
+            } else if byte < span.content.len() {
+                let rest = Span::styled(span.content.to_mut().split_off(byte), span.style);
+                self.spans.insert(index + 1, rest);
+                return index + 1;
+            }
+            byte -= span.content.len();
+        }
+        self.spans.len()
+    }
+
+    pub(super) fn restyle(&mut self, bytes: Range<usize>, style: Style) {
+        let range = self.split(bytes.start)..self.split(bytes.end);
+        self.spans[range].iter_mut().for_each(|span| span.style = span.style.patch(style));
+    }
+
+    pub(super) fn mark_matches(&mut self, app: &App) {
+        for bytes in occurrences(&self.plain, &app.inspect.search.query) {
+            self.restyle(bytes, Style::new().fg(app.theme.warning).reversed());
+        }
+    }
+
+    /// Leaves one space of each four, and returns how many went.
+    pub(super) fn shrink_indent(&mut self) -> usize {
+        let indent = self.plain.len() - self.plain.trim_start_matches(' ').len();
+        let cut = indent - indent.div_ceil(4);
+        let first = self.split(cut);
+        self.spans.drain(..first);
+        self.plain.drain(..cut);
+        cut
+    }
+
+    pub(super) fn draw(self, frame: &mut Frame, row: Rect, sideways: u16) {
+        if row.is_empty() {
+            return;
+        }
+        let line = Line::from(self.spans);
+        let is_cut = line.width() > usize::from(sideways) + usize::from(row.width);
+        frame.render_widget(Paragraph::new(line).scroll((0, sideways)), row);
+        if is_cut {
+            frame.buffer_mut()[(row.right() - 1, row.y)].set_symbol("…");
+        }
+    }
+}
+
+pub(super) fn change_mark(app: &App, change: Option<Change>) -> Span<'static> {
+    match change {
+        None | Some(Change::Same) => " ".into(),
+        Some(Change::Added) => "+".fg(app.theme.good).bold(),
+        Some(Change::Changed) => "~".fg(app.theme.warning).bold(),
+        Some(Change::Removed) => "-".fg(app.theme.error).bold(),
+    }
+}
+
+/// The first line to show. The text stays where it was for as long as it can, and after a jump the cursor is in the
+/// middle. `moved` gives the line so many rows from another.
+pub(super) fn scroll(was: Option<u32>, cursor: u32, last: u32, height: u16, moved: impl Fn(u32, i64) -> u32) -> u32 {
+    let rows = i64::from(height.max(1));
+    let margin = MARGIN.min((rows - 1) / 2);
+    let top = match was.filter(|top| (moved(cursor, 1 - rows - margin)..=moved(cursor, margin)).contains(top)) {
+        Some(top) => top.clamp(moved(cursor, margin + 1 - rows), moved(cursor, -margin)),
+        None => moved(cursor, -rows / 2),
+    };
+    top.min(moved(last, 1 - rows))
+}

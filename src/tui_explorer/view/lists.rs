@@ -1,0 +1,75 @@
+//! The lists and the prompts. They lie at the foot of the screen, so that the panes above can be seen to follow them.
+
+use ratatui::Frame;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+use ratatui::style::Stylize;
+use ratatui::text::{Line, Span};
+
+use super::overlays::popup;
+use super::{placeholder, put, window};
+use crate::tui_explorer::App;
+use crate::tui_explorer::inspect::{Choice, Digest, Finding, List};
+
+fn foot(body: Rect, height: u16) -> Rect {
+    Layout::vertical([Fill(1), Length(height)]).areas::<2>(body)[1]
+}
+
+pub(super) fn prompt(frame: &mut Frame, app: &App, body: Rect, title: &str, text: &str, note: &str) {
+    let note = if note.is_empty() { String::new() } else { format!(" {note} ") };
+    let mut inner = popup(frame, app, foot(body, 3), title, &note);
+    // The end is where the typing goes on.
+    let hidden = (text.chars().count() + 1).saturating_sub(inner.width.into());
+    put(frame, &mut inner, [Line::from_iter([String::from_iter(text.chars().skip(hidden)).into(), " ".reversed()])]);
+}
+
+pub(super) fn list(frame: &mut Frame, app: &App, body: Rect, list: List, selected: usize) {
+    let length = app.list_length(list);
+    let (title, most) = match list {
+        List::Findings => ("Findings, the gravest first", body.height * 2 / 5),
+        List::Kernels => ("Kernels", body.height * 2 / 5),
+        List::Baselines => ("Compare with", body.height),
+    };
+    let (height, selected) = ((length.max(1) + 2).min(most.max(3).into()), selected.min(length.saturating_sub(1)));
+    let note = if length > 0 { format!(" {} of {length} ", selected + 1) } else { String::new() };
+    let mut inner = popup(frame, app, foot(body, height as u16), title, &note);
+    if length == 0 {
+        let is_reported = app.inspect.own_digest().is_some();
+        return placeholder(
+            frame,
+            app,
+            inner,
+            if is_reported { "nothing was found" } else { "there is no report yet" },
+        );
+    }
+    let spans = |index: usize| match (list, app.inspect.own_digest(), app.inspect.code()) {
+        (List::Findings, Some(digest), _) => finding(app, digest, &digest.findings[index]),
+        (List::Kernels, _, Some(code)) => {
+            let (name, line) = &code.kernels[index];
+            let shown = if code.kernel == Some(index) { "  (in the reports)" } else { "" };
+            vec![app.faint(format!("{line:>6}  ")), name.clone().into(), app.faint(shown)]
+        }
+        (List::Baselines, ..) => vec![baseline(Choice::all()[index]).into()],
+        _ => Vec::new(),
+    };
+    let rows = window(length, selected, inner.height).map(|index| app.row(index == selected, spans(index)));
+    put(frame, &mut inner, rows);
+}
+
+fn finding(app: &App, digest: &Digest, finding: &Finding) -> Vec<Span<'static>> {
+    let line = finding.line.map(|line| line.to_string()).unwrap_or_default();
+    let place = finding.place.map(|place| format!("{}  ", digest.place_name(place))).unwrap_or_default();
+    vec![
+        format!("{:>4} ", finding.sign).bold().fg(app.colour(finding.sort.tone())),
+        app.faint(format!("{line:>5}  {place}")),
+        finding.message.clone().into(),
+    ]
+}
+
+fn baseline(choice: Choice) -> String {
+    match choice {
+        Choice::LastEdit => " the kernel before each edit".to_owned(),
+        Choice::Pinned => " the kernel as it is now (pin it)".to_owned(),
+        Choice::Target(chip) => format!(" the same spec on {chip} {}", chip.product().unwrap_or_default()),
+    }
+}
