@@ -8,6 +8,8 @@
 //! assert!(program.ptx.contains(".target sm_90"));
 //! ```
 
+#[cfg(feature = "app")]
+pub(crate) mod completion;
 mod cuda;
 mod document;
 mod input;

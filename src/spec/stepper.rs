@@ -31,12 +31,8 @@ impl Knob {
         let (setting, _, span) =
             on_line.min_by_key(|&(_, start, _)| (start > column + 1, start.abs_diff(column + 1)))?;
         if !setting.is_param && setting.key == "sm" {
-            let param = Param {
-                name: "sm",
-                help: "The chip. F2 tries the next one without changing the spec.",
-                default: Value::Integer(80),
-                domain: Domain::Listed(&CHIPS),
-            };
+            let param =
+                Param { name: "sm", help: "The chip.", default: Value::Integer(80), domain: Domain::Listed(&CHIPS) };
             return Some(Self { param, span, value: sm.map(|sm| Value::Integer(sm.number().into())) });
         }
         let param = params.into_iter().find(|param| setting.is_param && param.name == setting.key)?;

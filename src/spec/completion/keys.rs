@@ -1,0 +1,121 @@
+//! The keys that each table of a spec can have, with their help and their values.
+
+use crate::analysis::passes::Pass;
+use crate::arch::SmVersion;
+use crate::templates::catalogue::{CATALOGUE, Entry};
+use crate::templates::params::Param;
+
+#[derive(Debug, Clone)]
+pub(super) enum Values {
+    /// Nothing to choose from.
+    Free,
+    /// Each as TOML, with its help.
+    Listed(Vec<(String, String)>),
+    /// Files beside the spec that have this extension.
+    Files(&'static str),
+    /// The kernels of the PTX.
+    Kernels,
+    /// The names that these tables of the spec have.
+    NamesIn(&'static [&'static str]),
+    /// The key is a table, with this header.
+    Table(&'static str),
+}
+
+/// A key that a spec can have.
+#[derive(Debug, Clone)]
+pub(crate) struct KnownKey {
+    pub(crate) name: &'static str,
+    pub(crate) help: &'static str,
+    /// Its legal values and its default in words, where the help does not say them.
+    pub(crate) allowed: Option<String>,
+    pub(super) values: Values,
+}
+
+const ELEMENT_TYPES: [&str; 14] =
+    ["f32", "f16", "bf16", "f64", "e4m3", "e5m2", "u8", "s8", "u16", "s16", "u32", "s32", "u64", "s64"];
+
+fn key(name: &'static str, values: Values, help: &'static str) -> KnownKey {
+    KnownKey { name, help, allowed: None, values }
+}
+
+fn plain(values: &[&str]) -> Values {
+    Values::Listed(values.iter().map(|&value| (value.to_owned(), String::new())).collect())
+}
+
+fn texts<'a>(values: impl IntoIterator<Item = (&'a str, &'a str)>) -> Values {
+    Values::Listed(values.into_iter().map(|(text, help)| (format!("\"{text}\""), help.to_owned())).collect())
+}
+
+impl From<Param> for KnownKey {
+    fn from(param: Param) -> Self {
+        let remark = |is_default| if is_default { "the default" } else { "" }.to_owned();
+        let values = param.steps().into_iter().map(|value| (value.to_string(), remark(value == param.default)));
+        let allowed = Some(format!("{}; {} by default", param.allowed(), param.default));
+        Self { name: param.name, help: param.help, allowed, values: Values::Listed(values.collect()) }
+    }
+}
+
+#[rustfmt::skip]
+fn top_level() -> Vec<KnownKey> {
+    let chips = SmVersion::chips().map(|sm| (sm.number().to_string(), sm.product().unwrap_or_default().to_owned()));
+    let passes = Pass::ALL.iter().map(|pass| (pass.name(), pass.help()));
+    let passes = [("all", "fold, strength, dce and schedule"), ("none", "")].into_iter().chain(passes);
+    vec![
+        key("template", texts(CATALOGUE.iter().map(|entry| (entry.name, entry.about))), "The kind of kernel to generate."),
+        key("sm", Values::Listed(chips.collect()), "The chip: 80, \"90a\", \"sm_100\" or \"h100\"."),
+        key("portable", plain(&["true", "false"]), "Keeps a template to the plain target, so that later chips load its PTX."),
+        key("passes", texts(passes), "Rewrites to run on the PTX first: \"all\", or an array of names."),
+        key("params", Values::Table("[params]"), "The template's parameters."),
+        key("ptx", Values::Files("ptx"), "A PTX file, relative to the spec."),
+        key("cuda", Values::Files("cu"), "A CUDA file for nvcc, relative to the spec."),
+        key("defines", Values::Free, "Macros for nvcc, such as [\"TILE=32\"]."),
+        key("include", Values::Free, "Folders in which nvcc looks for headers."),
+        key("entry", Values::Kernels, "The kernel to show, if the file has several."),
+        key("launch", Values::Table("[launch]"), "The grid, the block and the arguments with which to run the kernel."),
+        key("buffers", Values::Table("[buffers."), "[buffers.NAME] is an array in global memory."),
+        key("tensor_maps", Values::Table("[tensor_maps."), "[tensor_maps.NAME] is a TMA descriptor of a buffer."),
+    ]
+}
+
+/// The keys of the table at `path`.
+#[rustfmt::skip]
+pub(super) fn keys_in(path: &[String], template: Option<&Entry>) -> Vec<KnownKey> {
+    match path.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        [] => top_level(),
+        ["params"] => template.into_iter().flat_map(|entry| (entry.params)()).map(KnownKey::from).collect(),
+        ["launch"] => vec![
+            key("grid", Values::Free, "The number of blocks: 4, or [4, 1, 1]."),
+            key("block", Values::Free, "The threads of a block: 256, or [32, 8, 1]."),
+            key("args", Values::NamesIn(&["buffers", "tensor_maps"]), "An array with a number or a buffer's name for each .param."),
+            key("dynamic_shared", Values::Free, "The bytes of dynamic shared memory for each block."),
+            key("cluster", Values::Free, "The blocks of a cluster: 2, or [2, 1, 1]."),
+        ],
+        ["buffers", _] => vec![
+            key("type", texts(ELEMENT_TYPES.map(|name| (name, ""))), "The type of the elements."),
+            key("data", Values::Files("npy"), "The elements before the run: an array, or a .npy file."),
+            key("len", Values::Free, "The number of elements. Without `data` they are zero."),
+            key("expect", Values::Files("npy"), "The elements after the run: an array, or a .npy file."),
+            key("rtol", Values::Free, "An element passes if |got - want| <= atol + rtol * |want|."),
+            key("atol", Values::Free, "The absolute tolerance. With neither tolerance, the bits must be equal."),
+        ],
+        ["tensor_maps", _] => vec![
+            key("buffer", Values::NamesIn(&["buffers"]), "The name of the buffer that it describes."),
+            key("dims", Values::Free, "The tensor's extents in elements, innermost first."),
+            key("strides", Values::Free, "The bytes between neighbours along each dimension but the innermost."),
+            key("box", Values::Free, "The extents in elements of the box that one copy moves."),
+            key("swizzle", plain(&["0", "32", "64", "128"]), "The width in bytes of the swizzle in shared memory."),
+        ],
+        _ => Vec::new(),
+    }
+}
+
+/// Whether a top-level key can stand in a spec whose kernel comes from `subject`: `template`, `ptx` or `cuda`.
+pub(super) fn goes_with(key: &str, subject: &str) -> bool {
+    match key {
+        "template" | "ptx" | "cuda" => key == subject,
+        "params" | "portable" => subject == "template",
+        "defines" | "include" => subject == "cuda",
+        "sm" | "passes" => true,
+        _ => subject != "template",
+    }
+}
