@@ -24,7 +24,7 @@ use self::output::{Failure, Outcome};
 use crate::analysis::passes::Passes;
 use crate::arch::SmVersion;
 use crate::spec::{Input, Options};
-use crate::tui_explorer::{self, App, Document, Theme};
+use crate::tui_explorer::{self, App, Config, Document};
 
 /// Edit a kernel spec and see its PTX, registers, bank conflicts and schedule, for any NVIDIA target, with no GPU.
 #[derive(Parser)]
@@ -41,9 +41,12 @@ struct Cli {
     file: Option<PathBuf>,
     #[command(flatten)]
     target: TargetArgs,
-    /// dark, light, or the path of a theme file
-    #[arg(long, value_name = "NAME", default_value = "dark")]
-    theme: String,
+    /// dark, light, colour-blind, one of your own themes, or the path of a theme file
+    #[arg(long, value_name = "NAME")]
+    theme: Option<String>,
+    /// Leave the mouse to the terminal
+    #[arg(long)]
+    no_mouse: bool,
     /// Do not run ptxas, even if it is installed
     #[arg(long)]
     no_ptxas: bool,
@@ -211,13 +214,17 @@ impl Cli {
             ));
         }
         let document = self.file.as_deref().map(read).transpose()?.as_ref().map(Document::from_input);
-        let theme = Theme::named(&self.theme)?;
+        let mut config = Config::of_user();
+        self.theme.iter().try_for_each(|name| config.choose_theme(name))?;
+        if self.no_mouse {
+            config.leave_the_mouse();
+        }
         if !std::io::stdout().is_terminal() {
             return Err(Failure::Usage(
                 "the app needs a terminal; `emit FILE` and `report FILE` work without one".into(),
             ));
         }
-        let app = App::new(document, self.target.options(false), theme, !self.no_ptxas);
+        let app = App::new(document, self.target.options(false), config, !self.no_ptxas);
         tui_explorer::run(app).map_err(|error| Failure::Usage(format!("the terminal failed: {error}")))
     }
 }

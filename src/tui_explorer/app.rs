@@ -1,21 +1,27 @@
 //! Everything that the app knows.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crossterm::event::{KeyEvent, MouseEvent};
 use ratatui::layout::Rect;
 
+use super::colours::Depth;
+use super::editing::Menu;
 use super::editor::Editor;
+use super::external::Editable;
 pub(super) use super::inspect::Pane;
 use super::inspect::{Inspect, InspectOverlay};
 use super::keymap::Keymap;
+use super::palette::Palette;
+use super::prompt::Prompt;
 use super::recovery::Recovery;
 use super::shapes::ShapeBrowser;
 use super::worker::{Job, Progress};
-use super::{Document, Theme};
+use super::{Config, Document, Theme};
 use crate::arch::SmVersion;
 use crate::cache::PtxCache;
 use crate::report::Report;
+use crate::spec::completion::KnownKey;
 use crate::spec::samples::SAMPLES;
 use crate::spec::stepper::Knob;
 use crate::spec::{Options, Problem, Program};
@@ -32,11 +38,25 @@ pub(super) enum Event {
     Terminate,
 }
 
+/// What only the event loop can do, since it has the terminal.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum Request {
+    Copy { what: String, text: String },
+    Edit(Editable),
+}
+
 /// Something that lies over the panes and takes the keys.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Overlay {
     Help {
-        scroll: u16,
+        scroll: usize,
+    },
+    Palette(Palette),
+    Prompt(Prompt),
+    /// What is wrong with the config, over whatever was open.
+    Notice {
+        text: String,
+        behind: Option<Box<Overlay>>,
     },
     /// `is_start` when there is no document behind it to go back to.
     Gallery {
@@ -52,7 +72,7 @@ pub(super) enum Overlay {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Disk {
     Same,
-    /// It changed while there were unsaved edits. `warned` once Ctrl+S has asked whether to overwrite it.
+    /// It changed while there were unsaved edits. `warned` once saving has asked whether to overwrite it.
     Changed {
         warned: bool,
     },
@@ -72,15 +92,29 @@ pub(crate) struct App {
     pub(super) disk: Disk,
     pub(super) editor: Editor,
     pub(super) knob: Option<Knob>,
+    pub(super) known_key: Option<KnownKey>,
+    pub(super) menu: Option<Menu>,
+    /// The mouse put the spec's cursor where it is, so the text must not move under it.
+    pub(super) is_pointing: bool,
+    pub(super) copied: Option<String>,
     pub(super) options: Options,
     pub(super) uses_ptxas: bool,
-    pub(super) theme: Theme,
     pub(super) cache: Option<PtxCache>,
+
+    pub(super) config_folder: Option<PathBuf>,
+    pub(super) theme: Theme,
+    pub(super) theme_name: String,
+    pub(super) depth: Depth,
+    pub(super) uses_mouse: bool,
     pub(super) keymap: Keymap,
 
     /// Counts the changes to the text and the options. Results for an earlier revision are dropped.
     pub(super) revision: u64,
+    /// The revisions that the PTX and the report are of.
+    pub(super) loaded: u64,
+    pub(super) reported: u64,
     pub(super) jobs: Vec<Job>,
+    pub(super) requests: Vec<Request>,
     pub(super) inspect: Inspect,
     /// What is wrong with the spec. While there is something, the output is stale.
     pub(super) problems: Vec<Problem>,
@@ -102,10 +136,38 @@ pub(crate) struct App {
 
 impl App {
     /// Without a document, it starts in the gallery.
-    pub(crate) fn new(document: Option<Document>, options: Options, theme: Theme, uses_ptxas: bool) -> Self {
-        Self {
-            cache: PtxCache::of_user(),
-            ..Self::with_recovery(document, options, theme, uses_ptxas, Recovery::of_user())
+    pub(crate) fn new(document: Option<Document>, options: Options, config: Config, uses_ptxas: bool) -> Self {
+        let mut app = Self::with_recovery(document, options, config.theme.clone(), uses_ptxas, Recovery::of_user());
+        app.cache = PtxCache::of_user();
+        app.configure(config);
+        app
+    }
+
+    pub(super) fn configure(&mut self, config: Config) {
+        (self.theme, self.theme_name, self.keymap) = (config.theme, config.theme_name, config.keymap);
+        (self.config_folder, self.uses_mouse) = (config.folder, config.uses_mouse);
+        self.depth = config.depth.unwrap_or_else(|| Depth::detect(|name| std::env::var_os(name)));
+        if !config.problems.is_empty() {
+            let text = config.problems.iter().map(|problem| format!("{problem}\n\n")).collect::<String>();
+            let text = text + "The defaults stand in for what is wrong.";
+            self.overlay = Some(Overlay::Notice { text, behind: self.overlay.take().map(Box::new) });
+        }
+    }
+
+    /// Whether a problem is in the spec, and not in a file that it names.
+    pub(super) fn is_in_spec(&self, problem: &Problem) -> bool {
+        problem.file == self.document.path.display().to_string()
+    }
+
+    /// "line 3: " in the spec, and "kernel.cu:12: " in another file.
+    pub(super) fn place_of(&self, problem: &Problem) -> String {
+        let file = Path::new(&problem.file);
+        let file = file.strip_prefix(self.document.path.parent().unwrap_or(file)).unwrap_or(file).display();
+        match (self.is_in_spec(problem), problem.diagnostic.span.line) {
+            (true, 0) => String::new(),
+            (true, line) => format!("line {line}: "),
+            (false, 0) => format!("{file}: "),
+            (false, line) => format!("{file}:{line}: "),
         }
     }
 
@@ -122,13 +184,24 @@ impl App {
             disk: Disk::Same,
             editor: Editor::new(""),
             knob: None,
+            known_key: None,
+            menu: None,
+            is_pointing: false,
+            copied: None,
             options,
             uses_ptxas,
+            config_folder: None,
             theme,
+            theme_name: "dark".to_owned(),
+            depth: Depth::Rgb,
+            uses_mouse: true,
             cache: None,
             keymap: Keymap::default(),
             revision: 0,
+            loaded: 0,
+            reported: 0,
             jobs: Vec::new(),
+            requests: Vec::new(),
             inspect: Inspect::default(),
             problems: Vec::new(),
             named_file: None,

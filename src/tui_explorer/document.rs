@@ -57,6 +57,23 @@ impl Document {
         (self.is_draft, self.saved) = (false, text.to_owned());
         Ok(())
     }
+
+    pub(super) fn save_as(&mut self, path: &Path, text: &str, overwrites: bool) -> io::Result<()> {
+        write(path, &self.format.encode(text), overwrites)?;
+        (self.path, self.is_draft, self.saved) = (path.to_owned(), false, text.to_owned());
+        Ok(())
+    }
+}
+
+/// Unless it `overwrites`, a file that is there by now is an error.
+pub(super) fn write(path: &Path, bytes: &[u8], overwrites: bool) -> io::Result<()> {
+    if overwrites { replace(&path.canonicalize()?, bytes) } else { create(path, bytes) }
+}
+
+/// Writes a new file, whole or not at all.
+pub(super) fn create(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = std::fs::File::create_new(path)?;
+    file.write_all(bytes).and_then(|()| file.sync_all()).inspect_err(|_| _ = std::fs::remove_file(path))
 }
 
 /// Either the old contents or the new are there at every moment, even if the disk is full.
@@ -65,8 +82,9 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     if permissions.readonly() {
         return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is read-only"));
     }
-    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-    file.write_all(bytes)?;
+    // Its own errors would name the temporary file, which means nothing to the user.
+    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path)).map_err(|error| error.kind())?;
+    file.as_file_mut().write_all(bytes)?;
     file.as_file().set_permissions(permissions)?;
     file.as_file().sync_all()?;
     file.persist(path).map(drop).map_err(|failure| failure.error)
@@ -77,12 +95,9 @@ pub(super) fn create_beside(wish: &Path, bytes: &[u8]) -> io::Result<PathBuf> {
     let stem = wish.file_stem().unwrap_or_default().to_string_lossy();
     let numbered = (2..1000).map(|number| wish.with_file_name(format!("{stem}-{number}.toml")));
     for path in [wish.to_owned()].into_iter().chain(numbered) {
-        match std::fs::File::create_new(&path) {
+        match create(&path, bytes) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-            file => {
-                let written = file.and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_all()));
-                return written.inspect_err(|_| _ = std::fs::remove_file(&path)).map(|()| path);
-            }
+            outcome => return outcome.map(|()| path),
         }
     }
     Err(io::ErrorKind::AlreadyExists.into())

@@ -1,31 +1,45 @@
-//! The text area that holds the spec.
+//! The spec's text, with its cursor, its selection and its history.
 
+use std::cell::Cell;
 use std::hash::BuildHasher;
+use std::ops::Range;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-use ratatui::style::Style;
+use ratatui::layout::Rect;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use tui_textarea::{CursorMove, TextArea};
 
-use super::Theme;
+use super::key::Key;
 use crate::error::Span;
+use crate::spec::completion::Cursor;
 use crate::spec::stepper::Knob;
-
-/// Longer specs are shown without colours, which cost time for every line at every key.
-const MOST_COLOURED_LINES: usize = 1000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Edit {
     Undo,
     Redo,
+    SelectAll,
+    DeleteWord,
+    DeleteToEnd,
+}
+
+/// The part of the text that was drawn last, and where.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Viewport {
+    pub(super) area: Rect,
+    pub(super) top: usize,
+    /// In characters.
+    pub(super) left: usize,
 }
 
 #[derive(Debug)]
 pub(super) struct Editor {
-    pub(super) area: TextArea<'static>,
+    area: TextArea<'static>,
     /// The text area records a replacement as a deletion and an insertion. These are the hashes of the texts in
     /// between, at which undo and redo must not stop.
     halfway: FxHashSet<u64>,
+    /// Only drawing knows how much fits.
+    pub(super) viewport: Cell<Viewport>,
 }
 
 impl Editor {
@@ -33,31 +47,85 @@ impl Editor {
         let mut area = TextArea::new(text.split('\n').map(str::to_owned).collect());
         area.set_max_histories(1000);
         area.set_undo_coalescing(true);
-        area.set_cursor_line_style(Style::new());
-        Self { area, halfway: FxHashSet::default() }
+        Self { area, halfway: FxHashSet::default(), viewport: Cell::default() }
+    }
+
+    pub(super) fn lines(&self) -> &[String] {
+        self.area.lines()
     }
 
     pub(super) fn text(&self) -> String {
-        self.area.lines().join("\n")
+        self.lines().join("\n")
+    }
+
+    /// The cursor's row and character.
+    pub(super) fn position(&self) -> (usize, usize) {
+        self.area.cursor()
+    }
+
+    pub(super) fn cursor(&self) -> Cursor<'_> {
+        let (lines, (row, column)) = (self.lines(), self.position());
+        Cursor { lines, row, byte: lines[row].char_indices().nth(column).map_or(lines[row].len(), |(byte, _)| byte) }
+    }
+
+    /// From a row and character to another, unless it is empty.
+    pub(super) fn selection(&self) -> Option<Range<(usize, usize)>> {
+        self.area.selection_range().map(|(start, end)| start..end).filter(|range| !range.is_empty())
+    }
+
+    pub(super) fn selected_text(&self) -> Option<String> {
+        let Range { start, end } = self.selection()?;
+        let part = |row: usize| {
+            let (from, to) = (if row == start.0 { start.1 } else { 0 }, if row == end.0 { end.1 } else { usize::MAX });
+            self.lines()[row].chars().take(to).skip(from).collect::<String>()
+        };
+        Some((start.0..=end.0).map(part).collect::<Vec<_>>().join("\n"))
+    }
+
+    /// Returns whether the text changed. Shortcuts are the keymap's business, so the text area's own are kept from it.
+    pub(super) fn key(&mut self, key: Key) -> bool {
+        use KeyCode::*;
+        let [control, shift] = [KeyModifiers::CONTROL, KeyModifiers::SHIFT].map(|it| key.modifiers.contains(it));
+        let (row, column) = self.position();
+        let page = usize::from(self.viewport.get().area.height.max(2) - 1);
+        // An empty selection would make the next Backspace delete nothing.
+        if self.selection().is_none() {
+            self.area.cancel_selection();
+        }
+        match (key.typed(), key.code) {
+            (Some(typed), _) if self.selection().is_some() => return self.insert(&typed.to_string()),
+            (_, Home) if control => self.move_to(0, 0, shift),
+            (_, End) if control => self.move_to(usize::MAX, usize::MAX, shift),
+            (_, PageUp) => self.move_to(row.saturating_sub(page), column, shift),
+            (_, PageDown) => self.move_to(row + page, column, shift),
+            (_, Esc) => self.area.cancel_selection(),
+            // Some terminals send these for Enter and Backspace.
+            (_, Char('j')) if control => return self.area.input(KeyEvent::from(Enter)),
+            (_, Char('h')) if control => return self.area.input(KeyEvent::from(Backspace)),
+            (Some(_), _) | (_, Enter | Backspace | Delete | Up | Down | Left | Right | Home | End) => {
+                return self.area.input(KeyEvent::from(key));
+            }
+            _ => {}
+        }
+        false
     }
 
     /// Returns whether the text changed.
-    pub(super) fn key(&mut self, key: KeyEvent) -> bool {
-        match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
-            (KeyCode::Char('v'), true) => self.area.paste(),
-            (KeyCode::Home, true) => self.go_to(0, 0),
-            (KeyCode::End, true) => self.go_to(usize::MAX, usize::MAX),
-            (KeyCode::Char('j'), true) => self.area.input(KeyEvent::from(KeyCode::Enter)),
-            _ => self.area.input(key),
+    pub(super) fn edit(&mut self, edit: Edit) -> bool {
+        match edit {
+            Edit::Undo => self.travel(TextArea::undo),
+            Edit::Redo => self.travel(TextArea::redo),
+            Edit::DeleteWord => self.area.delete_word(),
+            Edit::DeleteToEnd => self.area.delete_line_by_end(),
+            Edit::SelectAll => {
+                self.select((0, 0), (usize::MAX, usize::MAX));
+                false
+            }
         }
     }
 
-    pub(super) fn edit(&mut self, edit: Edit) -> bool {
-        self.travel(if edit == Edit::Undo { TextArea::undo } else { TextArea::redo })
-    }
-
     fn fingerprint(&self) -> u64 {
-        FxBuildHasher.hash_one(self.area.lines())
+        FxBuildHasher.hash_one(self.lines())
     }
 
     fn travel(&mut self, step: fn(&mut TextArea<'static>) -> bool) -> bool {
@@ -68,90 +136,65 @@ impl Editor {
         changed
     }
 
-    fn replace_selection(&mut self, text: &str) {
-        if self.area.insert_str("") && !text.is_empty() {
+    /// Puts text in the selection's place, as one step of the history. Returns whether anything changed.
+    pub(super) fn insert(&mut self, text: &str) -> bool {
+        let deleted = self.area.insert_str("");
+        if deleted && !text.is_empty() {
             self.halfway.insert(self.fingerprint());
         }
-        self.area.insert_str(text);
+        self.area.insert_str(text.replace("\r\n", "\n").replace('\r', "\n")) || deleted
     }
 
-    fn go_to(&mut self, row: usize, column: usize) -> bool {
-        let clamp = |number: usize| u16::try_from(number).unwrap_or(u16::MAX);
-        self.area.cancel_selection();
+    /// Goes as near to a row and character as there is text.
+    pub(super) fn move_to(&mut self, row: usize, column: usize, selects: bool) {
+        match (selects, self.area.is_selecting()) {
+            (true, false) => self.area.start_selection(),
+            (false, _) => self.area.cancel_selection(),
+            (true, true) => {}
+        }
+        // A jump takes only 16 bits.
+        let (row, clamp) = (row.min(self.lines().len() - 1), |number| u16::try_from(number).unwrap_or(u16::MAX));
         self.area.move_cursor(CursorMove::Jump(clamp(row), clamp(column)));
-        false
+        (self.position().0..row).for_each(|_| self.area.move_cursor(CursorMove::Down));
+        if column >= self.lines()[row].chars().count() {
+            self.area.move_cursor(CursorMove::End);
+        }
     }
 
-    pub(super) fn insert(&mut self, text: &str) -> bool {
-        self.area.insert_str(text.replace("\r\n", "\n").replace('\r', "\n"))
+    pub(super) fn select(&mut self, start: (usize, usize), end: (usize, usize)) {
+        self.move_to(start.0, start.1, false);
+        self.move_to(end.0, end.1, true);
     }
 
     /// Replaces the whole text in a way that can be undone. The cursor stays where it is.
     pub(super) fn replace(&mut self, text: &str) {
-        let (row, column) = self.area.cursor();
-        self.area.select_all();
-        self.replace_selection(text);
-        self.go_to(row, column);
+        let (row, column) = self.position();
+        self.edit(Edit::SelectAll);
+        self.insert(text);
+        self.move_to(row, column, false);
     }
 
     /// The parameter on the cursor's line.
     pub(super) fn knob(&self) -> Option<Knob> {
-        let (row, column) = self.area.cursor();
-        let line = &self.area.lines()[row];
-        let byte = line.char_indices().nth(column).map_or(line.len(), |(byte, _)| byte);
+        let Cursor { row, byte, .. } = self.cursor();
         Knob::at(&self.text(), row as u32 + 1, byte as u32)
     }
 
-    /// Replaces a stretch of one line, and nothing else: the comment beside a value stays.
-    pub(super) fn overwrite(&mut self, span: Span, text: &str) {
-        let Some((row, bytes)) = self.bytes_of(span) else { return };
-        let (line, (_, column)) = (&self.area.lines()[row], self.area.cursor());
-        let (start, length) = (line[..bytes.start].chars().count(), line[bytes].chars().count());
-        self.go_to(row, start);
-        self.area.start_selection();
-        (0..length).for_each(|_| self.area.move_cursor(CursorMove::Forward));
-        self.replace_selection(text);
-        self.go_to(row, column);
+    /// Replaces a stretch of one line, and leaves the cursor after it. The comment beside a value stays.
+    pub(super) fn overwrite(&mut self, row: usize, bytes: Range<usize>, text: &str) {
+        let line = &self.lines()[row];
+        let (before, rest) = (&line[..bytes.start], &line[bytes.end..]);
+        let (whole, column) = (format!("{before}{text}{rest}"), before.chars().count() + text.chars().count());
+        self.select((row, 0), (row, usize::MAX));
+        self.insert(&whole);
+        self.move_to(row, column, false);
     }
 
     /// The row and the bytes of a span, cut to whole characters of the text as it is now.
-    fn bytes_of(&self, span: Span) -> Option<(usize, std::ops::Range<usize>)> {
+    pub(super) fn bytes_of(&self, span: Span) -> Option<(usize, Range<usize>)> {
         let row = (span.line as usize).checked_sub(1)?;
-        let line = self.area.lines().get(row)?;
+        let line = self.lines().get(row)?;
         let start = line.floor_char_boundary(span.column.saturating_sub(1) as usize);
         Some((row, start..line.ceil_char_boundary(start + span.length as usize)))
-    }
-
-    /// Sets the colours, which the text area keeps as state.
-    pub(super) fn decorate(&mut self, theme: &Theme, has_focus: bool, mistakes: &[Span]) {
-        let mut marks = Vec::new();
-        for (row, line) in self.area.lines().iter().enumerate().take(MOST_COLOURED_LINES) {
-            let mut in_string = false;
-            let starts_comment = |&(_, c): &(usize, char)| {
-                in_string ^= c == '"';
-                c == '#' && !in_string
-            };
-            let code = line.char_indices().find(starts_comment).map_or(line.len(), |(at, _)| at);
-            marks.push((row, code..line.len(), Style::new().fg(theme.comment)));
-            match line[..code].find('=') {
-                _ if mistakes.iter().any(|span| span.line as usize == row + 1) => {}
-                Some(equals) => marks.push((row, 0..equals, Style::new().fg(theme.accent))),
-                None => marks.push((row, 0..code, Style::new().fg(theme.directive))),
-            }
-        }
-        for (row, bytes) in mistakes.iter().filter_map(|&span| self.bytes_of(span)) {
-            let bytes = if bytes.is_empty() { 0..bytes.end } else { bytes };
-            marks.push((row, bytes, Style::new().fg(theme.error).bold().underlined()));
-        }
-        self.area.clear_custom_highlight();
-        // A highlight bleeds across a selection that starts where it does.
-        if !self.area.is_selecting() {
-            for (row, bytes, style) in marks.into_iter().filter(|(_, bytes, _)| !bytes.is_empty()) {
-                self.area.custom_highlight(((row, bytes.start), (row, bytes.end)), style, 1);
-            }
-        }
-        self.area.set_line_number_style(Style::new().fg(theme.dim));
-        self.area.set_selection_style(Style::new().bg(theme.selection).underlined());
-        self.area.set_cursor_style(if has_focus { Style::new().reversed() } else { Style::new().bg(theme.selection) });
     }
 }

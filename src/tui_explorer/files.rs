@@ -6,8 +6,8 @@ use super::app::{Disk, Overlay, Pane, Tone};
 use super::editor::Editor;
 use super::{App, Document};
 use crate::limits::MAX_SPEC_BYTES;
-use crate::spec::read_file;
 use crate::spec::samples::SAMPLES;
+use crate::spec::{Options, read_file};
 use crate::text::decode;
 
 impl App {
@@ -20,15 +20,25 @@ impl App {
         self.rebuild();
     }
 
-    pub(super) fn open_sample(&mut self, index: usize) {
-        match self.keep_edits() {
-            Err(error) => {
-                return self.say(Tone::Error, format!("your edits could not be kept ({error}); save them first"));
-            }
-            Ok(Some(note)) => self.say(Tone::Warning, note),
-            Ok(None) => {}
+    /// Opens another document, unless that would lose edits.
+    pub(super) fn switch_to(&mut self, document: Document) -> Result<(), String> {
+        let kept =
+            self.keep_edits().map_err(|error| format!("your edits could not be kept ({error}); save them first"))?;
+        kept.into_iter().for_each(|note| self.say(Tone::Warning, note));
+        // These were chosen for the kernel before, and a lesson's figures hold only for its own.
+        self.options = Options::default();
+        self.open(document);
+        Ok(())
+    }
+
+    /// At the start, the command line's options are meant for the sample.
+    pub(super) fn open_sample(&mut self, index: usize, is_start: bool) {
+        let sample = Document::from_sample(SAMPLES[index]);
+        if is_start {
+            self.open(sample);
+        } else if let Err(why) = self.switch_to(sample) {
+            self.say(Tone::Error, why);
         }
-        self.open(Document::from_sample(SAMPLES[index]));
     }
 
     pub(super) fn follow_disk(&mut self) {
@@ -48,6 +58,7 @@ impl App {
 
     fn adopt(&mut self, document: Document) {
         if document.saved != self.editor.text() {
+            self.menu = None;
             self.editor.replace(&document.saved);
         }
         (self.document, self.disk) = (document, Disk::Same);
@@ -59,7 +70,10 @@ impl App {
         match source {
             Ok(document) => {
                 self.adopt(document);
-                self.say(Tone::Plain, "reloaded; Ctrl+Z brings your edits back");
+                self.say(
+                    Tone::Plain,
+                    format!("reloaded; {} in the spec brings your edits back", self.keymap.key_of("undo")),
+                );
             }
             Err(error) => self.say(Tone::Error, format!("cannot read {}: {error}", self.document.name())),
         }
@@ -72,17 +86,23 @@ impl App {
             && self.disk != (Disk::Changed { warned: true })
         {
             self.disk = Disk::Changed { warned: true };
+            let [save, reload] = ["save", "reload"].map(|action| self.keymap.key_of(action));
             return self
-                .say(Tone::Warning, format!("{name} changed on disk: Ctrl+S again overwrites it, Ctrl+R takes it"));
+                .say(Tone::Warning, format!("{name} changed on disk: {save} again overwrites it, {reload} takes it"));
         }
         match self.document.save(&text) {
-            Ok(()) => {
-                self.disk = Disk::Same;
-                self.recovered.take().into_iter().for_each(|file| self.discard(&file));
-                self.say(Tone::Good, format!("saved {}", self.document.path.display()));
+            Ok(()) => self.note_saved(),
+            Err(error) => {
+                let save_as = self.keymap.key_of("save_as");
+                self.say(Tone::Error, format!("{name} was not saved: {error}; {save_as} saves it elsewhere"));
             }
-            Err(error) => self.say(Tone::Error, format!("{name} was not saved: {error}")),
         }
+    }
+
+    pub(super) fn note_saved(&mut self) {
+        self.disk = Disk::Same;
+        self.say(Tone::Good, format!("saved {}", self.document.path.display()));
+        self.recovered.take().into_iter().for_each(|file| self.discard(&file));
     }
 
     pub(super) fn recover(&mut self, file: &Path) {
@@ -90,7 +110,7 @@ impl App {
             Ok(bytes) => {
                 self.editor.replace(&decode(&bytes).0);
                 self.recovered = Some(file.to_owned());
-                self.say(Tone::Good, "your edits are back; Ctrl+S saves them");
+                self.say(Tone::Good, format!("your edits are back; {} saves them", self.keymap.key_of("save")));
                 self.rebuild();
             }
             Err(error) => self.say(Tone::Error, format!("cannot read {}: {error}", file.display())),
@@ -103,9 +123,9 @@ impl App {
         }
     }
 
-    /// Writes unsaved edits to a recovery file, and says where.
+    /// Writes unsaved edits to a recovery file, and says where. Of a deleted file, the editor has the last copy.
     fn keep_edits(&mut self) -> std::io::Result<Option<String>> {
-        if !self.is_modified() {
+        if !self.is_modified() && (self.document.is_draft || self.document.path.exists()) {
             return Ok(None);
         }
         let file = self.recovery.keep(&self.document.path, &self.editor.text())?;
@@ -116,7 +136,7 @@ impl App {
     /// What to print once the terminal is restored. If the edits cannot be written anywhere, that is the edits.
     pub(super) fn farewell(&mut self) -> Option<String> {
         self.keep_edits().unwrap_or_else(|error| {
-            let lines: Vec<_> = self.editor.area.lines().iter().map(|line| crate::text::printable(line)).collect();
+            let lines: Vec<_> = self.editor.lines().iter().map(|line| crate::text::printable(line)).collect();
             Some(format!("unsaved edits could not be kept ({error}), so here they are:\n{}", lines.join("\n")))
         })
     }

@@ -1,9 +1,13 @@
-//! Actions, and the keys that give them. The hint line, the help and the config file are all made from these tables.
+//! Actions, and the keys that give them. The hint line, the help, the palette and the config file are all made from these tables.
+
+use crossterm::event::{KeyCode, KeyModifiers};
 
 use super::app::Pane;
 use super::editor::Edit;
+use super::external::Editable;
 use super::inspect::{self, InspectCommand};
 use super::key::Key;
+use super::prompt::{Export, Purpose};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Command {
@@ -15,6 +19,16 @@ pub(super) enum Command {
     Shapes,
     Zoom,
     Theme,
+    Mouse,
+    Palette,
+    Complete,
+    Copy,
+    CopySelection,
+    CopyAll(Export),
+    Cut,
+    Paste,
+    File(Purpose),
+    EditOutside(Editable),
     /// In each of these, true is forwards or up.
     Chip(bool),
     Pane(bool),
@@ -39,6 +53,12 @@ pub(super) enum Motion {
     Last,
     Left,
     Right,
+}
+
+impl From<Motion> for Command {
+    fn from(motion: Motion) -> Self {
+        Self::Inspect(InspectCommand::Move(motion))
+    }
 }
 
 impl Motion {
@@ -68,7 +88,7 @@ pub(super) struct Binding {
     pub(super) action: &'static str,
     pub(super) command: Command,
     /// As the config file writes them.
-    keys: &'static [&'static str],
+    pub(super) keys: &'static [&'static str],
     pub(super) help: &'static str,
     /// The panes in which it works; none means everywhere.
     pub(super) panes: &'static [Pane],
@@ -100,33 +120,70 @@ impl Binding {
         Self { hint, hinted_in, ..self }
     }
 
+    fn objection_to(&self, key: Key, quit: Key) -> Option<&'static str> {
+        use KeyCode::*;
+        let edits = matches!(key.code, Enter | Backspace | Delete | Up | Down | Left | Right | Home | End);
+        match key.code {
+            _ if key == quit => Some("it always quits"),
+            Esc => Some("it always goes back"),
+            Char('i' | 'm' | '[') if key.modifiers == KeyModifiers::CONTROL => {
+                Some("terminals send it as Tab, Enter or Esc")
+            }
+            _ if self.panes == SPEC && key.typed().is_some() => Some("in the spec it types"),
+            _ if self.works_in(Pane::Spec) && edits && key.modifiers.is_empty() => Some("the spec's editor needs it"),
+            _ => None,
+        }
+    }
+
     pub(super) fn works_in(&self, pane: Pane) -> bool {
         self.panes.is_empty() || self.panes.contains(&pane)
     }
 }
 
 /// So many hints at the top of the table come before those of the focused pane.
-const LEADING_HINTS: usize = 4;
+const LEADING_HINTS: usize = 5;
+/// No config can take this key away, so there is always a way out.
+const QUIT: &str = "ctrl+q";
 const SPEC: &[Pane] = &[Pane::Spec];
 
 #[rustfmt::skip]
 const BINDINGS: &[Binding] = &[
     bind("help", Command::Help, &["f1", "?"], "Show the keys").hint("help"),
-    bind("quit", Command::Quit, &["ctrl+q", "ctrl+c"], "Quit; unsaved edits go to a recovery file").hint("quit"),
+    bind("palette", Command::Palette, &["ctrl+p", ":"], "Find any action in the command palette").hint("menu"),
+    bind("quit", Command::Quit, &[QUIT, "ctrl+c"], "Quit; unsaved edits go to a recovery file").hint("quit"),
     bind("next_chip", Command::Chip(true), &["f2"], "Try the next chip").hint("chip"),
     bind("next_pane", Command::Pane(true), &["tab"], "Go to the next pane").hint("pane"),
     bind("previous_chip", Command::Chip(false), &["shift+f2"], "Try the chip before"),
     bind("previous_pane", Command::Pane(false), &["shift+tab"], "Go to the pane before"),
-    bind("step_up", Command::Step(true), &["alt+up", "ctrl+up", "f6"], "Step up the value on the spec's line").hint_in(SPEC, "step"),
-    bind("step_down", Command::Step(false), &["alt+down", "ctrl+down", "f5"], "Step that value down").hint_in(SPEC, "step"),
-    bind("save", Command::Save, &["ctrl+s"], "Save the spec").hint("save"),
+    bind("step_up", Command::Step(true), &["alt+up", "ctrl+up", "f6"], "Step up the value at the spec's cursor").hint_in(SPEC, "step"),
+    bind("step_down", Command::Step(false), &["alt+down", "ctrl+down", "f5"], "Step down the value at the spec's cursor").hint_in(SPEC, "step"),
+    bind("save", Command::Save, &["ctrl+s"], "Save the spec").hint_in(SPEC, "save"),
     bind("zoom", Command::Zoom, &["f3"], "Zoom this pane to the whole window, or back").hint("zoom"),
-    bind("shapes", Command::Shapes, &["f7"], "Tensor-core layouts; on a tensor instruction, its own").hint("shapes"),
+    bind("shapes", Command::Shapes, &["f7"], "Show tensor-core layouts, or this instruction's").hint("shapes"),
     bind("gallery", Command::Gallery, &["ctrl+o"], "Open the gallery of samples and lessons").hint("samples"),
-    bind("next_theme", Command::Theme, &["f4"], "Switch to the next theme"),
+    bind("open", Command::File(Purpose::Open), &["alt+o"], "Open a file"),
+    bind("save_as", Command::File(Purpose::SaveAs), &["alt+s"], "Save the spec under another name"),
     bind("reload", Command::Reload, &["ctrl+r"], "Reload the file on disk instead of your edits"),
+    bind("edit", Command::EditOutside(Editable::Kernel), &["ctrl+e"], "Edit the PTX or CUDA file, or else the spec, in $EDITOR"),
+    bind("edit_spec", Command::EditOutside(Editable::Spec), &[], "Edit the spec in $EDITOR"),
+    bind("edit_config", Command::EditOutside(Editable::Config), &[], "Edit the settings for theme, mouse and keys in $EDITOR"),
+    bind("copy", Command::Copy, &["y", "alt+y"], "Copy from this pane to the clipboard"),
+    bind("copy_ptx", Command::CopyAll(Export::Ptx), &[], "Copy all of the PTX"),
+    bind("copy_report", Command::CopyAll(Export::Report), &[], "Copy all reports as text"),
+    bind("export_ptx", Command::File(Purpose::Export(Export::Ptx)), &["alt+p"], "Export the PTX to a file"),
+    bind("export_report", Command::File(Purpose::Export(Export::Report)), &["alt+r"], "Export the reports to a text file"),
+    bind("export_json", Command::File(Purpose::Export(Export::Json)), &[], "Export the reports to a JSON file"),
+    bind("next_theme", Command::Theme, &["f4"], "Switch to the next theme of colours"),
+    bind("toggle_mouse", Command::Mouse, &["alt+m"], "Switch the mouse off, to select text, or on"),
+    bind("complete", Command::Complete, &["ctrl+space", "ctrl+t"], "Complete the key or the value").only_in(SPEC).hint("complete"),
     bind("undo", Command::Edit(Edit::Undo), &["ctrl+z"], "Undo").only_in(SPEC),
     bind("redo", Command::Edit(Edit::Redo), &["ctrl+y"], "Redo").only_in(SPEC),
+    bind("select_all", Command::Edit(Edit::SelectAll), &["ctrl+a"], "Select the whole spec").only_in(SPEC),
+    bind("copy_selection", Command::CopySelection, &["ctrl+c"], "Copy the selection, if there is one").only_in(SPEC),
+    bind("cut", Command::Cut, &["ctrl+x"], "Cut the selection or the line").only_in(SPEC),
+    bind("paste", Command::Paste, &["ctrl+v"], "Paste what was last copied or cut here").only_in(SPEC),
+    bind("delete_word", Command::Edit(Edit::DeleteWord), &["ctrl+w"], "Delete the word before the cursor").only_in(SPEC),
+    bind("delete_to_end", Command::Edit(Edit::DeleteToEnd), &["ctrl+k"], "Delete to the end of the line").only_in(SPEC),
 ];
 
 /// The keys of every action: the defaults, as the user has changed them.
@@ -169,7 +226,40 @@ impl Keymap {
     pub(super) fn key_of(&self, action: &str) -> String {
         let found = self.bindings().find(|(binding, _)| binding.action == action);
         debug_assert!(found.is_some(), "there is no action {action}");
-        found.and_then(|(_, keys)| keys.first()).map_or_else(|| format!("`{action}`"), Key::to_string)
+        let key = found.and_then(|(_, keys)| keys.iter().min_by_key(|key| key.typed().is_some()));
+        key.map_or_else(|| format!("the action `{action}`"), Key::to_string)
+    }
+
+    /// Gives an action these keys, and takes them from the defaults that would be in their way.
+    /// `chosen` are the actions that the user has given keys before.
+    pub(super) fn rebind(&mut self, action: &str, mut keys: Vec<Key>, chosen: &[&str]) -> Result<(), String> {
+        let position =
+            self.0.iter().position(|(binding, _)| binding.action == action).ok_or("there is no such action")?;
+        let (binding, quit) = (self.0[position].0, QUIT.parse()?);
+        let added: Vec<Key> = keys.iter().copied().filter(|key| !self.0[position].1.contains(key)).collect();
+        if let Some((key, why)) = added.iter().find_map(|&key| Some((key, binding.objection_to(key, quit)?))) {
+            return Err(format!("`{action}` cannot have {key}: {why}"));
+        }
+        let meets = |other: &Binding| Pane::ALL.into_iter().any(|pane| binding.works_in(pane) && other.works_in(pane));
+        for &key in &keys {
+            let is_rival = |other: &&Binding| {
+                other.action != action && other.panes.is_empty() == binding.panes.is_empty() && meets(other)
+            };
+            if let Some(rival) = self.bound_to(key).filter(is_rival).find(|other| chosen.contains(&other.action)) {
+                return Err(format!("{key} is given to `{}` already", rival.action));
+            }
+        }
+        for (other, taken) in self.0.iter_mut().filter(|(other, _)| !chosen.contains(&other.action)) {
+            // A pane's own binding wins there anyway, and the general one goes on working elsewhere.
+            if meets(other) && (binding.panes.is_empty() || !other.panes.is_empty()) {
+                taken.retain(|key| !added.contains(key));
+            }
+        }
+        if binding.command == Command::Quit && !keys.contains(&quit) {
+            keys.push(quit);
+        }
+        self.0[position].1 = keys;
+        Ok(())
     }
 
     /// Keys and what they do, the most useful first.

@@ -1,8 +1,14 @@
 //! The terminal app: state in `app`, an `update` for each event, and a pure `view`.
 
 mod app;
+mod clipboard;
+mod colours;
+mod config;
 mod document;
+mod editing;
 mod editor;
+mod external;
+mod field;
 mod files;
 mod highlight;
 mod inspect;
@@ -10,6 +16,8 @@ mod key;
 mod keymap;
 mod mouse;
 mod navigation;
+mod palette;
+mod prompt;
 mod recovery;
 mod sass;
 mod shapes;
@@ -25,6 +33,7 @@ mod worker;
 
 pub use crate::report::{ExplorerConfig, PtxExplorer};
 pub(crate) use app::App;
+pub(crate) use config::Config;
 pub(crate) use document::Document;
 pub(crate) use terminal::run;
-pub(crate) use theme::Theme;
+use theme::Theme;

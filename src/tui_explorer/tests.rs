@@ -1,6 +1,11 @@
 //! The app without a terminal: keys in, jobs run at once, a screen out.
 
+mod config;
+mod editing;
+mod files;
+mod fuzz;
 mod inspect;
+mod shell;
 mod tuning;
 
 use std::path::{Path, PathBuf};
@@ -10,8 +15,10 @@ use crossterm::event::KeyCode::{self, *};
 use crossterm::event::{KeyEvent, KeyModifiers};
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
+use ratatui::buffer::Buffer;
 
 use super::app::Event;
+use super::key::Key;
 use super::recovery::Recovery;
 use super::{App, Document, Theme, view};
 use crate::spec::samples::SAMPLES;
@@ -53,6 +60,38 @@ impl Driver {
 
     fn control(&mut self, letter: char) -> &mut Self {
         self.send(Event::Key(KeyEvent::new(Char(letter), KeyModifiers::CONTROL)))
+    }
+
+    /// Keys as the config file writes them, with spaces between.
+    fn keys(&mut self, keys: &str) -> &mut Self {
+        keys.split(' ').fold(self, |driver, key| driver.send(Event::Key(key.parse::<Key>().unwrap().into())))
+    }
+
+    fn type_in(&mut self, text: &str) -> &mut Self {
+        self.press(&text.chars().map(|c| if c == '\n' { Enter } else { Char(c) }).collect::<Vec<_>>())
+    }
+
+    /// Through the palette.
+    fn action(&mut self, name: &str) -> &mut Self {
+        self.control('p').paste(name).press(&[Enter])
+    }
+
+    /// Draws, as the event loop does.
+    fn frame(&mut self, width: u16, height: u16) -> Buffer {
+        let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
+        let frame = terminal.draw(|frame| view::screen::draw(frame, &self.app)).unwrap();
+        self.app.screen = frame.area;
+        frame.buffer.clone()
+    }
+
+    /// Where some text first stands on a screen of 120 by 40.
+    #[track_caller]
+    fn place_of(&mut self, text: &str) -> (u16, u16) {
+        let (frame, screen) = (self.frame(120, 40), self.screen(120, 40));
+        let starts_at =
+            |&(x, y): &(u16, u16)| (x..120).map(|x| frame[(x, y)].symbol()).collect::<String>().starts_with(text);
+        let found = (0..40).flat_map(|y| (0..120).map(move |x| (x, y))).find(starts_at);
+        found.unwrap_or_else(|| panic!("the screen lacks {text:?}:\n{screen}"))
     }
 
     fn paste(&mut self, text: &str) -> &mut Self {
@@ -155,97 +194,7 @@ fn the_latest_choice_of_chip_counts() {
 }
 
 #[test]
-fn an_outside_change_never_replaces_unsaved_edits() {
-    let (mut driver, theirs) = (Driver::open(TRANSPOSE), TRANSPOSE.replace("plain", "swizzled"));
-    let ours = format!("sm = 89\n{TRANSPOSE}");
-    driver.paste("sm = 89\n").write_outside(&theirs).shows("changed on disk").shows(".target sm_89");
-    assert_eq!(driver.control('r').app.editor.text(), theirs);
-    assert_eq!(driver.control('z').app.editor.text(), ours);
-}
-
-#[test]
-fn saving_over_an_outside_change_takes_a_second_press() {
-    let mut driver = Driver::open(TRANSPOSE);
-    driver.paste("# ours\n");
-    // No event tells of it, as on a file system that cannot be watched.
-    std::fs::write(&driver.file, "# theirs").unwrap();
-    assert_eq!(driver.control('s').shows("Ctrl+S again").on_disk(), "# theirs");
-    assert_eq!(driver.control('s').on_disk(), format!("# ours\n{TRANSPOSE}"));
-}
-
-#[cfg(unix)]
-#[test]
-fn saving_keeps_a_link_and_the_permissions_and_respects_read_only() {
-    use std::os::unix::fs::PermissionsExt;
-    let mut driver = Driver::open(TRANSPOSE);
-    let real = driver.file.with_file_name("real.toml");
-    std::fs::rename(&driver.file, &real).unwrap();
-    std::os::unix::fs::symlink(&real, &driver.file).unwrap();
-    let set_mode = |mode| std::fs::set_permissions(&real, std::fs::Permissions::from_mode(mode)).unwrap();
-    set_mode(0o640);
-    driver.paste("# one\n").control('s');
-    assert!(driver.file.is_symlink() && driver.on_disk().starts_with("# one"));
-    assert_eq!(real.metadata().unwrap().permissions().mode() & 0o777, 0o640);
-    set_mode(0o444);
-    assert!(!driver.paste("# two\n").control('s').shows("read-only").shows("[edited]").on_disk().contains("two"));
-}
-
-#[test]
-fn edits_are_kept_when_a_sample_is_opened_and_printed_if_they_cannot_be() {
-    let mut driver = Driver::open(TRANSPOSE);
-    driver.paste("# mine\n").control('o').press(&[Enter]).shows("unsaved edits are kept in").shows(".entry gemm");
-    let kept = driver.app.recovery.find(&driver.file).unwrap();
-    assert_eq!(std::fs::read_to_string(kept).unwrap(), format!("# mine\n{TRANSPOSE}"));
-    driver.app.recovery = Recovery(vec![driver.file.join("not a folder")]);
-    assert!(driver.paste("# precious\n").app.farewell().unwrap().contains("\n# precious\n"));
-}
-
-#[test]
 fn control_characters_in_a_file_never_reach_the_screen() {
     let screen = Driver::open("# \x1b[2J\u{9b}\u{202e}\ntemplate = \"\\u001b[31m\"").screen(200, 60);
     assert!(!screen.replace('\n', "").contains(crate::text::is_unprintable));
-}
-
-#[test]
-fn no_keys_and_no_window_size_make_it_panic() {
-    let keys = [
-        Tab,
-        Tab,
-        BackTab,
-        Enter,
-        Esc,
-        Up,
-        Down,
-        Down,
-        Left,
-        Right,
-        PageUp,
-        PageDown,
-        Home,
-        End,
-        Delete,
-        Backspace,
-        F(1),
-        F(2),
-        F(3),
-        F(4),
-        F(5),
-        F(6),
-        F(7),
-        F(8),
-        F(9),
-    ];
-    let (mut rng, mut driver) = (fastrand::Rng::with_seed(5), Driver::open(TRANSPOSE));
-    for step in 0..1500 {
-        let (code, modifiers) = match rng.u32(0..10) {
-            0 => (Char(rng.choice(['\u{e9}', '\u{4e16}', '#', '"', '[', ']', ',', '.']).unwrap()), KeyModifiers::NONE),
-            1 => (Char(rng.choice(['z', 'y', 'r', 'r', 'x', 'v', 'k', 'w']).unwrap()), KeyModifiers::CONTROL),
-            2 => (rng.choice(keys).unwrap(), KeyModifiers::SHIFT),
-            _ => (rng.choice(keys).unwrap(), KeyModifiers::NONE),
-        };
-        driver.send(Event::Key(KeyEvent::new(code, modifiers)));
-        let (width, height) =
-            if step % 2 == 0 { (rng.u16(1..12), rng.u16(1..8)) } else { (rng.u16(1..210), rng.u16(1..50)) };
-        assert_eq!(driver.screen(width, height).lines().count(), usize::from(height));
-    }
 }

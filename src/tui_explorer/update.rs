@@ -1,13 +1,18 @@
 //! What each event does to the app.
 
-use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use std::path::Path;
 
-use super::app::{Event, Overlay, Pane, Tone};
+use crossterm::event::{KeyCode, KeyEvent};
+
+use super::app::{Event, Overlay, Pane, Request, Tone};
+use super::config::plain_name;
+use super::key::Key;
 use super::keymap::{Command, Motion};
+use super::palette::Palette;
 use super::shapes::ShapeBrowser;
-use super::{App, Theme};
+use super::worker::Progress;
+use super::{App, Theme, view};
 use crate::arch::SmVersion;
-use crate::limits::MAX_SPEC_BYTES;
 use crate::shapes::Shape;
 use crate::spec::samples::SAMPLES;
 
@@ -19,110 +24,140 @@ fn turn<T: Copy + PartialEq>(ring: &[T], current: T, forwards: bool) -> T {
 
 impl App {
     pub(super) fn update(&mut self, event: Event) {
+        let before = (self.revision, self.editor.position());
+        let is_stale = matches!(event, Event::Redraw);
         match event {
             Event::Key(key) => {
-                self.message = None;
+                (self.message, self.is_pointing) = (None, false);
                 self.key(key);
             }
             Event::Mouse(event) => self.mouse(event),
             Event::Paste(text) => self.paste(&text),
             Event::FilesChanged => self.follow_disk(),
-            Event::Progress(revision, progress) if revision == self.revision => self.take(progress),
+            Event::Progress(revision, progress) if revision == self.revision => {
+                match progress {
+                    Progress::Loaded { .. } => self.loaded = revision,
+                    Progress::Reported { .. } => self.reported = revision,
+                    _ => {}
+                }
+                self.take(progress);
+            }
             Event::Terminate => self.has_quit = true,
             Event::Progress(..) | Event::Redraw => {}
         }
-        self.knob = self.editor.knob();
-        let mistakes: Vec<_> = self.problems.iter().map(|problem| problem.diagnostic.span).collect();
-        self.editor.decorate(&self.theme, self.focus == Pane::Spec && self.overlay.is_none(), &mistakes);
+        if is_stale || before != (self.revision, self.editor.position()) {
+            (self.knob, self.known_key) = (self.editor.knob(), self.editor.cursor().key());
+        }
     }
 
     pub(super) fn say(&mut self, tone: Tone, text: impl Into<String>) {
         self.message = Some((tone, text.into()));
     }
 
-    fn key(&mut self, key: KeyEvent) {
-        let copies =
-            (key.modifiers, key.code) == (KeyModifiers::CONTROL, KeyCode::Char('c')) && self.editor.area.is_selecting();
+    pub(super) fn key(&mut self, event: KeyEvent) {
+        let key = Key::from(event);
         let command = match self.overlay {
-            Some(_) => self.keymap.command_in_overlay(key.into()),
-            None => self.keymap.command(key.into(), self.focus).filter(|_| !(copies && self.focus == Pane::Spec)),
+            Some(_) => self.keymap.command_in_overlay(key),
+            None => self.keymap.command(key, self.focus),
         };
+        // By default one key copies a selection and, without one, quits.
+        let copies_nothing = command == Some(Command::CopySelection) && self.editor.selection().is_none();
+        self.key_as(event, if copies_nothing { self.keymap.command_in_overlay(key).or(command) } else { command });
+    }
+
+    /// A key, and the command that it stands for.
+    pub(super) fn key_as(&mut self, event: KeyEvent, command: Option<Command>) {
+        let (key, had_menu) = (Key::from(event), self.menu.is_some());
+        if self.menu.take().is_some_and(|menu| self.key_in_menu(menu, key)) {
+            return;
+        }
         match (command, self.overlay.take()) {
             (Some(Command::Quit), _) => self.has_quit = true,
-            (command, Some(Overlay::Inspect(overlay))) => self.key_in_inspect_overlay(overlay, key, command),
-            (command, Some(overlay)) => self.key_in_overlay(overlay, key, command),
+            (Some(command @ (Command::Theme | Command::Mouse)), overlay) => {
+                self.overlay = overlay;
+                self.execute(command);
+            }
+            (_, Some(overlay)) => self.key_in_overlay(overlay, event, command),
             (Some(command), None) => self.execute(command),
-            (None, None) if self.focus == Pane::Spec && key.code != KeyCode::Esc => {
-                if self.editor.key(key) {
-                    self.rebuild();
-                }
+            (None, None) if self.focus == Pane::Spec => {
+                self.zoomed &= key.code != KeyCode::Esc || self.editor.selection().is_some();
+                self.key_in_spec(key, had_menu);
             }
-            (None, None) if key.code == KeyCode::Esc => {
-                if self.focus == Pane::Spec || !self.inspect_escape() {
-                    (self.focus, self.zoomed) = (Pane::Spec, false);
-                }
-            }
-            (None, None) if key.code == KeyCode::Char('y') => {
-                if let Some((what, text)) = self.inspect_copy() {
-                    self.editor.area.set_yank_text(text);
-                    self.say(Tone::Good, format!("{what} can now be pasted into the spec"));
-                }
+            (None, None) if key.code == KeyCode::Esc && !self.inspect_escape() => {
+                (self.focus, self.zoomed) = (Pane::Spec, false);
             }
             (None, None) => {}
         }
     }
 
     fn paste(&mut self, text: &str) {
-        if self.inspect_overlay().is_some() {
-            self.paste_in_inspect_overlay(text);
-        } else if self.focus != Pane::Spec || self.overlay.is_some() {
-            self.say(Tone::Warning, "text can be pasted only into the spec");
-        } else if (self.editor.text().len() + text.len()) as u64 > MAX_SPEC_BYTES {
-            self.say(Tone::Error, format!("not pasted: a spec can have {} MiB at most", MAX_SPEC_BYTES >> 20));
-        } else if self.editor.insert(text) {
-            self.rebuild();
+        (self.menu, self.message) = (None, None);
+        match &mut self.overlay {
+            Some(Overlay::Inspect(_)) => self.paste_in_inspect_overlay(text),
+            Some(Overlay::Palette(palette)) => palette.paste(text),
+            Some(Overlay::Prompt(prompt)) => {
+                prompt.name.insert(text);
+                (prompt.objection, prompt.may_overwrite) = (None, false);
+            }
+            Some(Overlay::Shapes(browser)) => {
+                let typed = text.trim().chars().take(100).take_while(|c| !c.is_control());
+                typed.filter(|c| !"[]".contains(*c)).for_each(|c| browser.key(KeyCode::Char(c).into()));
+            }
+            None if self.focus == Pane::Spec => self.paste_in_spec(text),
+            _ => self.say(Tone::Warning, "nothing here takes text; Esc goes back to the spec"),
         }
     }
 
-    fn key_in_overlay(&mut self, mut overlay: Overlay, key: KeyEvent, command: Option<Command>) {
-        let code = key.code;
-        let motion = command.and_then(Command::motion);
-        let by = motion.map_or(0, Motion::rows);
-        let closes = matches!(code, KeyCode::Esc | KeyCode::Char('q'));
-        match &mut overlay {
-            Overlay::Help { .. } if closes || code == KeyCode::Enter || command == Some(Command::Help) => return,
-            Overlay::Help { scroll } => {
-                *scroll = (i64::from(*scroll) + by).clamp(0, super::view::overlays::help(self).len() as i64 - 1) as u16
+    fn key_in_overlay(&mut self, overlay: Overlay, key: KeyEvent, command: Option<Command>) {
+        let by = command.and_then(Command::motion).map_or(0, Motion::rows);
+        let moved = |position: usize, last: usize| (position as i64 + by).clamp(0, last as i64) as usize;
+        let (closes, enters) = (matches!(key.code, KeyCode::Esc | KeyCode::Char('q')), key.code == KeyCode::Enter);
+        self.overlay = Some(match (overlay, command) {
+            (Overlay::Inspect(overlay), _) => return self.key_in_inspect_overlay(overlay, key, command),
+            (Overlay::Palette(palette), _) => return self.key_in_palette(palette, key.into(), command),
+            (Overlay::Prompt(prompt), _) => return self.key_in_prompt(prompt, key.into()),
+            (Overlay::Help { .. }, Some(Command::Help)) | (Overlay::Shapes(_), Some(Command::Shapes)) => return,
+            (Overlay::Help { .. } | Overlay::Gallery { .. }, Some(command @ (Command::Help | Command::Palette))) => {
+                return self.execute(command);
             }
-            Overlay::Gallery { selected, .. } if code == KeyCode::Enter => return self.open_sample(*selected),
-            Overlay::Gallery { is_start, .. } if closes => {
-                self.has_quit = *is_start;
-                return;
+            (Overlay::Help { .. }, _) if closes || enters => return,
+            (Overlay::Help { scroll }, _) => Overlay::Help { scroll: moved(scroll, view::overlays::hidden_help(self)) },
+            (Overlay::Notice { behind, .. }, _) if closes || enters => return self.overlay = behind.map(|it| *it),
+            (Overlay::Gallery { selected, is_start }, _) if enters => return self.open_sample(selected, is_start),
+            (Overlay::Gallery { is_start, .. }, _) if closes => return self.has_quit = is_start,
+            (Overlay::Gallery { selected, is_start }, _) => {
+                Overlay::Gallery { selected: moved(selected, SAMPLES.len() - 1), is_start }
             }
-            Overlay::Gallery { selected, .. } => {
-                *selected = (*selected as i64 + by).clamp(0, SAMPLES.len() as i64 - 1) as usize
-            }
-            Overlay::Recover(file) if code == KeyCode::Enter => return self.recover(file),
-            Overlay::Recover(file) if code == KeyCode::Delete => return self.discard(file),
-            Overlay::Recover(_) if closes => return,
-            Overlay::Recover(_) => {}
-            Overlay::Shapes(_) if code == KeyCode::Esc || command == Some(Command::Shapes) => return,
-            Overlay::Shapes(browser) => match command {
-                Some(chip @ Command::Chip(_)) => {
+            (Overlay::Recover(file), _) if enters => return self.recover(&file),
+            (Overlay::Recover(file), _) if key.code == KeyCode::Delete => return self.discard(&file),
+            (Overlay::Recover(_), _) if closes => return,
+            (Overlay::Shapes(_), _) if key.code == KeyCode::Esc => return,
+            (Overlay::Shapes(mut browser), _) => {
+                if let Some(chip @ Command::Chip(_)) = command {
                     self.execute(chip);
                     browser.change_chip(self.chip());
+                } else {
+                    browser.key(key);
                 }
-                _ => browser.key(key),
-            },
-            Overlay::Inspect(_) => {}
-        }
-        self.overlay = Some(overlay);
+                Overlay::Shapes(browser)
+            }
+            (overlay @ (Overlay::Notice { .. } | Overlay::Recover(_)), _) => overlay,
+        });
+    }
+
+    pub(super) fn focus_on(&mut self, pane: Pane) {
+        self.focus = pane;
+        self.inspect_focused();
     }
 
     pub(super) fn execute(&mut self, command: Command) {
         match command {
             Command::Help => self.overlay = Some(Overlay::Help { scroll: 0 }),
-            Command::Gallery => self.overlay = Some(Overlay::Gallery { selected: 0, is_start: false }),
+            Command::Palette => self.overlay = Some(Overlay::Palette(Palette::default())),
+            Command::Gallery => {
+                let open = SAMPLES.iter().position(|sample| Path::new(sample.file) == self.document.path);
+                self.overlay = Some(Overlay::Gallery { selected: open.unwrap_or(0), is_start: false });
+            }
             Command::Shapes => {
                 let shape = self.operation().and_then(Shape::at);
                 self.overlay = Some(Overlay::Shapes(ShapeBrowser::new(self.chip(), shape)));
@@ -130,17 +165,28 @@ impl App {
             Command::Quit => self.has_quit = true,
             Command::Save => self.save(),
             Command::Reload => self.reload(),
+            Command::File(purpose) => self.ask_for_file(purpose),
+            Command::EditOutside(what) => self.requests.push(Request::Edit(what)),
             Command::Zoom => self.zoomed = !self.zoomed,
-            Command::Theme => self.theme = if self.theme == Theme::light() { Theme::dark() } else { Theme::light() },
-            Command::Pane(forwards) => {
-                self.focus = turn(&self.panes(), self.focus, forwards);
-                self.inspect_focused();
+            Command::Theme => self.next_theme(),
+            Command::Mouse => {
+                self.uses_mouse = !self.uses_mouse;
+                self.say(
+                    Tone::Plain,
+                    if self.uses_mouse { "the mouse is on" } else { "the mouse is off: it selects text as usual" },
+                );
             }
+            Command::Pane(forwards) => self.focus_on(turn(&self.panes(), self.focus, forwards)),
             Command::Chip(forwards) => {
                 self.options.sm = Some(turn(&SmVersion::chips().collect::<Vec<_>>(), self.chip(), forwards));
                 self.rebuild();
             }
             Command::Step(up) => self.step(up),
+            Command::Complete => self.complete(),
+            Command::Copy | Command::CopySelection => self.copy_from_pane(),
+            Command::CopyAll(export) => self.copy_all(export),
+            Command::Cut => self.cut(),
+            Command::Paste => self.paste_copied(),
             Command::Edit(edit) => {
                 if self.editor.edit(edit) {
                     self.rebuild();
@@ -150,19 +196,17 @@ impl App {
         }
     }
 
-    fn step(&mut self, up: bool) {
-        let Some(knob) = self.editor.knob() else {
-            return self
-                .say(Tone::Warning, "to step a value, put the cursor on a parameter's line in a spec that parses");
-        };
-        let Some(next) = knob.step(up) else {
-            return self.say(
-                Tone::Warning,
-                format!("{} steps no further; it takes {}", knob.param.name, knob.param.allowed()),
-            );
-        };
-        self.editor.overwrite(knob.span, &next);
-        self.options.forget(knob.param.name);
-        self.rebuild();
+    /// A theme whose file is wrong is reported and, at the next press, passed.
+    fn next_theme(&mut self) {
+        let names = Theme::names(self.config_folder.as_deref());
+        let current = names.iter().position(|name| plain_name(name) == plain_name(&self.theme_name));
+        self.theme_name.clone_from(&names[current.map_or(0, |position| (position + 1) % names.len())]);
+        match Theme::named(&self.theme_name, self.config_folder.as_deref(), Path::new("")) {
+            Ok(theme) => {
+                self.theme = theme;
+                self.say(Tone::Plain, format!("theme = \"{}\"", self.theme_name));
+            }
+            Err(problem) => self.say(Tone::Error, problem.summary()),
+        }
     }
 }

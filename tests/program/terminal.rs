@@ -10,6 +10,10 @@ use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system}
 const F2: &str = "\x1bOQ";
 const ALT_UP: &str = "\x1b[1;3A";
 const DOWN: &str = "\x1b[B";
+const ALT_M: &str = "\x1bm";
+const ALT_Y: &str = "\x1by";
+const CTRL_C: &str = "\x03";
+const CTRL_E: &str = "\x05";
 const CTRL_Q: &str = "\x11";
 const CTRL_S: &str = "\x13";
 /// Only a test that fails waits this long.
@@ -21,16 +25,32 @@ struct Session {
     keys: Box<dyn Write + Send>,
     output: Receiver<Vec<u8>>,
     screen: vt100::Parser,
+    received: Vec<u8>,
 }
 
 impl Session {
     fn start(folder: &Path, arguments: &[&str]) -> Self {
+        Self::start_with(folder, arguments, &[])
+    }
+
+    fn start_with(folder: &Path, arguments: &[&str], variables: &[(&str, &str)]) -> Self {
+        Self::start_as(&[], folder, arguments, variables)
+    }
+
+    /// Nothing of the user's environment reaches it, so it finds no config, editor or clipboard of theirs.
+    fn start_as(wrapper: &[&str], folder: &Path, arguments: &[&str], variables: &[(&str, &str)]) -> Self {
         let (rows, cols) = (50, 200);
         let pair = native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
-        let mut command = CommandBuilder::new(crate::PROGRAM);
+        let mut command = CommandBuilder::from_argv(wrapper.iter().chain([&crate::PROGRAM]).map(Into::into).collect());
         command.args(arguments.iter().chain(&["--no-ptxas"]));
         command.cwd(folder);
-        command.env("XDG_STATE_HOME", folder.join("state"));
+        command.env_clear();
+        for (name, place) in
+            [("XDG_STATE_HOME", "state"), ("XDG_CONFIG_HOME", "config"), ("HOME", "home"), ("PATH", "bin")]
+        {
+            command.env(name, folder.join(place));
+        }
+        variables.iter().for_each(|(name, value)| command.env(name, value));
         let (child, mut reader) = (pair.slave.spawn_command(command).unwrap(), pair.master.try_clone_reader().unwrap());
         let (sender, output) = channel();
         std::thread::spawn(move || {
@@ -43,6 +63,7 @@ impl Session {
             keys: pair.master.take_writer().unwrap(),
             master: pair.master,
             output,
+            received: Vec::new(),
             screen: vt100::Parser::new(rows.try_into().unwrap(), cols.try_into().unwrap(), 0),
         }
     }
@@ -59,8 +80,17 @@ impl Session {
                 panic!("the screen lacks {text:?}:\n{}", self.screen.screen().contents())
             };
             self.screen.process(&bytes);
+            self.received.extend(bytes);
         }
         self
+    }
+
+    fn has_received(&self, text: &str) -> bool {
+        String::from_utf8_lossy(&self.received).contains(text)
+    }
+
+    fn has_the_mouse(&self) -> bool {
+        self.screen.screen().mouse_protocol_mode() != vt100::MouseProtocolMode::None
     }
 
     /// Waits for the end, checks that the terminal is as it was, and returns what is left on it.
@@ -69,6 +99,7 @@ impl Session {
             self.screen.process(&bytes);
         }
         assert!(self.child.wait().unwrap().success());
+        assert!(!self.has_the_mouse());
         let screen = self.screen.screen();
         assert!(!screen.alternate_screen() && !screen.hide_cursor() && !screen.bracketed_paste());
         assert!(format!("{:?}", self.master.get_termios().unwrap().local_flags).contains("ICANON"));
@@ -149,4 +180,65 @@ fn without_a_file_it_opens_the_gallery() {
         .shows(".entry transpose")
         .press(CTRL_Q)
         .ends();
+}
+
+fn folder_with_a_spec() -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("k.toml"), spec("k")).unwrap();
+    std::fs::create_dir(folder.path().join("bin")).unwrap();
+    std::os::unix::fs::symlink("/bin/sh", folder.path().join("bin/sh")).unwrap();
+    folder
+}
+
+#[test]
+fn the_users_editor_gets_the_terminal_and_every_key() {
+    let folder = folder_with_a_spec();
+    let editor = r#"f() { echo "your turn"; read -r line; echo "$line" >> "$1"; }; f"#;
+    let mut app = Session::start_with(folder.path(), &["k.toml"], &[("VISUAL", editor), ("EDITOR", "false")]);
+    app.shows(".entry k").press("sm = 89\r").press(CTRL_E).shows("your turn");
+    assert!(!app.screen.screen().alternate_screen() && !app.has_the_mouse());
+    app.press("tile = 16\r").shows("the edits are here now").shows("tile[256]").shows(".target sm_89");
+    assert!(app.has_the_mouse());
+    app.press(CTRL_E).shows("your turn").press(CTRL_C).shows("failed").shows("tile = 16");
+    assert_eq!(app.press(CTRL_S).shows("saved k.toml").press(CTRL_Q).ends(), "");
+}
+
+#[test]
+fn copying_falls_back_on_the_terminal_and_the_mouse_can_be_given_back() {
+    let folder = folder_with_a_spec();
+    std::os::unix::fs::symlink("/bin/sh", folder.path().join("bin/wl-copy")).unwrap();
+    let mut app = Session::start_with(folder.path(), &["k.toml"], &[("WAYLAND_DISPLAY", "none")]);
+    // The stand-in for the tool runs the line `[params]`, and so fails.
+    app.shows(".entry k").press("\x1b[<0;6;4M").press(ALT_Y).shows("wl-copy failed").shows("copy line 2 (OSC 52)");
+    assert!(app.has_received("\x1b]52;c;W3BhcmFtc10K") && app.has_the_mouse());
+    assert!(!app.press(ALT_M).shows("the mouse is off").has_the_mouse());
+    app.press(CTRL_E).shows("set $VISUAL or $EDITOR").press(CTRL_Q).ends();
+}
+
+#[test]
+fn the_terminal_gets_only_the_colours_that_it_has() {
+    let folder = folder_with_a_spec();
+    let codes = |variables: &[(&str, &str)]| {
+        let mut app = Session::start_with(folder.path(), &["k.toml"], variables);
+        app.shows(".entry k");
+        ["\x1b[38;5;", "\x1b[36;49m", "\x1b[7m"].map(|code| app.has_received(code))
+    };
+    assert_eq!(codes(&[("TERM", "xterm-256color")]), [true, false, true]);
+    assert_eq!(codes(&[("TERM", "linux")]), [false, true, true]);
+    assert_eq!(codes(&[("NO_COLOR", "1")]), [false, false, true]);
+    std::fs::create_dir_all(folder.path().join("config/oxiptx")).unwrap();
+    std::fs::write(folder.path().join("config/oxiptx/config.toml"), "colours = 256").unwrap();
+    assert_eq!(codes(&[("NO_COLOR", "1")]), [true, false, true]);
+}
+
+#[test]
+fn a_full_disk_loses_neither_the_file_nor_the_edits() {
+    let folder = folder_with_a_spec();
+    // With a limit of no bytes on files, every write fails as it does on a full disk.
+    let script = "trap '' XFSZ; ulimit -f 0; exec \"$0\" \"$@\"";
+    let mut app = Session::start_as(&["/bin/sh", "-c", script], folder.path(), &["k.toml"], &[("EDITOR", "true")]);
+    app.shows(".entry k").press("# precious\r").press(CTRL_S).shows("k.toml was not saved");
+    app.press(CTRL_E).shows("cannot write a file for the editor");
+    assert!(app.press(CTRL_Q).ends().contains("\n# precious\n"));
+    assert_eq!(std::fs::read_to_string(folder.path().join("k.toml")).unwrap(), spec("k"));
 }

@@ -4,15 +4,39 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
+use ratatui::widgets::{Block, Clear, Padding};
 
+use crate::text::printable;
 use crate::tui_explorer::App;
 use crate::tui_explorer::app::{Disk, Overlay, Pane, Tone};
+use crate::tui_explorer::key::Key;
 
-pub(super) fn draw(frame: &mut Frame, app: &App, [top, mut status, hints]: [Rect; 3]) {
+const MOST_MESSAGE_ROWS: usize = 3;
+
+pub(super) fn draw(frame: &mut Frame, app: &App, [top, status, hints]: [Rect; 3]) {
     frame.render_widget(headline(app).bg(app.theme.selection), top);
+    status_line(frame, app, status);
+    frame.render_widget(Line::from_iter(key_hints(app, hints.width).into_iter().flatten()), hints);
+}
+
+/// A long message grows upwards over the panes, since its end often says what to do.
+fn status_line(frame: &mut Frame, app: &App, area: Rect) {
     let (tone, text) = status_text(app);
-    super::put(frame, &mut status, [Line::from(format!(" {text}").fg(app.colour(tone)))]);
-    frame.render_widget(key_hints(app, hints.width), hints);
+    let sign = match tone {
+        Tone::Error => "✗ ",
+        Tone::Warning => "! ",
+        Tone::Plain | Tone::Good => "",
+    };
+    let text = format!("{sign}{}", printable(&text[..text.floor_char_boundary(2000)]));
+    let mut lines = match app.message.is_some() || app.disk != Disk::Same {
+        true => super::wrapped(&text, area.width.saturating_sub(1), app.colour(tone)),
+        false => vec![Line::from(text.fg(app.colour(tone)))],
+    };
+    lines.truncate(MOST_MESSAGE_ROWS.min(area.y.max(1).into()) * usize::from(area.height));
+    let area = Rect { y: area.bottom() - lines.len() as u16, height: lines.len() as u16, ..area };
+    frame.render_widget(Clear, area);
+    frame.render_widget(Block::new().bg(app.theme.background), area);
+    super::put(frame, &mut Block::new().padding(Padding::left(1)).inner(area), lines);
 }
 
 fn headline(app: &App) -> Line<'static> {
@@ -21,8 +45,9 @@ fn headline(app: &App) -> Line<'static> {
     let product = chip.product().map_or_else(String::new, |name| format!(" {name}"));
     let mut parts =
         vec![format!("{}{state}", app.document.name()).bold(), format!("{chip}{product}").bold().fg(app.theme.accent)];
-    if !app.problems.is_empty() {
-        parts.push("the spec has a mistake".fg(app.theme.error));
+    if let Some(problem) = app.problems.first() {
+        let file = problem.file.rsplit(std::path::is_separator).next().filter(|_| !app.is_in_spec(problem));
+        parts.push(format!("{} has a mistake", file.unwrap_or("the spec")).fg(app.theme.error));
     } else {
         parts.extend(super::inspect::headline(app));
     }
@@ -37,23 +62,33 @@ fn status_text(app: &App) -> (Tone, String) {
     if let Some(message) = &app.message {
         return message.clone();
     }
+    let key = |action| app.keymap.key_of(action);
     match &app.disk {
         Disk::Changed { .. } => {
-            return (Tone::Warning, format!("{name} changed on disk: Ctrl+R takes it, Ctrl+S keeps your edits"));
+            return (
+                Tone::Warning,
+                format!("{name} changed on disk: {} takes it, {} keeps your edits", key("reload"), key("save")),
+            );
         }
         Disk::Unreadable(why) => {
-            return (Tone::Warning, format!("cannot read {name}, which Ctrl+S would write again: {why}"));
+            return (Tone::Warning, format!("cannot read {name}, which {} would write again: {why}", key("save")));
         }
         Disk::Same => {}
+    }
+    let about_key = || app.known_key.as_ref().map(|key| (Tone::Plain, format!("{}: {}", key.name, key.help)));
+    if let Some(menu) = &app.menu {
+        let candidate = &menu.completion.candidates[menu.selected];
+        let is_value = candidate.text == candidate.label;
+        return about_key().filter(|_| is_value).unwrap_or((Tone::Plain, candidate.help.clone()));
     }
     if let Some(problem) = app.problems.first() {
         return (
             if problem.diagnostic.is_error() { Tone::Error } else { Tone::Warning },
-            problem.diagnostic.to_string(),
+            app.place_of(problem) + &problem.diagnostic.summary(),
         );
     }
     let about = match app.focus {
-        Pane::Spec => app.knob.as_ref().map(|knob| (Tone::Plain, format!("{}: {}", knob.param.name, knob.param.help))),
+        Pane::Spec => about_key(),
         _ => app.inspect_status(),
     };
     let otherwise = || {
@@ -64,7 +99,8 @@ fn status_text(app: &App) -> (Tone, String) {
     about.unwrap_or_else(|| (Tone::Plain, otherwise().unwrap_or_default()))
 }
 
-fn key_hints(app: &App, width: u16) -> Line<'static> {
+/// Those that fit, each as its key and its word.
+fn key_hints(app: &App, width: u16) -> Vec<[Span<'static>; 2]> {
     let fixed = |hints: &[(&str, &'static str)]| hints.iter().map(|&(key, what)| (key.to_owned(), what)).collect();
     let hints: Vec<(String, &str)> = match &app.overlay {
         Some(Overlay::Gallery { is_start, .. }) => {
@@ -82,15 +118,28 @@ fn key_hints(app: &App, width: u16) -> Line<'static> {
         ]),
         Some(Overlay::Help { .. }) => fixed(&[("↑↓", "scroll"), ("Esc", "close")]),
         Some(Overlay::Inspect(overlay)) => app.inspect_overlay_hints(overlay),
+        Some(Overlay::Notice { .. }) => fixed(&[("Enter", "go on")]),
+        Some(Overlay::Palette(_)) => fixed(&[("↑↓", "choose"), ("Enter", "run"), ("Esc", "close")]),
+        Some(Overlay::Prompt(prompt)) => fixed(&[
+            ("Enter", if prompt.may_overwrite { "overwrite" } else { "ok" }),
+            ("Esc", "cancel"),
+            ("^U", "clear"),
+        ]),
+        None if app.menu.is_some() => fixed(&[("Tab", "take"), ("↑↓", "choose"), ("Esc", "close")]),
         None => app.keymap.hints(app.focus),
     };
-    let mut line = Line::default();
-    for (key, what) in hints {
-        let hint = [format!(" {key}").bold().fg(app.theme.accent), app.faint(format!(" {what} "))];
-        if line.width() + hint.iter().map(Span::width).sum::<usize>() > width.into() {
-            break;
-        }
-        line.extend(hint);
-    }
-    line
+    let mut room = usize::from(width);
+    let fits = |hint: &[Span; 2]| room.checked_sub(hint[0].width() + hint[1].width()).map(|left| room = left).is_some();
+    let spans = |(key, what)| [format!(" {key}").bold().fg(app.theme.accent), app.faint(format!(" {what} "))];
+    hints.into_iter().map(spans).take_while(fits).collect()
+}
+
+/// The key whose hint stands at a column, if that hint has only one.
+pub(in crate::tui_explorer) fn key_at(app: &App, width: u16, column: u16) -> Option<Key> {
+    let mut end = 0;
+    let [key, _] = key_hints(app, width).into_iter().find(|[key, what]| {
+        end += key.width() + what.width();
+        end > column.into()
+    })?;
+    key.content.replacen('^', "ctrl+", 1).parse().ok()
 }

@@ -1,8 +1,14 @@
-//! What lies over the panes: help, the gallery, an instruction's forms, and the offer to recover edits.
+//! What lies over the panes: help, the palette, the gallery, and questions about files.
 
+mod help;
+mod prompts;
+
+use std::ops::Range;
+
+pub(in crate::tui_explorer) use prompts::palette_place;
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Layout, Rect};
+use ratatui::layout::{Layout, Margin, Position, Rect};
 use ratatui::style::{Style, Stylize};
 use ratatui::text::Line;
 use ratatui::widgets::{Block, BorderType, Clear, Padding};
@@ -10,35 +16,25 @@ use ratatui::widgets::{Block, BorderType, Clear, Padding};
 use super::{put, window, wrapped};
 use crate::spec::samples::SAMPLES;
 use crate::tui_explorer::App;
-use crate::tui_explorer::app::{Overlay, Pane};
-
-const FIGURES: [&str; 5] = [
-    "",
-    "\"measured\" comes from a run on the CPU, and \"derived\" from the code.",
-    "An \"estimate\" can be far off, since ptxas reorders the PTX.",
-    "\"stale\" panes show the last spec that worked.",
-    "Esc goes back to the spec. ^ means Ctrl.",
-];
+use crate::tui_explorer::app::Overlay;
 
 pub(super) fn draw(frame: &mut Frame, app: &App, body: Rect) {
     match &app.overlay {
         None => {}
-        Some(Overlay::Help { scroll }) => scrolled(frame, app, body, "Keys", 80, help(app), *scroll),
+        Some(Overlay::Help { scroll }) => {
+            let (width, lines) = help::lines(app, body);
+            scrolled(frame, app, body, "Keys", width, lines, *scroll as u16);
+        }
+        Some(Overlay::Palette(palette)) => prompts::palette(frame, app, body, palette),
+        Some(Overlay::Prompt(prompt)) => prompts::prompt(frame, app, body, prompt),
+        Some(Overlay::Notice { text, .. }) => notice(frame, app, body, "The config has a mistake", text),
         Some(Overlay::Recover(file)) => {
             let text = format!(
                 "Edits to {} were not saved last time. They are in\n{}\n\nEnter restores them, Del discards them, and Esc leaves them for later.",
                 app.document.name(),
                 file.display()
             );
-            scrolled(
-                frame,
-                app,
-                body,
-                "Unsaved edits",
-                78,
-                wrapped(&text, body.width.min(78).saturating_sub(4), app.theme.text),
-                0,
-            );
+            notice(frame, app, body, "Unsaved edits", &text);
         }
         Some(Overlay::Shapes(browser)) => {
             let inner = popup(frame, app, body, "Shapes", "");
@@ -76,28 +72,34 @@ pub(super) fn scrolled(
     put(frame, &mut inner, lines.into_iter().skip(hidden.min(scroll.into())));
 }
 
-pub(in crate::tui_explorer) fn help(app: &App) -> Vec<Line<'static>> {
-    let place = |panes: &[Pane]| match panes {
-        [] => String::new(),
-        [_, _, _, ..] => "reports".to_owned(),
-        _ => panes.iter().map(|pane| format!("{pane:?}").to_lowercase()).collect::<Vec<_>>().join(", "),
-    };
-    let mut bindings: Vec<_> = app.keymap.bindings().collect();
-    bindings.sort_by_key(|(binding, _)| binding.panes.first().map(|&pane| pane as usize));
-    let keys = bindings.into_iter().map(|(binding, keys)| {
-        let keys: Vec<_> = keys.iter().map(|key| key.short()).collect();
-        let label = format!("{:<13}", keys.join(" ")).bold().fg(app.theme.accent);
-        Line::from_iter([app.faint(format!("{:<10}", place(binding.panes))), label, binding.help.into()])
-    });
-    keys.chain(FIGURES.map(|text| app.faint(text).into())).collect()
+fn notice(frame: &mut Frame, app: &App, body: Rect, title: &str, text: &str) {
+    scrolled(frame, app, body, title, 78, wrapped(text, body.width.min(78).saturating_sub(4), app.theme.text), 0);
+}
+
+/// How far the help can scroll.
+pub(in crate::tui_explorer) fn hidden_help(app: &App) -> usize {
+    let body = super::screen::rows(app.screen)[1];
+    help::lines(app, body).1.len().saturating_sub(body.height.saturating_sub(2).into())
+}
+
+/// The item that stands at a place in a list of which `visible` are shown.
+pub(in crate::tui_explorer) fn row_at(list: Rect, mut visible: Range<usize>, at: Position) -> Option<usize> {
+    list.contains(at).then(|| visible.nth(usize::from(at.y - list.y)))?
+}
+
+/// Where the gallery's list stands, and the samples that it shows.
+pub(in crate::tui_explorer) fn gallery_place(body: Rect, selected: usize) -> (Rect, Range<usize>) {
+    let inner = body.inner(Margin::new(2, 1));
+    let height = (SAMPLES.len() as u16).min(inner.height.div_ceil(2));
+    (Rect { height, ..inner }, window(SAMPLES.len(), selected, height))
 }
 
 fn gallery(frame: &mut Frame, app: &App, body: Rect, selected: usize) {
     let inner = popup(frame, app, body, &format!("Samples: {} of {}", selected + 1, SAMPLES.len()), "");
-    let height = (SAMPLES.len() as u16).min(inner.height.div_ceil(2));
-    let [mut list, mut preview] = Layout::vertical([Length(height), Fill(1)]).spacing(1).areas(inner);
+    let (mut list, visible) = gallery_place(body, selected);
+    let [_, mut preview] = Layout::vertical([Length(list.height), Fill(1)]).spacing(1).areas(inner);
     let width = SAMPLES.iter().map(|sample| sample.file.len()).max().unwrap_or(0);
-    let rows = window(SAMPLES.len(), selected, list.height).map(|index| {
+    let rows = visible.map(|index| {
         app.row(
             index == selected,
             [format!(" {:<width$}  ", SAMPLES[index].file).bold(), SAMPLES[index].title().into()],

@@ -6,7 +6,7 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::style::Stylize;
 use ratatui::widgets::Block;
 
-use super::{bars, overlays};
+use super::{bars, overlays, spec};
 use crate::text::is_unprintable;
 use crate::tui_explorer::App;
 
@@ -18,9 +18,11 @@ pub(in crate::tui_explorer) fn rows(screen: Rect) -> [Rect; 4] {
 pub(in crate::tui_explorer) fn draw(frame: &mut Frame, app: &App) {
     frame.render_widget(Block::new().fg(app.theme.text).bg(app.theme.background), frame.area());
     let [top, body, status, hints] = rows(frame.area());
-    bars::draw(frame, app, [top, status, hints]);
     super::draw_panes(frame, app, body);
     overlays::draw(frame, app, body);
+    bars::draw(frame, app, [top, status, hints]);
+    spec::menu(frame, app, body);
+    app.depth.fit(frame.buffer_mut(), &app.theme);
     // Whatever a file holds, the terminal gets only text.
     for cell in frame.buffer_mut().content.iter_mut().filter(|cell| cell.symbol().contains(is_unprintable)) {
         cell.set_symbol("\u{fffd}");
