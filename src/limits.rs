@@ -8,6 +8,8 @@ pub const MAX_PTX_BYTES: u64 = 256 << 20;
 pub const MAX_SOURCE_BYTES: u64 = 16 << 20;
 /// Depth of scopes, brackets, initialisers and constant expressions in PTX.
 pub const MAX_NESTING: usize = 128;
+/// Registers that one function of a PTX file uses. It may declare any number.
+pub const MAX_REGISTERS: usize = 1 << 20;
 /// Bytes in a kernel, parameter, variable or label name given to the builder.
 pub const MAX_NAME_BYTES: usize = 1024;
 /// Elements in all the buffers of a template's test launch.

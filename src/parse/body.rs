@@ -9,7 +9,7 @@ use crate::arch::PtxVersion;
 use crate::error::{Diagnostic, Severity};
 use crate::ir::{Guard, Linkage, Opcode, Operation, SourceLocation, Statement, StatementKind, Unrecognised};
 use crate::isa::{self, OperandKind};
-use crate::limits::MAX_NESTING;
+use crate::limits::{MAX_NESTING, MAX_REGISTERS};
 use crate::text::{did_you_mean, quoted};
 
 impl<'a> Parser<'a> {
@@ -28,6 +28,11 @@ impl<'a> Parser<'a> {
                 Kind::Mark(b'}') => {
                     self.advance();
                     self.close_scope(first);
+                }
+                _ if self.function.registers.len() > MAX_REGISTERS => {
+                    self.report(*error_at(first, format!("the function uses more than {MAX_REGISTERS} registers")));
+                    self.lexer.skip_to_end();
+                    self.advance();
                 }
                 Kind::Mark(b'{') if self.scopes.depth() >= MAX_NESTING => {
                     self.report(*error_at(first, format!("scopes are nested more than {MAX_NESTING} deep")));

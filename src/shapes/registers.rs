@@ -8,6 +8,8 @@ use crate::layout::{Fragment, Matrix, input_bits, tensor_memory};
 use crate::text::counted;
 use crate::types::PtxType;
 
+type Heading = fn(u32) -> String;
+
 /// A matrix that threads hold in their registers.
 pub(super) struct Held {
     name: &'static str,
@@ -18,7 +20,7 @@ pub(super) struct Held {
     /// The thread and the element of each cell, row by row.
     owners: Vec<[u32; 2]>,
     /// What a row and a column are, where they are more than a matrix's.
-    axes: [Option<fn(u32) -> String>; 2],
+    axes: [Option<Heading>; 2],
 }
 
 impl Held {

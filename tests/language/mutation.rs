@@ -2,7 +2,7 @@
 
 use oxiptx::emit::read_ptx;
 use oxiptx::ir::ControlFlow;
-use oxiptx::limits::MAX_DIAGNOSTICS;
+use oxiptx::limits::{MAX_DIAGNOSTICS, MAX_REGISTERS};
 use oxiptx::{emit_module, validate_ptx};
 
 use crate::fixtures;
@@ -68,4 +68,15 @@ fn deep_and_endless_input_meets_a_limit() {
         let errors = validate_ptx(&format!(".version 8.0\n.target sm_80\n.entry k() {{ .reg .b32 x; {body} }}")).errors;
         assert!((1..=2 * MAX_DIAGNOSTICS + 2).contains(&errors.len()), "{} for {}", errors.len(), &body[..20]);
     }
+}
+
+#[test]
+fn only_the_registers_that_are_used_count_towards_their_limit() {
+    let kernel = |uses: usize| {
+        let moves: String = (0..uses).step_by(3).map(|n| format!("add.u32 r{n},r{},r{};", n + 1, n + 2)).collect();
+        validate_ptx(&format!(".version 8.0\n.target sm_80\n.entry k() {{ .reg .b32 r<2000000000>; {moves} ret; }}"))
+            .errors
+    };
+    assert_eq!(kernel(30), []);
+    assert!(kernel(MAX_REGISTERS + 1)[0].message.contains("more than 1048576 registers"));
 }

@@ -10,7 +10,7 @@ use crate::templates::params::{Value, refuse};
 /// These change how the product is computed, and never what it is, so advice may always name them.
 const GEOMETRY: [&str; 6] = ["tile_m", "tile_n", "tile_k", "warps_m", "warps_n", "stages"];
 /// Advice stops at so many changes.
-const MOST_CHANGES: usize = 4;
+const MOST_CHANGES: usize = 12;
 
 type Change = (&'static str, Value);
 
@@ -22,17 +22,20 @@ pub(super) fn refusal(gemm: &GemmTemplate, target: TargetChoice, (parameter, rea
     refuse(parameter, format!("{reason}: try {}", changes.join(" and ")))
 }
 
-/// One change if that is enough. Otherwise the nearest that clears this obstacle, and then advice for the next.
+/// One change if that is enough. Otherwise the nearest that clears this obstacle, or failing that one back to a
+/// default, and then advice for what remains.
 fn nearest_that_works(gemm: &GemmTemplate, target: TargetChoice, at_fault: &str, most: usize) -> Option<Vec<Change>> {
-    let mut next = None;
+    let (mut next, mut to_default) = (None, None);
+    let defaults: Vec<Change> = GemmTemplate::params().into_iter().map(|param| (param.name, param.default)).collect();
     for (change, changed) in neighbours(gemm, at_fault) {
         match Plan::attempt(&changed, target) {
             Ok(_) => return Some(vec![change]),
             Err((blamed, _)) if blamed != at_fault => _ = next.get_or_insert((change, changed, blamed)),
+            Err((blamed, _)) if defaults.contains(&change) => _ = to_default.get_or_insert((change, changed, blamed)),
             Err(_) => {}
         }
     }
-    let (first, changed, blamed) = next.filter(|_| most > 1)?;
+    let (first, changed, blamed) = next.or(to_default).filter(|_| most > 1)?;
     let mut changes = nearest_that_works(&changed, target, blamed, most - 1)?;
     if changes.iter().all(|(name, _)| *name != first.0) {
         changes.insert(0, first);

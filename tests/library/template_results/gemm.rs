@@ -104,6 +104,7 @@ fn a_refusal_gives_its_reason_and_advice_that_works() {
     for (set, sm, wanted) in [
         ("tile_k = 128", Sm86, "this needs 192 KB of shared memory, and sm_86 has 99 KB: try tile_k = 64"),
         ("path = 'wgmma'", Sm80, "wgmma on f16 needs a target such as sm_90a, not sm_80: try path = \"auto\""),
+        ("path = 'wmma', dtype = 'f64', tile_m = 256, tile_n = 256, tile_k = 128", Sm75, "does not take f64: try "),
         ("dtype = 'tf32'", Sm75, "sm_75 has no tensor cores for tf32: try dtype = \"f32\""),
         ("dtype = 's8', alpha = 0.5", Sm80, "alpha = 0.5 needs a C of floats: try output_type = \"f32\""),
         (

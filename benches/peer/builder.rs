@@ -1,6 +1,6 @@
 //! Our builder, which validates, against that of oxicuda-ptx, in lines of PTX a second.
 //!
-//! `cargo run --release --manifest-path benches/peer/Cargo.toml`
+//! `cargo bench --manifest-path benches/peer/Cargo.toml`
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};
@@ -12,6 +12,7 @@ const BATCH_TIME: Duration = Duration::from_millis(10);
 macro_rules! kernels {
     ($module:ident, $library:ident) => {
         mod $module {
+            #![allow(clippy::clone_on_copy, reason = "the peer's registers are not `Copy`")]
             use $library::prelude::*;
 
             pub fn elementwise() -> String {
