@@ -56,6 +56,7 @@ pub(super) enum Overlay {
     /// What is wrong with the config, over whatever was open.
     Notice {
         text: String,
+        scroll: usize,
         behind: Option<Box<Overlay>>,
     },
     /// `is_start` when there is no document behind it to go back to.
@@ -150,7 +151,7 @@ impl App {
         if !config.problems.is_empty() {
             let text = config.problems.iter().map(|problem| format!("{problem}\n\n")).collect::<String>();
             let text = text + "The defaults stand in for what is wrong.";
-            self.overlay = Some(Overlay::Notice { text, behind: self.overlay.take().map(Box::new) });
+            self.overlay = Some(Overlay::Notice { text, scroll: 0, behind: self.overlay.take().map(Box::new) });
         }
     }
 

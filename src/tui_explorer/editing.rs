@@ -6,7 +6,7 @@ use super::App;
 use super::app::{Pane, Request, Tone};
 use super::key::Key;
 use crate::limits::MAX_SPEC_BYTES;
-use crate::spec::completion::Completion;
+use crate::spec::completion::{Completion, Cursor, Kind, tokens};
 use crate::text::counted;
 
 /// The list of completions at the cursor.
@@ -39,7 +39,17 @@ impl App {
         self.menu = (!completion.candidates.is_empty()).then_some(Menu { completion, selected, takes_enter });
     }
 
+    /// On a key that is whole already, it is the value that is wanted.
     pub(super) fn complete(&mut self) {
+        let Cursor { lines, row, byte } = self.editor.cursor();
+        let rest: Vec<_> = tokens(&lines[row]).skip_while(|token| token.bytes.end < byte).take(3).collect();
+        if let [key, _, value] = &rest[..]
+            && key.kind == Kind::Key
+            && value.kind != Kind::Comment
+            && self.known_key.is_some()
+        {
+            self.editor.move_to(row, lines[row][..value.bytes.end].chars().count(), false);
+        }
         self.open_menu(self.completion(true), true);
         if self.menu.is_none() {
             self.say(Tone::Warning, "there is nothing to choose from here");

@@ -101,15 +101,18 @@ impl App {
         }
     }
 
-    /// The line of the file's first mistake or, if it is the PTX on the screen, of the cursor.
+    /// The line of the file's first mistake or, if the file is on the screen, of the cursor.
     fn line_to_edit(&self, file: &Path) -> Option<u32> {
         let mistake = self.problems.iter().find(|problem| Path::new(&problem.file) == file);
-        let is_shown = self.program().is_some_and(|it| it.rewritten.is_none())
-            && file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ptx"));
-        mistake
-            .map(|problem| problem.diagnostic.span.line)
-            .or(is_shown.then(|| self.ptx_line()))
-            .filter(|&line| line > 0)
+        let in_ptx = || {
+            let program = self.program().filter(|program| program.rewritten.is_none())?;
+            (program.ptx_path.as_deref() == Some(file)).then(|| self.ptx_line())
+        };
+        let in_source = || {
+            let place = self.source_place()?;
+            (file.file_name()? == &*self.report()?.source_map.files.get(place.file)?.name).then_some(place.line)
+        };
+        mistake.map(|problem| problem.diagnostic.span.line).or_else(in_source).or_else(in_ptx).filter(|&line| line > 0)
     }
 
     /// What the editor saved counts even if it then failed.

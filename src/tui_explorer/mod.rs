@@ -1,6 +1,7 @@
 //! The terminal app: state in `app`, an `update` for each event, and a pure `view`.
 
 mod app;
+mod bindings;
 mod clipboard;
 mod colours;
 mod config;

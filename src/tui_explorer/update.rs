@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use crossterm::event::{KeyCode, KeyEvent};
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::app::{Event, Overlay, Pane, Request, Tone};
 use super::config::plain_name;
 use super::key::Key;
 use super::keymap::{Command, Motion};
 use super::palette::Palette;
+use super::prompt::Purpose;
 use super::shapes::ShapeBrowser;
 use super::worker::Progress;
 use super::{App, Theme, view};
@@ -56,6 +57,12 @@ impl App {
 
     pub(super) fn key(&mut self, event: KeyEvent) {
         let key = Key::from(event);
+        // Esc with a Ctrl key right behind it, as over a slow link, arrives as that key with Alt.
+        let is_two_keys = key.modifiers == KeyModifiers::CONTROL | KeyModifiers::ALT && key.code.as_char().is_some();
+        if is_two_keys && self.keymap.bound_to(key).next().is_none() {
+            self.key(KeyCode::Esc.into());
+            return self.key(KeyEvent::new(key.code, KeyModifiers::CONTROL));
+        }
         let command = match self.overlay {
             Some(_) => self.keymap.command_in_overlay(key),
             None => self.keymap.command(key, self.focus),
@@ -117,7 +124,10 @@ impl App {
             (Overlay::Palette(palette), _) => return self.key_in_palette(palette, key.into(), command),
             (Overlay::Prompt(prompt), _) => return self.key_in_prompt(prompt, key.into()),
             (Overlay::Help { .. }, Some(Command::Help)) | (Overlay::Shapes(_), Some(Command::Shapes)) => return,
-            (Overlay::Help { .. } | Overlay::Gallery { .. }, Some(command @ (Command::Help | Command::Palette))) => {
+            (
+                Overlay::Help { .. } | Overlay::Gallery { .. },
+                Some(command @ (Command::Help | Command::Palette | Command::File(Purpose::Open))),
+            ) => {
                 return self.execute(command);
             }
             (Overlay::Help { .. }, _) if closes || enters => return,
@@ -141,7 +151,10 @@ impl App {
                 }
                 Overlay::Shapes(browser)
             }
-            (overlay @ (Overlay::Notice { .. } | Overlay::Recover(_)), _) => overlay,
+            (Overlay::Notice { text, scroll, behind }, _) => {
+                Overlay::Notice { scroll: moved(scroll, view::overlays::hidden_notice(self, &text)), text, behind }
+            }
+            (overlay @ Overlay::Recover(_), _) => overlay,
         });
     }
 

@@ -197,9 +197,9 @@ fn the_users_editor_gets_the_terminal_and_every_key() {
     let mut app = Session::start_with(folder.path(), &["k.toml"], &[("VISUAL", editor), ("EDITOR", "false")]);
     app.shows(".entry k").press("sm = 89\r").press(CTRL_E).shows("your turn");
     assert!(!app.screen.screen().alternate_screen() && !app.has_the_mouse());
-    app.press("tile = 16\r").shows("the edits are here now").shows("tile[256]").shows(".target sm_89");
+    app.press("tile = 64\r").shows("the edits are here now").shows("tile[4096]").shows(".target sm_89");
     assert!(app.has_the_mouse());
-    app.press(CTRL_E).shows("your turn").press(CTRL_C).shows("failed").shows("tile = 16");
+    app.press(CTRL_E).shows("your turn").press(CTRL_C).shows("failed").shows("tile = 64");
     assert_eq!(app.press(CTRL_S).shows("saved k.toml").press(CTRL_Q).ends(), "");
 }
 

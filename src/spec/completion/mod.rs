@@ -94,7 +94,8 @@ impl<'a> Cursor<'a> {
         let (mut key, mut word) = (None, self.byte..self.byte);
         for token in tokens(self.line()).take_while(|token| token.bytes.start <= self.byte) {
             match token.kind {
-                Kind::Comment | Kind::Mark(_) if token.bytes.start == self.byte => {}
+                Kind::Comment if token.bytes.start == self.byte && (key.is_some() || !word.is_empty()) => {}
+                Kind::Mark(_) if token.bytes.start == self.byte => {}
                 Kind::Comment => return None,
                 Kind::Mark(bracket @ ('{' | '[')) if open.len() < crate::limits::MAX_NESTING => {
                     open.push((bracket, table.len(), key));

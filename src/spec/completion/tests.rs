@@ -37,6 +37,7 @@ fn keys_and_values_are_completed_in_every_way_of_writing_a_table() {
         ("[launch]\nargs = [1, |]\n[buffers.X]", &["args = [1, \"X\"]"]),
         ("[buffers.x]\ntype = bf|", &["type = \"bf16\""]),
         ("# templ|", &[]),
+        ("|# why", &[]),
         ("[buffers.x|", &[]),
     ];
     for (marked, wanted) in cases {

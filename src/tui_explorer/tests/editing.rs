@@ -20,7 +20,7 @@ fn a_spec_can_be_written_by_completion_alone() {
     driver.press(&[Down, Enter]).shows("tile[1056]");
     let written = "template = \"transpose\"\n[params]\nshared_layout = ";
     assert_eq!(driver.app.editor.text(), format!("{written}\"padded\""));
-    assert_eq!(driver.keys("ctrl+space up enter").app.editor.text(), format!("{written}\"plain\""));
+    assert_eq!(driver.keys("home ctrl+space up enter").app.editor.text(), format!("{written}\"plain\""));
     assert_eq!(driver.control('z').app.editor.text(), format!("{written}\"padded\""));
 }
 

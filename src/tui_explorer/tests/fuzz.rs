@@ -11,7 +11,7 @@ use super::{Driver, TRANSPOSE};
 use crate::text::is_unprintable;
 use crate::tui_explorer::app::{Event, Overlay};
 use crate::tui_explorer::colours::Depth;
-use crate::tui_explorer::keymap::Command;
+use crate::tui_explorer::keymap::{Command, Keymap};
 
 const SEEDS: u64 = 6;
 const STEPS: usize = 400;
@@ -19,8 +19,9 @@ const KEYS: &[KeyCode] =
     &[Tab, Enter, Enter, Esc, Esc, Up, Down, Left, Right, PageUp, PageDown, Home, End, Delete, Backspace];
 const PASTES: &[&str] =
     &["", "é世\u{301}\t", "\x1b[2J\u{9b}\u{202e}\0", "\r\n[params]\r", "sm = ", "{ a = [\"", "ld", "12"];
-const PTX: &str =
-    ".version 7.0\n.target sm_80\n.entry k() { // \x1b[2J 世\n.reg .b32 %r<2>;\nL: mov.u32 %r1, %tid.x;\nbra L;\n}";
+const PTX: &str = ".version 7.0\n.target sm_80\n.file 1 \"k.cu\"\n.entry k() { // \x1b[2J 世\n.reg .b32 %r<2>;\n.loc 1 2 1\n\
+    L: mov.u32 %r1, %tid.x;\n.loc 1 9 1\nbra L;\n}\n.entry other() { ret; }";
+const SOURCE: &str = "// 世界\t\x1b[2J\nvoid é() {}\n";
 
 fn event(rng: &mut Rng, driver: &Driver) -> Event {
     let modifiers = [KeyModifiers::SHIFT, KeyModifiers::CONTROL, KeyModifiers::ALT].get(rng.usize(..9)).copied();
@@ -62,17 +63,22 @@ fn stays_in_its_folder(driver: &Driver, event: &Event) -> bool {
     }
 }
 
-fn run(seed: u64) {
+/// Returns the actions that it ran.
+fn run(seed: u64) -> Vec<&'static str> {
     let (mut rng, mut driver) =
         (Rng::with_seed(seed), Driver::open([TRANSPOSE, "ptx = \"k.ptx\"\n", ""][seed as usize % 3]));
     std::fs::write(driver.file.with_file_name("k.ptx"), PTX).unwrap();
+    std::fs::write(driver.file.with_file_name("k.cu"), SOURCE).unwrap();
     driver.send(Event::FilesChanged);
-    let actions: Vec<_> = driver.app.keymap.bindings().map(|(binding, _)| binding).collect();
+    let mut actions: Vec<_> = driver.app.keymap.bindings().map(|(binding, _)| binding).collect();
+    let mut reached = Vec::new();
+    rng.shuffle(&mut actions);
     for step in 0..STEPS {
         let event = event(&mut rng, &driver);
-        if step % 4 == 0 && driver.app.overlay.is_none() {
+        if step % 3 == 0 && driver.app.overlay.is_none() {
             // In turn, so that every action is reached, with a key or without.
-            let action = actions[(seed as usize * 31 + step / 4) % actions.len()];
+            let action = actions[reached.len() % actions.len()];
+            reached.push(action.action);
             driver.app.menu = None;
             driver.app.run_action(action);
             assert_eq!(driver.app.has_quit, action.command == Command::Quit);
@@ -95,11 +101,16 @@ fn run(seed: u64) {
         let kept = driver.app.recovery.find(&driver.app.document.path).unwrap();
         assert_eq!(std::fs::read_to_string(kept).unwrap(), driver.app.editor.text());
     }
+    reached
 }
 
 #[test]
 fn no_input_and_no_window_size_make_it_panic_or_lose_an_edit() {
     let factor: u64 = std::env::var("OXIPTX_FUZZ").map_or(1, |factor| factor.parse().expect("a whole number"));
-    let failed: Vec<_> = (0..SEEDS * factor).filter(|&seed| std::panic::catch_unwind(|| run(seed)).is_err()).collect();
-    assert_eq!(failed, [0; 0], "these seeds failed");
+    let outcomes: Vec<_> =
+        (0..SEEDS * factor).map(|seed| std::panic::catch_unwind(|| run(seed)).map_err(|_| seed)).collect();
+    let failed: Vec<_> = outcomes.iter().filter_map(|outcome| outcome.as_ref().err()).collect();
+    assert!(failed.is_empty(), "these seeds failed: {failed:?}");
+    let reached: Vec<_> = outcomes.into_iter().flatten().flatten().collect();
+    assert_eq!(Keymap::default().bindings().map(|(binding, _)| binding.action).find(|it| !reached.contains(it)), None);
 }

@@ -83,3 +83,9 @@ fn with_few_colours_or_none_the_cursor_and_selections_still_show() {
     driver.app.depth = Depth::Indexed;
     assert_eq!(driver.frame(120, 40)[driver.place_of("template")].fg, Color::Indexed(196));
 }
+
+#[test]
+fn esc_and_a_control_key_in_one_packet_are_both_taken() {
+    let mut driver = Driver::open(TRANSPOSE);
+    assert!(driver.keys("f1 ctrl+alt+q").app.has_quit && driver.app.overlay.is_none());
+}

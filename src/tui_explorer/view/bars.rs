@@ -75,6 +75,11 @@ fn status_text(app: &App) -> (Tone, String) {
         }
         Disk::Same => {}
     }
+    match app.overlay {
+        Some(Overlay::Gallery { .. }) => return (Tone::Plain, format!("{} opens a file of your own.", key("open"))),
+        Some(Overlay::Inspect(_)) | None => {}
+        Some(_) => return (Tone::Plain, String::new()),
+    }
     let about_key = || app.known_key.as_ref().map(|key| (Tone::Plain, format!("{}: {}", key.name, key.help)));
     if let Some(menu) = &app.menu {
         let candidate = &menu.completion.candidates[menu.selected];
@@ -88,7 +93,10 @@ fn status_text(app: &App) -> (Tone, String) {
         );
     }
     let about = match app.focus {
-        Pane::Spec => about_key(),
+        Pane::Spec => {
+            let mut in_ptx = app.program().into_iter().flat_map(|it| &it.problems).map(|it| &it.diagnostic);
+            in_ptx.find(|it| it.is_error()).map(|error| (Tone::Error, format!("PTX {error}"))).or_else(about_key)
+        }
         _ => app.inspect_status(),
     };
     let otherwise = || {

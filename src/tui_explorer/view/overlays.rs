@@ -18,6 +18,8 @@ use crate::spec::samples::SAMPLES;
 use crate::tui_explorer::App;
 use crate::tui_explorer::app::Overlay;
 
+const NOTICE_WIDTH: u16 = 80;
+
 pub(super) fn draw(frame: &mut Frame, app: &App, body: Rect) {
     match &app.overlay {
         None => {}
@@ -27,14 +29,22 @@ pub(super) fn draw(frame: &mut Frame, app: &App, body: Rect) {
         }
         Some(Overlay::Palette(palette)) => prompts::palette(frame, app, body, palette),
         Some(Overlay::Prompt(prompt)) => prompts::prompt(frame, app, body, prompt),
-        Some(Overlay::Notice { text, .. }) => notice(frame, app, body, "The config has a mistake", text),
+        Some(Overlay::Notice { text, scroll, .. }) => scrolled(
+            frame,
+            app,
+            body,
+            "The config has a mistake",
+            NOTICE_WIDTH,
+            notice(app, body, text),
+            *scroll as u16,
+        ),
         Some(Overlay::Recover(file)) => {
             let text = format!(
                 "Edits to {} were not saved last time. They are in\n{}\n\nEnter restores them, Del discards them, and Esc leaves them for later.",
                 app.document.name(),
                 file.display()
             );
-            notice(frame, app, body, "Unsaved edits", &text);
+            scrolled(frame, app, body, "Unsaved edits", NOTICE_WIDTH, notice(app, body, &text), 0);
         }
         Some(Overlay::Shapes(browser)) => {
             let inner = popup(frame, app, body, "Shapes", "");
@@ -72,14 +82,22 @@ pub(super) fn scrolled(
     put(frame, &mut inner, lines.into_iter().skip(hidden.min(scroll.into())));
 }
 
-fn notice(frame: &mut Frame, app: &App, body: Rect, title: &str, text: &str) {
-    scrolled(frame, app, body, title, 78, wrapped(text, body.width.min(78).saturating_sub(4), app.theme.text), 0);
+fn notice(app: &App, body: Rect, text: &str) -> Vec<Line<'static>> {
+    wrapped(text, body.width.min(NOTICE_WIDTH).saturating_sub(4), app.theme.text)
 }
 
-/// How far the help can scroll.
-pub(in crate::tui_explorer) fn hidden_help(app: &App) -> usize {
+/// How far a popup with these lines can scroll.
+fn hidden(app: &App, lines: impl Fn(Rect) -> Vec<Line<'static>>) -> usize {
     let body = super::screen::rows(app.screen)[1];
-    help::lines(app, body).1.len().saturating_sub(body.height.saturating_sub(2).into())
+    lines(body).len().saturating_sub(body.height.saturating_sub(2).into())
+}
+
+pub(in crate::tui_explorer) fn hidden_help(app: &App) -> usize {
+    hidden(app, |body| help::lines(app, body).1)
+}
+
+pub(in crate::tui_explorer) fn hidden_notice(app: &App, text: &str) -> usize {
+    hidden(app, |body| notice(app, body, text))
 }
 
 /// The item that stands at a place in a list of which `visible` are shown.

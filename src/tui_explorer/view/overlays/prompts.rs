@@ -62,9 +62,9 @@ pub(super) fn prompt(frame: &mut Frame, app: &App, body: Rect, prompt: &Prompt) 
         Purpose::SaveAs => "Save the spec as".to_owned(),
         Purpose::Open => "Open a spec, a PTX file or a CUDA file".to_owned(),
     };
-    let width = body.width.min(78).saturating_sub(4);
+    let width = body.width.min(80).saturating_sub(4);
     let mut lines = vec![field(app, &prompt.name, width)];
     lines.extend(prompt.objection.iter().flat_map(|text| wrapped(&format!("! {text}"), width, app.theme.warning)));
-    let mut inner = popup(frame, app, body.centered(Length(78), Length(lines.len() as u16 + 2)), &title, "");
+    let mut inner = popup(frame, app, body.centered(Length(80), Length(lines.len() as u16 + 2)), &title, "");
     put(frame, &mut inner, lines);
 }
