@@ -91,8 +91,10 @@ impl Shapes {
                     }
                     None => token.hash(&mut hasher),
                 }
-                // One more line in the source renumbers every `.loc` after it.
-                if token == ".loc" {
+                // One more line in the source renumbers every `.loc` after it, and `%r<8>` only follows the numbering.
+                if token == ".loc"
+                    || (token == "<" && text.trim_start().starts_with(".reg") && text.matches(';').count() == 1)
+                {
                     break;
                 }
             }
