@@ -145,7 +145,7 @@ fn build(
         // These are only warnings, and they would mark lines that the passes have moved.
         program.problems.clear();
     }
-    let code = Arc::new(Code::new(program));
+    let code = Arc::new(Code::new(program, &input.spec_text()));
     let (program, reported) = (&code.program, |report| Progress::Reported(Arc::new(Digest::new(&code, report))));
     send(Progress::Loaded(Arc::clone(&code)))?;
     let mut report = Report::new(program);

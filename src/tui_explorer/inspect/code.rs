@@ -21,14 +21,16 @@ pub(in crate::tui_explorer) struct Code {
     pub(in crate::tui_explorer) kernel: Option<usize>,
     /// Where the cursor is until it is moved: at the first error, or else at the kernel's name.
     pub(in crate::tui_explorer) start: u32,
-    /// The same for the same text, chip and kernel.
+    /// The same for the same text, chip, kernel and settings.
     pub(in crate::tui_explorer) fingerprint: u64,
     /// The line of each function that has a body, and its place among the module's items.
     functions: Vec<(u32, usize)>,
 }
 
 impl Code {
-    pub(in crate::tui_explorer) fn new(program: Program) -> Self {
+    pub(in crate::tui_explorer) fn new(program: Program, spec: &str) -> Self {
+        // Sizes change the figures but not the PTX, and comments change nothing.
+        let settings = spec.parse::<toml::Table>().map(|table| table.to_string()).ok();
         let listing = Listing::new(&program.ptx);
         let functions = program.module.items.iter().enumerate().filter_map(|(place, item)| match item {
             Item::Function(function) if function.is_defined => Some((function.span.line, place)),
@@ -44,7 +46,7 @@ impl Code {
             outline: Outline::new(&program, &listing, &references),
             kernels: program.module.kernels().map(|kernel| (kernel.name.clone(), kernel.span.line)).collect(),
             start: start.map_or(1, |span| span.line).clamp(1, listing.len().max(1)),
-            fingerprint: FxBuildHasher.hash_one((&program.ptx, program.chip.to_string(), &program.entry)),
+            fingerprint: FxBuildHasher.hash_one((&program.ptx, program.chip.to_string(), &program.entry, settings)),
             functions: functions.collect(),
             references,
             listing,
@@ -92,6 +94,6 @@ impl Code {
     pub(super) fn of_body(body: &str) -> Self {
         let declarations = ".reg .b32 %r<99>; .reg .pred %p<9>;";
         let text = format!(".version 7.0\n.target sm_80\n.entry k() {{\n{declarations}\n{body}\n}}\n");
-        Self::new(crate::spec::Input::from_text("k.ptx", &text).load(&Default::default()).unwrap())
+        Self::new(crate::spec::Input::from_text("k.ptx", &text).load(&Default::default()).unwrap(), "")
     }
 }

@@ -134,6 +134,11 @@ pub(super) fn gather(code: &Code, report: &Report) -> Vec<Finding> {
         }
     }));
 
+    all.extend(report.run.iter().flat_map(|run| &run.warnings).filter_map(|warning| {
+        let (line, message) = warning.strip_prefix("line ")?.split_once(": ")?;
+        Some(at(line.parse().ok()?, Sort::Warning, Sort::Warning.short_sign().into(), message.to_owned(), 0))
+    }));
+
     let busiest = report.schedule.hottest_block.map_or(&[][..], |block| &report.schedule.blocks[block].instructions);
     all.extend(busiest.iter().rev().max_by_key(|it| it.stall).filter(|it| it.stall >= NOTABLE_STALL).map(|it| {
         let message =

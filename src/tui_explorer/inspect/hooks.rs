@@ -94,6 +94,12 @@ impl App {
         if let Some(problem) = self.inspect.code()?.problem(line).map(|problem| &problem.diagnostic) {
             return Some((if problem.is_error() { Tone::Error } else { Tone::Warning }, problem.to_string()));
         }
+        let code = self.inspect.code()?;
+        let kernel = code.kernels.partition_point(|&(_, start)| start <= line).checked_sub(1);
+        if kernel != code.kernel && code.function_at(line).is_some_and(|(_, function)| function.is_kernel) {
+            let key = self.keymap.key_of("kernels");
+            return Some((Tone::Warning, format!("the reports are of another kernel; {key} chooses among them")));
+        }
         let place = digest.and_then(|digest| Some(format!("{}: ", digest.place_name(digest.place(line)?))));
         let place = place.unwrap_or_default();
         if let Some(finding) = digest.and_then(|digest| digest.finding(line)) {

@@ -65,7 +65,7 @@ impl App {
             }
             List::Kernels => {
                 let Some((name, _)) = self.inspect.code().and_then(|code| code.kernels.get(selected)) else { return };
-                if self.apply_settings(&[("entry".to_owned(), name.clone())]) {
+                if self.apply_settings(&[("entry".to_owned(), format!("\"{name}\""))]) {
                     (self.inspect.line, self.inspect.place) = (None, None);
                 }
             }

@@ -136,6 +136,12 @@ impl Inspect {
         self.output.as_ref().filter(|output| output.has_own_digest)?.digest.as_ref()
     }
 
+    /// Whether the reports are still those of the kernel before, and will be for longer than a flicker.
+    pub(super) fn awaits_long_report(&self) -> bool {
+        const LONG: u32 = 3000;
+        self.digest().is_some() && self.own_digest().is_none() && self.code().is_some_and(|it| it.last_line() > LONG)
+    }
+
     pub(super) fn report(&self) -> Option<&Report> {
         self.digest().map(|digest| &digest.report)
     }

@@ -84,6 +84,8 @@ fn border(frame: &mut Frame, app: &App, pane: Pane, area: Rect, title: &str, not
     let mut heading = vec![format!(" {title} ").bold().fg(if has_focus { app.theme.accent } else { app.theme.text })];
     if is_stale {
         heading.push("(stale) ".fg(app.theme.warning));
+    } else if !matches!(pane, Pane::Spec | Pane::Ptx) && app.inspect.awaits_long_report() {
+        heading.push("(updating) ".fg(app.theme.warning));
     }
     let mut block = Block::bordered()
         .border_type(if has_focus { BorderType::Thick } else { BorderType::Rounded })
@@ -141,7 +143,7 @@ fn waiting(frame: &mut Frame, app: &App, area: Rect) {
         frame,
         app,
         area,
-        if app.problems.is_empty() { "working..." } else { "nothing yet: the spec has a mistake" },
+        if app.problems.is_empty() { "working..." } else { "nothing yet: there is a mistake to mend" },
     );
 }
 

@@ -22,6 +22,13 @@ fn an_edit_marks_its_lines_and_tells_the_figures_that_it_changed() {
 }
 
 #[test]
+fn another_size_is_an_edit_and_a_comment_is_none() {
+    let (mut driver, padded) = (Driver::open(TRANSPOSE), TRANSPOSE.replace("plain", "padded"));
+    driver.write_outside(&padded).write_outside(&format!("# why\n{padded}")).shows("conflict ways 32 → 1");
+    driver.write_outside(&padded.replace("rows = 32", "rows = 64")).shows("no change").hides("conflict ways");
+}
+
+#[test]
 fn a_pinned_kernel_stays_the_baseline() {
     let mut driver = Driver::open(TRANSPOSE);
     driver.control('b').press(&[Down, Down, F(6), F(6)]).shows("from pinned: ").shows("conflict ways 32 → 1");

@@ -99,7 +99,8 @@ fn phases_fold_and_stay_folded_through_an_edit() {
 #[test]
 fn another_kernel_is_chosen_from_a_list() {
     let mut driver = at_line(1);
-    driver.shows("kernel 1 of 2").letters("Kj\n").shows("kernel 2 of 2").shows("no shared accesses").is_at(19);
+    driver.letters("g21\n").shows("the reports are of another kernel").shows("kernel 1 of 2");
+    driver.letters("Kj\n").shows("kernel 2 of 2").shows("no shared accesses").is_at(19);
     assert!(driver.app.editor.text().contains("entry = \"second\""));
 }
 
