@@ -30,6 +30,8 @@ static IS_LENT: AtomicBool = AtomicBool::new(false);
 static HAS_SIXTEEN_COLOURS: AtomicBool = AtomicBool::new(false);
 /// A signal that ended the editor reaches our own handler within this time.
 const SIGNAL_DELAY: Duration = Duration::from_millis(100);
+/// Given no time at all, crossterm does not look for input.
+const GLANCE: Duration = Duration::from_micros(200);
 /// After so many events a frame is drawn even if more are waiting.
 const MOST_EVENTS_FOR_A_FRAME: usize = 4096;
 
@@ -219,7 +221,7 @@ fn forward_events(wakes: Sender<Wake>) -> Sender<Event> {
 /// Waits for an event that matters, and adds those that have come with it.
 fn read_input() -> io::Result<Vec<Event>> {
     let mut events = Vec::new();
-    while events.is_empty() || (events.len() < MOST_EVENTS_FOR_A_FRAME && input::poll(Duration::ZERO)?) {
+    while events.is_empty() || (events.len() < MOST_EVENTS_FOR_A_FRAME && input::poll(GLANCE)?) {
         events.extend(match input::read()? {
             input::Event::Key(key) if key.kind != KeyEventKind::Release => Some(Event::Key(key)),
             input::Event::Mouse(event) if event.kind != MouseEventKind::Moved => Some(Event::Mouse(event)),

@@ -244,3 +244,10 @@ fn a_full_disk_loses_neither_the_file_nor_the_edits() {
     assert!(app.press(CTRL_Q).ends().contains("\n# precious\n"));
     assert_eq!(std::fs::read_to_string(folder.path().join("k.toml")).unwrap(), spec("k"));
 }
+
+#[test]
+fn a_long_paste_arrives_whole_even_if_the_terminal_sends_it_as_keys() {
+    let folder = folder_with_a_spec();
+    let mut app = Session::start(folder.path(), &["k.toml"]);
+    app.shows(".entry k").press(&format!("#{}\rsm = 89\r", "1".repeat(3000))).shows(".target sm_89");
+}
