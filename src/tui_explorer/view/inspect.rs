@@ -27,9 +27,10 @@ pub(super) fn headline(app: &App) -> Vec<Span<'static>> {
     }
     let more = if report.has_unsized_shared { " + dynamic" } else { "" };
     parts.push(format!("shared {:.1} KB{more}", report.shared_bytes as f64 / 1024.0).into());
-    parts.extend(
-        (report.target != chip.to_string()).then(|| format!("written for {}", report.target).fg(app.theme.warning)),
-    );
+    // The report may still be that of the chip before.
+    let target = app.program().filter(|program| program.chip.plain() == chip).map(|it| it.module.target.to_string());
+    let target = target.filter(|target| *target != chip.to_string());
+    parts.extend(target.map(|target| format!("written for {target}").fg(app.theme.warning)));
     parts.extend(report.launch.iter().map(|guide| format!("{} threads", guide.block[0]).into()));
     parts
 }
