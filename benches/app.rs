@@ -38,8 +38,10 @@ impl Session {
         let mut command = CommandBuilder::new(env!("CARGO_BIN_EXE_oxiptx-explore"));
         command.args([file, "--no-ptxas"]);
         command.cwd(folder);
+        // A home of its own, or it would be offered the edits of the session before.
+        let home = tempfile::tempdir_in(folder).unwrap().keep();
         for name in ["XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"] {
-            command.env(name, folder.join(name));
+            command.env(name, home.join(name));
         }
         let (mut reader, (sender, output)) = (pair.master.try_clone_reader().unwrap(), channel());
         std::thread::spawn(move || {
