@@ -181,6 +181,7 @@ fn stream(sweep: &Sweep, options: &SweepOptions, send: &mut dyn FnMut(Row) -> Op
 struct Lane {
     jobs: Sender<(Job, Arc<AtomicBool>)>,
     cancel: Arc<AtomicBool>,
+    is_busy: Arc<AtomicBool>,
     thread: JoinHandle<()>,
 }
 
@@ -188,6 +189,8 @@ struct Lane {
 #[derive(Clone, Copy)]
 enum Kind {
     Build,
+    /// Takes over from a build that is in a step which cannot be cancelled, such as making a launch.
+    SpareBuild,
     Target,
     Compare,
     Search,
@@ -203,12 +206,16 @@ pub(super) struct Worker([Lane; Kind::Dispose as usize + 1]);
 impl Lane {
     fn new(events: Sender<Event>) -> Self {
         let (jobs, waiting) = channel::<(Job, Arc<AtomicBool>)>();
+        let is_busy = Arc::<AtomicBool>::default();
+        let busy = Arc::clone(&is_busy);
         let thread = std::thread::spawn(move || {
             for (job, cancel) in waiting.iter().filter(|(_, cancel)| !cancel.load(Ordering::Relaxed)) {
+                busy.store(true, Ordering::Relaxed);
                 job.run(&cancel, &mut |event| _ = events.send(event));
+                busy.store(false, Ordering::Relaxed);
             }
         });
-        Self { jobs, cancel: Arc::default(), thread }
+        Self { jobs, cancel: Arc::default(), is_busy, thread }
     }
 
     fn stop(&mut self) {
@@ -225,7 +232,10 @@ impl Worker {
     pub(super) fn start(&mut self, job: Job) {
         let kind = match job {
             Job::Build { .. } => {
-                [Kind::Trace, Kind::Panel].into_iter().for_each(|kind| self.0[kind as usize].stop());
+                [Kind::Build, Kind::Trace, Kind::Panel].into_iter().for_each(|kind| self.0[kind as usize].stop());
+                if !self.0[Kind::SpareBuild as usize].is_busy.load(Ordering::Relaxed) {
+                    self.0.swap(Kind::Build as usize, Kind::SpareBuild as usize);
+                }
                 Kind::Build
             }
             Job::Target { .. } => Kind::Target,
