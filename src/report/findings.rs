@@ -63,7 +63,7 @@ impl Report {
                 add(
                     FindingKind::Uncoalesced,
                     access.line,
-                    format!("{waste:.1}x the ideal sectors in {}", access.opcode),
+                    format!("{waste:.2}x the ideal sectors in {}", access.opcode),
                 );
             }
         }

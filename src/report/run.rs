@@ -221,6 +221,21 @@ pub(crate) fn measure_banks(banks: &mut BankConflictReport, program: &Program, r
     }
 }
 
+/// What a run cost the host, in ordinary warp instructions. Those that work on whole tiles count as hundreds.
+fn effort(program: &Program, run: &Run) -> u64 {
+    let functions = program.module.functions_by_name();
+    let extra = |counters: &InstructionCounters| {
+        let operation = functions.get(counters.function.as_str())?.body.get(counters.statement)?.operation()?;
+        let weight = match operation.opcode().family() {
+            "tcgen05.mma" => 7000,
+            "wgmma.mma_async" | "cp.async.bulk.tensor" | "tcgen05.ld" | "tcgen05.st" => 600,
+            _ => 0,
+        };
+        Some(weight * counters.executions)
+    };
+    run.warp_instructions + run.instructions.iter().filter_map(extra).sum::<u64>()
+}
+
 impl Report {
     /// Runs the program's launch, or as many of its blocks as take a fraction of a second, and adds what that shows.
     /// Returns the run, if there was one.
@@ -232,7 +247,7 @@ impl Report {
         };
         let outcome = program.launch(Effort::Live).and_then(|launch| {
             let mut run = sample(&launch, FIRST_SAMPLE)?;
-            let affordable = LIVE_INSTRUCTIONS * run.blocks_run / run.warp_instructions.max(1);
+            let affordable = LIVE_INSTRUCTIONS * run.blocks_run / effort(program, &run).max(1);
             if run.outcome == Outcome::Partial && affordable >= launch.blocks().min(2 * run.blocks_run) {
                 run = sample(&launch, affordable)?;
             }

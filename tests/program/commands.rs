@@ -112,6 +112,11 @@ fn a_large_launch_is_sampled_and_never_called_a_pass() {
         (&run["outcome"], &run["passed"], &run["blocks_total"]),
         (&json!("partial"), &json!(false), &json!(256))
     );
+    // Few instructions do much work there, which must not make the whole grid look cheap.
+    for sm in [90, 100] {
+        let answer = call(&format!("report samples/kernel.toml --json --sm {sm} --set m=2048 --set n=2048"), "").json();
+        assert!((4..32).contains(&answer["run"]["blocks_run"].as_u64().unwrap()), "sm_{sm}");
+    }
 }
 
 #[test]
