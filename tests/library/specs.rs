@@ -49,7 +49,7 @@ fn mistakes_outside_the_parameters_are_explained_too() {
         ("template = gemm", "line 1: "),
         ("", "line 1: the spec names no kernel"),
         ("\nptx = \"missing.ptx\"", "line 2: cannot read `missing.ptx`"),
-        ("template = \"gemm\"\nptx = \"k.ptx\"", "line 2: `ptx` is for a PTX file"),
+        ("template = \"gemm\"\nptx = \"k.ptx\"", "line 2: `ptx` is for a PTX or CUDA file"),
     ] {
         assert!(mistakes(text)[0].starts_with(wanted), "{:?}", mistakes(text));
     }

@@ -125,7 +125,8 @@ pub fn generate(template: &str, sm: SmVersion, set: &[String]) -> Option<Program
     (options.sm, options.set) = (Some(sm), set.to_vec());
     let loaded = Input::from_text("k.toml", &format!("template = \"{template}\"")).load(&options);
     let is_reasoned = |text: &str| {
-        ["try ", "would", "needs", "cannot be"].iter().any(|word| text.contains(word)) && !text.contains(".rs:")
+        let words: &[_] = if template == "gemm" { &[": try "] } else { &["try ", "would", "needs", "cannot be"] };
+        words.iter().any(|word| text.contains(word)) && !text.contains(".rs:")
     };
     loaded
         .inspect_err(|problems| {

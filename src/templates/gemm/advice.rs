@@ -22,25 +22,29 @@ pub(super) fn refusal(gemm: &GemmTemplate, target: TargetChoice, (parameter, rea
     refuse(parameter, format!("{reason}: try {}", changes.join(" and ")))
 }
 
-/// One change if that is enough. Otherwise the nearest that clears this obstacle, or failing that one back to a
-/// default, and then advice for what remains.
+/// One change if that is enough. Otherwise a step that cannot lead back here, and then advice for what remains.
 fn nearest_that_works(gemm: &GemmTemplate, target: TargetChoice, at_fault: &str, most: usize) -> Option<Vec<Change>> {
-    let (mut next, mut to_default) = (None, None);
     let defaults: Vec<Change> = GemmTemplate::params().into_iter().map(|param| (param.name, param.default)).collect();
+    let mut steps = Vec::new();
     for (change, changed) in neighbours(gemm, at_fault) {
-        match Plan::attempt(&changed, target) {
-            Ok(_) => return Some(vec![change]),
-            Err((blamed, _)) if blamed != at_fault => _ = next.get_or_insert((change, changed, blamed)),
-            Err((blamed, _)) if defaults.contains(&change) => _ = to_default.get_or_insert((change, changed, blamed)),
-            Err(_) => {}
+        let Err((blamed, _)) = Plan::attempt(&changed, target) else { return Some(vec![change]) };
+        steps.push((change, changed, blamed));
+    }
+    let clears = steps.iter().find(|(change, _, blamed)| !GEOMETRY.contains(&change.0) && *blamed != at_fault);
+    let resets = steps.iter().filter(|(change, ..)| GEOMETRY.contains(&change.0) && defaults.contains(change));
+    let progress = clears.or(resets.min_by_key(|(.., blamed)| *blamed == at_fault));
+    // Where even the default tile is too large, two changes do.
+    let (candidates, left) = match progress {
+        Some(step) => (std::slice::from_ref(step), most - 1),
+        None => (&steps[..], (most - 1).min(1)),
+    };
+    candidates.iter().filter(|_| left > 0).find_map(|(first, changed, blamed)| {
+        let mut changes = nearest_that_works(changed, target, blamed, left)?;
+        if changes.iter().all(|(name, _)| *name != first.0) {
+            changes.insert(0, first.clone());
         }
-    }
-    let (first, changed, blamed) = next.or(to_default).filter(|_| most > 1)?;
-    let mut changes = nearest_that_works(&changed, target, blamed, most - 1)?;
-    if changes.iter().all(|(name, _)| *name != first.0) {
-        changes.insert(0, first);
-    }
-    Some(changes)
+        Some(changes)
+    })
 }
 
 /// The templates that differ in one parameter, nearest first.

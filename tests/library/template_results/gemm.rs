@@ -34,7 +34,7 @@ fn every_path_and_type_is_right_and_clean_at_its_defaults() {
     let ptxas = ptxas::find("spills in each path of the GEMM");
     for (path, sm, dtypes) in PATHS {
         for (dtype, layout) in dtypes.split(' ').flat_map(|dtype| [(dtype, "row"), (dtype, "col")]) {
-            let case = format!("path={path} dtype={dtype} layout_b={layout} m=144 n=144 k=112");
+            let case = format!("path={path} dtype={dtype} layout_b={layout} m=144 n=160 k=96");
             let Some(program) = generate("gemm", sm, &settings(&case)) else {
                 let lacks_transpose =
                     (path == "wgmma" && !dtype.ends_with("f16")) || (path, dtype) == ("tcgen05", "tf32");

@@ -1,0 +1,76 @@
+//! The README's picture, which is the real app's screen.
+//!
+//! `INSTA_UPDATE=always cargo test --test program picture` makes it again.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use portable_pty::PtySize;
+use vt100::{Cell, Color, Screen};
+
+use super::{PATIENCE, Session};
+
+const SIZE: [u16; 2] = [34, 124];
+/// The height and the width of a character.
+const CELL: [u16; 2] = [17, 8];
+/// A screen that has not changed for so long is taken to be final.
+const QUIET: Duration = Duration::from_secs(3);
+
+/// The text's colour, the background's, and whether it is bold.
+fn look(cell: &Cell) -> (String, String, bool) {
+    let hex = |colour, default: &str| match colour {
+        Color::Rgb(red, green, blue) => format!("#{red:02x}{green:02x}{blue:02x}"),
+        _ => default.to_owned(),
+    };
+    let (text, background) = (hex(cell.fgcolor(), "#d8dee9"), hex(cell.bgcolor(), "#16181d"));
+    if cell.inverse() { (background, text, cell.bold()) } else { (text, background, cell.bold()) }
+}
+
+fn svg(screen: &Screen) -> String {
+    let ([rows, columns], [height, width]) = (SIZE, CELL);
+    let (mut backgrounds, mut texts) = (String::new(), String::new());
+    for row in 0..rows {
+        let (cells, y): (Vec<_>, _) = ((0..columns).map(|column| screen.cell(row, column).unwrap()).collect(), row * height);
+        let mut x = 0;
+        for run in cells.chunk_by(|one, other| look(one).1 == look(other).1) {
+            let (fill, length) = (look(run[0]).1, run.len() as u16 * width);
+            writeln!(backgrounds, r#"<rect x="{x}" y="{y}" width="{length}" height="{height}" fill="{fill}"/>"#).unwrap();
+            x += length;
+        }
+        // Each word has its own place and length, since fonts differ in their widths.
+        let (is_blank, mut x) = (|cell: &Cell| cell.contents().trim().is_empty(), 0);
+        for run in cells.chunk_by(|one, other| look(one) == look(other) && is_blank(one) == is_blank(other)) {
+            let ((fill, _, is_bold), length) = (look(run[0]), run.len() as u16 * width);
+            let word: String = run.iter().map(|cell| cell.contents()).collect();
+            if !is_blank(run[0]) {
+                let (word, weight) = (word.replace('&', "&amp;").replace('<', "&lt;"), if is_bold { r#" font-weight="bold""# } else { "" });
+                writeln!(texts, r#"<text x="{x}" y="{}" textLength="{length}" fill="{fill}"{weight}>{word}</text>"#, y + 13).unwrap();
+            }
+            x += length;
+        }
+    }
+    let (size, font) = (format!("0 0 {} {}", columns * width, rows * height), "DejaVu Sans Mono, Menlo, Consolas, monospace");
+    format!(
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"{size}\" font-family=\"{font}\" font-size=\"13.3\">\n\
+         <g shape-rendering=\"crispEdges\">\n{backgrounds}</g>\n{texts}</svg>\n"
+    )
+}
+
+#[test]
+fn the_readme_has_a_picture_of_the_real_screen() {
+    let (folder, path) = (tempfile::tempdir().unwrap(), concat!(env!("CARGO_MANIFEST_DIR"), "/docs/screen.svg"));
+    std::fs::write(folder.path().join("kernel.toml"), include_str!("../../../samples/kernel.toml")).unwrap();
+    let mut session = Session::start_with(folder.path(), &["kernel.toml"], &[("COLORTERM", "truecolor")]);
+    session.shows("run: passed");
+    session.screen.screen_mut().set_size(SIZE[0], SIZE[1]);
+    session.master.resize(PtySize { rows: SIZE[0], cols: SIZE[1], ..PtySize::default() }).unwrap();
+    let updates = std::env::var("INSTA_UPDATE").is_ok_and(|mode| mode == "always");
+    let stored = std::fs::read_to_string(path).unwrap_or_default().replace('\r', "");
+    while svg(session.screen.screen()) != stored {
+        match session.output.recv_timeout(if updates { QUIET } else { PATIENCE }) {
+            Ok(bytes) => session.screen.process(&bytes),
+            Err(_) if updates => return std::fs::write(path, svg(session.screen.screen())).unwrap(),
+            Err(_) => panic!("docs/screen.svg is not this screen:\n{}", session.screen.screen().contents()),
+        }
+    }
+}
