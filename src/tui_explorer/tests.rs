@@ -157,12 +157,6 @@ fn a_tensor_instruction_opens_its_shape() {
 }
 
 #[test]
-fn the_readme_shows_the_real_screen() {
-    let screen = Driver::open(SAMPLES[0].text).screen(100, 30);
-    assert!(include_str!("../../README.md").contains(&screen), "put this into README.md:\n{screen}");
-}
-
-#[test]
 fn the_gallery_has_every_sample() {
     let files = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("samples")).unwrap();
     for name in

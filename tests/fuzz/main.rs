@@ -1,9 +1,8 @@
 //! Seeded fuzzing: damaged input gets an answer or an error, never a panic.
 //!
-//! `OXIPTX_FUZZ=50 cargo test --test fuzz` tries fifty times as many seeds. What it finds goes into `findings.rs`.
+//! `OXIPTX_FUZZ=50 cargo test --test fuzz` tries fifty times as many seeds. An input that fails is kept in `target/tmp`.
 
 mod files;
-mod findings;
 mod kernels;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

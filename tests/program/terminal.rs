@@ -1,5 +1,7 @@
 //! The app in a pseudo-terminal.
 
+mod picture;
+
 use std::io::{Read, Write};
 use std::path::Path;
 use std::sync::mpsc::{Receiver, channel};

@@ -30,11 +30,13 @@ fn svg(screen: &Screen) -> String {
     let ([rows, columns], [height, width]) = (SIZE, CELL);
     let (mut backgrounds, mut texts) = (String::new(), String::new());
     for row in 0..rows {
-        let (cells, y): (Vec<_>, _) = ((0..columns).map(|column| screen.cell(row, column).unwrap()).collect(), row * height);
+        let (cells, y): (Vec<_>, _) =
+            ((0..columns).map(|column| screen.cell(row, column).unwrap()).collect(), row * height);
         let mut x = 0;
         for run in cells.chunk_by(|one, other| look(one).1 == look(other).1) {
             let (fill, length) = (look(run[0]).1, run.len() as u16 * width);
-            writeln!(backgrounds, r#"<rect x="{x}" y="{y}" width="{length}" height="{height}" fill="{fill}"/>"#).unwrap();
+            writeln!(backgrounds, r#"<rect x="{x}" y="{y}" width="{length}" height="{height}" fill="{fill}"/>"#)
+                .unwrap();
             x += length;
         }
         // Each word has its own place and length, since fonts differ in their widths.
@@ -43,13 +45,22 @@ fn svg(screen: &Screen) -> String {
             let ((fill, _, is_bold), length) = (look(run[0]), run.len() as u16 * width);
             let word: String = run.iter().map(|cell| cell.contents()).collect();
             if !is_blank(run[0]) {
-                let (word, weight) = (word.replace('&', "&amp;").replace('<', "&lt;"), if is_bold { r#" font-weight="bold""# } else { "" });
-                writeln!(texts, r#"<text x="{x}" y="{}" textLength="{length}" fill="{fill}"{weight}>{word}</text>"#, y + 13).unwrap();
+                let (word, weight) = (
+                    word.replace('&', "&amp;").replace('<', "&lt;"),
+                    if is_bold { r#" font-weight="bold""# } else { "" },
+                );
+                writeln!(
+                    texts,
+                    r#"<text x="{x}" y="{}" textLength="{length}" fill="{fill}"{weight}>{word}</text>"#,
+                    y + 13
+                )
+                .unwrap();
             }
             x += length;
         }
     }
-    let (size, font) = (format!("0 0 {} {}", columns * width, rows * height), "DejaVu Sans Mono, Menlo, Consolas, monospace");
+    let (size, font) =
+        (format!("0 0 {} {}", columns * width, rows * height), "DejaVu Sans Mono, Menlo, Consolas, monospace");
     format!(
         "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"{size}\" font-family=\"{font}\" font-size=\"13.3\">\n\
          <g shape-rendering=\"crispEdges\">\n{backgrounds}</g>\n{texts}</svg>\n"

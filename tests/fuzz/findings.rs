@@ -1,1 +1,0 @@
-//! Inputs on which the fuzzers once failed.
