@@ -71,7 +71,8 @@ fn svg(screen: &Screen) -> String {
 fn the_readme_has_a_picture_of_the_real_screen() {
     let (folder, path) = (tempfile::tempdir().unwrap(), concat!(env!("CARGO_MANIFEST_DIR"), "/docs/screen.svg"));
     std::fs::write(folder.path().join("kernel.toml"), include_str!("../../../samples/kernel.toml")).unwrap();
-    let mut session = Session::start_with(folder.path(), &["kernel.toml"], &[("COLORTERM", "truecolor")]);
+    let mut session =
+        Session::start_with(folder.path(), &["kernel.toml"], &[("TERM", "xterm-256color"), ("COLORTERM", "truecolor")]);
     session.shows("run: passed");
     session.screen.screen_mut().set_size(SIZE[0], SIZE[1]);
     session.master.resize(PtySize { rows: SIZE[0], cols: SIZE[1], ..PtySize::default() }).unwrap();
