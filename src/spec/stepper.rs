@@ -77,7 +77,7 @@ mod tests {
         assert_eq!(step("params.tile_m = 256", true), None);
         assert_eq!(step("params.m = 300", false).unwrap(), "256");
         assert_eq!(step("params.alpha = 1", true).unwrap(), "2.0");
-        assert_eq!(step("params.dtype = \"F64\"", true).unwrap(), "\"f16\"");
+        assert_eq!(step("params.dtype = \"E5M2\"", true).unwrap(), "\"f16\"");
         assert_eq!(step("sm = \"h100\"", true).unwrap(), "100");
     }
 

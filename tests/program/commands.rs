@@ -23,7 +23,7 @@ fn the_exit_status_tells_a_wrong_kernel_from_wrong_usage() {
         ("new gem", "", 2, "did you mean `gemm`?"),
         ("isa ldmatrx", "", 2, "did you mean"),
         ("samples/kernel.toml", "", 2, "needs a terminal"),
-        ("samples/kernel.toml --theme drak", "", 2, "use dark, light"),
+        ("samples/kernel.toml --theme drak", "", 2, "did you mean `dark`"),
         ("emit -", &"#".repeat(2 << 20), 2, "limit of 1 MiB"),
         ("run samples/kernel.toml --set m=2000000000", "", 1, "is the limit"),
     ] {

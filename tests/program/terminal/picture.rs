@@ -74,7 +74,7 @@ fn the_readme_has_a_picture_of_the_real_screen() {
     let mut session =
         Session::start_with(folder.path(), &["kernel.toml"], &[("TERM", "xterm-256color"), ("COLORTERM", "truecolor")]);
     session.shows("run: passed");
-    session.screen.screen_mut().set_size(SIZE[0], SIZE[1]);
+    session.screen.screen_mut().set_size(SIZE[0].try_into().unwrap(), SIZE[1].try_into().unwrap());
     session.master.resize(PtySize { rows: SIZE[0], cols: SIZE[1], ..PtySize::default() }).unwrap();
     let updates = std::env::var("INSTA_UPDATE").is_ok_and(|mode| mode == "always");
     let stored = std::fs::read_to_string(path).unwrap_or_default().replace('\r', "");
