@@ -12,15 +12,28 @@ use super::{PATIENCE, Session};
 
 const SIZE: [u16; 2] = [34, 124];
 /// The height and the width of a character.
-const CELL: [u16; 2] = [17, 8];
+const CELL: [u16; 2] = [16, 8];
 /// A screen that has not changed for so long is taken to be final.
 const QUIET: Duration = Duration::from_secs(3);
+
+/// The 256 colours of a terminal: sixteen of its own choice, a cube, and greys.
+fn of_palette(index: u32) -> u32 {
+    const OWN: [u32; 8] = [0x282c34, 0xe06c75, 0x98c379, 0xe5c07b, 0x61afef, 0xc678dd, 0x56b6c2, 0xabb2bf];
+    let level = |step: u32| if step == 0 { 0 } else { 55 + 40 * step };
+    match index {
+        8 => 0x6b7380,
+        0..16 => OWN[index as usize % 8],
+        16..232 => level((index - 16) / 36) << 16 | level((index - 16) / 6 % 6) << 8 | level((index - 16) % 6),
+        _ => (8 + 10 * (index - 232)) * 0x01_0101,
+    }
+}
 
 /// The text's colour, the background's, and whether it is bold.
 fn look(cell: &Cell) -> (String, String, bool) {
     let hex = |colour, default: &str| match colour {
         Color::Rgb(red, green, blue) => format!("#{red:02x}{green:02x}{blue:02x}"),
-        _ => default.to_owned(),
+        Color::Idx(index) => format!("#{:06x}", of_palette(index.into())),
+        Color::Default => default.to_owned(),
     };
     let (text, background) = (hex(cell.fgcolor(), "#d8dee9"), hex(cell.bgcolor(), "#16181d"));
     if cell.inverse() { (background, text, cell.bold()) } else { (text, background, cell.bold()) }
@@ -52,7 +65,7 @@ fn svg(screen: &Screen) -> String {
                 writeln!(
                     texts,
                     r#"<text x="{x}" y="{}" textLength="{length}" fill="{fill}"{weight}>{word}</text>"#,
-                    y + 13
+                    y + 12
                 )
                 .unwrap();
             }
