@@ -201,7 +201,8 @@ fn the_users_editor_gets_the_terminal_and_every_key() {
     assert!(!app.screen.screen().alternate_screen() && !app.has_the_mouse());
     app.press("tile = 64\r").shows("the edits are here now").shows("tile[4096]").shows(".target sm_89");
     assert!(app.has_the_mouse());
-    app.press(CTRL_E).shows("your turn").press(CTRL_C).shows("failed").shows("tile = 64");
+    // The first prompt is still there, so only the second tells that the editor runs.
+    app.press(CTRL_E).shows("tile = 64\nyour turn").press(CTRL_C).shows("failed").shows("tile = 64");
     assert!(!app.press(CTRL_S).shows("saved k.toml").press(CTRL_Q).ends().contains("unsaved"));
     let saved = std::fs::read_to_string(folder.path().join("k.toml")).unwrap();
     assert_eq!(saved, format!("sm = 89\r\n{}tile = 64\r\n", spec("k")));
