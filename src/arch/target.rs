@@ -118,9 +118,16 @@ impl From<SmVersion> for Target {
     }
 }
 
+impl Target {
+    /// What follows the number in its name.
+    pub(crate) const fn suffix(self) -> &'static str {
+        ["", "f", "a"][self.variant as usize]
+    }
+}
+
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "sm_{}{}", self.number, ["", "f", "a"][self.variant as usize])
+        write!(f, "sm_{}{}", self.number, self.suffix())
     }
 }
 

@@ -40,6 +40,7 @@ pub trait IntoOperands {
     fn into_operands(self) -> Vec<Operand>;
 }
 
+#[inline]
 fn with_room(operands: impl ExactSizeIterator<Item = Operand>) -> Vec<Operand> {
     let mut list = Vec::with_capacity(operands.len() + 1);
     list.extend(operands);
@@ -71,7 +72,10 @@ macro_rules! tuples {
             #[allow(non_snake_case)]
             fn into_operands(self) -> Vec<Operand> {
                 let ($first, $($rest,)*) = self;
-                with_room([$first.into(), $($rest.into()),*].into_iter())
+                let mut list = Vec::with_capacity([stringify!($first), $(stringify!($rest)),*].len() + 1);
+                list.push($first.into());
+                $(list.push($rest.into());)*
+                list
             }
         }
         tuples!($($rest)*);

@@ -8,22 +8,22 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::by_name::ByName;
 use super::{IntoOperands, Spelling};
 use crate::arch::SmVersion;
-use crate::emit::validator::{address_problem, name_problem, target_problem};
+use crate::emit::validator::name_problem;
 use crate::error::{Diagnostic, PtxGenError};
 use crate::ir::{
-    AddressBase, Guard, Instruction, Label, MemorySpace, Opcode, Operand, Operation, PtxFunction, PtxModule, PtxType,
-    Register, RegisterAllocator, RegisterDeclaration, SpecialReg, StatementKind, Variable,
+    Guard, Instruction, Label, MemorySpace, Opcode, Operand, Operation, PtxFunction, PtxModule, PtxType, Register,
+    RegisterAllocator, RegisterDeclaration, SpecialReg, StatementKind, Variable,
 };
 use crate::isa::{self, Direction, OperandSpec};
 use crate::limits::MAX_NAME_BYTES;
-use crate::parse::{Scopes, parse_statements};
+use crate::parse::Scopes;
 use crate::text::quoted;
 
 pub(super) type Caller = &'static Location<'static>;
 
 /// Room for so many spares small kernels all regrowth.
 const USUAL_STATEMENTS: usize = 24;
-const USUAL_VARIABLES: usize = 7;
+const USUAL_SPELLING_BYTES: usize = 64;
 
 /// Adds instructions to the body of a kernel or a device function.
 ///
@@ -33,7 +33,8 @@ pub struct BodyBuilder<'a> {
     /// What is declared before this function. Variables that the body needs may be added.
     pub(super) module: &'a mut PtxModule,
     pub(super) function: PtxFunction,
-    pub(super) scopes: Scopes,
+    /// Made for the first name that must be looked up.
+    pub(super) scopes: Option<Scopes>,
     pub(super) target: SmVersion,
     pub(super) guard: Option<Guard>,
     pub(super) error: Option<PtxGenError>,
@@ -41,10 +42,11 @@ pub struct BodyBuilder<'a> {
     pub(super) pointers: FxHashMap<Register, MemorySpace>,
     pub(super) branches: Vec<(Label, Caller)>,
     pub(super) fresh_labels: u32,
-    variables: FxHashSet<ByName>,
+    /// Those of the module and of the body. Parameters are found in the signature.
+    pub(super) variables: FxHashSet<ByName>,
     /// Variables that `scopes` has yet to learn of. Only raw text looks them up there, and most kernels have none.
-    unscoped: Vec<Arc<Variable>>,
-    knows_module: bool,
+    pub(super) unscoped: Vec<Arc<Variable>>,
+    pub(super) knows_module: bool,
     spelling: String,
 }
 
@@ -63,17 +65,13 @@ pub(super) fn user_name_problem(name: &str) -> Option<Diagnostic> {
 
 impl<'a> BodyBuilder<'a> {
     pub(super) fn new(module: &'a mut PtxModule, target: SmVersion, mut function: PtxFunction) -> Self {
-        let mut scopes = Scopes::default();
-        scopes.open();
         function.body.reserve(USUAL_STATEMENTS);
-        let (pointers, branches, spelling, guard, error, fresh_labels, knows_module) = Default::default();
-        let mut variables = FxHashSet::with_capacity_and_hasher(USUAL_VARIABLES, Default::default());
-        variables.extend(module.variables().cloned().map(ByName));
-        let unscoped = Vec::with_capacity(USUAL_VARIABLES);
+        let (pointers, branches, spelling, guard, error, fresh_labels, knows_module, unscoped) = Default::default();
+        let variables = module.variables().cloned().map(ByName).collect();
         Self {
             module,
             function,
-            scopes,
+            scopes: None,
             target,
             guard,
             error,
@@ -87,19 +85,14 @@ impl<'a> BodyBuilder<'a> {
         }
     }
 
-    /// Brings the scopes up to date, before text is read in them.
-    fn declare_names(&mut self) {
-        if !std::mem::replace(&mut self.knows_module, true) {
-            self.module.variables().for_each(|variable| self.scopes.declare_global(variable));
-            self.module.functions().chain([&self.function]).for_each(|it| self.scopes.declare_function(&it.name));
-        }
-        self.unscoped.drain(..).for_each(|variable| self.scopes.declare_variable(&variable));
+    pub(super) fn scopes(&mut self) -> (&mut Scopes, &mut PtxFunction) {
+        (self.scopes.get_or_insert_with(Scopes::of_function), &mut self.function)
     }
 
     /// Adds the function to its module.
     pub(super) fn finish(mut self) -> Result<(), PtxGenError> {
         self.check_branches();
-        self.scopes.finish(&mut self.function);
+        self.scopes.iter_mut().for_each(|scopes| scopes.finish(&mut self.function));
         self.module.add_function(self.function);
         self.error.map_or(Ok(()), Err)
     }
@@ -130,6 +123,7 @@ impl<'a> BodyBuilder<'a> {
         Err(error)
     }
 
+    #[inline]
     pub(super) fn push(&mut self, statement: StatementKind) {
         self.function.body.push(statement.into());
     }
@@ -140,6 +134,7 @@ impl<'a> BodyBuilder<'a> {
     }
 
     /// A fresh register. Most methods make their own.
+    #[inline]
     pub fn alloc_reg(&mut self, ty: PtxType) -> Register {
         self.function.registers.alloc(ty)
     }
@@ -156,7 +151,8 @@ impl<'a> BodyBuilder<'a> {
             self.fail(problem);
         }
         let position = self.function.registers.len();
-        self.scopes.declare_registers(&declaration, &mut self.function);
+        let (scopes, function) = self.scopes();
+        scopes.declare_registers(&declaration, function);
         self.push(StatementKind::Registers(Box::new(declaration)));
         let declared = self.function.registers.iter().nth(position);
         declared.unwrap_or_else(|| self.alloc_reg(ty))
@@ -176,7 +172,11 @@ impl<'a> BodyBuilder<'a> {
 
     /// The variable or parameter with this name.
     pub fn variable(&self, name: &str) -> Option<Arc<Variable>> {
-        self.variables.get(name).map(|found| Arc::clone(&found.0))
+        self.visible(name).cloned()
+    }
+
+    pub(super) fn visible(&self, name: &str) -> Option<&Arc<Variable>> {
+        self.params().find(|parameter| parameter.name == name).or_else(|| Some(&self.variables.get(name)?.0))
     }
 
     pub(super) fn make_visible(&mut self, variable: &Arc<Variable>) {
@@ -194,13 +194,17 @@ impl<'a> BodyBuilder<'a> {
         self.push(StatementKind::Phase(title.to_owned()));
     }
 
-    fn forms(&mut self, spelling: &impl Spelling) -> Result<&'static [Opcode], Diagnostic> {
-        if let [whole] = spelling.parts() {
+    fn forms(&mut self, parts: &[&str]) -> Result<&'static [Opcode], Diagnostic> {
+        if let [whole] = parts {
             return isa::instruction_forms(whole);
         }
         self.spelling.clear();
-        for part in spelling.parts().iter().filter(|part| !part.is_empty()) {
-            self.spelling.extend([if self.spelling.is_empty() { "" } else { "." }, part]);
+        self.spelling.reserve(USUAL_SPELLING_BYTES);
+        for part in parts.iter().filter(|part| !part.is_empty()) {
+            if !self.spelling.is_empty() {
+                self.spelling.push('.');
+            }
+            self.spelling.push_str(part);
         }
         isa::instruction_forms(&self.spelling)
     }
@@ -208,8 +212,14 @@ impl<'a> BodyBuilder<'a> {
     /// Adds any instruction, with all of its operands as PTX lists them: `b.emit("add.u32", (sum, sum, 1))`.
     #[track_caller]
     pub fn emit(&mut self, spelling: impl Spelling, operands: impl IntoOperands) {
-        match self.forms(&spelling) {
-            Ok(forms) => self.add_form(forms, operands.into_operands()),
+        self.add_spelled(spelling.parts(), operands.into_operands());
+    }
+
+    /// Not generic, so that a program has one copy of it.
+    #[track_caller]
+    fn add_spelled(&mut self, parts: &[&str], operands: Vec<Operand>) {
+        match self.forms(parts) {
+            Ok(forms) => self.add_form(forms, operands),
             Err(problem) => self.fail(problem),
         }
     }
@@ -218,15 +228,19 @@ impl<'a> BodyBuilder<'a> {
     /// type that the table states: `b.ptx("add.f32", [x, y])`. `b.ptx("%tid.x", ())` reads a special register.
     #[track_caller]
     pub fn ptx(&mut self, spelling: impl Spelling, sources: impl IntoOperands) -> Register {
-        let mut operands = sources.into_operands();
-        if let ([name], []) = (spelling.parts(), operands.as_slice())
+        self.add_with_result(spelling.parts(), sources.into_operands())
+    }
+
+    #[track_caller]
+    fn add_with_result(&mut self, parts: &[&str], mut operands: Vec<Operand>) -> Register {
+        if let ([name], []) = (parts, operands.as_slice())
             && let Some(special) = SpecialReg::from_name(name)
         {
             return self.special(special);
         }
         let is_single =
             |opcode: &&Opcode| matches!(results(**opcode), [spec] if spec.count().unwrap_or(1) == 1 && !spec.is_pair());
-        let problem = match self.forms(&spelling) {
+        let problem = match self.forms(parts) {
             Ok(forms) => match forms.iter().find(is_single) {
                 Some(opcode) => {
                     let spec = &opcode.operands()[0];
@@ -247,7 +261,7 @@ impl<'a> BodyBuilder<'a> {
     /// As [`ptx`](Self::ptx), for an instruction with any number of results: vectors, fragments and pairs.
     #[track_caller]
     pub fn ptx_many(&mut self, spelling: impl Spelling, sources: impl IntoOperands) -> Vec<Register> {
-        let forms = match self.forms(&spelling) {
+        let forms = match self.forms(spelling.parts()) {
             Ok(forms) => forms,
             Err(problem) => {
                 self.fail(problem);
@@ -300,87 +314,17 @@ impl<'a> BodyBuilder<'a> {
         }
     }
 
+    #[inline]
     #[track_caller]
-    fn add_operation(&mut self, operation: Operation) {
+    fn add_operation(&mut self, mut operation: Operation) {
         let guard = match operation.guard() {
             Some(own) => Some(self.within_guard(own)),
             None => self.guard,
         };
-        let operation = operation.guarded(guard);
+        operation.set_guard(guard);
         match self.problem_with(&operation) {
             Some(problem) => self.fail(problem),
             None => self.push(StatementKind::Operation(operation)),
-        }
-    }
-
-    #[inline]
-    fn problem_with(&self, operation: &Operation) -> Option<Diagnostic> {
-        let opcode = operation.opcode();
-        let has_pointer = !self.pointers.is_empty() && operation.operands().iter().any(|it| it.as_address().is_some());
-        if !has_pointer && operation.is_routine(&self.function.registers) && opcode.runs_on(self.target) {
-            return None;
-        }
-        self.problem_in_context(operation)
-    }
-
-    fn problem_in_context(&self, operation: &Operation) -> Option<Diagnostic> {
-        let (opcode, mut foreign) = (operation.opcode(), false);
-        operation.for_each_register(|register, _| foreign |= !self.function.registers.contains(register));
-        if foreign {
-            return Some(Diagnostic::error(format!("`{opcode}` uses a register of another function")));
-        }
-        if let Some(guard) = operation.guard().filter(|guard| guard.predicate.ty() != PtxType::Pred) {
-            return Some(Diagnostic::error(format!("a guard must be .pred, not {}", guard.predicate.ty())));
-        }
-        for (spec, operand) in operation.described() {
-            if let Some(AddressBase::Register(base)) = operand.as_address().map(|address| &address.base)
-                && let Some(&space) = self.pointers.get(base)
-                && !reaches(spec.space(), space)
-            {
-                let wanted = spec.space();
-                return Some(Diagnostic::error(format!(
-                    "`{opcode}` takes a {wanted} address, and this pointer is {space}"
-                )));
-            }
-            for variable in operand.elements().iter().filter_map(Operand::leaf_variable) {
-                if !self.variables.get(variable.name.as_str()).is_some_and(|visible| Arc::ptr_eq(&visible.0, variable))
-                {
-                    return Some(Diagnostic::error(format!("{} is not declared here", quoted(&variable.name))));
-                }
-            }
-        }
-        target_problem(operation, self.target.into()).or_else(|| address_problem(operation))
-    }
-
-    /// Adds PTX text, which is parsed and checked like any other. It can name parameters, variables, labels and the
-    /// builder's registers (a [`Register`] displays as its name).
-    ///
-    /// Names that start with `%f_`, `%r_`, `%rd_` and `%p_` declare themselves as `.f32`, `.b32`, `.b64` and `.pred`.
-    #[track_caller]
-    pub fn raw_ptx(&mut self, text: &str) {
-        self.declare_names();
-        let start = self.function.body.len();
-        let mut problems = parse_statements(text, &mut self.function, &mut self.scopes);
-        let target = self.target.into();
-        let mut depth = 0;
-        for statement in &self.function.body[start..] {
-            match &statement.kind {
-                StatementKind::OpenScope => depth += 1,
-                StatementKind::CloseScope => depth -= 1,
-                StatementKind::Variable(variable) if depth == 0 => {
-                    self.variables.replace(ByName(Arc::clone(variable)));
-                }
-                _ => {}
-            }
-            let problem =
-                statement.operation().and_then(|added| target_problem(added, target).or(address_problem(added)));
-            problems.extend(problem.map(|problem| problem.at(statement.span)));
-        }
-        if self.guard.is_some() {
-            problems.push(Diagnostic::error("it cannot stand under a guard; write the `@` in the text"));
-        }
-        if let Some(problem) = problems.into_iter().find(Diagnostic::is_error) {
-            self.fail(Diagnostic::error(format!("in raw PTX: {problem}")));
         }
     }
 }
@@ -389,10 +333,4 @@ impl<'a> BodyBuilder<'a> {
 fn results(opcode: Opcode) -> &'static [OperandSpec] {
     let specs = opcode.operands();
     &specs[..specs.iter().take_while(|spec| spec.direction() == Direction::Write).count()]
-}
-
-/// Whether an instruction for `wanted` can use an address in `held`.
-fn reaches(wanted: MemorySpace, held: MemorySpace) -> bool {
-    use MemorySpace::{Generic, Global, Shared, SharedCluster};
-    wanted == held || matches!((wanted, held), (Generic, Global) | (SharedCluster, Shared))
 }

@@ -5,14 +5,16 @@ use std::panic::Location;
 use super::BodyBuilder;
 use super::body::{invalid_call, user_name_problem};
 use crate::error::Diagnostic;
-use crate::ir::{CmpOp, Guard, Operand, PtxType, Register, StatementKind};
+use crate::ir::{CmpOp, Guard, Label, Operand, PtxType, Register, StatementKind};
 use crate::text::quoted;
 
 impl BodyBuilder<'_> {
     /// A name that no other label has: `L__{prefix}_{number}`.
     pub fn fresh_label(&mut self, prefix: &str) -> String {
         self.fresh_labels += 1;
-        ["L__", prefix, "_", itoa::Buffer::new().format(self.fresh_labels - 1)].concat()
+        let mut name = String::with_capacity(prefix.len() + 16);
+        name.extend(["L__", prefix, "_", itoa::Buffer::new().format(self.fresh_labels - 1)]);
+        name
     }
 
     /// Places a label.
@@ -21,16 +23,43 @@ impl BodyBuilder<'_> {
         if let Some(problem) = user_name_problem(name) {
             self.fail(problem);
         }
-        let label = self.scopes.label(name, true, &mut self.function);
+        let label = self.label_called(name, true);
+        self.place(label);
+    }
+
+    pub(super) fn label_called(&mut self, name: &str, defines: bool) -> Label {
+        let (scopes, function) = self.scopes();
+        scopes.label(name, defines, function)
+    }
+
+    /// A label of an `if` or a loop, which nothing needs to find by its name.
+    fn own_label(&mut self, prefix: &str) -> Label {
+        let name = self.fresh_label(prefix);
+        self.function.new_label(&name)
+    }
+
+    fn place(&mut self, label: Label) {
         self.push(StatementKind::Label(label));
+    }
+
+    #[track_caller]
+    fn jump(&mut self, label: Label) {
+        self.emit("bra", [Operand::Label(label)]);
+    }
+
+    #[track_caller]
+    fn jump_if(&mut self, guard: Guard, label: Label) {
+        let outer = self.enter_guard(guard);
+        self.jump(label);
+        self.guard = outer;
     }
 
     /// Jumps to a label, which may be placed later.
     #[track_caller]
     pub fn branch(&mut self, target: &str) {
-        let label = self.scopes.label(target, false, &mut self.function);
+        let label = self.label_called(target, false);
         self.branches.push((label, Location::caller()));
-        self.emit("bra", [Operand::Label(label)]);
+        self.jump(label);
     }
 
     /// Jumps where `pred` holds. `!pred` jumps where it does not.
@@ -42,13 +71,9 @@ impl BodyBuilder<'_> {
     }
 
     pub(super) fn check_branches(&mut self) {
-        let placed = self.function.body.iter().filter_map(|statement| match statement.kind {
-            StatementKind::Label(label) => self.function.label_name(label),
-            _ => None,
-        });
-        let placed: rustc_hash::FxHashSet<&str> = placed.collect();
+        let Some(scopes) = &self.scopes else { return };
         for &(label, caller) in &self.branches {
-            if let Some(name) = self.function.label_name(label).filter(|name| !placed.contains(name)) {
+            if let Some(name) = self.function.label_name(label).filter(|name| !scopes.defines_label(name)) {
                 let problem = Diagnostic::error(format!("the label {} is never placed", quoted(name)));
                 self.error.get_or_insert_with(|| invalid_call(caller, &problem));
             }
@@ -104,10 +129,10 @@ impl BodyBuilder<'_> {
     #[track_caller]
     pub fn if_then(&mut self, condition: impl Into<Guard>, body: impl FnOnce(&mut Self)) {
         self.forbid_guard();
-        let end = self.fresh_label("endif");
-        self.branch_if(!condition.into(), &end);
+        let end = self.own_label("endif");
+        self.jump_if(!condition.into(), end);
         body(self);
-        self.label(&end);
+        self.place(end);
     }
 
     /// Runs `then` where the condition holds, and `otherwise` where it does not.
@@ -119,13 +144,13 @@ impl BodyBuilder<'_> {
         otherwise: impl FnOnce(&mut Self),
     ) {
         self.forbid_guard();
-        let (second, end) = (self.fresh_label("else"), self.fresh_label("endif"));
-        self.branch_if(!condition.into(), &second);
+        let (second, end) = (self.own_label("else"), self.own_label("endif"));
+        self.jump_if(!condition.into(), second);
         then(self);
-        self.branch(&end);
-        self.label(&second);
+        self.jump(end);
+        self.place(second);
         otherwise(self);
-        self.label(&end);
+        self.place(end);
     }
 
     /// Runs `body` where `a < b`, as unsigned 32-bit integers.
@@ -146,10 +171,10 @@ impl BodyBuilder<'_> {
     #[track_caller]
     pub fn do_while<G: Into<Guard>>(&mut self, body: impl FnOnce(&mut Self) -> G) {
         self.forbid_guard();
-        let top = self.fresh_label("loop");
-        self.label(&top);
+        let top = self.own_label("loop");
+        self.place(top);
         let again = body(self);
-        self.branch_if(again, &top);
+        self.jump_if(again.into(), top);
     }
 
     /// Runs `body` for as long as the predicate that `condition` computes holds.
@@ -166,14 +191,17 @@ impl BodyBuilder<'_> {
         body: impl FnOnce(&mut Self),
     ) {
         self.forbid_guard();
-        let top = self.fresh_label(name);
-        let end = format!("{top}_end");
-        self.label(&top);
+        let top = self.own_label(name);
+        if let Some(problem) = self.function.label_name(top).and_then(user_name_problem) {
+            self.fail(problem);
+        }
+        let end = self.function.new_label(&format!("{}_end", self.function.label_name(top).unwrap_or_default()));
+        self.place(top);
         let go_on: Guard = condition(self).into();
-        self.branch_if(!go_on, &end);
+        self.jump_if(!go_on, end);
         body(self);
-        self.branch(&top);
-        self.label(&end);
+        self.jump(top);
+        self.place(end);
     }
 
     /// A loop at run time: `for (i = start; i < end; i += step)`. `name` goes into its labels.

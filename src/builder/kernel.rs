@@ -37,7 +37,7 @@ pub struct KernelBuilder {
     name: String,
     target: SmVersion,
     header: Vec<String>,
-    parameters: Vec<Variable>,
+    parameters: Vec<Parameter>,
     shared: Vec<Variable>,
     module_variables: Vec<Variable>,
     functions: Vec<FunctionBuilder>,
@@ -69,6 +69,7 @@ impl KernelBuilder {
         .checked(user_name_problem(name))
     }
 
+    #[inline]
     #[track_caller]
     fn checked(mut self, problem: Option<Diagnostic>) -> Self {
         if let (None, Some(problem)) = (&self.error, problem) {
@@ -90,18 +91,25 @@ impl KernelBuilder {
     }
 
     /// Adds a parameter. Types that memory does not know, such as `bf16`, are passed as plain bits.
+    #[inline]
     #[track_caller]
     pub fn param(mut self, name: &str, ty: PtxType) -> Self {
-        self.parameters.push(Variable::new(name, MemorySpace::Param, ty.in_memory()));
-        self.checked(user_name_problem(name).or(not_for_memory(ty)))
+        let problem = self.add_parameter(Variable::new(name, MemorySpace::Param, ty.in_memory()));
+        self.checked(problem.or_else(|| not_for_memory(ty)))
+    }
+
+    fn add_parameter(&mut self, parameter: Variable) -> Option<Diagnostic> {
+        let problem = user_name_problem(&parameter.name);
+        self.parameters.push(Parameter::Variable(Arc::new(parameter)));
+        problem
     }
 
     /// Adds a parameter that is a struct passed by value, such as a tensor map of 128 bytes aligned to 64.
     #[track_caller]
     pub fn param_bytes(mut self, name: &str, bytes: u32, align: u32) -> Self {
         let array = Variable::new(name, MemorySpace::Param, PtxType::B8);
-        self.parameters.push(Variable { align: Some(align), dimensions: vec![bytes.into()], ..array });
-        self.checked(user_name_problem(name).or(empty(name, bytes as usize)))
+        let problem = self.add_parameter(Variable { align: Some(align), dimensions: vec![bytes.into()], ..array });
+        self.checked(problem.or(empty(name, bytes as usize)))
     }
 
     /// Declares an array of `count` elements in shared memory, aligned to 16 bytes.
@@ -186,8 +194,8 @@ impl KernelBuilder {
         module.items.extend(self.module_variables.into_iter().map(|variable| Item::Variable(Arc::new(variable))));
         self.functions.into_iter().try_for_each(|function| function.build_into(&mut module, self.target))?;
 
-        let mut kernel = PtxFunction::new(&self.name);
-        kernel.signature.directives = self.directives;
+        let mut kernel = PtxFunction { name: self.name, ..PtxFunction::new("") };
+        (kernel.signature.parameters, kernel.signature.directives) = (self.parameters, self.directives);
         kernel
             .signature
             .directives
@@ -200,10 +208,6 @@ impl KernelBuilder {
             }
         }
         let mut builder = BodyBuilder::new(&mut module, self.target, kernel);
-        for parameter in self.parameters.into_iter().map(Arc::new) {
-            builder.make_visible(&parameter);
-            builder.function.signature.parameters.push(Parameter::Variable(parameter));
-        }
         self.shared.into_iter().for_each(|array| _ = builder.declare(array));
         body(&mut builder);
         builder.finish()?;

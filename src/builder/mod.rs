@@ -24,11 +24,13 @@
 mod arguments;
 mod body;
 mod by_name;
+mod checks;
 mod control;
 mod function;
 mod kernel;
 mod memory;
 mod methods;
+mod raw;
 mod threads;
 mod values;
 

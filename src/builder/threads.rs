@@ -6,7 +6,7 @@ use crate::ir::{Instruction, Operand, Parameter, PtxType, Register, SpecialReg};
 use crate::text::{did_you_mean, quoted};
 
 impl BodyBuilder<'_> {
-    fn params(&self) -> impl Iterator<Item = &std::sync::Arc<crate::ir::Variable>> {
+    pub(super) fn params(&self) -> impl Iterator<Item = &std::sync::Arc<crate::ir::Variable>> {
         self.function.signature.parameters.iter().filter_map(|parameter| match parameter {
             Parameter::Variable(variable) => Some(variable),
             Parameter::Register(_) => None,
@@ -69,7 +69,7 @@ impl BodyBuilder<'_> {
     #[track_caller]
     pub fn special(&mut self, special: SpecialReg) -> Register {
         let dst = self.alloc_reg(special.ty());
-        self.instruction(Instruction::MovSpecial { dst, special });
+        self.emit(Instruction::move_to(dst), (dst, special));
         dst
     }
 

@@ -71,6 +71,10 @@ impl Operation {
         Self { guard, ..self }
     }
 
+    pub(crate) fn set_guard(&mut self, guard: Option<Guard>) {
+        self.guard = guard;
+    }
+
     /// Its opcode.
     pub fn opcode(&self) -> Opcode {
         self.opcode
@@ -96,16 +100,18 @@ impl Operation {
         self.described().find(|(spec, _)| spec.name() == name).map(|(_, operand)| operand)
     }
 
-    /// Whether only the target can be wrong with it: it has constants, these registers and 64-bit addresses in them.
+    /// Whether only the target can be wrong with it: it has constants, these registers, 64-bit addresses in them,
+    /// special registers that every target has, and operands that the caller knows to be `sound`.
     #[inline]
-    pub(crate) fn is_routine(&self, registers: &RegisterAllocator) -> bool {
+    pub(crate) fn is_routine(&self, registers: &RegisterAllocator, sound: impl Fn(&Operand) -> bool) -> bool {
         let is_routine = |operand: &Operand| match operand {
             Operand::Register(register) => registers.contains(*register),
             Operand::Immediate(_) => true,
             Operand::Address(Address { base: AddressBase::Register(base), .. }) => {
                 base.ty().bits() == 64 && registers.contains(*base)
             }
-            _ => false,
+            Operand::Special(special) => special.is_everywhere(),
+            other => sound(other),
         };
         let is_sound = |guard: Guard| guard.predicate.ty() == PtxType::Pred && registers.contains(guard.predicate);
         self.opcode.is_self_contained() && self.guard.is_none_or(is_sound) && self.operands.iter().all(is_routine)
@@ -214,19 +220,21 @@ pub enum Instruction {
 }
 
 impl Instruction {
+    /// The spelling that reads a special register into `destination`.
+    pub(crate) const fn move_to(destination: Register) -> &'static str {
+        match destination.ty().bits() {
+            1 => "mov.pred",
+            16 => "mov.u16",
+            64 => "mov.u64",
+            _ => "mov.u32",
+        }
+    }
+
     /// The spelling and the operands that it stands for.
     pub(crate) fn expand(&self) -> (Option<Guard>, &'static str, Vec<Operand>) {
         match self {
             Self::Operation(operation) => (operation.guard, operation.opcode.name(), operation.operands.clone()),
-            Self::MovSpecial { dst, special } => {
-                let spelling = match dst.ty().bits() {
-                    _ if dst.ty() == PtxType::Pred => "mov.pred",
-                    16 => "mov.u16",
-                    64 => "mov.u64",
-                    _ => "mov.u32",
-                };
-                (None, spelling, vec![(*dst).into(), (*special).into()])
-            }
+            Self::MovSpecial { dst, special } => (None, Self::move_to(*dst), vec![(*dst).into(), (*special).into()]),
         }
     }
 }

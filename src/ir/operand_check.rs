@@ -2,7 +2,7 @@
 
 use super::address_check::{address, coordinates, is_pointer};
 use super::operand_conflicts::conflict;
-use super::{ImmValue, Operand, Register};
+use super::{Address, AddressBase, ImmValue, Operand, Register};
 use crate::error::Diagnostic;
 use crate::isa::{Allow, Direction, Opcode, OperandKind, OperandSpec};
 use crate::text::{counted, one_of};
@@ -30,14 +30,29 @@ pub(super) fn choose(candidates: &[Opcode], operands: &[Operand]) -> Result<Opco
     candidates.iter().copied().find(|&opcode| fits(opcode)).ok_or_else(|| Box::new(explain(candidates, operands)))
 }
 
-/// The commonest case by far: one register of the very type that is wanted.
+/// The commonest cases by far: one register of the very type that is wanted, an integer where any will do, and a
+/// global address in a register.
 #[inline]
 fn is_exact(spec: &OperandSpec, operand: &Operand) -> bool {
-    let Operand::Register(register) = operand else { return false };
-    let is_free = !(spec.is_sink() || spec.is_constant() || spec.is_part() || spec.is_pair());
-    (spec.kind, spec.count, spec.ty, 1) == (OperandKind::Value, None, register.ty(), register.lanes())
-        && is_free
-        && (register.declared() == spec.ty || register.declared().class() == TypeClass::Bits)
+    let is_value = (spec.kind, spec.count) == (OperandKind::Value, None)
+        && !(spec.is_sink() || spec.is_constant() || spec.is_part() || spec.is_pair());
+    match operand {
+        Operand::Register(register) => {
+            is_value
+                && (spec.ty, 1) == (register.ty(), register.lanes())
+                && (register.declared() == spec.ty || register.declared().class() == TypeClass::Bits)
+        }
+        Operand::Immediate(ImmValue::U32(_) | ImmValue::S32(_)) => {
+            is_value
+                && (spec.direction == Direction::Read && spec.ty.is_integer())
+                && (spec.values.is_none() && !spec.allow.has(Allow::ONLY_REGISTER))
+        }
+        Operand::Address(Address { base: AddressBase::Register(base), .. }) => {
+            (spec.kind, spec.space, base.ty(), base.lanes())
+                == (OperandKind::Address, MemorySpace::Global, PtxType::U64, 1)
+        }
+        _ => false,
+    }
 }
 
 /// What is wrong for the candidate that comes nearest.
@@ -214,8 +229,8 @@ pub(super) fn scalar(opcode: Opcode, spec: &OperandSpec, operand: &Operand) -> C
             require(spec.allow.has(Allow::SPECIAL), "cannot be a special register: copy it with `mov` first")?;
             require(special.components().is_none(), "must be one component, such as `.x`")?;
             let (has, wanted) = (special.ty().bits(), spec.ty.bits());
-            let narrows = special.may_narrow() || spec.allow.has(Allow::WIDER);
-            let fits = !spec.ty.is_float() && (wanted == has || (wanted < has && wanted > 1 && narrows));
+            let narrows = || special.may_narrow() || spec.allow.has(Allow::WIDER);
+            let fits = !spec.ty.is_float() && (wanted == has || (wanted < has && wanted > 1 && narrows()));
             if fits { Ok(()) } else { Err(format!("must be {}, but `{special}` is {}", spec.ty, special.ty())) }
         }
         Operand::Variable(..) | Operand::Function(_) => {

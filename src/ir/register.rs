@@ -10,14 +10,26 @@ pub struct Register {
     id: u32,
     /// The number that ends its name, or `UNNUMBERED`.
     number: u32,
+    kind: Kind,
+}
+
+/// One word without padding, so that it is made, copied and compared as one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[repr(C, align(4))]
+struct Kind {
     ty: PtxType,
     declared: PtxType,
     lanes: u8,
+    /// The place in `CLASSES` of its name, or `DECLARED`.
+    class: u8,
 }
 
+/// The class of a register that a `.reg` directive names.
+const DECLARED: u8 = u8::MAX;
+
 const UNNUMBERED: u32 = u32::MAX;
-/// Room for so many of a class spares small kernels all regrowth.
-const USUAL_REGISTERS: usize = 16;
+/// Room for so many spares small kernels all regrowth.
+const USUAL_REGISTERS: usize = 32;
 
 /// The name and the declared type of the registers that the allocator hands out.
 const CLASSES: [(&str, PtxType); 8] = [
@@ -40,10 +52,22 @@ const fn class_of(ty: PtxType) -> usize {
     }
 }
 
+/// The kind of the allocator's registers, by their type.
+static ALLOCATED: [Kind; PtxType::ALL.len()] = {
+    let mut kinds = [Kind { ty: PtxType::Pred, declared: PtxType::Pred, lanes: 1, class: 0 }; PtxType::ALL.len()];
+    let mut place = 0;
+    while place < kinds.len() {
+        let (ty, class) = (PtxType::ALL[place], class_of(PtxType::ALL[place]));
+        kinds[place] = Kind { ty, declared: CLASSES[class].1, lanes: 1, class: class as u8 };
+        place += 1;
+    }
+    kinds
+};
+
 impl Register {
     /// The type of the value that it holds.
     pub const fn ty(self) -> PtxType {
-        self.ty
+        self.kind.ty
     }
 
     /// Its place among its function's registers, counted from 0 without gaps.
@@ -53,26 +77,31 @@ impl Register {
 
     /// 2 or 4 for a vector register, and otherwise 1.
     pub const fn lanes(self) -> u32 {
-        self.lanes as u32
+        self.kind.lanes as u32
     }
 
     /// The type that ptxas sees. The allocator declares integers and half floats as plain bits.
     pub(crate) const fn declared(self) -> PtxType {
-        self.declared
+        self.kind.declared
     }
 
     /// The 32-bit machine registers that it takes.
     pub(crate) const fn machine_registers(self) -> u32 {
-        self.ty.machine_registers() * self.lanes()
+        self.ty().machine_registers() * self.lanes()
     }
 
     pub(crate) fn number(self) -> Option<u32> {
         (self.number != UNNUMBERED).then_some(self.number)
     }
 
-    /// The start of its name if the allocator named it.
-    pub(crate) fn class_prefix(self) -> &'static str {
-        CLASSES[class_of(self.ty)].0
+    /// Whether a `.reg` directive named it.
+    pub(crate) const fn is_declared(self) -> bool {
+        self.kind.class == DECLARED
+    }
+
+    /// How the allocator starts the names of this type.
+    pub(crate) const fn prefix_for(ty: PtxType) -> &'static str {
+        CLASSES[class_of(ty)].0
     }
 }
 
@@ -80,8 +109,8 @@ impl Register {
 impl fmt::Display for Register {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.number() {
-            Some(number) => write!(f, "{}{number}", self.class_prefix()),
-            None => write!(f, "{}_{}", self.class_prefix(), self.id),
+            Some(number) => write!(f, "{}{number}", Self::prefix_for(self.ty())),
+            None => write!(f, "{}_{}", Self::prefix_for(self.ty()), self.id),
         }
     }
 }
@@ -106,7 +135,8 @@ pub struct RegisterAllocator {
     /// Each register, with its place in `prefixes` unless the allocator named it.
     registers: Vec<(Register, Option<u32>)>,
     prefixes: Vec<Box<str>>,
-    by_class: [Vec<u32>; CLASSES.len()],
+    /// How many of each class it has named.
+    counts: [u32; CLASSES.len()],
 }
 
 impl RegisterAllocator {
@@ -116,14 +146,15 @@ impl RegisterAllocator {
     }
 
     /// A fresh register, named `%r0`, `%f0`, `%p0` and so on by its type.
+    #[inline]
     pub fn alloc(&mut self, ty: PtxType) -> Register {
-        let (id, class) = (self.registers.len() as u32, &mut self.by_class[class_of(ty)]);
-        let register = Register { id, number: class.len() as u32, ty, declared: CLASSES[class_of(ty)].1, lanes: 1 };
-        if class.is_empty() {
-            class.reserve(USUAL_REGISTERS);
-            self.registers.reserve(2 * USUAL_REGISTERS);
+        let (id, kind) = (self.registers.len() as u32, ALLOCATED[ty as usize]);
+        let class = usize::from(kind.class);
+        let register = Register { id, number: self.counts[class], kind };
+        if id == 0 {
+            self.registers.reserve(USUAL_REGISTERS);
         }
-        class.push(id);
+        self.counts[class] += 1;
         self.registers.push((register, None));
         register
     }
@@ -137,8 +168,11 @@ impl RegisterAllocator {
     /// A register that a `.reg` directive names.
     pub(crate) fn alloc_declared(&mut self, prefix: u32, number: Option<u32>, ty: PtxType, lanes: u8) -> Register {
         let declared = if ty.class() == TypeClass::Format { ty.untyped() } else { ty };
-        let register =
-            Register { id: self.registers.len() as u32, number: number.unwrap_or(UNNUMBERED), ty, declared, lanes };
+        let register = Register {
+            id: self.registers.len() as u32,
+            number: number.unwrap_or(UNNUMBERED),
+            kind: Kind { ty, declared, lanes, class: DECLARED },
+        };
         self.registers.push((register, Some(prefix)));
         register
     }
@@ -161,7 +195,10 @@ impl RegisterAllocator {
     /// Whether `register` is one of these.
     #[inline]
     pub fn contains(&self, register: Register) -> bool {
-        self.registers.get(register.index()).is_some_and(|&(own, _)| own == register)
+        let words = |Register { number, kind, .. }| {
+            (number, u32::from_le_bytes([kind.ty as u8, kind.declared as u8, kind.lanes, kind.class]))
+        };
+        self.registers.get(register.index()).is_some_and(|&(own, _)| words(own) == words(register))
     }
 
     /// The register's name in PTX.
@@ -177,10 +214,10 @@ impl RegisterAllocator {
         Some(&self.prefixes[self.registers.get(register.index())?.1? as usize])
     }
 
-    /// The register from [`Self::alloc`] with this name.
-    pub(crate) fn find_allocated(&self, prefix: &str, number: u32) -> Option<Register> {
-        let class = CLASSES.iter().position(|(name, _)| *name == prefix)?;
-        Some(self.registers[*self.by_class[class].get(number as usize)? as usize].0)
+    /// The registers from [`Self::alloc`] whose index is `first` or more.
+    pub(crate) fn allocated_from(&self, first: usize) -> impl Iterator<Item = Register> {
+        let allocated = self.registers.iter().skip(first).filter(|(_, prefix)| prefix.is_none());
+        allocated.map(|&(register, _)| register)
     }
 
     /// Whether [`Self::alloc`] could ever give this name.
@@ -191,7 +228,7 @@ impl RegisterAllocator {
 
     /// The prefix, the type and the count of each `.reg` directive for the registers from [`Self::alloc`].
     pub(crate) fn declarations(&self) -> impl Iterator<Item = (&'static str, PtxType, u32)> {
-        let used = CLASSES.iter().zip(&self.by_class).filter(|(_, ids)| !ids.is_empty());
-        used.map(|(&(name, ty), ids)| (name, ty, ids.len() as u32))
+        let used = CLASSES.iter().zip(&self.counts).filter(|&(_, &count)| count > 0);
+        used.map(|(&(name, ty), &count)| (name, ty, count))
     }
 }

@@ -203,6 +203,7 @@ impl Opcode {
     }
 
     /// The first version of PTX that has it on this target, or `None` if the target lacks it.
+    #[inline]
     pub fn version_on(self, target: impl Into<Target>) -> Option<PtxVersion> {
         let target: Target = target.into();
         if self.0.version_everywhere.is_some() && target.number >= SmVersion::Sm75.number() {

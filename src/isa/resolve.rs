@@ -95,10 +95,17 @@ impl<'a> Placement<'a> {
 ///
 /// # Errors
 /// Says which modifier is unknown, missing or out of place, and what would be right.
+#[inline]
 pub fn instruction_forms(spelling: &str) -> Result<&'static [Opcode], Diagnostic> {
-    if let Some(known) = RECENT.with_borrow(|recent| recent.get(spelling).copied()) {
-        return Ok(known);
-    }
+    recent_forms(spelling).map_or_else(|| match_forms(spelling), Ok)
+}
+
+fn recent_forms(spelling: &str) -> Option<&'static [Opcode]> {
+    RECENT.with_borrow(|recent| recent.get(spelling).copied())
+}
+
+#[cold]
+fn match_forms(spelling: &str) -> Result<&'static [Opcode], Diagnostic> {
     if spelling.len() > MAX_SPELLING_BYTES {
         return Err(explain::unknown_name(spelling));
     }

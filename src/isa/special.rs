@@ -112,6 +112,11 @@ special_registers! {
 }
 
 impl SpecialReg {
+    /// Whether every target and version has it.
+    pub(crate) const fn is_everywhere(self) -> bool {
+        self.gate().is_empty()
+    }
+
     /// The first version of PTX that has it on this target, or `None` if the target lacks it.
     pub fn version_on(self, target: impl Into<Target>) -> Option<PtxVersion> {
         match self.gate() {

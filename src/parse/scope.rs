@@ -113,13 +113,16 @@ pub(crate) struct Scopes {
     stack: Vec<Scope>,
     /// Labels that turned out to be those of an outer scope.
     forwarded: FxHashMap<Label, Label>,
+    /// The builder's registers by prefix and number, among the function's first `indexed`.
+    allocated: FxHashMap<&'static str, Vec<Register>>,
+    indexed: usize,
 }
 
 impl Default for Scopes {
     fn default() -> Self {
         let mut stack = Vec::with_capacity(2);
         stack.push(Scope::default());
-        Self { stack, forwarded: FxHashMap::default() }
+        Self { stack, forwarded: FxHashMap::default(), allocated: FxHashMap::default(), indexed: 0 }
     }
 }
 
@@ -132,6 +135,13 @@ fn split_number(name: &str) -> Option<(&str, u32)> {
 }
 
 impl Scopes {
+    /// With a function's scope open.
+    pub(crate) fn of_function() -> Self {
+        let mut scopes = Self::default();
+        scopes.open();
+        scopes
+    }
+
     fn innermost(&mut self) -> &mut Scope {
         let last = self.stack.len() - 1;
         &mut self.stack[last]
@@ -166,6 +176,7 @@ impl Scopes {
         while self.depth() > 0 {
             self.close();
         }
+        (self.allocated, self.indexed) = Default::default();
         let forwarded = std::mem::take(&mut self.forwarded);
         if forwarded.is_empty() {
             return;
@@ -250,7 +261,17 @@ impl Scopes {
                 return Some(meaning.clone());
             }
         }
-        numbered.and_then(|(start, number)| function.registers.find_allocated(start, number)).map(Meaning::Register)
+        let (start, number) = numbered?;
+        let first = std::mem::replace(&mut self.indexed, function.registers.len());
+        for register in function.registers.allocated_from(first) {
+            self.allocated.entry(Register::prefix_for(register.ty())).or_default().push(register);
+        }
+        self.allocated.get(start)?.get(number as usize).copied().map(Meaning::Register)
+    }
+
+    /// Whether an open scope defines a label with this name.
+    pub(crate) fn defines_label(&self, name: &str) -> bool {
+        self.stack.iter().rev().any(|scope| scope.labels.get(name).is_some_and(|&(_, is_defined)| is_defined))
     }
 
     /// The label with this name, which may be defined later.

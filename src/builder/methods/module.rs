@@ -74,7 +74,7 @@ impl PtxModule {
                     if RegisterAllocator::could_allocate(&name) {
                         return Err(wrong(format!("{} is a name that the builder gives to registers", quoted(&name))));
                     }
-                    builder.scopes.declare_register(&name, *register);
+                    builder.scopes().0.declare_register(&name, *register);
                 }
             }
         }
@@ -96,7 +96,8 @@ impl BodyBuilder<'_> {
     /// The register with this name, such as a `.reg` parameter or one that [`raw_ptx`](Self::raw_ptx) declared.
     #[track_caller]
     pub fn named_reg(&mut self, name: &str) -> Register {
-        self.scopes.register(name, &mut self.function).unwrap_or_else(|| {
+        let (scopes, function) = self.scopes();
+        scopes.register(name, function).unwrap_or_else(|| {
             self.fail(Diagnostic::error(format!("there is no register {}", quoted(name))));
             self.alloc_reg(PtxType::B32)
         })
@@ -104,13 +105,13 @@ impl BodyBuilder<'_> {
 
     /// A label as an operand, for `bra.uni`, `brx.idx` or a call through a register. It may be placed later.
     pub fn label_operand(&mut self, name: &str) -> Operand {
-        Operand::Label(self.scopes.label(name, false, &mut self.function))
+        Operand::Label(self.label_called(name, false))
     }
 
     /// Jumps to a label, with the promise that all threads of the warp do the same: `bra.uni`.
     #[track_caller]
     pub fn branch_uniform(&mut self, target: &str) {
-        let label = self.scopes.label(target, false, &mut self.function);
+        let label = self.label_called(target, false);
         self.branches.push((label, Location::caller()));
         self.emit("bra.uni", [Operand::Label(label)]);
     }

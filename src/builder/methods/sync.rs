@@ -57,8 +57,15 @@ impl BodyBuilder<'_> {
     /// Before sm_90.
     #[track_caller]
     pub fn elect_sync(&mut self) -> Result<Register, PtxGenError> {
+        self.attempt(Self::elect)
+    }
+
+    /// The same, with a mistake kept for `build`.
+    #[track_caller]
+    pub(crate) fn elect(&mut self) -> Register {
         let elected = self.alloc_reg(PtxType::Pred);
-        self.attempt(|b| b.emit("elect.sync", (Operand::pair(SINK, elected), ALL_LANES))).map(|()| elected)
+        self.emit("elect.sync", (Operand::pair(SINK, elected), ALL_LANES));
+        elected
     }
 
     /// Orders this thread's memory accesses before and after it, for the threads in `scope`.
@@ -124,10 +131,16 @@ impl BodyBuilder<'_> {
     /// Before sm_80.
     #[track_caller]
     pub fn mbarrier_wait(&mut self, addr: impl IntoAddress, phase: impl Into<Operand>) -> Result<(), PtxGenError> {
+        self.attempt(|b| b.wait_for_phase(addr, phase))
+    }
+
+    /// The same, with a mistake kept for `build`.
+    #[track_caller]
+    pub(crate) fn wait_for_phase(&mut self, addr: impl IntoAddress, phase: impl Into<Operand>) {
         const SUSPENDING: &str = "mbarrier.try_wait.parity.shared.b64";
         let spelling =
             if self.target.supports(SUSPENDING) { SUSPENDING } else { "mbarrier.test_wait.parity.shared.b64" };
-        self.attempt(|b| b.do_while(|b| !b.ptx(spelling, (addr.into_address(), phase))))
+        self.do_while(|b| !b.ptx(spelling, (addr.into_address(), phase)));
     }
 
     /// At the top of a loop's body, `None` or `Some(1)` keeps ptxas from unrolling the loop.

@@ -1,15 +1,14 @@
 //! The only place where PTX text is written. Its output is pure ASCII.
 
+mod declarations;
 mod operands;
-
-use std::fmt::Write;
+mod output;
 
 use super::validator::validate_module;
 use crate::arch::SmVersion;
 use crate::error::{PtxGenError, Span};
 use crate::ir::{
-    ImmValue, Initializer, Instruction, Item, Linkage, MemorySpace, Operand, Parameter, PtxFunction, PtxModule,
-    PtxType, Signature, SourceLocation, Statement, StatementKind, Variable,
+    ImmValue, Instruction, Item, Operand, PtxFunction, PtxModule, SourceLocation, Statement, StatementKind,
 };
 
 const INDENT: &str = "    ";
@@ -20,7 +19,7 @@ const USUAL_LINE_BYTES: usize = 40;
 pub fn emit_module(module: &PtxModule) -> String {
     let mut printer = Printer::default();
     printer.module(module);
-    printer.out
+    printer.finish()
 }
 
 /// The text of a module that ptxas would accept.
@@ -36,7 +35,7 @@ pub fn try_emit_module(module: &PtxModule) -> Result<String, PtxGenError> {
 pub fn emit_function(function: &PtxFunction) -> String {
     let mut printer = Printer::default();
     printer.function(function);
-    printer.out
+    printer.finish()
 }
 
 /// A module that holds just this function, at the lowest `.version` that it needs.
@@ -54,7 +53,7 @@ pub fn emit_function_standalone(function: &PtxFunction, target: SmVersion) -> Re
 pub(crate) fn emit_and_number(module: &mut PtxModule) -> String {
     let mut printer = Printer { lines: Some(Vec::new()), ..Printer::default() };
     printer.module(module);
-    let Printer { out, lines, .. } = printer;
+    let (lines, out) = (printer.lines.take(), printer.finish());
     let mut lines = lines.into_iter().flatten().map(|line| Span { line, column: 1, length: 0 });
     for item in &mut module.items {
         if let Item::Function(function) = item {
@@ -69,21 +68,21 @@ pub(crate) fn emit_and_number(module: &mut PtxModule) -> String {
 pub(crate) fn statement_text(function: &PtxFunction, statement: &Statement) -> String {
     let mut printer = Printer { function: Some(function), ..Printer::default() };
     printer.statement(&statement.kind);
-    printer.out
+    printer.finish()
 }
 
 /// A top-level item.
 pub(crate) fn item_text(item: &Item) -> String {
     let mut printer = Printer::default();
     printer.item(item);
-    printer.out
+    printer.finish()
 }
 
 /// What stands before the body of a function.
 pub(crate) fn header_text(function: &PtxFunction) -> String {
     let mut printer = Printer::default();
     printer.header(function);
-    printer.out
+    printer.finish()
 }
 
 impl Instruction {
@@ -92,13 +91,13 @@ impl Instruction {
         let (guard, spelling, operands) = self.expand();
         let mut printer = Printer::default();
         printer.instruction(guard, spelling, &operands);
-        printer.out
+        printer.finish()
     }
 }
 
 #[derive(Default)]
 struct Printer<'a> {
-    out: String,
+    out: Vec<u8>,
     function: Option<&'a PtxFunction>,
     lines_ended: u32,
     /// For the operands still to be printed, from the lowest bit: whether an offset of zero is written out.
@@ -108,52 +107,6 @@ struct Printer<'a> {
 }
 
 impl<'a> Printer<'a> {
-    #[inline(always)]
-    fn put(&mut self, text: &str) -> &mut Self {
-        self.out.push_str(text);
-        self
-    }
-
-    /// For a few ASCII characters, where a call to copy them would cost more than the copy.
-    #[inline(always)]
-    fn put_short(&mut self, text: &[u8]) -> &mut Self {
-        text.iter().for_each(|byte| self.out.push(char::from(byte & 0x7f)));
-        self
-    }
-
-    fn show(&mut self, value: impl std::fmt::Display) -> &mut Self {
-        // Writing to a String cannot fail.
-        let _ = write!(self.out, "{value}");
-        self
-    }
-
-    fn number(&mut self, value: impl itoa::Integer) -> &mut Self {
-        self.put_short(itoa::Buffer::new().format(value).as_bytes())
-    }
-
-    /// Users' text, which must not end the line or leave ASCII.
-    fn text(&mut self, text: &str) -> &mut Self {
-        if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
-            return self.put(text);
-        }
-        for c in text.chars() {
-            match c {
-                ' '..='~' => self.out.push(c),
-                _ => self.out.extend(c.escape_default()),
-            }
-        }
-        self
-    }
-
-    fn string(&mut self, text: &str) -> &mut Self {
-        self.put("\"").text(&text.replace('"', "'")).put("\"")
-    }
-
-    fn end_line(&mut self) -> &mut Self {
-        self.lines_ended += 1;
-        self.put("\n")
-    }
-
     fn note_line(&mut self) {
         self.lines.iter_mut().for_each(|lines| lines.push(self.lines_ended + 1));
     }
@@ -168,17 +121,6 @@ impl<'a> Printer<'a> {
         self
     }
 
-    fn space(&mut self, space: MemorySpace) -> &mut Self {
-        match space.modifier() {
-            Some(word) => self.put(".").put(word),
-            None => self.show(space),
-        }
-    }
-
-    fn ty(&mut self, ty: PtxType) -> &mut Self {
-        self.put(" .").put_short(ty.name().as_bytes())
-    }
-
     fn module(&mut self, module: &'a PtxModule) {
         let statements: usize = module.functions().map(|function| function.body.len()).sum();
         self.out.reserve(USUAL_HEADER_BYTES + statements * USUAL_LINE_BYTES);
@@ -186,7 +128,7 @@ impl<'a> Printer<'a> {
             self.put(if line.is_empty() { "//" } else { "// " }).text(line).end_line();
         }
         self.put(".version ").number(module.version.major).put(".").number(module.version.minor).end_line();
-        self.put(".target ").show(module.target);
+        self.put(".target sm_").number(module.target.number).put(module.target.suffix());
         module.target_options.iter().for_each(|option| _ = self.put(", ").text(option));
         self.end_line();
         if let Some(bits) = module.address_size {
@@ -226,94 +168,6 @@ impl<'a> Printer<'a> {
         .end_line();
     }
 
-    fn pragma(&mut self, strings: &[String]) -> &mut Self {
-        self.put(".pragma ").joined(strings, |printer, text| _ = printer.string(text)).put(";")
-    }
-
-    fn linkage(&mut self, linkage: Linkage) -> &mut Self {
-        match Linkage::DIRECTIVES.iter().find(|(kind, _)| *kind == linkage) {
-            Some((_, directive)) => self.put(directive).put(" "),
-            None => self,
-        }
-    }
-
-    fn attribute(&mut self, attribute: Option<&String>) -> &mut Self {
-        attribute.into_iter().fold(self, |printer, text| printer.put(" .attribute(").text(text).put(")"))
-    }
-
-    fn align(&mut self, bytes: Option<u32>) -> &mut Self {
-        bytes.into_iter().fold(self, |printer, bytes| printer.put(" .align ").number(bytes))
-    }
-
-    fn lanes(&mut self, lanes: u32) -> &mut Self {
-        if lanes > 1 { self.put(" .v").number(lanes) } else { self }
-    }
-
-    fn variable(&mut self, variable: &Variable) -> &mut Self {
-        self.linkage(variable.linkage).space(variable.space).attribute(variable.attribute.as_ref());
-        self.align(variable.align).lanes(variable.lanes.into()).ty(variable.ty);
-        if let Some((space, align)) = variable.pointee {
-            self.put(" .ptr");
-            space.modifier().into_iter().for_each(|space| _ = self.put(" .").put(space));
-            self.align(align);
-        }
-        self.put(" ").text(&variable.name);
-        for &length in &variable.dimensions {
-            _ = if length == 0 { self.put("[]") } else { self.put("[").number(length).put("]") };
-        }
-        if let Some(initializer) = &variable.initializer {
-            self.put(" = ").initializer(initializer);
-        }
-        self
-    }
-
-    fn initializer(&mut self, initializer: &Initializer) {
-        match initializer {
-            Initializer::Value(value) => self.immediate(*value),
-            Initializer::List(items) => self.put("{").joined(items, Self::initializer).put("}"),
-            Initializer::Field(name, value) => self.text(name).put(" = ").text(value),
-            Initializer::Address { name, generic, offset, mask } => {
-                mask.iter().for_each(|mask| _ = self.show(format_args!("{mask:#X}(")));
-                _ = if *generic { self.put("generic(").text(name).put(")") } else { self.text(name) };
-                self.offset(*offset).put(if mask.is_some() { ")" } else { "" })
-            }
-        };
-    }
-
-    fn parameter(&mut self, parameter: &Parameter) {
-        match parameter {
-            Parameter::Variable(variable) => self.variable(variable),
-            Parameter::Register(register) => {
-                self.put(".reg").lanes(register.lanes()).ty(register.declared()).put(" ").register(*register)
-            }
-        };
-    }
-
-    fn results(&mut self, signature: &Signature) -> &mut Self {
-        match signature.results.as_slice() {
-            [] => self,
-            results => self.put("(").joined(results, Self::parameter).put(") "),
-        }
-    }
-
-    fn header(&mut self, function: &'a PtxFunction) {
-        self.function = Some(function);
-        self.note_line();
-        self.linkage(function.linkage).put(if function.is_kernel { ".entry" } else { ".func" });
-        self.attribute(function.attribute.as_ref()).put(" ").results(&function.signature).text(&function.name).put("(");
-        for (position, parameter) in function.signature.parameters.iter().enumerate() {
-            self.put(if position > 0 { "," } else { "" }).end_line().put(INDENT).parameter(parameter);
-        }
-        _ = if function.signature.parameters.is_empty() { self.put(")") } else { self.end_line().put(")") };
-        for directive in &function.signature.directives {
-            self.end_line().put(directive.kind.name()).put(if directive.values.is_empty() { "" } else { " " });
-            self.joined(&directive.values, |printer, value| _ = printer.number(*value));
-        }
-        if !function.pragmas.is_empty() {
-            self.end_line().pragma(&function.pragmas);
-        }
-    }
-
     fn function(&mut self, function: &'a PtxFunction) {
         self.header(function);
         if !function.is_defined {
@@ -335,8 +189,10 @@ impl<'a> Printer<'a> {
             if !matches!(statement.kind, StatementKind::Label(_)) {
                 (0..depth).for_each(|_| _ = self.put(INDENT));
             }
-            self.statement(&statement.kind);
-            statement.operation().into_iter().for_each(|operation| self.explain_floats(operation.operands()));
+            match statement.operation() {
+                Some(operation) => self.operation(operation).explain_floats(operation.operands()),
+                None => self.statement(&statement.kind),
+            }
             self.end_line();
             depth += usize::from(matches!(statement.kind, StatementKind::OpenScope));
         }
@@ -346,7 +202,7 @@ impl<'a> Printer<'a> {
     /// Few can read `0f3FB8AA3B`, so its decimal value follows in a comment.
     fn explain_floats(&mut self, operands: &[Operand]) {
         let mut separator = " // ";
-        for operand in operands {
+        for operand in operands.iter().filter(|operand| matches!(operand, Operand::Immediate(_))) {
             let value = match operand {
                 Operand::Immediate(ImmValue::F32(value)) if *value != 0.0 => value as &dyn std::fmt::Debug,
                 Operand::Immediate(ImmValue::F64(value)) if *value != 0.0 => value,
@@ -356,17 +212,9 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn registers(&mut self, name: &str, ty: PtxType, lanes: u8, count: Option<u32>) -> &mut Self {
-        self.put(".reg").lanes(lanes.into()).ty(ty).put(" ").text(name);
-        count.into_iter().fold(self, |printer, count| printer.put("<").number(count).put(">")).put(";")
-    }
-
     fn statement(&mut self, statement: &StatementKind) {
         match statement {
-            StatementKind::Operation(operation) => {
-                self.zero_offsets = operation.zero_offsets;
-                self.instruction(operation.guard(), operation.opcode().name(), operation.operands())
-            }
+            StatementKind::Operation(operation) => self.operation(operation),
             StatementKind::Unrecognised(other) => self.instruction(other.guard, &other.spelling, &other.operands),
             StatementKind::Label(label) => self.label(*label).put(":"),
             StatementKind::Comment(text) => self.put("// ").text(text),

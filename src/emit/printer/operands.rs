@@ -1,33 +1,57 @@
 //! Instructions and their operands.
 
 use super::Printer;
-use crate::ir::{AddressBase, Guard, ImmValue, Label, Operand, Register};
+use super::output::Short;
+use crate::ir::{AddressBase, Guard, ImmValue, Label, Operand, Operation, PtxType, Register};
+
+/// How the names of the allocator's registers start, by their type.
+const PREFIXES: [Short; PtxType::ALL.len()] = {
+    let (mut prefixes, mut ty) = ([Short::new(""); PtxType::ALL.len()], 0);
+    while ty < prefixes.len() {
+        prefixes[ty] = Short::new(Register::prefix_for(PtxType::ALL[ty]));
+        ty += 1;
+    }
+    prefixes
+};
 
 impl Printer<'_> {
+    #[inline]
+    pub(super) fn operation(&mut self, operation: &Operation) -> &mut Self {
+        self.zero_offsets = operation.zero_offsets;
+        self.instruction(operation.guard(), operation.opcode().name(), operation.operands())
+    }
+
     pub(super) fn instruction(&mut self, guard: Option<Guard>, spelling: &str, operands: &[Operand]) -> &mut Self {
         if let Some(guard) = guard {
             self.put(if guard.negated { "@!" } else { "@" }).register(guard.predicate).put(" ");
         }
         self.put(spelling);
-        if !operands.is_empty() {
-            self.put(" ");
-        }
-        let each = |printer: &mut Self, operand: &Operand| {
+        let mut separator = const { Short::new(" ") };
+        for operand in operands {
+            self.put_short(std::mem::replace(&mut separator, const { Short::new(", ") }));
             match operand {
-                Operand::Register(register) => _ = printer.register(*register),
-                other => printer.operand(other),
+                Operand::Register(register) => _ = self.register(*register),
+                other => self.operand(other),
             }
-            printer.zero_offsets >>= 1;
-        };
-        self.joined(operands, each).put(";")
+            self.zero_offsets >>= 1;
+        }
+        self.put(";")
     }
 
+    #[inline(always)]
     pub(super) fn register(&mut self, register: Register) -> &mut Self {
+        match register.number().and_then(|number| u16::try_from(number).ok()).filter(|_| !register.is_declared()) {
+            Some(number) => self.put_short(PREFIXES[register.ty() as usize].then(Short::digits(number))),
+            None => self.any_register(register),
+        }
+    }
+
+    #[inline(never)]
+    fn any_register(&mut self, register: Register) -> &mut Self {
         match (self.function.and_then(|function| function.registers.declared_prefix(register)), register.number()) {
             (Some(name), None) => self.put(name),
             (Some(prefix), Some(number)) => self.put(prefix).number(number),
-            (None, Some(number)) => self.put_short(register.class_prefix().as_bytes()).number(number),
-            (None, None) => self.show(register),
+            (None, _) => self.show(register),
         }
     }
 

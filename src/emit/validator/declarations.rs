@@ -14,6 +14,7 @@ const MAX_PARAMETER_BYTES: u64 = 32_764;
 const MAX_PARAMETER_BYTES_BEFORE_8_1: u64 = 4352;
 
 /// Why `name` cannot name a kernel, a variable, a register or a label.
+#[inline]
 pub(crate) fn name_problem(name: &str) -> Option<Diagnostic> {
     let follows = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$');
     let well_formed = match name.as_bytes() {
@@ -21,20 +22,25 @@ pub(crate) fn name_problem(name: &str) -> Option<Diagnostic> {
         [b'_' | b'$' | b'%', rest @ ..] => !rest.is_empty() && rest.iter().all(follows),
         _ => false,
     };
-    let reserved = matches!(name, "WARP_SZ" | "function_name" | "inlined_at") || SpecialReg::from_name(name).is_some();
-    match (well_formed, reserved) {
-        (false, _) => Some(
-            Diagnostic::error(format!("{} is not a name in PTX", quoted(name)))
-                .help("use letters, digits and `_`, and start with a letter".to_owned()),
-        ),
-        (true, true) => Some(Diagnostic::error(format!("the name `{name}` is reserved by ptxas"))),
-        (true, false) => None,
+    let reserved = matches!(name, "WARP_SZ" | "function_name" | "inlined_at")
+        || (name.starts_with('%') && SpecialReg::from_name(name).is_some());
+    (reserved || !well_formed).then(|| bad_name(name, well_formed))
+}
+
+#[cold]
+fn bad_name(name: &str, is_well_formed: bool) -> Diagnostic {
+    if is_well_formed {
+        return Diagnostic::error(format!("the name `{name}` is reserved by ptxas"));
     }
+    let help = "use letters, digits and `_`, and start with a letter".to_owned();
+    Diagnostic::error(format!("{} is not a name in PTX", quoted(name))).help(help)
 }
 
 impl Validator<'_> {
     pub(super) fn name(&mut self, span: Span, name: &str) {
-        name_problem(name).into_iter().for_each(|problem| self.report(span, problem));
+        if let Some(problem) = name_problem(name) {
+            self.report(span, problem);
+        }
     }
 
     pub(super) fn module_declarations(&mut self) {
@@ -63,12 +69,13 @@ impl Validator<'_> {
     pub(super) fn function_declarations(&mut self, function: &PtxFunction) {
         self.name(function.span, &function.name);
         let signature = &function.signature;
-        let mut scopes = vec![FxHashSet::with_capacity_and_hasher(signature.parameters.len() + 3, Default::default())];
+        let mut scope = FxHashSet::with_capacity_and_hasher(signature.parameters.len() + 3, Default::default());
+        let mut outer_scopes = Vec::new();
         for parameter in signature.results.iter().chain(&signature.parameters) {
             match parameter {
                 Parameter::Variable(variable) => {
                     self.variable(variable, false);
-                    self.declare(&mut scopes, variable.span, &variable.name);
+                    self.declare(&mut scope, variable.span, &variable.name);
                 }
                 Parameter::Register(_) if function.is_kernel => {
                     self.error(function.span, "a kernel's parameters must be .param, not .reg".into());
@@ -78,19 +85,19 @@ impl Validator<'_> {
         }
         for statement in &function.body {
             match &statement.kind {
-                StatementKind::OpenScope => scopes.push(FxHashSet::default()),
-                StatementKind::CloseScope if scopes.len() == 1 => {
-                    self.error(statement.span, "this `}` closes no scope".into())
-                }
-                StatementKind::CloseScope => _ = scopes.pop(),
+                StatementKind::OpenScope => outer_scopes.push(std::mem::take(&mut scope)),
+                StatementKind::CloseScope => match outer_scopes.pop() {
+                    Some(outer) => scope = outer,
+                    None => self.error(statement.span, "this `}` closes no scope".into()),
+                },
                 StatementKind::Variable(variable) => {
                     self.variable(variable, false);
-                    self.declare(&mut scopes, statement.span, &variable.name);
+                    self.declare(&mut scope, statement.span, &variable.name);
                 }
                 StatementKind::Registers(registers) => {
                     if registers.count.is_none() {
                         self.name(statement.span, &registers.name);
-                        self.declare(&mut scopes, statement.span, &registers.name);
+                        self.declare(&mut scope, statement.span, &registers.name);
                     }
                     if registers.ty == PtxType::B128 {
                         self.require_gate(statement.span, ".b128", "70 8.3");
@@ -102,12 +109,12 @@ impl Validator<'_> {
                 | StatementKind::CallPrototype(label, _) => {
                     let name = function.label_name(*label).unwrap_or_default();
                     self.name(statement.span, name);
-                    self.declare(&mut scopes, statement.span, name);
+                    self.declare(&mut scope, statement.span, name);
                 }
                 _ => {}
             }
         }
-        if scopes.len() > 1 {
+        if !outer_scopes.is_empty() {
             self.error(function.span, format!("a scope in {} is never closed", quoted(&function.name)));
         }
         if function.registers.declarations().any(|(_, ty, _)| ty == PtxType::B128) {
@@ -116,8 +123,8 @@ impl Validator<'_> {
         self.directives(function);
     }
 
-    fn declare<'n>(&mut self, scopes: &mut [FxHashSet<&'n str>], span: Span, name: &'n str) {
-        if scopes.last_mut().is_some_and(|scope| !scope.insert(name)) {
+    fn declare<'n>(&mut self, scope: &mut FxHashSet<&'n str>, span: Span, name: &'n str) {
+        if !scope.insert(name) {
             self.error(span, format!("{} is defined twice in this scope", quoted(name)));
         }
     }
@@ -173,7 +180,7 @@ impl Validator<'_> {
         let limit = target.sm().map_or(DEFAULT_SHARED_BYTES, SmVersion::static_shared_limit);
         // Following the calls of each kernel is only worth it if all the shared variables together are too many.
         let shared =
-            if self.all_shared_bytes > limit.into() { static_shared_bytes(&self.functions, kernel) } else { 0 };
+            if self.all_shared_bytes > limit.into() { static_shared_bytes(self.functions(), kernel) } else { 0 };
         if shared > limit.into() {
             let message = format!("{name} declares {shared} bytes of shared memory, and {target} allows {limit}");
             let help = "more must be dynamic: `.extern .shared`, sized at launch".to_owned();

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::{Validator, not_on_target};
 use crate::arch::{PtxVersion, Target};
 use crate::error::{Diagnostic, Span};
 use crate::ir::{
-    AddressBase, DirectiveKind, Label, Opcode, Operand, Operation, Parameter, PtxFunction, SpecialReg, StatementKind,
-    Variable,
+    Address, AddressBase, DirectiveKind, Label, Opcode, Operand, Operation, Parameter, PtxFunction, SpecialReg,
+    StatementKind, Variable,
 };
 use crate::isa::{Access, Allow, OperandKind};
 use crate::text::quoted;
@@ -62,42 +62,74 @@ pub(crate) fn address_problem(operation: &Operation) -> Option<Diagnostic> {
 /// What the body knows of its labels, and what the whole of it has to agree on.
 pub(super) struct Body<'f> {
     function: &'f PtxFunction,
-    pub(super) definitions: FxHashMap<Label, &'f StatementKind>,
+    /// By the label's index.
+    definitions: Vec<Option<&'f StatementKind>>,
     /// The lists and prototypes so far. Unlike places to branch to, they must stand before their use.
     lists: FxHashSet<Label>,
-    /// The function's own parameters, each with the access that it forbids.
-    pub(super) parameters: FxHashMap<*const Variable, Access>,
+    /// The function's own parameters in the order of their addresses, each with the access that it forbids.
+    parameters: Vec<(*const Variable, Access)>,
     /// The variables that calls so far have returned their results in.
     pub(super) returned: FxHashSet<*const Variable>,
     counts_registers: bool,
     cta_group: Option<&'static str>,
 }
 
-impl Validator<'_> {
-    pub(super) fn body(&mut self, function: &PtxFunction) {
-        let definitions = function.body.iter().filter_map(|statement| match &statement.kind {
-            StatementKind::Label(label)
+impl<'f> Body<'f> {
+    fn new(function: &'f PtxFunction) -> Self {
+        let mut definitions: Vec<_> = function.labels.iter().map(|_| None).collect();
+        for statement in &function.body {
+            if let StatementKind::Label(label)
             | StatementKind::BranchTargets(label, _)
             | StatementKind::CallTargets(label, _)
-            | StatementKind::CallPrototype(label, _) => Some((*label, &statement.kind)),
-            _ => None,
-        });
-        let inputs = function.signature.parameters.iter().map(|parameter| (parameter, Access::Store));
-        let results = function.signature.results.iter().map(|parameter| (parameter, Access::Load));
-        let parameters = inputs.chain(results).filter_map(|(parameter, forbidden)| match parameter {
-            Parameter::Variable(variable) => Some((Arc::as_ptr(variable), forbidden)),
-            Parameter::Register(_) => None,
-        });
-        let (definitions, parameters, lists) = (definitions.collect(), parameters.collect(), FxHashSet::default());
-        let mut body = Body {
-            function,
-            definitions,
-            lists,
-            parameters,
-            returned: FxHashSet::default(),
-            counts_registers: false,
-            cta_group: None,
-        };
+            | StatementKind::CallPrototype(label, _) = &statement.kind
+                && let Some(definition) = definitions.get_mut(label.index())
+            {
+                *definition = Some(&statement.kind);
+            }
+        }
+        let mut parameters = Vec::with_capacity(function.signature.parameters.len());
+        for (list, forbidden) in
+            [(&function.signature.parameters, Access::Store), (&function.signature.results, Access::Load)]
+        {
+            for parameter in list {
+                if let Parameter::Variable(variable) = parameter {
+                    parameters.push((Arc::as_ptr(variable), forbidden));
+                }
+            }
+        }
+        parameters.sort_unstable_by_key(|&(address, _)| address);
+        let (lists, returned, counts_registers, cta_group) = Default::default();
+        Self { function, definitions, lists, parameters, returned, counts_registers, cta_group }
+    }
+
+    pub(super) fn definition(&self, label: Label) -> Option<&'f StatementKind> {
+        *self.definitions.get(label.index())?
+    }
+
+    /// The access that a parameter of the function forbids. `None` for any other variable.
+    pub(super) fn forbidden(&self, variable: &Arc<Variable>) -> Option<Access> {
+        let place = self.parameters.binary_search_by_key(&Arc::as_ptr(variable), |&(address, _)| address).ok()?;
+        Some(self.parameters[place].1)
+    }
+
+    /// A branch to a place that is defined, or a plain load of a whole input.
+    fn is_sound(&self, opcode: Opcode, operand: &Operand) -> bool {
+        match operand {
+            Operand::Label(label) => {
+                opcode.family() == "bra" && matches!(self.definition(*label), Some(StatementKind::Label(_)))
+            }
+            Operand::Address(Address { base: AddressBase::Variable(variable), offset: 0 }) => {
+                (opcode.family(), opcode.modifiers().first(), self.forbidden(variable))
+                    == ("ld", Some(&"param"), Some(Access::Store))
+            }
+            _ => false,
+        }
+    }
+}
+
+impl Validator<'_> {
+    pub(super) fn body(&mut self, function: &PtxFunction) {
+        let mut body = Body::new(function);
         for statement in &function.body {
             match &statement.kind {
                 StatementKind::Operation(operation) => self.operation(&mut body, statement.span, operation),
@@ -105,7 +137,7 @@ impl Validator<'_> {
                 StatementKind::CallTargets(list, names) => {
                     body.lists.insert(*list);
                     for name in names {
-                        if self.functions.get(name.as_str()).is_none_or(|function| function.is_kernel) {
+                        if self.functions().get(name.as_str()).is_none_or(|function| function.is_kernel) {
                             self.error(statement.span, format!("{} is not a device function", quoted(name)));
                         }
                     }
@@ -140,14 +172,16 @@ impl Validator<'_> {
     fn operation(&mut self, body: &mut Body, span: Span, operation: &Operation) {
         let opcode = operation.opcode();
         match opcode.version_on(self.module.target) {
+            Some(version) if version <= self.needed.min(self.module.version) => {}
             Some(version) => self.require(span, || format!("`{opcode}`"), |_| Some(version)),
             None => self.report(span, not_an_opcode_of(self.module.target, opcode)),
         }
-        if !operation.is_routine(&body.function.registers) {
+        if !operation.is_routine(&body.function.registers, |operand| body.is_sound(opcode, operand)) {
             self.in_context(body, span, operation);
         }
     }
 
+    #[inline(never)]
     fn in_context(&mut self, body: &mut Body, span: Span, operation: &Operation) {
         let opcode = operation.opcode();
         if opcode.withdrawn_on(self.module.target).is_some() && opcode.runs_on(self.module.target) {
@@ -191,12 +225,11 @@ impl Validator<'_> {
                         "ptxas accepts `register+constant` as a value, but the manual has it only in addresses";
                     self.report(span, Diagnostic::warning(message));
                 }
-                Operand::Function(name) if !self.functions.contains_key(&**name) => {
+                Operand::Function(name) if !self.functions().contains_key(&**name) => {
                     self.error(span, format!("the function {} is not declared", quoted(name)));
                 }
                 Operand::Variable(variable, _)
-                    if variable.space == MemorySpace::Param
-                        && !body.parameters.contains_key(&Arc::as_ptr(variable)) =>
+                    if variable.space == MemorySpace::Param && body.forbidden(variable).is_none() =>
                 {
                     self.error(span, format!("{} belongs to a call, so it has no address", quoted(&variable.name)));
                 }
@@ -207,8 +240,8 @@ impl Validator<'_> {
                 && let AddressBase::Variable(variable) = &address.base
             {
                 let (name, bytes) = (&variable.name, i64::from(operation.bytes_per_lane()));
-                let forbidden = body.parameters.get(&Arc::as_ptr(variable));
-                if forbidden == Some(&access) {
+                let forbidden = body.forbidden(variable);
+                if forbidden == Some(access) {
                     let problem = match access {
                         Access::Store => "an input parameter, so it cannot be written",
                         _ => "a result, so it cannot be read",
@@ -262,7 +295,7 @@ impl Validator<'_> {
 
     fn label(&mut self, body: &Body, span: Span, label: Label, user: &str) {
         let name = || quoted(body.function.label_name(label).unwrap_or_default());
-        match (body.definitions.get(&label), user) {
+        match (body.definition(label), user) {
             (Some(StatementKind::Label(_)), "bra") => {}
             (Some(StatementKind::BranchTargets(..)), "brx.idx")
             | (Some(StatementKind::CallTargets(..) | StatementKind::CallPrototype(..)), "call") => {
@@ -274,7 +307,8 @@ impl Validator<'_> {
             (Some(_), "brx.idx") => self.error(span, format!("{} must name a `.branchtargets` list", name())),
             (Some(_), _) => self.error(span, format!("{} must name a `.callprototype` or `.calltargets`", name())),
             (None, _) => {
-                let defined = body.definitions.keys().filter_map(|&label| body.function.label_name(label));
+                let defined =
+                    body.definitions.iter().zip(&body.function.labels).filter_map(|(kind, name)| kind.map(|_| &**name));
                 let searchable = self.found.len() < 20;
                 let help = body
                     .function

@@ -72,13 +72,15 @@ impl Validator<'_> {
             if let Some(problem) = earlier.get(name).and_then(|first: &&Item| conflict(first, item)) {
                 self.error(span, format!("{} {problem}", quoted(name)));
             }
-            if is_definition || !earlier.contains_key(name) {
+            if module.items.len() > 1 && (is_definition || !earlier.contains_key(name)) {
                 earlier.insert(name, item);
             }
         }
-        for function in module.functions().filter(|function| function.linkage != Linkage::Extern) {
+        for function in
+            module.functions().filter(|function| !function.is_defined && function.linkage != Linkage::Extern)
+        {
             let name = function.name.as_str();
-            if !self.functions[name].is_defined && !aliases.contains(name) && function.linkage != Linkage::Weak {
+            if !self.functions()[name].is_defined && !aliases.contains(name) && function.linkage != Linkage::Weak {
                 let problem = Diagnostic::error(format!("{} is declared but never defined", quoted(name)));
                 self.report(function.span, problem.help("give it a body, or make it `.extern`".to_owned()));
             }
@@ -86,7 +88,8 @@ impl Validator<'_> {
     }
 
     fn alias(&mut self, name: &str, function: &str) {
-        let [declared, meant] = [name, function].map(|name| self.functions.get(name).filter(|found| !found.is_kernel));
+        let [declared, meant] =
+            [name, function].map(|name| self.functions().get(name).filter(|found| !found.is_kernel));
         let span = declared.map_or_else(Span::default, |declared| declared.span);
         if declared.is_none_or(|declared| declared.is_defined) || meant.is_none_or(|meant| !meant.is_defined) {
             let message =
@@ -124,7 +127,7 @@ impl Validator<'_> {
     pub(super) fn call(&mut self, body: &mut Body, span: Span, call: &Operation) {
         let results = call.operand("results").into_iter().flat_map(Operand::elements);
         body.returned.extend(results.filter_map(Operand::leaf_variable).map(Arc::as_ptr));
-        let named = |name: &str| self.functions.get(name).copied();
+        let named = |name: &str| self.functions().get(name).copied();
         let signature = match (call.operand("function"), call.operand("candidates")) {
             (Some(Operand::Function(name)), None) => match named(name) {
                 Some(callee) if callee.is_kernel => {
@@ -139,7 +142,7 @@ impl Validator<'_> {
                 return self
                     .error(span, "a call through a register needs a `.callprototype` or `.calltargets` last".into());
             }
-            (_, Some(Operand::Label(label))) => match body.definitions.get(label) {
+            (_, Some(Operand::Label(label))) => match body.definition(*label) {
                 Some(StatementKind::CallPrototype(_, signature)) => Some(&**signature),
                 Some(StatementKind::CallTargets(_, names)) => {
                     names.first().and_then(|name| named(name)).map(|callee| &callee.signature)
@@ -149,7 +152,7 @@ impl Validator<'_> {
             _ => None,
         };
         let passed = call.operands().iter().flat_map(Operand::elements).filter_map(Operand::leaf_variable);
-        for variable in passed.filter(|variable| body.parameters.contains_key(&Arc::as_ptr(variable))) {
+        for variable in passed.filter(|variable| body.forbidden(variable).is_some()) {
             let problem = Diagnostic::error(format!("the parameter {} cannot be passed on", quoted(&variable.name)));
             self.report(span, problem.help("copy it to a new `.param` variable or a register".to_owned()));
         }

@@ -14,6 +14,8 @@ mod linkage;
 mod registers;
 mod variables;
 
+use std::cell::OnceCell;
+
 pub(crate) use declarations::name_problem;
 pub(crate) use instructions::{address_problem, target_problem};
 use rustc_hash::FxHashMap;
@@ -104,7 +106,8 @@ pub(crate) fn settle_version(module: &mut PtxModule) -> ValidationResult {
 
 struct Validator<'a> {
     module: &'a PtxModule,
-    functions: FxHashMap<&'a str, &'a PtxFunction>,
+    /// Made at the first call, which most kernels lack.
+    functions: OnceCell<FxHashMap<&'a str, &'a PtxFunction>>,
     found: Vec<Diagnostic>,
     needed: PtxVersion,
     /// Instructions that later versions lack.
@@ -117,7 +120,7 @@ impl<'a> Validator<'a> {
     fn run(module: &'a PtxModule) -> Self {
         let mut validator = Self {
             module,
-            functions: module.functions_by_name(),
+            functions: OnceCell::new(),
             found: Vec::new(),
             needed: PtxVersion::FIRST,
             withdrawn: Vec::new(),
@@ -139,6 +142,10 @@ impl<'a> Validator<'a> {
         }
         module.kernels().for_each(|kernel| validator.resources(kernel));
         validator
+    }
+
+    fn functions(&self) -> &FxHashMap<&'a str, &'a PtxFunction> {
+        self.functions.get_or_init(|| self.module.functions_by_name())
     }
 
     /// All that was found, for a module that will say `version`.
