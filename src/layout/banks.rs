@@ -3,7 +3,9 @@
 use crate::isa::Access;
 
 const BANKS: usize = 32;
-const WAVEFRONT_BYTES: u32 = 128;
+pub(crate) const BANK_BYTES: u32 = 4;
+/// One word from each bank, which is what a wavefront can carry.
+pub(crate) const LINE_BYTES: u32 = BANKS as u32 * BANK_BYTES;
 
 /// What one execution of an instruction costs in shared memory.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -26,7 +28,7 @@ pub fn phases(
     access: Access,
     is_matrix: bool,
 ) -> impl Iterator<Item = u32> + use<> {
-    let mut lanes = (WAVEFRONT_BYTES / bytes_per_lane.next_power_of_two().clamp(4, WAVEFRONT_BYTES)) as usize;
+    let mut lanes = (LINE_BYTES / bytes_per_lane.next_power_of_two().clamp(4, LINE_BYTES)) as usize;
     // A wide load whose lanes pair up on their addresses carries half the data, so its phases are twice as large.
     if lanes < 32 && access == Access::Load && !is_matrix && [1, 2].iter().any(|&by| pairs_up(addresses, active, by)) {
         lanes *= 2;

@@ -4,6 +4,8 @@ use crate::isa::Opcode;
 
 pub(crate) const LANES: u32 = 128;
 pub(crate) const COLUMNS: u32 = 512;
+/// The fewest columns that can be allocated.
+pub(crate) const ALLOCATION_UNIT: u32 = 32;
 
 /// Which lane and column, counted from the address, a thread's register of `tcgen05.ld` or `tcgen05.st` is.
 pub(crate) type Pattern = fn(thread: u32, register: u32) -> [u32; 2];

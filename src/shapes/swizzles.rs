@@ -1,10 +1,9 @@
 //! A swizzle over the banks of shared memory.
 
 use super::page::{Cell, Grid, Page, Picture};
+use crate::layout::banks::{BANK_BYTES, LINE_BYTES};
 use crate::layout::swizzle::{CHUNK_BYTES, swizzled};
 
-const LINE_BYTES: u32 = 128;
-const BANK_BYTES: u32 = 4;
 /// `ldmatrix` and the tensor cores read one chunk of so many rows at once.
 const ROWS_AT_ONCE: u32 = 8;
 

@@ -8,7 +8,6 @@ use std::f64::consts::LOG2_E;
 use super::catalogue::Template;
 use super::params::{MAX_EXTENT, refuse};
 use super::parts::loader::Loader;
-use super::parts::tile::LINE_BYTES;
 use super::parts::warp_mma::STEP;
 use super::parts::{Matrix, MatrixLayout, Spread, Square, SquareReader, Sums, Tile, WarpMma, ceil_div, div_rem, math};
 use super::{DType, Kernel, LaunchGuide, SharedLayout, TargetChoice};
@@ -16,6 +15,7 @@ use crate::arch::WARP_SIZE;
 use crate::builder::{BodyBuilder, Pointer};
 use crate::error::{Diagnostic, PtxGenError};
 use crate::ir::{CmpOp, PtxType, Register, ShuffleMode};
+use crate::layout::banks::LINE_BYTES;
 
 /// Of the scores and the output, a lane holds two rows that lie this far apart, and two of every so many columns.
 const FRAGMENT_SIDE: u32 = 8;

@@ -8,8 +8,7 @@ use crate::arch::WARP_SIZE;
 use crate::builder::{BodyBuilder, Pointer};
 use crate::error::PtxGenError;
 use crate::ir::{CmpOp, PtxType, Register};
-
-const BANK_BYTES: u32 = 4;
+use crate::layout::banks::BANK_BYTES;
 
 choices! {
     /// The way from the input to the output.

@@ -162,7 +162,7 @@ fn rewritten(module: &PtxModule, passes: &str) -> (PtxModule, PassReport) {
 }
 
 fn seeds(usual: u64) -> std::ops::Range<u64> {
-    0..usual * std::env::var("OXIPTX_EFFORT").map_or(1, |factor| factor.parse().unwrap())
+    0..usual * std::env::var("OXIPTX_FUZZ").map_or(1, |factor| factor.parse().unwrap())
 }
 
 #[test]

@@ -9,11 +9,12 @@ use serde::Serialize;
 
 use super::BankConflict;
 use super::finding::Finding;
-use super::relayout::{LINE_BYTES, Pattern, Relayout, Search};
+use super::relayout::{Pattern, Relayout, Search};
 use super::slice::{Slice, statements_by_register};
 use super::walk::Walker;
 use crate::ir::{Operand, Operation, PtxFunction, PtxType, Variable};
 use crate::isa::{Direction, Effect, Unit};
+use crate::layout::banks::LINE_BYTES;
 
 /// Executions costed in all the searches of a function: a fraction of a second.
 const BUDGET: u64 = 400_000;

@@ -2,10 +2,9 @@
 
 use super::slice::SharedAccess;
 use super::value::{Lanes, Value};
-use crate::layout::banks::{Wavefronts, wavefronts};
+use crate::layout::banks::{self, Wavefronts, wavefronts};
 
-const BANK_BYTES: u64 = 4;
-const LINE_BYTES: u64 = 32 * BANK_BYTES;
+const LINE_BYTES: u64 = banks::LINE_BYTES as u64;
 
 #[derive(Clone)]
 pub(super) struct Worst {
@@ -38,7 +37,7 @@ pub(super) fn measure(address: &Value, active: u32, access: &SharedAccess) -> Op
     let origin = origin + lowest.unsigned_abs().saturating_sub(origin).next_multiple_of(LINE_BYTES);
     // A shift by whole words only turns the banks. One by less can change which lanes share a word.
     let least_shift = (1u64 << known.certain_bits().min(2)).max(bytes.into());
-    let mut outcomes = (0..BANK_BYTES).step_by(least_shift as usize).map(|shift| {
+    let mut outcomes = (0..u64::from(banks::BANK_BYTES)).step_by(least_shift as usize).map(|shift| {
         let addresses = distances.map(|distance| (origin + shift).wrapping_add_signed(distance));
         let is_matrix = access.operation.operand("row").is_some();
         Worst { cost: wavefronts(&addresses, active, bytes, access.kind, is_matrix), addresses, active }

@@ -7,9 +7,8 @@ use serde::Serialize;
 use super::value::Known;
 use crate::ir::Operation;
 use crate::isa::Access;
-use crate::layout::banks::wavefronts;
+use crate::layout::banks::{LINE_BYTES, wavefronts};
 
-pub(super) const LINE_BYTES: u32 = 128;
 const WORD_BYTES: u32 = 4;
 /// Rows longer than this are not tried.
 const LONGEST_ROW: u32 = 4096;

@@ -7,8 +7,8 @@ use crate::arch::SmVersion;
 use crate::arch::timing::{CYCLES_PER_WAVEFRONT, SCHEDULERS, Timing};
 use crate::ir::{MemorySpace, Operand, Operation, PtxFunction, PtxType, Register};
 use crate::isa::{Direction, Effect, Unit};
+use crate::layout::banks::LINE_BYTES;
 
-pub(super) const WAVEFRONT_BYTES: u32 = 128;
 /// An exact quotient or root becomes an approximation and then about this many dependent steps that refine it.
 const REFINEMENT_STEPS: u32 = 8;
 /// The steps for each 32 bits of an integer quotient, and of one by a constant, which is a product and shifts.
@@ -131,8 +131,7 @@ impl Costs {
             order,
             is_unknown: false,
         };
-        let passes =
-            wavefronts.or(tile_bytes(operation).map(|bytes| bytes.div_ceil(WAVEFRONT_BYTES))).unwrap_or(1).max(1);
+        let passes = wavefronts.or(tile_bytes(operation).map(|bytes| bytes.div_ceil(LINE_BYTES))).unwrap_or(1).max(1);
         match unit {
             _ if is_folded(operation) => (step.slots, step.busy, step.latency) = (0, 0, 0),
             Unit::Tensor => self.product(&mut step),
@@ -183,7 +182,7 @@ impl Costs {
         let (operation, opcode) = (step.operation, step.operation.opcode());
         let reads_a = operation.operand("a_descriptor").is_some();
         // These two read 32 bytes along K from each row of their operands in shared memory, whatever the type.
-        let shared_cycles = |m: u32, n: u32| (n + if reads_a { m } else { 0 }) * 32 / WAVEFRONT_BYTES;
+        let shared_cycles = |m: u32, n: u32| (n + if reads_a { m } else { 0 }) * 32 / LINE_BYTES;
         let rate = self.chip.tensor_fma_per_cycle(opcode.family());
         match (opcode.family(), opcode.shape()) {
             ("tcgen05.mma", _) => {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::cost::{self, Step, WAVEFRONT_BYTES};
+use super::cost::{self, Step};
 use super::load::Limit;
 use super::loops::loops;
 use super::trace::Trace;
@@ -15,6 +15,7 @@ use crate::arch::{SmVersion, WARP_SIZE};
 use crate::ir::{ControlFlow, Operand, PtxFunction};
 use crate::isa::Unit;
 use crate::launch::Launch;
+use crate::layout::banks::LINE_BYTES;
 
 const SECTOR_BYTES: f64 = 32.0;
 /// What passes between an SM and L2 in a cycle. It is the width of the port, not a measurement.
@@ -197,7 +198,7 @@ impl Workload {
                 boxes.iter().sum::<f64>() / boxes.len() as f64
             }
         };
-        *self.units.entry(Unit::Shared).or_default() += lanes * bytes / f64::from(WAVEFRONT_BYTES);
+        *self.units.entry(Unit::Shared).or_default() += lanes * bytes / f64::from(LINE_BYTES);
         lanes * bytes
     }
 

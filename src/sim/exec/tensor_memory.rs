@@ -9,15 +9,13 @@ use super::place::{Place, Request};
 use super::{ClusterState, Executor};
 use crate::isa::Access;
 use crate::layout::swizzle::MatrixDescriptor;
-use crate::layout::tensor_memory::Pattern;
+use crate::layout::tensor_memory::{ALLOCATION_UNIT, Pattern};
 use crate::sim::fault::{Fault, FaultKind, Step};
 use crate::sim::grid::Machine;
 use crate::sim::lanes::{self, ALL, Slot};
 use crate::sim::memory::{RANK_SHIFT, TENSOR_COLUMNS, TENSOR_LANES};
 use crate::sim::program::{Pointer, Value};
 use crate::sim::race::{Accessor, Agent, Footprint, Role};
-
-const ALLOCATION_UNIT: u32 = 32;
 
 #[derive(Debug)]
 pub(in crate::sim) struct TensorMove {

@@ -6,8 +6,9 @@ use super::{GemmPath, GemmTemplate};
 use crate::arch::{SmVersion, WARP_SIZE};
 use crate::builder::{BodyBuilder, Pointer};
 use crate::ir::Register;
+use crate::layout::swizzle::CHUNK_BYTES;
 use crate::templates::DType;
-use crate::templates::parts::tile::{CHUNK_BYTES, Cursor};
+use crate::templates::parts::tile::Cursor;
 use crate::templates::parts::{Spread, Staging, Sums, Team, Tile};
 
 /// The lanes of a warp lie 8 by 4 or 4 by 8.

@@ -15,12 +15,12 @@ mod wmma;
 use self::plan::Plan;
 use super::catalogue::Template;
 use super::params::MAX_EXTENT;
-use super::parts::tile::LINE_BYTES;
 pub use super::parts::{EpilogueKind, MatrixLayout};
 use super::parts::{MATRIX_EXTENTS, TmaTile};
 use super::{DType, Kernel, LaunchGuide, SharedLayout, TargetChoice, TensorMapGuide};
 use crate::error::PtxGenError;
 use crate::ir::PtxType;
+use crate::layout::banks::LINE_BYTES;
 
 choices! {
     /// The instructions that multiply.

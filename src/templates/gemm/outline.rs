@@ -3,8 +3,8 @@
 use super::plan::{Obstacle, Plan, blame};
 use super::{GemmPath, GemmTemplate};
 use crate::arch::{SmVersion, WARP_SIZE};
-use crate::builder::{BodyBuilder, Pointer, SINK};
-use crate::ir::{CmpOp, Operand, PtxType, Register};
+use crate::builder::{BodyBuilder, Pointer};
+use crate::ir::{CmpOp, PtxType, Register};
 use crate::templates::parts::{
     CopyPipeline, Epilogue, Matrix, Spread, Staging, Team, Tile, TmaPipeline, TmaTile, div_rem,
 };
@@ -114,8 +114,7 @@ pub(super) fn tma_tiles(
 pub(super) fn in_one_lane(b: &mut BodyBuilder, team: &Team, warp: u32, work: impl FnOnce(&mut BodyBuilder)) {
     let is_ours = b.compare(CmpOp::Eq, team.warp, warp);
     b.if_then(is_ours, |b| {
-        let is_elected = b.alloc_reg(PtxType::Pred);
-        b.emit("elect.sync", (Operand::pair(SINK, is_elected), u32::MAX));
+        let is_elected = b.elect();
         b.if_then(is_elected, |b| work(b));
         b.ret();
     });

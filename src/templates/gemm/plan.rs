@@ -1,6 +1,7 @@
 //! From parameters and a target to a path and its needs, or to the reason why there is none.
 
 use super::{GemmPath, GemmTemplate, advice, fma, mma, tcgen05, wgmma, wmma};
+use crate::arch::timing::SCHEDULERS;
 use crate::arch::{MAX_REGISTERS_PER_THREAD, MAX_THREADS_PER_BLOCK, REGISTERS_PER_SM, SmVersion, WARP_SIZE};
 use crate::builder::BodyBuilder;
 use crate::error::{Diagnostic, PtxGenError};
@@ -11,8 +12,6 @@ use crate::templates::{DType, SharedLayout, TargetChoice};
 
 /// Beside its sums a thread needs at least this many registers, for addresses and for what it multiplies.
 const OTHER_REGISTERS: u32 = 32;
-/// A warp's registers all lie in one of so many parts of the register file.
-const SCHEDULERS: u32 = 4;
 
 /// The parameter to blame, and the reason.
 pub(super) type Obstacle = (&'static str, String);
@@ -93,6 +92,7 @@ impl Plan {
                 format!("this needs {threads} threads, and a block can have {MAX_THREADS_PER_BLOCK}"),
             ));
         }
+        // A warp's registers all lie in its scheduler's part of the register file.
         let available =
             (REGISTERS_PER_SM / threads.next_multiple_of(SCHEDULERS * WARP_SIZE)).min(MAX_REGISTERS_PER_THREAD);
         if sum_registers + OTHER_REGISTERS > available {

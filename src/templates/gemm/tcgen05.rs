@@ -7,14 +7,13 @@ use super::{GemmPath, GemmTemplate};
 use crate::arch::{SmVersion, WARP_SIZE};
 use crate::builder::{BodyBuilder, Pointer, addr};
 use crate::ir::{CmpOp, Operand, PtxType, Register};
-use crate::layout::tensor_memory::{COLUMNS, LANES};
+use crate::layout::tensor_memory::{ALLOCATION_UNIT, COLUMNS, LANES};
 use crate::templates::DType;
-use crate::templates::parts::tma_pipeline::{MBARRIER_BYTES, wait};
+use crate::templates::parts::tma_pipeline::MBARRIER_BYTES;
 use crate::templates::parts::{Spread, Staging, Sums, Team, TmaPipeline, TmaTile, div_rem};
 use crate::tensor_core::tcgen05::Tcgen05Config;
 use crate::text::counted;
 
-const LEAST_ALLOCATION: u32 = 32;
 /// The columns that a warp takes out of tensor memory at a time.
 const LOADED_COLUMNS: std::ops::RangeInclusive<u32> = 8..=32;
 const COMMIT: &str = "tcgen05.commit.cta_group::1.mbarrier::arrive::one.shared::cluster.b64";
@@ -51,7 +50,7 @@ pub(super) fn plan(gemm: &GemmTemplate, sm: SmVersion) -> Result<Plan, Obstacle>
         if m == GROUP_ROWS { Spread::of_fragment([m / WARPS_IN_GROUP, columns]) } else { Spread::of_rows(columns) };
     let staging = Staging::new(gemm.dtype, gemm.layout_c, [m, groups * columns], spreads);
     let pipeline = TmaPipeline::new(tiles, gemm.stages, staging.bytes()).map_err(blame("stages"))?;
-    let allocation = (gemm.tile_m / m * n).max(LEAST_ALLOCATION);
+    let allocation = (gemm.tile_m / m * n).max(ALLOCATION_UNIT);
     let kernel = Kernel { gemm: gemm.clone(), config, step, tiles, pipeline, staging, spreads, allocation };
     Ok(Plan {
         path: GemmPath::Tcgen05,
@@ -102,7 +101,7 @@ impl Kernel {
 
         b.phase("Epilogue: wait for the last product");
         let first_phase = b.mov(PtxType::U32, 0);
-        wait(b, done, first_phase);
+        b.wait_for_phase(done, first_phase);
         b.emit("tcgen05.fence::after_thread_sync", ());
         outline::epilogue(b, gemm, sizes).write(b, &team, &self.staging, |b, band| self.put(b, &team, sums, band));
 

@@ -1,9 +1,10 @@
 //! Brings one tile of a matrix from global into shared memory, with zeros beyond the matrix's edges.
 
-use super::tile::{CHUNK_BYTES, Cursor, Tile};
+use super::tile::{Cursor, Tile};
 use super::{Matrix, div_rem};
 use crate::builder::{BodyBuilder, Pointer};
 use crate::ir::{CmpOp, PtxType, Register};
+use crate::layout::swizzle::CHUNK_BYTES;
 
 /// The row and the column of the matrix at which a tile starts.
 pub(in crate::templates) type Origin = (Register, Register);

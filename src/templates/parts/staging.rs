@@ -2,14 +2,14 @@
 //!
 //! A lane's sums lie scattered over its warp's tile, so storing them directly would waste most of each transaction.
 
-use super::tile::{CHUNK_BYTES, LINE_BYTES};
 use super::{DType, MatrixLayout, Spread, Sums, Team};
 use crate::arch::WARP_SIZE;
 use crate::builder::{BodyBuilder, Pointer};
 use crate::error::Diagnostic;
 use crate::ir::Register;
 use crate::isa::Access;
-use crate::layout::banks::wavefronts;
+use crate::layout::banks::{LINE_BYTES, wavefronts};
+use crate::layout::swizzle::CHUNK_BYTES;
 
 /// A band of sums in shared memory, lying as C does, with the padding that has the fewest bank conflicts.
 #[derive(Debug, Clone, Copy)]

@@ -6,11 +6,8 @@ use super::{DType, Matrix, MatrixLayout, SharedLayout};
 use crate::builder::{BodyBuilder, Pointer};
 use crate::error::Diagnostic;
 use crate::ir::Register;
-
-/// What one `cp.async` moves, and one row of an `ldmatrix` matrix.
-pub(in crate::templates) const CHUNK_BYTES: u32 = 16;
-/// The 32 banks, side by side.
-pub(in crate::templates) const LINE_BYTES: u32 = 128;
+use crate::layout::banks::LINE_BYTES;
+use crate::layout::swizzle::CHUNK_BYTES;
 
 /// A block's tile of A or B in shared memory. It lies as its matrix does.
 #[derive(Debug, Clone, Copy)]

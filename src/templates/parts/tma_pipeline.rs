@@ -30,11 +30,6 @@ pub struct Stage {
     pub empty: Pointer,
 }
 
-/// Waits until the mbarrier's phase with this parity is over.
-pub(in crate::templates) fn wait(b: &mut BodyBuilder, mbarrier: Pointer, parity: Register) {
-    b.do_while(|b| !b.ptx("mbarrier.try_wait.parity.shared.b64", (mbarrier, parity)));
-}
-
 impl TmaPipeline {
     /// For the tiles of A and B. The mbarriers lie beyond the first `reused_bytes`, which the epilogue may overwrite.
     ///
@@ -92,7 +87,7 @@ impl TmaPipeline {
         b.phase("Producer: refill each stage as soon as it is empty");
         b.comment("a new mbarrier counts parity 1 as over, so the first round does not wait");
         self.walk(b, ("produce", 1), team, k, |b, stage, full, parity| {
-            wait(b, stage.empty, parity);
+            b.wait_for_phase(stage.empty, parity);
             let bytes = self.tiles[0].copied_bytes() + self.tiles[1].copied_bytes();
             b.emit("mbarrier.arrive.expect_tx.shared.b64", (SINK, full, bytes));
             for (side, tile) in self.tiles.into_iter().enumerate() {
@@ -111,7 +106,7 @@ impl TmaPipeline {
     ) {
         b.phase("Main loop: wait until the stage is full");
         self.walk(b, ("k", 0), team, k, |b, stage, full, parity| {
-            wait(b, full, parity);
+            b.wait_for_phase(full, parity);
             b.phase("Main loop: multiply");
             multiply(b, stage);
         });

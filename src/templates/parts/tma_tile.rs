@@ -1,11 +1,11 @@
 //! A tile as TMA writes it and as `wgmma` and `tcgen05.mma` read it.
 
-use super::tile::{CHUNK_BYTES, LINE_BYTES};
 use super::{SharedLayout, Tile};
 use crate::builder::{BodyBuilder, Pointer};
 use crate::error::Diagnostic;
 use crate::ir::{Operand, PtxType, Register};
-use crate::layout::swizzle::{DescriptorKind, MatrixDescriptor};
+use crate::layout::banks::LINE_BYTES;
+use crate::layout::swizzle::{CHUNK_BYTES, DescriptorKind, MatrixDescriptor};
 
 /// The rows after which a swizzle repeats, and which a descriptor's stride steps over.
 const ROWS_IN_GROUP: u32 = 8;
