@@ -1,7 +1,7 @@
 //! NVIDIA's own tools, where they are installed. Nothing here is needed for anything else to work.
 
 pub(crate) mod nvcc;
-mod process;
+pub(crate) mod process;
 mod sass;
 
 use std::io;

@@ -1,11 +1,13 @@
 //! Copying to the system's clipboard: by its own tool, or else by asking the terminal (OSC 52).
 
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io;
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
 use crate::text::is_unprintable;
+use crate::toolchain::process::run_within;
 
 /// In base64 this makes a sequence of 100,000 bytes. Terminals drop or cut longer ones without a word.
 pub(super) const MOST_BYTES_FOR_TERMINAL: usize = 74_994;
@@ -49,26 +51,10 @@ pub(super) fn copy_by_tool(tools: &[Tool], text: &str) -> Result<&'static str, O
 }
 
 fn feed(tool: Tool, text: String) -> io::Result<()> {
-    let mut child = Command::new(tool[0])
-        .args(&tool[1..])
-        .stdin(Stdio::piped())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn()?;
-    let input = child.stdin.take();
-    // On a thread, since a tool that does not read would block this one for good.
-    std::thread::spawn(move || input.map(|mut input| input.write_all(text.as_bytes())));
-    let start = Instant::now();
-    while start.elapsed() < TIME_LIMIT {
-        match child.try_wait()? {
-            Some(status) if status.success() => return Ok(()),
-            Some(status) => return Err(io::Error::other(status.to_string())),
-            None => std::thread::sleep(Duration::from_millis(5)),
-        }
-    }
-    child.kill()?;
-    child.wait()?;
-    Err(io::Error::other(format!("no answer in {} s", TIME_LIMIT.as_secs())))
+    let mut command = Command::new(tool[0]);
+    command.args(&tool[1..]).stdout(Stdio::null()).stderr(Stdio::null());
+    let status = run_within(TIME_LIMIT, &mut command, Some(text), &AtomicBool::new(false))?;
+    if status.success() { Ok(()) } else { Err(io::Error::other(status.to_string())) }
 }
 
 #[cfg(test)]
