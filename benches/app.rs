@@ -2,83 +2,39 @@
 //!
 //! Each figure is a median. Processor time and memory come from `/proc`, and are unknown where there is none.
 
+#[path = "../tests/support/terminal.rs"]
+mod session;
+
 use std::fmt::Write as _;
-use std::io::{Read, Write};
 use std::path::Path;
-use std::sync::mpsc::{Receiver, channel};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
+use session::{DOWN, Session};
 
-const DOWN: &str = "\x1b[B";
 const PAGE_DOWN: &str = "\x1b[6~";
 const F5: &str = "\x1b[15~";
 const F6: &str = "\x1b[17~";
-const PATIENCE: Duration = Duration::from_secs(60);
 const IDLE_TIME: Duration = Duration::from_secs(3);
 /// Between keys, about as long as a fast typist takes.
 const PAUSE: Duration = Duration::from_millis(60);
 const GEMM: &str = "template = \"gemm\"\n[params]\ntile_k = 32\n";
 
-struct Session {
-    child: Box<dyn Child + Send + Sync>,
-    _master: Box<dyn MasterPty + Send>,
-    keys: Box<dyn Write + Send>,
-    /// With the time of arrival, so that reading the screen does not count.
-    output: Receiver<(Instant, Vec<u8>)>,
-    screen: vt100::Parser,
-    last_key: Instant,
-    last_output: Instant,
-}
-
 impl Session {
-    fn start(folder: &Path, file: &str) -> Self {
-        let (rows, cols) = (50, 200);
-        let pair = native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
-        let mut command = CommandBuilder::new(env!("CARGO_BIN_EXE_oxiptx-explore"));
-        command.args([file, "--no-ptxas"]);
-        command.cwd(folder);
-        // A home of its own, or it would be offered the edits of the session before.
-        let home = tempfile::tempdir_in(folder).unwrap().keep();
-        for name in ["XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"] {
-            command.env(name, home.join(name));
-        }
-        let (mut reader, (sender, output)) = (pair.master.try_clone_reader().unwrap(), channel());
-        std::thread::spawn(move || {
-            let mut bytes = vec![0; 1 << 16];
-            while let Ok(count @ 1..) = reader.read(&mut bytes) {
-                let _ = sender.send((Instant::now(), bytes[..count].to_vec()));
-            }
-        });
-        let start = Instant::now();
-        Self {
-            child: pair.slave.spawn_command(command).unwrap(),
-            keys: pair.master.take_writer().unwrap(),
-            _master: pair.master,
-            output,
-            screen: vt100::Parser::new(rows.try_into().unwrap(), cols.try_into().unwrap(), 0),
-            last_key: start,
-            last_output: start,
-        }
+    /// With a state folder of its own, or it would be offered the edits of the one before.
+    fn fresh(folder: &Path, file: &str) -> Self {
+        let state = tempfile::tempdir_in(folder).unwrap().keep();
+        Self::start_with(folder, &[file], &[("XDG_STATE_HOME", state.to_str().unwrap())])
     }
 
-    fn press(&mut self, keys: &str) -> &mut Self {
+    fn type_next(&mut self, keys: &str) -> &mut Self {
         std::thread::sleep(PAUSE);
-        self.output.try_iter().for_each(|(_, bytes)| self.screen.process(&bytes));
-        self.last_key = Instant::now();
-        self.keys.write_all(keys.as_bytes()).unwrap();
-        self
+        while self.receive(Duration::ZERO) {}
+        self.press(keys)
     }
 
     /// Milliseconds from the last key, or from the start, until the screen has `text`.
     fn until(&mut self, text: &str) -> f64 {
-        while !self.screen.screen().contents().contains(text) {
-            let Ok((time, bytes)) = self.output.recv_timeout(PATIENCE) else {
-                panic!("the screen lacks {text:?}:\n{}", self.screen.screen().contents())
-            };
-            self.screen.process(&bytes);
-            self.last_output = time;
-        }
+        self.shows(text);
         let time = self.last_output.checked_duration_since(self.last_key);
         time.unwrap_or_else(|| panic!("{text:?} was there before the key")).as_secs_f64() * 1e3
     }
@@ -104,12 +60,6 @@ impl Session {
         let before = self.processor_milliseconds()?;
         std::thread::sleep(IDLE_TIME);
         Some(self.processor_milliseconds()? - before)
-    }
-}
-
-impl Drop for Session {
-    fn drop(&mut self) {
-        let _ = (self.child.kill(), self.child.wait());
     }
 }
 
@@ -147,17 +97,17 @@ fn long_kernel(lines: usize) -> String {
 fn gemm(folder: &Path) {
     std::fs::write(folder.join("gemm.toml"), GEMM).unwrap();
     let start = medians(11, |_| {
-        let mut app = Session::start(folder, "gemm.toml");
+        let mut app = Session::fresh(folder, "gemm.toml");
         [app.until("Bank conflicts"), app.until(".entry gemm")]
     });
-    let mut app = Session::start(folder, "gemm.toml");
+    let mut app = Session::fresh(folder, "gemm.toml");
     app.until("run: ");
-    app.press(DOWN).press(DOWN);
+    app.type_next(DOWN).type_next(DOWN);
     // The key that brings back the default is the one that is timed.
     let key = medians(21, |_| {
-        app.press(F6).until("shared 96.0 KB");
+        app.type_next(F6).until("shared 96.0 KB");
         app.until("run: ");
-        [app.press(F5).until("// 128 x 128 x 32"), app.until("shared 48.0 KB"), app.until("run: ")]
+        [app.type_next(F5).until("// 128 x 128 x 32"), app.until("shared 48.0 KB"), app.until("run: ")]
     });
     println!("The default GEMM");
     let names =
@@ -184,23 +134,23 @@ fn long_file(folder: &Path, lines: usize) -> Vec<f64> {
     std::fs::write(folder.join("long.ptx"), long_kernel(lines)).unwrap();
     std::fs::write(folder.join("long.toml"), "# \nptx = \"long.ptx\"\n").unwrap();
     let start = medians(5, |_| {
-        let mut app = Session::start(folder, "long.toml");
+        let mut app = Session::fresh(folder, "long.toml");
         let [frame, ptx, reports] = ["Bank conflicts", ".entry long", "up to 2 ways"].map(|text| app.until(text));
         [frame, ptx, reports, app.peak_megabytes().unwrap_or(f64::NAN)]
     });
-    let mut app = Session::start(folder, "long.toml");
+    let mut app = Session::fresh(folder, "long.toml");
     app.until("up to 2 ways");
-    app.press("\tg100\r").until("line 100 of");
-    let [page] = medians(21, |turn| [app.press(PAGE_DOWN).until(&format!("line {} of", 120 + 20 * turn))]);
+    app.type_next("\tg100\r").until("line 100 of");
+    let [page] = medians(21, |turn| [app.type_next(PAGE_DOWN).until(&format!("line {} of", 120 + 20 * turn))]);
     let [search] = medians(11, |_| {
-        app.press("/").until("Search the PTX");
-        let time = app.press("@").until("match ");
-        app.press("\x1b").until("F1 help");
+        app.type_next("/").until("Search the PTX");
+        let time = app.type_next("@").until("match ");
+        app.type_next("\x1b").until("F1 help");
         [time]
     });
     // Each letter has the file read again, so all but the first meet a busy worker.
-    app.press("\x1b").press("\x1b[C").press("\x1b[C");
-    let [letter] = medians(21, |turn| [app.press("x").until(&format!("# {}", "x".repeat(turn + 1)))]);
+    app.type_next("\x1b").type_next("\x1b[C").type_next("\x1b[C");
+    let [letter] = medians(21, |turn| [app.type_next("x").until(&format!("# {}", "x".repeat(turn + 1)))]);
     start.into_iter().chain([page, search, letter]).collect()
 }
 

@@ -1,92 +1,21 @@
 //! The app in a pseudo-terminal.
 
 mod picture;
+#[path = "../support/terminal.rs"]
+mod session;
 
-use std::io::{Read, Write};
-use std::path::Path;
-use std::sync::mpsc::{Receiver, channel};
-use std::time::Duration;
-
-use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
+use session::{DOWN, PATIENCE, Session};
 
 const F2: &str = "\x1bOQ";
 const ALT_UP: &str = "\x1b[1;3A";
-const DOWN: &str = "\x1b[B";
 const ALT_M: &str = "\x1bm";
 const ALT_Y: &str = "\x1by";
 const CTRL_C: &str = "\x03";
 const CTRL_E: &str = "\x05";
 const CTRL_Q: &str = "\x11";
 const CTRL_S: &str = "\x13";
-/// Only a test that fails waits this long.
-const PATIENCE: Duration = Duration::from_secs(30);
-
-struct Session {
-    child: Box<dyn Child + Send + Sync>,
-    master: Box<dyn MasterPty + Send>,
-    keys: Box<dyn Write + Send>,
-    output: Receiver<Vec<u8>>,
-    screen: vt100::Parser,
-    received: Vec<u8>,
-}
 
 impl Session {
-    fn start(folder: &Path, arguments: &[&str]) -> Self {
-        Self::start_with(folder, arguments, &[])
-    }
-
-    fn start_with(folder: &Path, arguments: &[&str], variables: &[(&str, &str)]) -> Self {
-        Self::start_as(&[], folder, arguments, variables)
-    }
-
-    /// Nothing of the user's environment reaches it, so it finds no config, editor or clipboard of theirs.
-    fn start_as(wrapper: &[&str], folder: &Path, arguments: &[&str], variables: &[(&str, &str)]) -> Self {
-        let (rows, cols) = (50, 200);
-        let pair = native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
-        let mut command = CommandBuilder::from_argv(wrapper.iter().chain([&crate::PROGRAM]).map(Into::into).collect());
-        command.args(arguments.iter().chain(&["--no-ptxas"]));
-        command.cwd(folder);
-        command.env_clear();
-        for (name, place) in
-            [("XDG_STATE_HOME", "state"), ("XDG_CONFIG_HOME", "config"), ("HOME", "home"), ("PATH", "bin")]
-        {
-            command.env(name, folder.join(place));
-        }
-        variables.iter().for_each(|(name, value)| command.env(name, value));
-        let (child, mut reader) = (pair.slave.spawn_command(command).unwrap(), pair.master.try_clone_reader().unwrap());
-        let (sender, output) = channel();
-        std::thread::spawn(move || {
-            let mut bytes = [0; 8192];
-            while reader.read(&mut bytes).is_ok_and(|count| count > 0 && sender.send(bytes[..count].to_vec()).is_ok()) {
-            }
-        });
-        Self {
-            child,
-            keys: pair.master.take_writer().unwrap(),
-            master: pair.master,
-            output,
-            received: Vec::new(),
-            screen: vt100::Parser::new(rows.try_into().unwrap(), cols.try_into().unwrap(), 0),
-        }
-    }
-
-    fn press(&mut self, keys: &str) -> &mut Self {
-        self.keys.write_all(keys.as_bytes()).unwrap();
-        self
-    }
-
-    #[track_caller]
-    fn shows(&mut self, text: &str) -> &mut Self {
-        while !self.screen.screen().contents().contains(text) {
-            let Ok(bytes) = self.output.recv_timeout(PATIENCE) else {
-                panic!("the screen lacks {text:?}:\n{}", self.screen.screen().contents())
-            };
-            self.screen.process(&bytes);
-            self.received.extend(bytes);
-        }
-        self
-    }
-
     fn has_received(&self, text: &str) -> bool {
         String::from_utf8_lossy(&self.received).contains(text)
     }
@@ -97,21 +26,13 @@ impl Session {
 
     /// Waits for the end, checks that the terminal is as it was, and returns what is left on it.
     fn ends(&mut self) -> String {
-        while let Ok(bytes) = self.output.recv_timeout(PATIENCE) {
-            self.screen.process(&bytes);
-        }
+        while self.receive(PATIENCE) {}
         assert!(self.child.wait().unwrap().success());
         assert!(!self.has_the_mouse());
         let screen = self.screen.screen();
         assert!(!screen.alternate_screen() && !screen.hide_cursor() && !screen.bracketed_paste());
         assert!(format!("{:?}", self.master.get_termios().unwrap().local_flags).contains("ICANON"));
         screen.contents()
-    }
-}
-
-impl Drop for Session {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
     }
 }
 

@@ -92,10 +92,10 @@ fn the_readme_has_a_picture_of_the_real_screen() {
     let updates = std::env::var("INSTA_UPDATE").is_ok_and(|mode| mode == "always");
     let stored = std::fs::read_to_string(path).unwrap_or_default().replace('\r', "");
     while svg(session.screen.screen()) != stored {
-        match session.output.recv_timeout(if updates { QUIET } else { PATIENCE }) {
-            Ok(bytes) => session.screen.process(&bytes),
-            Err(_) if updates => return std::fs::write(path, svg(session.screen.screen())).unwrap(),
-            Err(_) => panic!("docs/screen.svg is not this screen:\n{}", session.screen.screen().contents()),
+        match session.receive(if updates { QUIET } else { PATIENCE }) {
+            true => {}
+            false if updates => return std::fs::write(path, svg(session.screen.screen())).unwrap(),
+            false => panic!("docs/screen.svg is not this screen:\n{}", session.screen.screen().contents()),
         }
     }
 }
