@@ -141,6 +141,7 @@ mod tests {
 
     /// The least distance between good, warning and error, as seen without each of the three kinds of cone.
     fn least_difference(theme: &Theme) -> f64 {
+        // The matrices of Machado, Oliveira and Fernandes (2009) at severity 1, for linear RGB, to three places.
         const EYES: [[[f64; 3]; 3]; 3] = [
             [[0.152, 1.053, -0.205], [0.115, 0.786, 0.099], [-0.004, -0.048, 1.052]],
             [[0.367, 0.861, -0.228], [0.280, 0.673, 0.047], [-0.012, 0.043, 0.969]],

@@ -265,3 +265,39 @@ impl Drop for Worker {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Barrier;
+
+    use super::*;
+
+    /// Only a test that fails waits this long.
+    const PATIENCE: Duration = Duration::from_secs(30);
+
+    /// Stands for a step that cannot be cancelled. It meets the test once at its start and once at its end.
+    struct Stuck(Arc<Barrier>);
+
+    impl Drop for Stuck {
+        fn drop(&mut self) {
+            self.0.wait();
+            self.0.wait();
+        }
+    }
+
+    #[test]
+    fn a_build_that_cannot_be_cancelled_holds_up_no_later_one() {
+        let ((events, results), meeting) = (channel(), Arc::new(Barrier::new(2)));
+        let mut worker = Worker::new(events);
+        let lane = &worker.0[Kind::Build as usize];
+        lane.jobs.send((Job::Dispose(Box::new(Stuck(Arc::clone(&meeting)))), Arc::clone(&lane.cancel))).unwrap();
+        meeting.wait();
+        for revision in 1..=3 {
+            let input = Input::from_text("k.ptx", ".version 7.0\n.target sm_80\n.entry k() { ret; }");
+            worker.start(Job::Build { revision, input, options: Options::default(), uses_ptxas: false });
+            let mut results = std::iter::from_fn(|| results.recv_timeout(PATIENCE).ok());
+            assert!(results.any(|event| matches!(event, Event::Progress(of, Progress::Loaded(_)) if of == revision)));
+        }
+        meeting.wait();
+    }
+}
