@@ -1,13 +1,11 @@
 //! `report`, and the budget on which it can fail.
 
-use std::sync::Arc;
-
 use clap::Args;
 use serde::Serialize;
 
 use super::output::{Failure, Outcome, print, print_json, refuse, show_problems, warn};
 use super::{KernelArgs, read};
-use crate::report::{Budget, Report};
+use crate::report::{Budget, ExplorerConfig, PtxExplorer, Report};
 
 const KEYS: &[&str] = &["target", "registers", "shared_bytes", "banks", "schedule"];
 const BUDGET: &str = "Budget (status 1 if a figure is beyond its limit, or unknown)";
@@ -52,15 +50,9 @@ struct Answer<'a> {
 pub(super) fn report(args: &ReportArgs) -> Outcome {
     let kernel = &args.kernel;
     let (input, options) = (read(&kernel.file)?, kernel.target.options(false));
-    let program = input.load(&options).map_err(|problems| refuse(&problems, kernel.json, KEYS))?;
-    let (mut report, never_cancelled) = (Report::new(&program), Arc::default());
-    if !args.no_run && program.has_launch() && !program.has_errors() {
-        report.run_sample(&program, &never_cancelled);
-    }
-    report.find_bank_fix(&input, &options);
-    if !args.no_ptxas {
-        report.ask_ptxas(&program, &never_cancelled);
-    }
+    let config = ExplorerConfig { run_sample: !args.no_run, use_ptxas: !args.no_ptxas, ..ExplorerConfig::default() };
+    let (program, report) =
+        PtxExplorer::new(config).examine(&input, &options).map_err(|problems| refuse(&problems, kernel.json, KEYS))?;
     let (registers, spill_bytes, ways, occupancy) =
         (args.max_registers, args.max_spills, args.max_ways, args.min_occupancy);
     let breaches = Budget { registers, spill_bytes, ways, occupancy }.breaches(&report);

@@ -59,25 +59,36 @@ impl PtxExplorer {
         Self { config }
     }
 
-    /// The figures themselves.
-    pub fn report(&self, program: &Program) -> Report {
-        let (mut report, never_cancelled) = (Report::new(program), Arc::default());
+    /// Loads the kernel and takes every step that the config allows. The `report` command does just this.
+    pub(crate) fn examine(&self, input: &Input, options: &Options) -> Result<(Program, Report), Vec<Problem>> {
+        let options = Options { sm: self.config.sm.or(options.sm), ..options.clone() };
+        let program = input.load(&options)?;
+        let (mut report, never_cancelled) = (Report::new(&program), Arc::default());
         if self.config.run_sample && program.has_launch() && !program.has_errors() {
-            report.run_sample(program, &never_cancelled);
+            report.run_sample(&program, &never_cancelled);
         }
+        report.find_bank_fix(input, &options);
         if self.config.use_ptxas {
-            report.ask_ptxas(program, &never_cancelled);
+            report.ask_ptxas(&program, &never_cancelled);
         }
-        report
+        Ok((program, report))
     }
 
-    /// The text for a spec, a PTX file or a CUDA file. Mistakes in PTX stand at its top.
+    /// The figures themselves, for a spec, a PTX file or a CUDA file.
+    ///
+    /// # Errors
+    /// As [`Input::load`].
+    pub fn report(&self, input: &Input) -> Result<Report, Vec<Problem>> {
+        Ok(self.examine(input, &Options::default())?.1)
+    }
+
+    /// The same as text. Mistakes in PTX and nvcc's warnings stand at its top.
     ///
     /// # Errors
     /// As [`Input::load`].
     pub fn render(&self, input: &Input) -> Result<String, Vec<Problem>> {
-        let program = input.load(&Options { sm: self.config.sm, ..Options::default() })?;
-        let (report, problems) = (self.report(&program), program.problems.iter().map(|problem| format!("{problem}\n")));
+        let (program, report) = self.examine(input, &Options::default())?;
+        let problems = report.diagnostics.iter().map(|problem| format!("{problem}\n"));
         let mut text = problems.collect::<String>() + &report.to_string();
         if self.config.show_listing {
             text += &listing(&program, &report);

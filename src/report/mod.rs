@@ -6,6 +6,7 @@ mod bank_fix;
 mod budget;
 mod explorer;
 mod findings;
+pub(crate) mod names;
 mod run;
 mod sass;
 mod text;

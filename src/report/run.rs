@@ -151,11 +151,21 @@ impl RunReport {
         Some(total(|access| access.sectors) / total(|access| access.ideal_sectors)).filter(|ratio| ratio.is_finite())
     }
 
+    /// Such as "73728 global sectors: loads ideal, stores 8.0x the ideal".
     pub(crate) fn coalescing(&self) -> String {
-        match self.sector_ratio() {
-            None => "global memory: no accesses counted".to_owned(),
-            Some(..=1.0) => "global memory: fully coalesced".to_owned(),
-            Some(ratio) => format!("global memory: {ratio:.2}x the ideal sectors"),
+        let total = |kind| {
+            let accesses = self.global_accesses.iter().filter(|access| access.kind == kind);
+            (kind, accesses.fold([0; 2], |[sectors, ideal], it| [sectors + it.sectors, ideal + it.ideal_sectors]))
+        };
+        let kinds = [Access::Load, Access::Store, Access::Atomic].map(total);
+        let words = kinds.iter().filter(|(_, [_, ideal])| *ideal > 0).map(|&(kind, [sectors, ideal])| {
+            let ratio = sectors as f64 / ideal as f64;
+            let waste = format!("{ratio:.*}x the ", 1 + usize::from(ratio < 2.0));
+            format!("{}s {}ideal", kind.name(), if sectors > ideal { &waste } else { "" })
+        });
+        match kinds.iter().map(|(_, [sectors, _])| *sectors as usize).sum() {
+            0 => "no global sectors counted".to_owned(),
+            sectors => format!("{}: {}", counted(sectors, "global sector"), words.collect::<Vec<_>>().join(", ")),
         }
     }
 

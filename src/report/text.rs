@@ -3,9 +3,11 @@
 use std::fmt;
 
 use super::Report;
+use super::names::demangled;
 use super::words::{
-    bank_advice, bank_headline, block_title, carried_words, cycle_words, duration, group_names, lines_of, loop_title,
-    occupancy_basis, pressure_words, register_headline, roofline_shares, spill_warning, stall_cause,
+    bank_advice, bank_headline, below_peak, block_title, carried_words, cycle_words, duration, group_names, lines_of,
+    loop_title, occupancy_basis, pressure_words, register_headline, roofline_headline, roofline_shares, spill_warning,
+    stall_cause,
 };
 use crate::analysis::bank_conflict::{BankConflict, BankConflictReport};
 use crate::analysis::schedule::{BlockSchedule, ScheduledInstruction};
@@ -18,6 +20,7 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let product = self.chip.product().map_or_else(String::new, |name| format!(" ({name})"));
         writeln!(f, "{} on {}{product}, .target {}", printable(&self.entry), self.chip, self.target)?;
+        demangled(&self.entry).iter().try_for_each(|name| writeln!(f, "  in the source: {}", printable(name)))?;
         self.launch
             .iter()
             .flat_map(|guide| guide.lines().into_iter().skip(1))
@@ -83,6 +86,7 @@ impl Report {
             (None, None) => Ok(()),
         }?;
         writeln!(f, "  at most {} are live in the PTX, at line {}", pressure.peak, pressure.peak_line)?;
+        below_peak(registers).iter().try_for_each(|why| writeln!(f, "  {why}"))?;
         for group in pressure.groups_at_peak.iter().take(LISTED) {
             writeln!(
                 f,
@@ -143,7 +147,8 @@ impl Report {
 
     fn write_roofline(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(roofline) = &self.roofline else { return Ok(()) };
-        writeln!(f, "\nRoofline: {} bound, from the run's counters and published rates", roofline.bound.name())?;
+        let headline = roofline_headline(roofline, self.estimate.as_ref());
+        writeln!(f, "\nRoofline: {headline}, from the run's counters and published rates")?;
         let shares = roofline_shares(roofline).map(|(name, share)| format!("{name} {:.0}%", share * 100.0));
         writeln!(f, "  busy: {}", shares.join(", "))?;
         if roofline.conflict_share > 0.005 {

@@ -117,7 +117,9 @@ impl Report {
             (Bound::Latency, _) => {
                 let more_blocks = self.occupancy.as_ref().and_then(Occupancy::advice).filter(|_| estimate.waves > 1);
                 let more_blocks = more_blocks.map_or_else(String::new, |advice| format!("; {advice}"));
-                format!("too few warps hide the waits: start loads earlier, or give an SM more warps{more_blocks}")
+                format!(
+                    "there are too few warps to hide the waits: start loads earlier, or give an SM more warps{more_blocks}"
+                )
             }
             (Bound::Memory, _) if reuse >= 2.0 => {
                 format!(

@@ -1,10 +1,11 @@
 //! The phrases that the report's text and the app's panes share.
 
+use super::names::variable_name;
 use super::{Registers, Report};
 use crate::analysis::bank_conflict::{BankAdvice, BankConflict, BankConflictReport, Basis, Relayout};
 use crate::analysis::register_pressure::{LiveGroup, SpillRisk};
 use crate::analysis::schedule::{
-    BlockSchedule, KernelEstimate, Limit, Load, LoopSchedule, Roofline, ScheduledInstruction,
+    BlockSchedule, Bound, KernelEstimate, Limit, Load, LoopSchedule, Roofline, ScheduledInstruction,
 };
 use crate::text::{counted, printable};
 
@@ -17,6 +18,13 @@ pub(crate) fn register_headline(registers: &Registers) -> String {
         (None, _, SpillRisk::Possible) => format!("estimate {}, may spill", pressure.estimate),
         (None, _, SpillRisk::Likely) => format!("estimate {}, likely spills", pressure.estimate),
     }
+}
+
+/// Why fewer registers are counted than the PTX has live, if that is so and spills are not the reason.
+pub(crate) fn below_peak(registers: &Registers) -> Option<&'static str> {
+    let fewest = registers.pressure.estimate.min(registers.ptxas.unwrap_or(u32::MAX));
+    (fewest < registers.pressure.peak && spill_warning(registers).is_none())
+        .then_some("fewer than the peak can do: ptxas reorders, and needs none for most arguments and constants")
 }
 
 /// Once ptxas has answered, only its word counts.
@@ -107,7 +115,7 @@ pub(crate) fn bank_advice(report: &Report) -> Vec<String> {
 
 pub(super) fn layout_advice(advice: &BankAdvice) -> String {
     let part = advice.part.map_or_else(String::new, |[start, end]| format!("bytes {start} to {end} of "));
-    let array = format!("{part}`{}`", printable(&advice.array));
+    let array = format!("{part}`{}`", printable(&variable_name(&advice.array)));
     if advice.layouts.is_empty() {
         return format!("no padding or swizzle that was tried helps the {}-way conflict in {array}", advice.ways);
     }
@@ -195,6 +203,20 @@ pub(crate) fn duration(estimate: &KernelEstimate) -> String {
         micro => (micro, "µs"),
     };
     format!("{time:.*} {unit}", usize::from(time < 9.95) + usize::from(time < 0.995))
+}
+
+/// The roofline's bound and, where the verdict names another, what the roofline takes for granted.
+pub(crate) fn roofline_headline(roofline: &Roofline, estimate: Option<&KernelEstimate>) -> String {
+    let premise = match estimate.filter(|estimate| estimate.bound != roofline.bound) {
+        None => String::new(),
+        Some(it) if it.busy_sms < it.sms && it.bound == Bound::Latency => {
+            format!(" if all {} SMs had work and no warp waited", it.sms)
+        }
+        Some(it) if it.bound == Bound::Latency => " if no warp waited".to_owned(),
+        Some(it) if it.busy_sms < it.sms => format!(" if all {} SMs had work", it.sms),
+        Some(_) => " without waits, spills and uneven work".to_owned(),
+    };
+    format!("{} bound{premise}", roofline.bound.name())
 }
 
 /// Each part's cycles as a share of the busiest one's, busiest first.

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use oxiptx::spec::Input;
+
 use crate::{Answer, call_with, ptxas};
 
 const TURN: &str = "#include \"side.h\"
@@ -104,4 +106,39 @@ fn a_tool_that_is_missing_fails_or_hangs_gives_a_message() {
     }
     let answer = call_with(folder.path(), "report k.toml --no-run", "", &[("PTXAS", &hangs), impatient]);
     assert!(answer.status == 0 && answer.out.contains("ptxas: no answer in"), "{}", answer.out);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_tool_does_not_outlive_the_program_even_if_that_is_killed() {
+    use std::io::{BufRead, BufReader};
+    use std::os::unix::fs::PermissionsExt;
+    use std::process::Command;
+    let script = "#!/bin/sh\n(echo started; sleep 20; echo survived) > pipe &\nwait\n";
+    let folder = folder_with(&[("nvcc", script), ("k.cu", "")]);
+    let [nvcc, pipe] = ["nvcc", "pipe"].map(|name| folder.path().join(name));
+    std::fs::set_permissions(&nvcc, PermissionsExt::from_mode(0o755)).unwrap();
+    assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    let mut command = Command::new(crate::PROGRAM);
+    command.args(["emit", "k.cu"]).current_dir(&folder).env("NVCC", nvcc).env("TMPDIR", folder.path());
+    let mut program = command.spawn().unwrap();
+    let mut lines = BufReader::new(std::fs::File::open(pipe).unwrap()).lines().map(Result::unwrap);
+    assert_eq!(lines.next().unwrap(), "started");
+    program.kill().and_then(|()| program.wait()).unwrap();
+    assert_eq!(lines.next(), None);
+}
+
+#[test]
+fn the_library_gives_the_text_of_the_report_command() {
+    let spec = "template = 'transpose'\nparams = { shared_layout = 'plain', rows = 32, cols = 32 }";
+    let render = |input| oxiptx::PtxExplorer::default().render(&input).unwrap();
+    let text = render(Input::from_text("k.toml", spec));
+    assert!(text.contains("shared_layout = \"swizzled\" removes"), "{text}");
+    assert_eq!(text, crate::call("report - --no-ptxas", spec).out);
+
+    if ptxas::find_nvcc("nvcc's warnings in the library").is_some() {
+        let folder = folder_with(&[("k.cu", "__global__ void k(float *) { int idle; }")]);
+        let text = render(Input::open(folder.path().join("k.cu")).unwrap());
+        assert!(text.contains("\"idle\" was declared") && text.contains("in the source: k(float*)"), "{text}");
+    }
 }
