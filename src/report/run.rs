@@ -165,6 +165,9 @@ impl RunReport {
         });
         match kinds.iter().map(|(_, [sectors, _])| *sectors as usize).sum() {
             0 => "no global sectors counted".to_owned(),
+            sectors if kinds.iter().all(|(_, [sectors, ideal])| sectors <= ideal) => {
+                format!("{}: all ideal", counted(sectors, "global sector"))
+            }
             sectors => format!("{}: {}", counted(sectors, "global sector"), words.collect::<Vec<_>>().join(", ")),
         }
     }

@@ -24,7 +24,7 @@ pub(crate) fn register_headline(registers: &Registers) -> String {
 pub(crate) fn below_peak(registers: &Registers) -> Option<&'static str> {
     let fewest = registers.pressure.estimate.min(registers.ptxas.unwrap_or(u32::MAX));
     (fewest < registers.pressure.peak && spill_warning(registers).is_none())
-        .then_some("fewer than the peak can do: ptxas reorders, and needs none for most arguments and constants")
+        .then_some("count below the PTX's peak: ptxas folds and reorders")
 }
 
 /// Once ptxas has answered, only its word counts.

@@ -1,5 +1,6 @@
 //! Everything that the app knows.
 
+use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
 use crossterm::event::{KeyEvent, MouseEvent};
@@ -12,6 +13,7 @@ use super::external::Editable;
 pub(super) use super::inspect::Pane;
 use super::inspect::{Inspect, InspectOverlay};
 use super::keymap::Keymap;
+use super::mouse::Target;
 use super::palette::Palette;
 use super::prompt::Prompt;
 use super::recovery::Recovery;
@@ -126,6 +128,8 @@ pub(crate) struct App {
     pub(super) overlay: Option<Overlay>,
     /// Where the last frame was drawn.
     pub(super) screen: Rect,
+    /// What a click can meet in the overlay of that frame, the uppermost last.
+    pub(super) targets: RefCell<Vec<(Rect, Target)>>,
     /// Shown until the next key.
     pub(super) message: Option<(Tone, String)>,
 
@@ -210,6 +214,7 @@ impl App {
             zoomed: false,
             overlay: None,
             screen: Rect::default(),
+            targets: RefCell::default(),
             message: None,
             recovery,
             recovered: None,

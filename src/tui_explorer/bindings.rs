@@ -3,6 +3,7 @@
 use super::app::Pane;
 use super::editor::Edit;
 use super::external::Editable;
+use super::inspect::InspectCommand;
 use super::keymap::{Binding, Command, bind};
 use super::prompt::{Export, Purpose};
 
@@ -23,9 +24,10 @@ pub(super) const BINDINGS: &[Binding] = &[
     bind("previous_pane", Command::Pane(false), &["shift+tab"], "Go to the pane before"),
     bind("step_up", Command::Step(true), &["alt+up", "ctrl+up", "f6"], "Step up the value at the spec's cursor").hint_in(SPEC, "step"),
     bind("step_down", Command::Step(false), &["alt+down", "ctrl+down", "f5"], "Step down the value at the spec's cursor").hint_in(SPEC, "step"),
-    bind("complete", Command::Complete, &["ctrl+space", "ctrl+t"], "Complete the key or the value").only_in(SPEC).hint("complete"),
+    bind("sweep", Command::Inspect(InspectCommand::Sweep), &["f9"], "Sweep: rank the values of parameters").hint_first_in(SPEC, "sweep"),
     bind("save", Command::Save, &["ctrl+s"], "Save the spec").hint_in(SPEC, "save"),
-    bind("zoom", Command::Zoom, &["f3"], "Zoom this pane to the whole window, or back").hint("zoom"),
+    bind("complete", Command::Complete, &["ctrl+space", "ctrl+t"], "Complete the key or the value").only_in(SPEC).hint("complete"),
+    bind("zoom", Command::Zoom, &["f3"], "Zoom this pane to the whole window, or back").hint_first_in(Pane::REPORTS, "zoom"),
     bind("shapes", Command::Shapes, &["f7"], "Show tensor-core layouts, or this instruction's").hint("shapes"),
     bind("gallery", Command::Gallery, &["ctrl+o"], "Open the gallery of samples and lessons").hint("samples"),
     bind("open", Command::File(Purpose::Open), &["alt+o"], "Open a file"),

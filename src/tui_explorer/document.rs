@@ -26,8 +26,8 @@ impl Document {
             return Self { path: input.path.clone(), is_draft: false, saved, format };
         };
         let name = toml::Value::from(input.path.file_name().unwrap_or_default().to_string_lossy().as_ref());
-        let advice = "# The file is watched: edit it\n# in your own editor. Add `entry` to\n# choose a kernel, and a [launch]\n# to run it.\n";
-        Self::draft(input.path.with_extension("toml"), format!("{} = {name}\n\n{advice}", language.key()))
+        let advice = "# Edit that file in your own editor:\n# it is watched. `entry` here chooses\n# a kernel, and a [launch] runs it.\n";
+        Self::draft(input.path.with_extension("toml"), format!("{} = {name}\n{advice}", language.key()))
     }
 
     pub(super) fn from_sample(sample: Sample) -> Self {

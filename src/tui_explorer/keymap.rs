@@ -97,6 +97,8 @@ pub(super) struct Binding {
     /// Its word in the hint line. Neighbours with the same word share it.
     hint: &'static str,
     hinted_in: &'static [Pane],
+    /// Whether the other panes have the hint too, after their own.
+    is_hinted_elsewhere: bool,
 }
 
 pub(super) const fn bind(
@@ -105,12 +107,12 @@ pub(super) const fn bind(
     keys: &'static [&'static str],
     help: &'static str,
 ) -> Binding {
-    Binding { action, command, keys, help, panes: &[], hint: "", hinted_in: &[] }
+    Binding { action, command, keys, help, panes: &[], hint: "", hinted_in: &[], is_hinted_elsewhere: true }
 }
 
 impl Binding {
     pub(super) const fn only_in(self, panes: &'static [Pane]) -> Self {
-        Self { panes, hinted_in: panes, ..self }
+        Self { panes, hinted_in: panes, is_hinted_elsewhere: false, ..self }
     }
 
     pub(super) const fn hint(self, hint: &'static str) -> Self {
@@ -119,6 +121,11 @@ impl Binding {
 
     /// A hint for only some of the panes in which it works.
     pub(super) const fn hint_in(self, hinted_in: &'static [Pane], hint: &'static str) -> Self {
+        Self { hint, hinted_in, is_hinted_elsewhere: false, ..self }
+    }
+
+    /// A hint that comes early in some panes, and late in the others.
+    pub(super) const fn hint_first_in(self, hinted_in: &'static [Pane], hint: &'static str) -> Self {
         Self { hint, hinted_in, ..self }
     }
 
@@ -221,13 +228,13 @@ impl Keymap {
     /// Keys and what they do, the most useful first.
     pub(super) fn hints(&self, pane: Pane) -> Vec<(String, &'static str)> {
         let is_offered = |binding: &Binding| {
-            !binding.hint.is_empty() && (binding.hinted_in.is_empty() || binding.hinted_in.contains(&pane))
+            !binding.hint.is_empty() && (binding.is_hinted_elsewhere || binding.hinted_in.contains(&pane))
         };
         let mut offered: Vec<_> = (self.bindings().enumerate())
             .filter(|(_, (binding, _))| is_offered(binding))
             .filter_map(|(position, (binding, keys))| {
                 let key = keys.iter().find(|key| pane != Pane::Spec || key.typed().is_none())?;
-                Some((position >= LEADING_HINTS, binding.hinted_in.is_empty(), binding.hint, *key))
+                Some((position >= LEADING_HINTS, !binding.hinted_in.contains(&pane), binding.hint, *key))
             })
             .collect();
         offered.sort_by_key(|&(is_later, is_general, ..)| (is_later, is_later && is_general));

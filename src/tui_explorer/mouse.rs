@@ -7,8 +7,21 @@ use super::app::{Overlay, Pane};
 use super::editing::Menu;
 use super::keymap::Motion;
 use super::{App, view};
+use crate::spec::samples::SAMPLES;
 
 const ROWS_FOR_A_NOTCH: isize = 3;
+
+/// A part of an overlay.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Target {
+    /// Its box, where there is nothing else.
+    Background,
+    /// By their places in their lists.
+    Row(usize),
+    Switch(usize),
+    /// A grid of a shape, and a row and a column of it.
+    Cell(usize, [u32; 2]),
+}
 
 impl App {
     pub(super) fn mouse(&mut self, event: MouseEvent) {
@@ -19,7 +32,7 @@ impl App {
                 if hints.contains(at) {
                     view::bars::key_at(self, hints.width, at.x).into_iter().for_each(|key| self.key(key.into()));
                 } else if let Some(overlay) = self.overlay.take() {
-                    self.click_in_overlay(overlay, body, at);
+                    self.click_in_overlay(overlay, at);
                 } else if !self.menu.take().is_some_and(|menu| self.click_in_menu(menu, body, at)) {
                     self.click(body, at, event.modifiers.contains(KeyModifiers::SHIFT));
                 }
@@ -28,6 +41,8 @@ impl App {
                 let (row, column) = view::spec::position_at(self, at);
                 self.editor.move_to(row, column, true);
             }
+            MouseEventKind::ScrollLeft => self.wheel(body, at, Motion::Left, KeyCode::Left),
+            MouseEventKind::ScrollRight => self.wheel(body, at, Motion::Right, KeyCode::Right),
             MouseEventKind::ScrollUp => self.wheel(body, at, Motion::Up, KeyCode::Up),
             MouseEventKind::ScrollDown => self.wheel(body, at, Motion::Down, KeyCode::Down),
             _ => {}
@@ -58,34 +73,40 @@ impl App {
         hit.map(|selected| self.accept(Menu { selected, ..menu })).is_some()
     }
 
-    fn click_in_overlay(&mut self, mut overlay: Overlay, body: Rect, at: Position) {
-        match &mut overlay {
-            Overlay::Help { .. } | Overlay::Notice { .. } => return,
-            Overlay::Palette(palette) => {
-                let (place, list, visible) = view::overlays::palette_place(self, palette, body);
-                match view::overlays::row_at(list, visible, at) {
-                    Some(row) => return self.run_action(palette.matches(&self.keymap)[row].0),
-                    None if !place.contains(at) => return,
-                    None => {}
-                }
+    fn click_in_overlay(&mut self, overlay: Overlay, at: Position) {
+        // Taken, since a second click before the next frame would meet rows that are no longer there.
+        let targets = self.targets.take();
+        let target = targets.iter().rfind(|(area, _)| area.contains(at)).map(|&(_, target)| target);
+        match (overlay, target) {
+            (overlay, _) if targets.is_empty() => self.overlay = Some(overlay),
+            (Overlay::Notice { behind, .. }, _) => self.overlay = behind.map(|it| *it),
+            (Overlay::Help { .. }, _) | (Overlay::Palette(_), None) => {}
+            (Overlay::Palette(palette), Some(Target::Row(row))) => {
+                let binding = palette.matches(&self.keymap).get(row).map(|&(binding, _)| binding);
+                binding.into_iter().for_each(|binding| self.run_action(binding));
             }
-            Overlay::Gallery { selected, is_start } => {
-                let (list, visible) = view::overlays::gallery_place(body, *selected);
-                if let Some(row) = view::overlays::row_at(list, visible, at) {
-                    return self.open_sample(row, *is_start);
-                }
+            (Overlay::Gallery { is_start, .. }, Some(Target::Row(row))) if row < SAMPLES.len() => {
+                self.open_sample(row, is_start)
             }
-            _ => {}
+            (Overlay::Shapes(mut browser), Some(target)) => {
+                browser.click(target);
+                self.overlay = Some(Overlay::Shapes(browser));
+            }
+            (Overlay::Inspect(overlay), _) => self.click_in_inspect_overlay(overlay, target),
+            (overlay, _) => self.overlay = Some(overlay),
         }
-        self.overlay = Some(overlay);
     }
 
     fn wheel(&mut self, body: Rect, at: Position, motion: Motion, arrow: KeyCode) {
         match self.pane_at(body, at) {
             _ if matches!(self.overlay, Some(Overlay::Prompt(_))) => {}
+            // A touchpad strays sideways, which must not move a cursor in text.
+            _ if motion.columns() != 0
+                && (self.menu.is_some() || matches!(self.overlay, Some(Overlay::Palette(_)))) => {}
             _ if self.overlay.is_some() || self.menu.is_some() => {
                 self.key_as(KeyEvent::from(arrow), Some(motion.into()))
             }
+            Some((Pane::Spec, _)) if motion.columns() != 0 => {}
             Some((Pane::Spec, _)) => {
                 // The text moves, and the cursor with it.
                 let (by, mut viewport) = (motion.rows() as isize * ROWS_FOR_A_NOTCH, self.editor.viewport.get());

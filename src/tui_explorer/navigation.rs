@@ -11,9 +11,6 @@ use super::worker::Job;
 use crate::analysis::schedule::BlockSchedule;
 use crate::ir::Operation;
 
-const SIDEWAYS_STEP: i16 = 8;
-const MOST_SIDEWAYS: u16 = 2000;
-
 /// The line of the item that lies `by` places from `line`. Several items can share a line, and count as one.
 fn among<T>(items: &[T], line: u32, by: i64, line_of: impl Fn(&T) -> u32) -> Option<u32> {
     let from = match by > 0 {
@@ -52,15 +49,11 @@ impl App {
         self.inspect.line.or(self.report().map(|report| report.registers.pressure.peak_line))
     }
 
-    pub(super) fn scroll_sideways(&mut self, by: i64) {
-        let sideways = self.inspect.sideways.saturating_add_signed(by as i16 * SIDEWAYS_STEP);
-        self.inspect.sideways = sideways.min(MOST_SIDEWAYS);
-    }
-
     pub(super) fn navigate(&mut self, motion: Motion) {
         let target = match self.focus {
+            Pane::Source if motion.columns() != 0 => return self.inspect.source_sideways.scroll(motion),
             Pane::Source => return self.move_in_source(motion),
-            Pane::Ptx if motion.columns() != 0 => return self.scroll_sideways(motion.columns()),
+            Pane::Ptx if motion.columns() != 0 => return self.inspect.sideways.scroll(motion),
             Pane::Ptx => self.visible().map(|visible| visible.moved(self.ptx_line(), motion.rows())),
             _ => self.line_in_report(motion),
         };

@@ -3,7 +3,6 @@
 use super::App;
 use super::app::{Pane, Tone};
 use super::inspect::InspectOverlay;
-use super::tuning::moved;
 use super::worker::Job;
 use crate::report::SassLine;
 
@@ -15,25 +14,28 @@ impl App {
         if !matches!(output.sass, Some(Ok(_))) {
             self.jobs.push(Job::Sass { revision: self.revision, code: output.code.clone() });
         }
-        self.show(InspectOverlay::Sass { selected: None });
+        self.show_sass_at_cursor();
     }
 
-    fn sass_lines(&self) -> Option<&[SassLine]> {
-        Some(&self.inspect.output.as_ref()?.sass.as_ref()?.as_ref().ok()?.lines)
+    /// None until they have come.
+    pub(super) fn sass_lines(&self) -> &[SassLine] {
+        let sass = self.inspect.output.as_ref().and_then(|output| output.sass.as_ref()?.as_ref().ok());
+        sass.map_or(&[], |sass| &sass.lines)
     }
 
-    /// The row `by` below the chosen one or, with none chosen, below the first that stems from the line of PTX. Many
-    /// lines leave no instruction of their own, and then the next that does stands in.
-    pub(super) fn sass_row(&self, selected: Option<usize>, by: i64) -> Option<usize> {
-        let lines = self.sass_lines()?;
+    /// Chooses the first row that stems from the line of PTX. Many lines leave no instruction of their own, and then
+    /// the next that does stands in.
+    pub(super) fn show_sass_at_cursor(&mut self) {
+        self.inspect.overlay_top.take();
+        let lines = self.sass_lines();
         let distance = |row: &usize| {
             lines[*row].ptx_line.and_then(|line| line.checked_sub(self.inspect.line?)).unwrap_or(u32::MAX)
         };
-        Some(moved(selected.or_else(|| (0..lines.len()).min_by_key(distance))?, by, lines.len()))
+        self.show(InspectOverlay::Sass { selected: (0..lines.len()).min_by_key(distance).unwrap_or(0) });
     }
 
-    pub(super) fn leave_sass(&mut self, selected: Option<usize>) {
-        if let Some(line) = self.sass_row(selected, 0).and_then(|row| self.sass_lines()?[row].ptx_line) {
+    pub(super) fn leave_sass(&mut self, selected: usize) {
+        if let Some(line) = self.sass_lines().get(selected).and_then(|row| row.ptx_line) {
             self.focus = Pane::Ptx;
             self.jump_to(line);
         }

@@ -2,6 +2,7 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
+use super::mouse::Target;
 use crate::arch::SmVersion;
 use crate::shapes::{Page, Shape, on_chip};
 
@@ -87,6 +88,15 @@ impl ShapeBrowser {
         let distance = |group: u32| if forwards { group.wrapping_sub(current) } else { current.wrapping_sub(group) };
         let nearest = cells.filter_map(|at| Some((distance(picture.cell(at)?.group).wrapping_sub(1), at))).min();
         self.cell = nearest.map_or(self.cell, |(_, at)| at);
+    }
+
+    pub(super) fn click(&mut self, target: Target) {
+        match target {
+            Target::Row(row) => self.shape = self.listed().get(row).copied().or(self.shape),
+            Target::Cell(grid, cell) => (self.grid, self.cell) = (grid, cell),
+            Target::Background | Target::Switch(_) => {}
+        }
+        self.move_cell(0, 0);
     }
 
     pub(super) fn key(&mut self, key: KeyEvent) {

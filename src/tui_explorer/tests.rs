@@ -5,6 +5,7 @@ mod editing;
 mod files;
 mod fuzz;
 mod inspect;
+mod narrow;
 mod shell;
 mod tuning;
 

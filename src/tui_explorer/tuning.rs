@@ -30,6 +30,9 @@ pub(super) struct SweepPanel {
     /// Ranked.
     pub(super) rows: Vec<Row>,
     pub(super) selected: usize,
+    /// What the spec has for each key, as a row would write it. Passes have several spellings.
+    own: Vec<(String, String)>,
+    own_passes: Option<Passes>,
     /// Why there is no sweep.
     pub(super) problem: Option<String>,
 }
@@ -48,6 +51,17 @@ impl SweepPanel {
         self.rows.push(row);
         rank(&mut self.rows);
         self.selected = self.rows.iter().position(|row| Some(&row.settings) == chosen.as_ref()).unwrap_or(0);
+    }
+
+    pub(super) fn is_finished(&self) -> bool {
+        self.rows.len() >= self.total
+    }
+
+    pub(super) fn is_the_spec(&self, row: &Row) -> bool {
+        row.settings.iter().all(|setting| match setting.0.as_str() {
+            "passes" => setting.1.parse().ok() == self.own_passes,
+            _ => self.own.contains(setting),
+        })
     }
 
     pub(super) fn lines(&self) -> Vec<String> {
@@ -145,7 +159,12 @@ impl App {
         let vary: Vec<&str> = self.inspect.sweep.keys.iter().filter(|(_, is_on)| *is_on).map(|&(key, _)| key).collect();
         let sweep = Sweep::new(self.input(), Options::clone(&self.options), &vary);
         let summary = |problems: &Vec<Problem>| problems.first().map(|problem| problem.diagnostic.summary());
+        let parameters = self.input().parameters(&self.options).into_iter().flatten().flat_map(|it| it.values);
+        let own = parameters.map(|(param, value)| (param.name, value.bare()));
+        let (own, passes) = (own.chain([("sm", self.chip().number().to_string())]), self.passes());
         let panel = &mut self.inspect.sweep;
+        panel.own_passes = Some(passes);
+        panel.own = own.map(|(key, value)| (key.to_owned(), value)).collect();
         (panel.number, panel.rows, panel.selected) = (panel.number + 1, Vec::new(), 0);
         (panel.problem, panel.total) =
             (sweep.as_ref().err().and_then(summary), sweep.as_ref().map_or(0, Sweep::combinations));
@@ -172,7 +191,15 @@ impl App {
                 self.restart_sweep();
             }
             (KeyCode::Enter, Some(Row { refused: Some(reason), .. })) => self.say(Tone::Warning, reason),
-            (KeyCode::Enter, Some(row)) => return !row.settings.is_empty() && !self.apply_settings(&row.settings),
+            (KeyCode::Enter, Some(row)) => {
+                let caveat = format!("; only {} of {} rows were ranked yet", panel.rows.len(), panel.total);
+                let is_finished = panel.is_finished();
+                let stays = !row.settings.is_empty() && !self.apply_settings(&row.settings);
+                if let Some((tone, text)) = self.message.as_mut().filter(|_| !stays && !is_finished) {
+                    (*tone, *text) = (Tone::Warning, format!("{text}{caveat}"));
+                }
+                return stays;
+            }
             _ => {}
         }
         true

@@ -177,7 +177,10 @@ impl App {
     pub(super) fn open_comparison(&mut self) {
         match self.inspect.baseline.choice == Choice::LastEdit && self.inspect.baseline.code.is_none() {
             true => self.open_list(super::List::Baselines),
-            false => self.show(InspectOverlay::Compare { row: None }),
+            false => {
+                self.inspect.overlay_top.take();
+                self.show(InspectOverlay::Compare { row: None });
+            }
         }
     }
 

@@ -7,16 +7,30 @@ use rustc_hash::FxBuildHasher;
 use super::outline::Outline;
 use super::references::References;
 use crate::ir::{Item, Operation, PtxFunction, Statement};
+use crate::report::names::demangled;
 use crate::spec::{Problem, Program};
 use crate::tui_explorer::highlight::Listing;
+
+pub(in crate::tui_explorer) struct Kernel {
+    pub(in crate::tui_explorer) symbol: String,
+    /// As the source has it.
+    pub(in crate::tui_explorer) name: String,
+    pub(in crate::tui_explorer) line: u32,
+}
+
+impl Kernel {
+    fn new(function: &PtxFunction) -> Self {
+        let symbol = function.name.clone();
+        Self { name: demangled(&symbol).unwrap_or_else(|| symbol.clone()), symbol, line: function.span.line }
+    }
+}
 
 pub(in crate::tui_explorer) struct Code {
     pub(in crate::tui_explorer) program: Program,
     pub(in crate::tui_explorer) listing: Listing,
     pub(in crate::tui_explorer) outline: Outline,
     pub(in crate::tui_explorer) references: References,
-    /// The name and the line of each kernel.
-    pub(in crate::tui_explorer) kernels: Vec<(String, u32)>,
+    pub(in crate::tui_explorer) kernels: Vec<Kernel>,
     /// Which of them the reports are of.
     pub(in crate::tui_explorer) kernel: Option<usize>,
     /// Where the cursor is until it is moved: at the first error, or else at the kernel's name.
@@ -44,7 +58,7 @@ impl Code {
         Self {
             kernel,
             outline: Outline::new(&program, &listing, &references),
-            kernels: program.module.kernels().map(|kernel| (kernel.name.clone(), kernel.span.line)).collect(),
+            kernels: program.module.kernels().map(Kernel::new).collect(),
             start: start.map_or(1, |span| span.line).clamp(1, listing.len().max(1)),
             fingerprint: FxBuildHasher.hash_one((&program.ptx, program.chip.to_string(), &program.entry, settings)),
             functions: functions.collect(),

@@ -14,6 +14,7 @@ pub(in crate::tui_explorer) enum InspectCommand {
     /// In each of these, true is forwards.
     Warp(bool),
     Iteration(bool),
+    Instruction(bool),
     Finding(bool),
     Match(bool),
     Change(bool),
@@ -35,6 +36,7 @@ pub(in crate::tui_explorer) enum InspectCommand {
     Sweep,
     Sass,
     FixBanks,
+    Overview,
 }
 
 const fn bind(
@@ -50,14 +52,14 @@ const fn bind(
 pub(in crate::tui_explorer) const BINDINGS: &[Binding] = {
     use InspectCommand::{
         Back, Change, Compare, Definition, Finding, FixBanks, Fold, FoldAll, Follow, GoTo, Iteration, Match, Move, Open,
-        Passes, Pin, Register, Sass, Search, SourceFile, Sweep, Use, Warp,
+        Instruction, Overview, Passes, Pin, Register, Sass, Search, SourceFile, Use, Warp,
     };
     const REPORTS: &[Pane] = Pane::REPORTS;
     &[
         bind("up", Move(Motion::Up), &["up", "k"], "Move up").only_in(REPORTS),
         bind("down", Move(Motion::Down), &["down", "j"], "Move down").only_in(REPORTS),
-        bind("left", Move(Motion::Left), &["left"], "Scroll left; the block or instruction before").only_in(REPORTS).hint_in(&[Schedule], "block"),
-        bind("right", Move(Motion::Right), &["right"], "Scroll right; the next block or instruction").only_in(REPORTS).hint_in(&[Schedule], "block"),
+        bind("left", Move(Motion::Left), &["left"], "Scroll left; in a report, the block or row before").only_in(REPORTS).hint_in(&[Schedule], "block"),
+        bind("right", Move(Motion::Right), &["right"], "Scroll right; in a report, the next block or row").only_in(REPORTS).hint_in(&[Schedule], "block"),
         bind("page_up", Move(Motion::PageUp), &["pageup"], "Move a page up").only_in(REPORTS),
         bind("page_down", Move(Motion::PageDown), &["pagedown"], "Move a page down").only_in(REPORTS),
         bind("first", Move(Motion::First), &["home"], "Go to the first line").only_in(REPORTS),
@@ -82,6 +84,8 @@ pub(in crate::tui_explorer) const BINDINGS: &[Binding] = {
         bind("source", InspectCommand::Source, &["v"], "Go between the source and the PTX").hint_in(&[Source], "PTX"),
         bind("source_ptx", InspectCommand::Source, &["enter"], "Go to the PTX of this line of source").only_in(&[Source]),
         bind("source_file", SourceFile, &["o"], "Go to the kernel's next source file").only_in(&[Source]),
+        bind("previous_instruction", Instruction(false), &[","], "Go to the line's instruction before").only_in(&[Source]).hint("instruction"),
+        bind("next_instruction", Instruction(true), &["."], "Go to the line's next instruction").only_in(&[Source]).hint("instruction"),
         bind("next_change", Change(true), &["c"], "Go to the next changed line of PTX").only_in(REPORTS),
         bind("previous_change", Change(false), &["C"], "Go to the changed line of PTX before").only_in(REPORTS),
         bind("compare", Compare, &["ctrl+d", "="], "Compare with the baseline, side by side").hint("compare"),
@@ -91,13 +95,13 @@ pub(in crate::tui_explorer) const BINDINGS: &[Binding] = {
         bind("register_peak", Open, &["enter"], "Go to the peak of live registers").only_in(&[Registers]).hint("peak"),
         bind("worst_access", Open, &["enter"], "Go to the worst shared access").only_in(&[Banks]).hint("worst"),
         bind("busiest_block", Open, &["enter"], "Go to the busiest block").only_in(&[Schedule]).hint("busiest"),
-        bind("fault", Open, &["enter"], "Go to the fault, or to the least coalesced access").only_in(&[Run]).hint("fault"),
+        bind("fault", Open, &["enter"], "Go to the fault, or to the least coalesced access").only_in(&[Run]).hint("worst"),
+        bind("run_overview", Overview, &["o"], "Show the whole run, or the lanes' values again").only_in(&[Run]).hint("overview"),
         bind("previous_warp", Warp(false), &["["], "Show the values of the warp before").only_in(&[Ptx, Run]).hint("warp"),
         bind("next_warp", Warp(true), &["]"], "Show the values of the next warp").only_in(&[Ptx, Run]).hint("warp"),
         bind("previous_iteration", Iteration(false), &[","], "Show the line's execution before").only_in(&[Ptx, Run]).hint("loop"),
         bind("next_iteration", Iteration(true), &["."], "Show the line's next execution").only_in(&[Ptx, Run]).hint("loop"),
         bind("fix_banks", FixBanks, &["ctrl+g", "a"], "Apply the advice against bank conflicts").hint_in(&[Banks], "apply"),
-        bind("sweep", Sweep, &["f9"], "Sweep: rank the values of parameters").hint("sweep"),
         bind("passes", Passes, &["f8"], "Switch the passes, and see what they change").hint("passes"),
         bind("sass", Sass, &["f12", "s"], "Show the machine code, from ptxas and nvdisasm").hint("sass"),
     ]
@@ -111,6 +115,7 @@ impl App {
             InspectCommand::Open => self.activate(),
             InspectCommand::Warp(forwards) => self.change_warp(forwards),
             InspectCommand::Iteration(forwards) => self.change_iteration(forwards),
+            InspectCommand::Instruction(forwards) => self.next_instruction(forwards),
             InspectCommand::Finding(forwards) => self.next_finding(forwards),
             InspectCommand::Match(forwards) => self.next_match(forwards),
             InspectCommand::Change(forwards) => self.next_change(forwards),
@@ -131,6 +136,7 @@ impl App {
             InspectCommand::Passes => self.show(InspectOverlay::Passes(PassPanel::default())),
             InspectCommand::Sweep => self.open_sweep(),
             InspectCommand::Sass => self.open_sass(),
+            InspectCommand::Overview => self.inspect.prefers_overview ^= true,
             InspectCommand::FixBanks => self.fix_banks(),
         }
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use ratatui::layout::{Position, Rect};
 
 use super::{NOTABLE_STALL, Pane, Spot};
-use crate::report::words::stall_cause;
+use crate::report::words::{below_peak, stall_cause};
 use crate::tui_explorer::App;
 use crate::tui_explorer::app::Tone;
 use crate::tui_explorer::highlight::{shown, words};
@@ -46,6 +46,9 @@ impl App {
     pub(in crate::tui_explorer) fn inspect_wheel(&mut self, pane: Pane, motion: Motion) {
         let (by, inspect) = (motion.rows() * LINES_PER_NOTCH, &self.inspect);
         match (pane, self.visible()) {
+            (Pane::Ptx, _) if by == 0 => return self.inspect.sideways.scroll(motion),
+            (Pane::Source, _) if by == 0 => return self.inspect.source_sideways.scroll(motion),
+            _ if by == 0 => return,
             (Pane::Ptx, Some(visible)) => inspect.ptx_top.set(visible.moved(inspect.ptx_top.get(), by)),
             (Pane::Source, _) => inspect.source_top.set(inspect.source_top.get().saturating_add_signed(by as i32)),
             _ => {}
@@ -91,14 +94,23 @@ impl App {
             return self.source_status();
         }
         let (line, digest) = (self.ptx_line(), self.inspect.own_digest());
+        let is_on_registers = self.focus == Pane::Registers && self.inspect.line.is_none();
+        if let Some(why) = self.report().filter(|_| is_on_registers).and_then(|it| below_peak(&it.registers)) {
+            return Some((Tone::Plain, why.to_owned()));
+        }
         if let Some(problem) = self.inspect.code()?.problem(line).map(|problem| &problem.diagnostic) {
             return Some((if problem.is_error() { Tone::Error } else { Tone::Warning }, problem.to_string()));
         }
         let code = self.inspect.code()?;
-        let kernel = code.kernels.partition_point(|&(_, start)| start <= line).checked_sub(1);
+        let kernel = code.kernels.partition_point(|kernel| kernel.line <= line).checked_sub(1);
         if kernel != code.kernel && code.function_at(line).is_some_and(|(_, function)| function.is_kernel) {
             let key = self.keymap.key_of("kernels");
             return Some((Tone::Warning, format!("the reports are of another kernel; {key} chooses among them")));
+        }
+        if let Some(kernel) =
+            kernel.map(|index| &code.kernels[index]).filter(|it| it.line == line && it.name != it.symbol)
+        {
+            return Some((Tone::Plain, kernel.name.clone()));
         }
         let place = digest.and_then(|digest| Some(format!("{}: ", digest.place_name(digest.place(line)?))));
         let place = place.unwrap_or_default();
@@ -119,6 +131,8 @@ impl App {
 
     /// Esc in a report pane. Unless this takes it, the focus goes back to the spec.
     pub(in crate::tui_explorer) fn inspect_escape(&mut self) -> bool {
-        self.end_search() || std::mem::take(&mut self.inspect.sideways) > 0
+        self.end_search()
+            || if self.focus == Pane::Source { &mut self.inspect.source_sideways } else { &mut self.inspect.sideways }
+                .reset()
     }
 }

@@ -160,7 +160,7 @@ impl App {
     pub(in crate::tui_explorer) fn go_to(&mut self, line: u32) {
         let Some(code) = self.inspect.code() else { return };
         self.inspect.line = Some(line.clamp(1, code.last_line()));
-        self.inspect.variable = self.chosen_variable();
+        (self.inspect.variable, self.inspect.prefers_overview) = (self.chosen_variable(), false);
         (self.inspect.place, self.inspect.came_back_from, self.inspect.baseline.cursor_was) = (None, None, None);
         self.request_values();
     }

@@ -47,9 +47,9 @@ impl App {
     /// The panes behind the list follow it.
     pub(super) fn preview(&mut self, list: List, selected: usize) {
         let finding = self.inspect.own_digest().and_then(|digest| digest.findings.get(selected));
-        let kernel = self.inspect.code().and_then(|code| code.kernels.get(selected));
+        let kernel = self.inspect.code().and_then(|code| code.kernels.get(selected)).map(|kernel| kernel.line);
         match (list, finding.map(|it| (it.line, it.place)), kernel) {
-            (List::Findings, Some((Some(line), _)), _) | (List::Kernels, _, Some(&(_, line))) => self.go_to(line),
+            (List::Findings, Some((Some(line), _)), _) | (List::Kernels, _, Some(line)) => self.go_to(line),
             (List::Findings, Some((None, Some(place))), _) => self.go_to_source(place),
             _ => {}
         }
@@ -64,8 +64,8 @@ impl App {
                 }
             }
             List::Kernels => {
-                let Some((name, _)) = self.inspect.code().and_then(|code| code.kernels.get(selected)) else { return };
-                if self.apply_settings(&[("entry".to_owned(), format!("\"{name}\""))]) {
+                let Some(kernel) = self.inspect.code().and_then(|code| code.kernels.get(selected)) else { return };
+                if self.apply_settings(&[("entry".to_owned(), format!("\"{}\"", kernel.symbol))]) {
                     (self.inspect.line, self.inspect.place) = (None, None);
                 }
             }

@@ -15,6 +15,7 @@ mod overlay;
 mod references;
 mod results;
 mod search;
+mod sideways;
 mod source;
 
 use std::cell::{Cell, RefCell};
@@ -32,6 +33,7 @@ pub(super) use outline::Visible;
 pub(super) use overlay::InspectOverlay;
 use ratatui::layout::Rect;
 pub(super) use search::{Haystack, occurrences};
+pub(super) use sideways::Sideways;
 
 use self::baseline::Baseline;
 use self::outline::Folds;
@@ -101,15 +103,20 @@ pub(super) struct Inspect {
     folds: Folds,
     pub(super) search: Search,
     pub(super) baseline: Baseline,
-    pub(super) sideways: u16,
+    /// That of the PTX, in its pane and in the comparison.
+    pub(super) sideways: Sideways,
+    pub(super) source_sideways: Sideways,
+    /// The Run pane shows the whole run instead of the lanes' values, until the cursor moves.
+    pub(super) prefers_overview: bool,
     pub(super) warp: u32,
     pub(super) iteration: usize,
     /// It outlives its overlay, so that the same keys are varied the next time.
     pub(super) sweep: SweepPanel,
 
-    /// Only drawing knows these: the first line in the PTX pane and in the source pane, and what can be clicked.
+    /// Only drawing knows these: the first line in the PTX, the source and an overlay, and what can be clicked.
     pub(super) ptx_top: Cell<u32>,
     pub(super) source_top: Cell<u32>,
+    pub(super) overlay_top: Cell<Option<usize>>,
     pub(super) spots: RefCell<Vec<(Rect, Spot)>>,
 }
 

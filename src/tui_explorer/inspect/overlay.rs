@@ -8,6 +8,7 @@ use crate::tui_explorer::App;
 use crate::tui_explorer::app::{Overlay, Tone};
 use crate::tui_explorer::key::Key;
 use crate::tui_explorer::keymap::{Command, Motion};
+use crate::tui_explorer::mouse::Target;
 use crate::tui_explorer::tuning::{PassPanel, moved};
 use crate::tui_explorer::worker::Job;
 
@@ -22,9 +23,8 @@ pub(in crate::tui_explorer) enum InspectOverlay {
     },
     Passes(PassPanel),
     Sweep,
-    /// Until the user moves, the row follows the line of PTX.
     Sass {
-        selected: Option<usize>,
+        selected: usize,
     },
     /// Esc goes back to `origin`.
     List {
@@ -109,7 +109,7 @@ impl App {
                 return self.jobs.push(Job::ClosePanel);
             }
             (InspectOverlay::Sass { selected }, _) if code == KeyCode::Enter => return self.leave_sass(*selected),
-            (InspectOverlay::Sass { selected }, _) => *selected = self.sass_row(*selected, by),
+            (InspectOverlay::Sass { selected }, _) => *selected = moved(*selected, by, self.sass_lines().len()),
             (InspectOverlay::List { list, origin, .. }, _) if closes_or_is(InspectCommand::List(*list)) => {
                 (self.inspect.line, self.inspect.place) = (*origin, None);
                 return self.request_values();
@@ -143,7 +143,7 @@ impl App {
                 return false;
             }
             (InspectCommand::Pin, _) => self.toggle_pin(),
-            (InspectCommand::Move(motion), _) if motion.columns() != 0 => self.scroll_sideways(motion.columns()),
+            (InspectCommand::Move(motion), _) if motion.columns() != 0 => self.inspect.sideways.scroll(motion),
             (InspectCommand::Move(motion), Some((diff, at))) => *row = Some(moved(at, motion.rows(), diff.rows.len())),
             (InspectCommand::Change(forwards), Some((diff, at))) => {
                 *row = Some(neighbour(&diff.hunks, at as u32, forwards).map_or(at, |row| row as usize));
@@ -156,6 +156,45 @@ impl App {
             _ => {}
         }
         true
+    }
+
+    /// A click chooses a row or a switch, and mostly does what a key would then do. `None` lies outside the overlay.
+    pub(in crate::tui_explorer) fn click_in_inspect_overlay(
+        &mut self,
+        mut overlay: InspectOverlay,
+        target: Option<Target>,
+    ) {
+        let sweep = &mut self.inspect.sweep;
+        let key =
+            match (&mut overlay, target) {
+                (InspectOverlay::Search { .. }, None) => KeyCode::Enter,
+                (InspectOverlay::Text { .. }, _) | (_, None) => KeyCode::Esc,
+                (InspectOverlay::List { selected, .. }, Some(Target::Row(row))) => {
+                    *selected = row;
+                    KeyCode::Enter
+                }
+                (InspectOverlay::Sweep, Some(Target::Row(row))) => {
+                    sweep.selected = row;
+                    KeyCode::Enter
+                }
+                (InspectOverlay::Sweep, Some(Target::Switch(cursor))) => {
+                    sweep.cursor = cursor;
+                    KeyCode::Char(' ')
+                }
+                (InspectOverlay::Passes(panel), Some(Target::Switch(cursor))) => {
+                    panel.cursor = cursor;
+                    KeyCode::Char(' ')
+                }
+                // These two are for reading, so only a click on the chosen row leaves them.
+                (InspectOverlay::Sass { selected }, Some(Target::Row(row))) => {
+                    if std::mem::replace(selected, row) == row { KeyCode::Enter } else { KeyCode::Null }
+                }
+                (InspectOverlay::Compare { row: chosen }, Some(Target::Row(row))) => {
+                    if chosen.replace(row) == Some(row) { KeyCode::Enter } else { KeyCode::Null }
+                }
+                _ => return self.show(overlay),
+            };
+        self.key_in_inspect_overlay(overlay, key.into(), None);
     }
 
     pub(in crate::tui_explorer) fn paste_in_inspect_overlay(&mut self, text: &str) {
@@ -192,7 +231,25 @@ impl App {
                 (&key("pin"), "pin"),
                 ("↑↓←→", "scroll"),
             ]),
-            _ => fixed(&[("↑↓", "scroll"), ("Esc", "close"), (&key("next_chip"), "chip")]),
+            InspectOverlay::Sweep => fixed(&[
+                ("Esc", "close"),
+                ("←→", "key"),
+                ("Space", "vary it"),
+                ("↑↓", "row"),
+                ("Enter", "apply it"),
+                (&key("next_chip"), "chip"),
+            ]),
+            InspectOverlay::Passes(_) => fixed(&[
+                ("Esc", "close"),
+                ("←→", "pass"),
+                ("Space", "switch it"),
+                ("a", "all or none"),
+                ("↑↓", "scroll"),
+                (&key("next_chip"), "chip"),
+            ]),
+            InspectOverlay::Sass { .. } => {
+                fixed(&[("Esc", "close"), ("↑↓", "move"), ("Enter", "go to the PTX"), (&key("next_chip"), "chip")])
+            }
         }
     }
 }

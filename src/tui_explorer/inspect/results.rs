@@ -49,7 +49,12 @@ impl App {
             }
             (Progress::Values(values), Some(output)) => output.values = Some(values),
             (Progress::Diff(lines), Some(output)) => output.diff = Some(lines),
-            (Progress::Sass(sass), Some(output)) => output.sass = Some(sass),
+            (Progress::Sass(sass), Some(output)) => {
+                output.sass = Some(sass);
+                if matches!(self.inspect_overlay(), Some(InspectOverlay::Sass { .. })) {
+                    self.show_sass_at_cursor();
+                }
+            }
             (Progress::Swept(number, row), _) => self.inspect.sweep.add(number, *row),
             (Progress::Target(chip, progress), _) => self.take_target(chip, *progress),
             (Progress::Compared(sides, diff), _) => self.take_diff(sides, *diff),

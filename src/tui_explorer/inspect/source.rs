@@ -47,13 +47,16 @@ impl App {
 
     pub(in crate::tui_explorer) fn move_in_source(&mut self, motion: Motion) {
         let (Some(place), Some(digest)) = (self.source_place(), self.inspect.digest()) else { return };
-        if motion.columns() == 0 {
-            let last = digest.source_lines(place.file).len().max(1) as i64;
-            let line = (i64::from(place.line) + motion.rows()).clamp(1, last) as u32;
-            return self.go_to_source(Place { line, ..place });
-        }
+        let last = digest.source_lines(place.file).len().max(1) as i64;
+        let line = (i64::from(place.line) + motion.rows()).clamp(1, last) as u32;
+        self.go_to_source(Place { line, ..place });
+    }
+
+    /// Among those that come from the cursor's line of source.
+    pub(super) fn next_instruction(&mut self, forwards: bool) {
+        let (Some(place), Some(digest)) = (self.source_place(), self.inspect.digest()) else { return };
         let lines = digest.source_row(place).map_or(&[][..], |row| &row.instructions);
-        match neighbour(lines, self.ptx_line(), motion.columns() > 0) {
+        match neighbour(lines, self.ptx_line(), forwards) {
             Some(line) => {
                 let number = lines.partition_point(|&it| it <= line);
                 self.say(Tone::Plain, format!("instruction {number} of {} from this line", lines.len()));

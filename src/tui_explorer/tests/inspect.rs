@@ -2,6 +2,7 @@
 
 mod comparing;
 mod cursor;
+mod reports;
 mod source;
 
 use std::sync::Arc;

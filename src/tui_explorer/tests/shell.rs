@@ -14,13 +14,13 @@ use crate::tui_explorer::palette::Palette;
 
 impl Driver {
     #[track_caller]
-    fn point(&mut self, kind: MouseEventKind, text: &str) -> &mut Self {
+    pub(super) fn point(&mut self, kind: MouseEventKind, text: &str) -> &mut Self {
         let (column, row) = self.place_of(text);
         self.send(Event::Mouse(MouseEvent { kind, column, row, modifiers: KeyModifiers::NONE }))
     }
 
     #[track_caller]
-    fn press_on(&mut self, text: &str) -> &mut Self {
+    pub(super) fn press_on(&mut self, text: &str) -> &mut Self {
         self.point(Press(MouseButton::Left), text)
     }
 }
@@ -56,6 +56,32 @@ fn the_mouse_places_the_cursor_selects_and_chooses() {
     driver.press_on("plain").keys("ctrl+space").press_on("\"padded").shows("tile[1056]");
     driver.press_on("^P menu").press_on("Try the next chip").shows(".target sm_86");
     driver.control('o').press_on("softmax.toml").shows(".entry softmax");
+}
+
+#[test]
+fn a_click_chooses_in_the_lists_and_panels_and_one_beside_them_closes_them() {
+    let mut driver = Driver::open(TRANSPOSE);
+    let peak = driver.app.report().unwrap().registers.pressure.peak_line;
+    driver.control('l').press_on("the peak of");
+    assert_eq!((driver.app.inspect.line, driver.app.focus, &driver.app.overlay), (Some(peak), Pane::Ptx, &None));
+    assert_eq!(driver.control('l').press_on("template").app.inspect.line, Some(peak));
+    assert_eq!(driver.app.overlay, None);
+
+    driver.keys("t").press_on("same spec on sm_86").shows("sm_86 → now").press_on("%tid.x");
+    assert!(driver.app.overlay.is_some());
+    assert_eq!(driver.press_on("%tid.x").app.overlay, None);
+    assert!(driver.app.inspect.code().unwrap().text(driver.app.ptx_line()).contains("%tid.x"));
+
+    driver.keys("f8").press_on("1 fold").shows("[x] 1 fold").keys("esc esc ctrl+z");
+    driver
+        .keys("ctrl+home down down f9")
+        .press_on("] passes")
+        .shows("9 of 9")
+        .press_on("] passes")
+        .press_on("swizzled");
+    assert_eq!(driver.app.editor.text(), TRANSPOSE.replace("plain", "swizzled"));
+
+    driver.keys("f7").press_on("13 13").shows("A[3][2] is in lane 13");
 }
 
 #[test]

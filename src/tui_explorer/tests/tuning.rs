@@ -7,6 +7,8 @@ use crossterm::event::KeyCode::*;
 use super::{Driver, TRANSPOSE};
 use crate::report::{Sass, SassLine};
 use crate::tui_explorer::app::Event;
+use crate::tui_explorer::inspect::InspectOverlay;
+use crate::tui_explorer::worker::Progress;
 
 #[test]
 fn passes_are_switched_in_the_spec_and_show_their_diff() {
@@ -59,7 +61,31 @@ fn the_machine_code_opens_at_the_cursor_and_leads_back() {
     };
     let lines = [(0, "S2R R0, SR_TID.X ;", 30), (16, "LDS R1, [R0] ;", 50), (32, "IADD3 R2, R1, 1 ;", 42)].map(line);
     let mut driver = Driver::open(TRANSPOSE);
-    driver.app.inspect.output.as_mut().unwrap().sass = Some(Ok(Sass { target: "sm_80".into(), lines: lines.into() }));
+    let sass = Progress::Sass(Ok(Sass { target: "sm_80".into(), lines: lines.into() }));
     driver.app.inspect.line = Some(40);
-    driver.press(&[F(12)]).shows("▸   42  0020  IADD3").press(&[Up, Enter]).shows("line 50 of");
+    driver.app.update(Event::Key(F(12).into()));
+    driver.app.jobs.clear();
+    let revision = driver.shows("working...").app.revision;
+    driver.send(Event::Progress(revision, sass));
+    // The row is found once, and not for each frame.
+    assert_eq!(driver.app.inspect_overlay(), Some(&InspectOverlay::Sass { selected: 2 }));
+    driver.shows("▸   42  0020  IADD3").press(&[Up, Enter]).shows("line 50 of");
+    driver.press(&[F(12)]).shows("▸   50").press_on("S2R").shows("▸   30").press_on("S2R").shows("line 30 of");
+}
+
+#[test]
+fn a_sweep_marks_the_row_that_the_spec_has() {
+    let mut driver = Driver::open(&format!("passes = \"all+pressure\"\n{TRANSPOSE}"));
+    driver.press(&[Down, Down, Down, F(9)]).press_on("] passes");
+    let panel = &driver.app.inspect.sweep;
+    let own: Vec<_> = panel.rows.iter().filter(|row| panel.is_the_spec(row)).flat_map(|row| &row.settings).collect();
+    assert_eq!(own.iter().map(|(_, value)| value).collect::<Vec<_>>(), ["plain", "all+pressure"]);
+}
+
+#[test]
+fn the_best_row_of_an_unfinished_sweep_does_not_pass_for_the_best_of_all() {
+    let mut driver = Driver::open(TRANSPOSE);
+    assert!(!driver.press(&[Down, Down, F(9)]).screen(200, 60).contains("so far"));
+    driver.app.inspect.sweep.rows.pop();
+    driver.shows("2 of 3 so far").press(&[Enter]).shows("only 2 of 3 rows were ranked yet");
 }

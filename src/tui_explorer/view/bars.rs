@@ -1,4 +1,4 @@
-//! The line above the panes, and the two below them.
+//! The two lines below the panes: the status, and the hints.
 
 use ratatui::Frame;
 use ratatui::layout::Rect;
@@ -13,8 +13,7 @@ use crate::tui_explorer::key::Key;
 
 const MOST_MESSAGE_ROWS: usize = 3;
 
-pub(super) fn draw(frame: &mut Frame, app: &App, [top, status, hints]: [Rect; 3]) {
-    frame.render_widget(headline(app).bg(app.theme.selection), top);
+pub(super) fn draw(frame: &mut Frame, app: &App, [status, hints]: [Rect; 2]) {
     status_line(frame, app, status);
     frame.render_widget(Line::from_iter(key_hints(app, hints.width).into_iter().flatten()), hints);
 }
@@ -37,23 +36,6 @@ fn status_line(frame: &mut Frame, app: &App, area: Rect) {
     frame.render_widget(Clear, area);
     frame.render_widget(Block::new().bg(app.theme.background), area);
     super::put(frame, &mut Block::new().padding(Padding::left(1)).inner(area), lines);
-}
-
-fn headline(app: &App) -> Line<'static> {
-    let chip = app.chip();
-    let state = if app.is_modified() { " [edited]" } else { "" };
-    let product = chip.product().map_or_else(String::new, |name| format!(" {name}"));
-    let mut parts =
-        vec![format!("{}{state}", app.document.name()).bold(), format!("{chip}{product}").bold().fg(app.theme.accent)];
-    if let Some(problem) = app.problems.first() {
-        let file = problem.file.rsplit(std::path::is_separator).next().filter(|_| !app.is_in_spec(problem));
-        parts.push(format!("{} has a mistake", file.unwrap_or("the spec")).fg(app.theme.error));
-    } else {
-        parts.extend(super::inspect::headline(app));
-    }
-    parts.extend(app.options.set.iter().map(|assignment| format!("--set {assignment}").fg(app.theme.warning)));
-    let separators = [Span::from(" ")].into_iter().chain(std::iter::repeat(app.faint(" │ ")));
-    Line::from_iter(separators.zip(parts).flat_map(<[Span; 2]>::from))
 }
 
 /// The most urgent thing that there is to say.

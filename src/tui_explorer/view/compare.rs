@@ -6,14 +6,15 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::style::Stylize;
 use ratatui::text::Line;
 
-use super::listing::{Text, change_mark};
+use super::listing::{Text, change_mark, steady_window};
 use super::overlays::popup;
-use super::{placeholder, put, waiting, window};
+use super::{placeholder, put, waiting};
 use crate::tui_explorer::App;
 use crate::tui_explorer::app::Tone;
 use crate::tui_explorer::inspect::{Change, Choice, Code};
+use crate::tui_explorer::mouse::Target;
 
-const FIGURE_WIDTH: usize = 37;
+const FIGURE_WIDTH: usize = 38;
 
 pub(super) fn draw(frame: &mut Frame, app: &App, body: Rect, row: Option<usize>) {
     let (baseline, diff) = (&app.inspect.baseline, app.inspect.diff());
@@ -49,7 +50,10 @@ pub(super) fn draw(frame: &mut Frame, app: &App, body: Rect, row: Option<usize>)
         put(frame, &mut area, [app.faint(heading).into()]);
     }
     let Some(chosen) = app.compared_row(row) else { return };
-    for (area, index) in inner.rows().skip(1).zip(window(diff.rows.len(), chosen, inner.height.saturating_sub(1))) {
+    let visible = steady_window(app, diff.rows.len(), chosen, inner.height.saturating_sub(1));
+    app.inspect.sideways.begin_frame();
+    for (area, index) in inner.rows().skip(1).zip(visible) {
+        app.target(area, Target::Row(index));
         let row = diff.rows[index];
         for (half, code, line) in [(left, old, row.old), (right, new, row.new)] {
             draw_half(frame, app, area.intersection(half), code, line.map(|line| (line, row.change)), index == chosen);
@@ -71,7 +75,7 @@ fn draw_half(frame: &mut Frame, app: &App, area: Rect, code: &Code, line: Option
         if change == Change::Same {
             text = Text::new(vec![app.faint(text.plain)]);
         }
-        text.draw(frame, rest, app.inspect.sideways);
+        text.draw(frame, rest, &app.inspect.sideways);
     }
     put(frame, &mut gutter, [Line::from(margin)]);
 }

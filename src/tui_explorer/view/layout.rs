@@ -10,8 +10,8 @@ use crate::tui_explorer::app::Pane::{self, Banks, Ptx, Registers, Run, Schedule,
 const SPEC_WIDTH: u16 = 46;
 /// What the PTX needs for its gutter and most instructions.
 const PTX_WIDTH: u16 = 56;
-/// The spec that only names a source file.
-const SHORT_SPEC_HEIGHT: u16 = 4;
+/// The spec that only names a source file, with its border.
+const SHORT_SPEC_HEIGHT: u16 = 6;
 
 /// Where each visible pane stands, with its border.
 pub(in crate::tui_explorer) fn arrange(app: &App, body: Rect) -> Vec<(Pane, Rect)> {
@@ -26,6 +26,20 @@ pub(in crate::tui_explorer) fn arrange(app: &App, body: Rect) -> Vec<(Pane, Rect
         let [inputs, run] = Layout::vertical(shares).areas(left);
         let [registers, banks, schedule] = Layout::vertical([Fill(3), Fill(4), Fill(4)]).areas(right);
         let others = [(Ptx, ptx), (Registers, registers), (Banks, banks), (Schedule, schedule), (Run, run)];
+        return spec_and_source(app, inputs).into_iter().chain(others).collect();
+    }
+    let is_template = app.named_file.is_none();
+    let needs_width = match app.focus {
+        Spec | Source => false,
+        Ptx => is_template,
+        Registers | Banks | Schedule | Run => true,
+    };
+    // A template's spec stays whole, since its values are stepped from any pane and a lesson's text stands in it.
+    if needs_width && body.width < SPEC_WIDTH + PTX_WIDTH {
+        let [upper, lower] = Layout::vertical([Length(body.height.div_ceil(2)), Fill(1)]).areas(body);
+        let left = if is_template { SPEC_WIDTH } else { body.width / 2 };
+        let [inputs, beside] = Layout::horizontal([Length(left), Fill(1)]).areas(upper);
+        let others = [(if app.focus == Ptx { Registers } else { Ptx }, beside), (app.focus, lower)];
         return spec_and_source(app, inputs).into_iter().chain(others).collect();
     }
     let [upper, lower] = Layout::vertical([Fill(3), Fill(2)]).areas(body);
@@ -48,17 +62,21 @@ pub(in crate::tui_explorer) fn arrange(app: &App, body: Rect) -> Vec<(Pane, Rect
     spec_and_source(app, inputs).into_iter().chain([(Ptx, ptx)]).chain(reports).collect()
 }
 
-/// The source takes most of the spec's place, unless the spec is being written or has a mistake to show.
+/// The source takes most of the spec's place, unless a long spec is being written or there is a mistake to show.
 fn spec_and_source(app: &App, area: Rect) -> Vec<(Pane, Rect)> {
     if !app.has_source() {
         return vec![(Spec, area)];
     }
-    let is_written = app.focus == Spec && (!app.document.is_draft || app.is_modified());
-    let spec = match (is_written || !app.problems.is_empty(), area.height >= 20) {
-        (true, false) if app.focus != Source => return vec![(Spec, area)],
-        (true, true) => area.height / 2,
-        (_, false) if app.focus != Spec => return vec![(Source, area)],
-        _ => SHORT_SPEC_HEIGHT,
+    let (lines, half, is_tall) = (app.editor.lines(), area.height.div_ceil(2), area.height >= 20);
+    let wanted = lines.len() - usize::from(lines.len() > 1 && lines[lines.len() - 1].is_empty()) + 2;
+    let wanted = u16::try_from(wanted).unwrap_or(u16::MAX);
+    let spec = match (app.focus, app.problems.is_empty()) {
+        (Spec, true) if wanted <= half => wanted,
+        (Spec, _) | (_, false) if is_tall => half,
+        (_, true) if is_tall => wanted.min(SHORT_SPEC_HEIGHT),
+        (Source, false) => half,
+        (Spec, _) | (_, false) => return vec![(Spec, area)],
+        (_, true) => return vec![(Source, area)],
     };
     [Spec, Source].into_iter().zip(Layout::vertical([Length(spec), Fill(1)]).areas::<2>(area)).collect()
 }

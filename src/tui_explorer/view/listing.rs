@@ -9,7 +9,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::Paragraph;
 
 use crate::tui_explorer::App;
-use crate::tui_explorer::inspect::{Change, occurrences};
+use crate::tui_explorer::inspect::{Change, Sideways, occurrences};
 
 /// The rows that stay in sight above and below the cursor.
 const MARGIN: i64 = 3;
@@ -61,13 +61,16 @@ impl Text {
         cut
     }
 
-    pub(super) fn draw(self, frame: &mut Frame, row: Rect, sideways: u16) {
+    pub(super) fn draw(self, frame: &mut Frame, row: Rect, sideways: &Sideways) {
         if row.is_empty() {
             return;
         }
-        let line = Line::from(self.spans);
-        let is_cut = line.width() > usize::from(sideways) + usize::from(row.width);
-        frame.render_widget(Paragraph::new(line).scroll((0, sideways)), row);
+        let (line, columns) = (Line::from(self.spans), sideways.columns);
+        let is_cut = sideways.note(line.width(), row.width);
+        frame.render_widget(Paragraph::new(line).scroll((0, columns)), row);
+        if self.plain.chars().take(columns.into()).any(|c| c != ' ') {
+            frame.buffer_mut()[(row.x, row.y)].set_symbol("…");
+        }
         if is_cut {
             frame.buffer_mut()[(row.right() - 1, row.y)].set_symbol("…");
         }
@@ -93,4 +96,17 @@ pub(super) fn scroll(was: Option<u32>, cursor: u32, last: u32, height: u16, move
         None => moved(cursor, -rows / 2),
     };
     top.min(moved(last, 1 - rows))
+}
+
+/// The rows of an overlay's long list that fit. They stay for as long as the chosen one is among them, so that a second
+/// click meets the same row.
+pub(super) fn steady_window(app: &App, length: usize, chosen: usize, height: u16) -> Range<usize> {
+    let rows = usize::from(height);
+    let is_near = |was: &usize| (was.saturating_sub(1)..=was + rows).contains(&chosen) && rows > 0;
+    let top = match app.inspect.overlay_top.get().filter(is_near) {
+        Some(was) => was.clamp((chosen + 1).saturating_sub(rows), chosen).min(length.saturating_sub(rows)),
+        None => super::window(length, chosen, height).start,
+    };
+    app.inspect.overlay_top.set(Some(top));
+    top..length.min(top + rows)
 }

@@ -7,7 +7,7 @@ use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 
 use super::overlays::popup;
-use super::{placeholder, put, window};
+use super::{placeholder, put, put_rows, window};
 use crate::tui_explorer::App;
 use crate::tui_explorer::inspect::{Choice, Digest, Finding, List};
 
@@ -27,7 +27,7 @@ pub(super) fn list(frame: &mut Frame, app: &App, body: Rect, list: List, selecte
     let length = app.list_length(list);
     let (title, most) = match list {
         List::Findings => ("Findings, the gravest first", body.height * 2 / 5),
-        List::Kernels => ("Kernels", body.height * 2 / 5),
+        List::Kernels => ("Kernels; • is in the reports", body.height * 2 / 5),
         List::Baselines => ("Compare with", body.height),
     };
     let (height, selected) = ((length.max(1) + 2).min(most.max(3).into()), selected.min(length.saturating_sub(1)));
@@ -45,15 +45,15 @@ pub(super) fn list(frame: &mut Frame, app: &App, body: Rect, list: List, selecte
     let spans = |index: usize| match (list, app.inspect.own_digest(), app.inspect.code()) {
         (List::Findings, Some(digest), _) => finding(app, digest, &digest.findings[index]),
         (List::Kernels, _, Some(code)) => {
-            let (name, line) = &code.kernels[index];
-            let shown = if code.kernel == Some(index) { "  (in the reports)" } else { "" };
-            vec![app.faint(format!("{line:>6}  ")), name.clone().into(), app.faint(shown)]
+            let kernel = &code.kernels[index];
+            let mark = if code.kernel == Some(index) { "•" } else { " " }.fg(app.theme.accent);
+            vec![mark, app.faint(format!("{:>6}  ", kernel.line)), kernel.name.clone().into()]
         }
         (List::Baselines, ..) => vec![baseline(Choice::all()[index]).into()],
         _ => Vec::new(),
     };
-    let rows = window(length, selected, inner.height).map(|index| app.row(index == selected, spans(index)));
-    put(frame, &mut inner, rows);
+    let rows = window(length, selected, inner.height);
+    put_rows(frame, app, &mut inner, rows, |index| app.row(index == selected, spans(index)));
 }
 
 fn finding(app: &App, digest: &Digest, finding: &Finding) -> Vec<Span<'static>> {

@@ -17,7 +17,10 @@ pub(super) mod screen;
 mod shapes;
 mod source;
 pub(super) mod spec;
+mod top_bar;
 mod tuning;
+
+use std::ops::Range;
 
 pub(super) use layout::arrange;
 use ratatui::Frame;
@@ -29,9 +32,11 @@ use ratatui::widgets::{Block, BorderType, Paragraph, Wrap};
 use super::App;
 use super::app::{Pane, Tone};
 use super::inspect::Spot;
+use super::mouse::Target;
 
 fn draw_panes(frame: &mut Frame, app: &App, body: Rect) {
     app.inspect.spots.borrow_mut().clear();
+    app.targets.borrow_mut().clear();
     for (pane, area) in arrange(app, body) {
         let draw = match pane {
             Pane::Spec => spec::draw,
@@ -64,6 +69,10 @@ impl App {
         self.inspect.spots.borrow_mut().push((area, spot));
     }
 
+    fn target(&self, area: Rect, target: Target) {
+        self.targets.borrow_mut().push((area, target));
+    }
+
     fn mark_chosen(&self, frame: &mut Frame, row: Rect) {
         frame.buffer_mut().set_style(row, Style::new().bg(self.theme.selection));
     }
@@ -81,12 +90,14 @@ fn border(frame: &mut Frame, app: &App, pane: Pane, area: Rect, title: &str, not
     let (has_focus, is_stale) =
         (app.focus == pane, pane != Pane::Spec && !app.problems.is_empty() && app.inspect.output.is_some());
     let colour = if has_focus { app.theme.accent } else { app.theme.border };
-    let mut heading = vec![format!(" {title} ").bold().fg(if has_focus { app.theme.accent } else { app.theme.text })];
-    if is_stale {
-        heading.push("(stale) ".fg(app.theme.warning));
-    } else if !matches!(pane, Pane::Spec | Pane::Ptx) && app.inspect.awaits_long_report() {
-        heading.push("(updating) ".fg(app.theme.warning));
-    }
+    let is_updating = !matches!(pane, Pane::Spec | Pane::Ptx) && app.inspect.awaits_long_report();
+    let state = [(is_stale, "(stale) "), (is_updating, "(updating) ")].into_iter().find(|&(holds, _)| holds);
+    let state = state.map_or("", |(_, word)| word);
+    // The title gives way to the state, and to the corners and a space on each side.
+    let room = usize::from(area.width).saturating_sub(state.len() + 4).max(1);
+    let title = if title.chars().count() > room { format!(" {title:.0$}… ", room - 1) } else { format!(" {title} ") };
+    let heading =
+        vec![title.bold().fg(if has_focus { app.theme.accent } else { app.theme.text }), state.fg(app.theme.warning)];
     let mut block = Block::bordered()
         .border_type(if has_focus { BorderType::Thick } else { BorderType::Rounded })
         .border_style(Style::new().fg(colour));
@@ -115,6 +126,14 @@ fn put_linked(frame: &mut Frame, app: &App, area: &mut Rect, rows: impl IntoIter
     for (line, row) in rows.into_iter().take(area.height.into()) {
         app.spot(Rect { height: 1, ..*area }, Spot::Line(line));
         put(frame, area, [row]);
+    }
+}
+
+/// As `put`, for the rows of an overlay's list, which a click chooses.
+fn put_rows(frame: &mut Frame, app: &App, area: &mut Rect, rows: Range<usize>, row: impl Fn(usize) -> Line<'static>) {
+    for index in rows.take(area.height.into()) {
+        app.target(Rect { height: 1, ..*area }, Target::Row(index));
+        put(frame, area, [row(index)]);
     }
 }
 
@@ -148,7 +167,7 @@ fn waiting(frame: &mut Frame, app: &App, area: Rect) {
 }
 
 /// The rows of a list that fit, with the chosen one in the middle where that is possible.
-pub(super) fn window(length: usize, chosen: usize, height: u16) -> std::ops::Range<usize> {
+pub(super) fn window(length: usize, chosen: usize, height: u16) -> Range<usize> {
     let start = chosen.saturating_sub(usize::from(height) / 2).min(length.saturating_sub(height.into()));
     start..length.min(start + usize::from(height))
 }

@@ -5,18 +5,18 @@ mod prompts;
 
 use std::ops::Range;
 
-pub(in crate::tui_explorer) use prompts::palette_place;
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Layout, Margin, Position, Rect};
+use ratatui::layout::{Layout, Position, Rect};
 use ratatui::style::{Style, Stylize};
 use ratatui::text::Line;
 use ratatui::widgets::{Block, BorderType, Clear, Padding};
 
-use super::{put, window, wrapped};
+use super::{put, put_rows, window, wrapped};
 use crate::spec::samples::SAMPLES;
 use crate::tui_explorer::App;
 use crate::tui_explorer::app::Overlay;
+use crate::tui_explorer::mouse::Target;
 
 const NOTICE_WIDTH: u16 = 80;
 
@@ -62,6 +62,7 @@ pub(super) fn popup(frame: &mut Frame, app: &App, area: Rect, title: &str, note:
         .padding(Padding::horizontal(1));
     let block = block.title(format!(" {title} ").bold()).title_bottom(Line::from(note.to_owned()).right_aligned());
     let inner = block.inner(area);
+    app.target(area, Target::Background);
     frame.render_widget(Clear, area);
     frame.render_widget(block.fg(app.theme.text).bg(app.theme.background), area);
     inner
@@ -105,25 +106,15 @@ pub(in crate::tui_explorer) fn row_at(list: Rect, mut visible: Range<usize>, at:
     list.contains(at).then(|| visible.nth(usize::from(at.y - list.y)))?
 }
 
-/// Where the gallery's list stands, and the samples that it shows.
-pub(in crate::tui_explorer) fn gallery_place(body: Rect, selected: usize) -> (Rect, Range<usize>) {
-    let inner = body.inner(Margin::new(2, 1));
-    let height = (SAMPLES.len() as u16).min(inner.height.div_ceil(2));
-    (Rect { height, ..inner }, window(SAMPLES.len(), selected, height))
-}
-
 fn gallery(frame: &mut Frame, app: &App, body: Rect, selected: usize) {
-    let inner = popup(frame, app, body, &format!("Samples: {} of {}", selected + 1, SAMPLES.len()), "");
-    let (mut list, visible) = gallery_place(body, selected);
-    let [_, mut preview] = Layout::vertical([Length(list.height), Fill(1)]).spacing(1).areas(inner);
+    let inner = popup(frame, app, body, &format!("Samples and lessons: {} of {}", selected + 1, SAMPLES.len()), "");
+    let height = (SAMPLES.len() as u16).min(inner.height.div_ceil(2));
+    let [mut list, mut preview] = Layout::vertical([Length(height), Fill(1)]).spacing(1).areas(inner);
     let width = SAMPLES.iter().map(|sample| sample.file.len()).max().unwrap_or(0);
-    let rows = visible.map(|index| {
-        app.row(
-            index == selected,
-            [format!(" {:<width$}  ", SAMPLES[index].file).bold(), SAMPLES[index].title().into()],
-        )
+    put_rows(frame, app, &mut list, window(SAMPLES.len(), selected, height), |index| {
+        let sample = SAMPLES[index];
+        app.row(index == selected, [format!(" {:<width$}  ", sample.file).bold(), sample.title().into()])
     });
-    put(frame, &mut list, rows);
     let colour = |line: &str| if line.starts_with('#') { app.theme.comment } else { app.theme.text };
     put(
         frame,

@@ -40,6 +40,7 @@ pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
     app.inspect.ptx_top.set(top);
     let is_placed = app.inspect.line.is_some() || app.focus == Pane::Ptx;
     let place = app.source_place().filter(|_| is_placed || app.focus == Pane::Source);
+    app.inspect.sideways.begin_frame();
     for (row, line) in inner.rows().zip(visible.rows(top, true)) {
         let is_kin = place.is_some() && app.inspect.own_digest().and_then(|digest| digest.place(line)) == place;
         let last = visible.fold(line).map_or(line, |section| section.last);
@@ -58,9 +59,9 @@ pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
 
         let mut text = text(app, code, visible, line, lit.as_ref());
         let shrunk = if area.width < ROOM_FOR_INDENTS { text.shrink_indent() } else { 0 };
-        text.draw(frame, row.intersection(text_area), app.inspect.sideways);
+        text.draw(frame, row.intersection(text_area), &app.inspect.sideways);
         app.spot(row, Spot::Line(line));
-        app.spot(row.intersection(text_area), Spot::Text(line, shrunk + usize::from(app.inspect.sideways)));
+        app.spot(row.intersection(text_area), Spot::Text(line, shrunk + usize::from(app.inspect.sideways.columns)));
         if line == cursor && is_placed {
             app.mark_chosen(frame, row);
         }

@@ -8,9 +8,10 @@ use ratatui::text::Line;
 use ratatui::widgets::{Sparkline, SparklineBar};
 
 use super::{border, placeholder, put, put_linked, waiting, wrapped};
-use crate::analysis::occupancy::limiter_names;
+use crate::analysis::occupancy::{Occupancy, limiter_names};
 use crate::report::Report;
-use crate::report::words::{group_names, occupancy_basis, register_headline, spill_warning};
+use crate::report::words::{below_peak, group_names, occupancy_basis, register_headline, spill_warning};
+use crate::text::counted;
 use crate::tui_explorer::App;
 use crate::tui_explorer::app::Pane;
 use crate::tui_explorer::inspect::{Digest, Spot, nearest};
@@ -37,7 +38,7 @@ pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
     ])
     .areas(inner);
     let entry = pressure.lines[here];
-    let what = if entry.line == pressure.peak_line { "peak" } else { "live" };
+    let what = if entry.line == pressure.peak_line { "PTX peak" } else { "live" };
     let begun = &pressure.phases[..pressure.phases.partition_point(|phase| phase.line <= entry.line)];
     let phase = begun.last().map_or("", |phase| &phase.title);
     let marker = draw_chart(frame, app, chart, digest, here);
@@ -65,23 +66,20 @@ fn summary(app: &App, report: &Report, width: u16, room: u16) -> Vec<Line<'stati
     let mut headline =
         Line::from(register_headline(registers).bold().fg(if warning.is_some() { theme.warning } else { theme.text }));
     let ours = registers.ptxas.and_then(|_| {
-        let forms = [", our estimate", ", ours"].map(|words| format!("{words} {}", registers.pressure.estimate));
+        let forms = [", our estimate", ", est."].map(|words| format!("{words} {}", registers.pressure.estimate));
         forms.into_iter().find(|text| headline.width() + text.len() <= width.into())
     });
     headline.extend(ours.map(|text| app.faint(text)));
     let occupancy = report.occupancy.as_ref().map(|occupancy| {
-        let (blocks, share) = (occupancy.blocks_per_sm, occupancy.fraction * 100.0);
-        let short = format!("{blocks}/SM {share:.0}% {}", limiter_names(&occupancy.limiter));
-        (
-            if width >= WIDE || room > 8 { occupancy.to_string() } else { short },
-            if blocks == 0 { theme.error } else { theme.text },
-        )
+        let text = if width >= WIDE || room > 8 { occupancy.to_string() } else { short_occupancy(occupancy, width) };
+        (text, if occupancy.blocks_per_sm == 0 { theme.error } else { theme.text })
     });
     let remarks = [
         occupancy.or_else(|| Some(("occupancy unknown".to_owned(), theme.dim))),
         registers.ptxas_error.clone().map(|error| (error, theme.warning)),
         warning.map(|warning| (warning, theme.warning)),
         report.occupancy.as_ref().and_then(|occupancy| Some((occupancy.advice()?, theme.accent))),
+        below_peak(registers).map(|why| (why.to_owned(), theme.dim)),
         (room > 8).then(|| (occupancy_basis(report), theme.dim)),
     ];
     let mut lines = vec![headline];
@@ -94,6 +92,14 @@ fn summary(app: &App, report: &Report, width: u16, room: u16) -> Vec<Line<'stati
         }
     }
     lines
+}
+
+/// As much as fits in one row.
+fn short_occupancy(occupancy: &Occupancy, width: u16) -> String {
+    let warps = format!("{} warps/SM, {:.0}%", occupancy.warps_per_sm, occupancy.fraction * 100.0);
+    let blocks = format!("{}, {warps}", counted(occupancy.blocks_per_sm as usize, "block"));
+    let forms = [format!("{blocks}; limit: {}", limiter_names(&occupancy.limiter)), blocks];
+    forms.into_iter().find(|text| text.len() <= width.into()).unwrap_or(warps)
 }
 
 /// Returns the column, counted from 1, that holds instruction number `here`.

@@ -5,12 +5,16 @@ use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 use ratatui::text::Line;
 
-use super::{border, placeholder, put, put_linked, waiting, wrapped};
-use crate::report::words::roofline_shares;
+use super::{border, notes, placeholder, put, put_linked, waiting, wrapped};
+use crate::report::words::{roofline_headline, roofline_shares};
 use crate::report::{LineValues, Report, RunReport};
 use crate::sim::Outcome;
+use crate::text::counted;
 use crate::tui_explorer::App;
 use crate::tui_explorer::app::{Pane, Tone};
+
+/// Below this, the heading of the values leaves out their block, which is always the first.
+const ROOM_FOR_BLOCK: u16 = 40;
 
 /// For the top line.
 pub(super) fn verdict(run: &RunReport) -> &'static str {
@@ -30,73 +34,99 @@ pub(super) fn tone(run: &RunReport) -> Tone {
     }
 }
 
+/// A row, with the line of PTX that a click on it leads to.
+type Row = (Option<u32>, Line<'static>);
+
 pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
-    let mut inner = border(frame, app, Pane::Run, area, "Run", "on the CPU");
-    let (Some(output), Some(report)) = (&app.inspect.output, app.report()) else { return waiting(frame, app, inner) };
-    let Some(run) = &report.run else {
-        let text = match &report.not_run {
-            Some(reason) => reason,
-            None if output.code.program.has_launch() => "running...",
-            None => "There is nothing to run: the spec has no [launch].",
-        };
-        let width = inner.width;
-        put(frame, &mut inner, wrapped(text, width, app.theme.dim));
-        let is_final = report.not_run.is_some() || !output.code.program.has_launch();
-        return put(frame, &mut inner, if is_final { bounds(app, report, width) } else { Vec::new() });
+    let (width, height) = (area.width.saturating_sub(2), usize::from(area.height.saturating_sub(2)));
+    let plain = |lines: Vec<Line<'static>>| lines.into_iter().map(|line| (None, line));
+    // While the spec is being edited, what counts is the whole run.
+    let values = app.inspect.output.as_ref().and_then(|output| output.values.as_ref()).filter(|values| {
+        let is_wanted = app.focus != Pane::Spec && !app.inspect.prefers_overview;
+        is_wanted && (Some(values.line), values.warp) == (app.inspect.line, app.inspect.warp)
+    });
+    let mut rows: Vec<Row> = Vec::new();
+    match app.report().map(|report| (report, &report.run)) {
+        None => {}
+        Some((report, None)) => rows.extend(plain(without_run(app, report, width))),
+        Some((report, Some(run))) => {
+            rows.extend(plain(wrapped(&run.summary, width, app.colour(tone(run)))).map(|(_, it)| (None, it.bold())));
+            let printed = run.printed.lines().take(8).map(|line| format!("printf: {line}"));
+            let findings = run.findings().into_iter().take(5).chain(printed);
+            let findings = findings.flat_map(|text| plain(wrapped(&text, width, app.theme.text)));
+            rows.extend(findings.take(if values.is_some() { height / 3 } else { height }));
+            rows.extend(values.is_none().then(|| overview(app, report, run, width)).into_iter().flatten());
+        }
+    }
+    let key = |action, what| format!("{}: {what}", app.keymap.key_of(action));
+    let more = match values {
+        Some(_) => (app.focus == Pane::Run).then(|| key("run_overview", "overview")),
+        None => (rows.len() > height && !app.zoomed).then(|| key("zoom", "more")),
     };
-    let values = output
-        .values
-        .as_ref()
-        .filter(|values| (Some(values.line), values.warp) == (app.inspect.line, app.inspect.warp));
-    let width = inner.width;
-    put(frame, &mut inner, wrapped(&run.summary, width, app.colour(tone(run))).into_iter().map(Stylize::bold));
-    let printed = run.printed.lines().take(8).map(|line| format!("printf: {line}"));
-    let findings =
-        run.findings().into_iter().take(5).chain(printed).flat_map(|text| wrapped(&text, width, app.theme.text));
-    let room = if values.is_some() { inner.height / 3 } else { inner.height };
-    put(frame, &mut inner, findings.take(room.into()));
+    let note = notes([Some("on the CPU".to_owned()), more], area.width);
+    let mut inner = border(frame, app, Pane::Run, area, "Run", &note);
+    if rows.is_empty() {
+        return waiting(frame, app, inner);
+    }
+    for (line, row) in rows {
+        match line {
+            Some(line) => put_linked(frame, app, &mut inner, [(line, row)]),
+            None => put(frame, &mut inner, [row]),
+        }
+    }
     match values {
         Some(values) => draw_values(frame, app, inner, values),
-        None => {
-            put(frame, &mut inner, bounds(app, report, width));
-            coalescing(frame, app, &mut inner);
-            put(frame, &mut inner, wrapped("Choose a line of PTX to see each lane's values.", width, app.theme.dim));
+        None if app.inspect.line.is_none() && app.report().is_some_and(|report| report.run.is_some()) => {
+            let hint = wrapped("Choose a line of PTX to see each lane's values.", width, app.theme.dim);
+            let fits = hint.len() <= inner.height.into();
+            put(frame, &mut inner, hint.into_iter().filter(|_| fits));
         }
+        None => {}
     }
 }
 
-/// The verdict with its first advice, the roofline as bars, and then the rest of the advice.
-fn bounds(app: &App, report: &Report, width: u16) -> Vec<Line<'static>> {
-    let mut advice = report.verdict.advice.iter().map(|advice| wrapped(advice, width, app.theme.accent));
-    let mut lines = wrapped(&report.verdict.limit, width, app.theme.text);
-    lines.extend(advice.next().into_iter().flatten());
-    let Some(roofline) = &report.roofline else { return lines.into_iter().chain(advice.flatten()).collect() };
-    lines.push(Line::from(app.faint(format!("roofline: {} bound", roofline.bound.name()))));
-    let room = f64::from(width.saturating_sub(14).min(40));
-    lines.extend(roofline_shares(roofline).map(|(name, share)| {
-        let bar = "━".repeat((share * room).round() as usize).fg(app.theme.accent);
-        Line::from_iter([format!("{name:<8}{:>3.0}% ", share * 100.0).into(), bar])
-    }));
-    lines.extend(advice.flatten());
-    let caveats = report.estimate.iter().flat_map(|estimate| &estimate.caveats);
-    lines.extend(caveats.flat_map(|caveat| wrapped(caveat, width, app.theme.dim)));
-    lines
+fn without_run(app: &App, report: &Report, width: u16) -> Vec<Line<'static>> {
+    let why = match &report.not_run {
+        Some(reason) => reason,
+        None if app.program().is_some_and(|it| it.has_launch()) => return wrapped("running...", width, app.theme.dim),
+        None => "There is nothing to run: the spec has no [launch].",
+    };
+    let advice = report.verdict.advice.iter().map(|advice| (advice.as_str(), app.theme.accent));
+    let texts = [(why, app.theme.dim), (&report.verdict.limit, app.theme.text)].into_iter().chain(advice);
+    texts.flat_map(|(text, colour)| wrapped(text, width, colour)).collect()
 }
 
-/// The accesses that waste the most come first.
-fn coalescing(frame: &mut Frame, app: &App, area: &mut Rect) {
-    let Some(digest) = app.inspect.digest() else { return };
-    put(frame, area, [Line::from(app.faint(&digest.coalescing))]);
-    let rows = digest.wasteful.iter().map(|access| {
-        let ratio = format!(" {:>4.1}x ", access.sectors as f64 / access.ideal_sectors as f64).fg(app.theme.warning);
-        (access.line, Line::from_iter([app.faint(format!("{:>5}", access.line)), ratio, access.opcode.into()]))
-    });
-    put_linked(frame, app, area, rows);
+/// What matters most comes first: the verdict, the counters and the first advice.
+fn overview(app: &App, report: &Report, run: &RunReport, width: u16) -> Vec<Row> {
+    let (theme, digest) = (&app.theme, app.inspect.digest());
+    let text = |text: &str, colour| wrapped(text, width, colour).into_iter().map(|line| (None, line));
+    let mut advice = report.verdict.advice.iter().map(|advice| text(advice, theme.accent));
+    let part = if run.blocks_run < run.blocks_total { " in the blocks that ran" } else { "" };
+    let mut rows: Vec<Row> = text(&report.verdict.limit, theme.text).collect();
+    rows.extend(text(&format!("{}{part}", counted(run.warp_instructions as usize, "warp instruction")), theme.text));
+    rows.extend(digest.into_iter().flat_map(|digest| text(&digest.coalescing, theme.text)));
+    rows.extend(advice.next().into_iter().flatten());
+    rows.extend(digest.into_iter().flat_map(|digest| &digest.wasteful).map(|access| {
+        let ratio = format!(" {:>4.1}x ", access.sectors as f64 / access.ideal_sectors as f64).fg(theme.warning);
+        (Some(access.line), Line::from_iter([app.faint(format!("{:>5}", access.line)), ratio, access.opcode.into()]))
+    }));
+    if let Some(roofline) = &report.roofline {
+        rows.extend(text(&format!("roofline: {}", roofline_headline(roofline, report.estimate.as_ref())), theme.dim));
+        let room = f64::from(width.saturating_sub(14).min(40));
+        rows.extend(roofline_shares(roofline).map(|(name, share)| {
+            let bar = "━".repeat((share * room).round() as usize).fg(theme.accent);
+            (None, Line::from_iter([format!("{name:<8}{:>3.0}% ", share * 100.0).into(), bar]))
+        }));
+    }
+    rows.extend(advice.flatten());
+    rows.extend(report.estimate.iter().flat_map(|it| &it.caveats).flat_map(|caveat| text(caveat, theme.dim)));
+    rows
 }
 
 /// A table with one row for each lane, folded into as many groups of columns as fit.
 fn draw_values(frame: &mut Frame, app: &App, mut area: Rect, values: &LineValues) {
-    let (count, place) = (values.executions.len(), format!("line {}, block 0, warp {}", values.line, values.warp));
+    let block = if area.width < ROOM_FOR_BLOCK { "" } else { " block 0," };
+    let (count, place) = (values.executions.len(), format!("line {},{block} warp {}", values.line, values.warp));
     let Some(execution) = values.executions.get(app.inspect.iteration.min(count.saturating_sub(1))) else {
         return placeholder(frame, app, area, &format!("{place}: not executed"));
     };

@@ -17,7 +17,9 @@ use crate::tui_explorer::inspect::nearest;
 /// The columns of a row before the timeline.
 const TEXT_WIDTH: u16 = 32 + NAME_WIDTH as u16;
 const NAME_WIDTH: usize = 18;
+/// Below these, a row leaves out what it waits for, and then its cycle too.
 const NARROW: u16 = 44;
+const NARROWEST: u16 = 34;
 
 pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
     let note = if area.width > 50 { "estimate for one warp; * critical, ↻ carried" } else { "estimate; * critical" };
@@ -36,7 +38,11 @@ pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
     let chosen = app.inspect.line.and_then(|line| nearest(&block.instructions, line, |instruction| instruction.line));
     if is_tall {
         let needs = chosen.map(|index| &block.instructions[index].depends_on).filter(|lines| !lines.is_empty());
-        let header = if width < NARROW { " line   cycle wait" } else { " line   cycle wait for         instruction" };
+        let header = match width {
+            ..NARROWEST => " line  wait",
+            NARROWEST..NARROW => " line   cycle wait",
+            _ => " line   cycle wait for         instruction",
+        };
         let needs = needs.map(|lines| format!("it needs {}", lines_of(lines)));
         put(frame, &mut inner, needs.into_iter().chain([header.to_owned()]).map(|text| app.faint(text).into()));
     }
@@ -88,7 +94,7 @@ fn row(
         app.faint(format!("{:>4}", instruction.line)),
         if instruction.critical { "*" } else { " " }.fg(app.theme.error),
         if is_carried { "↻" } else { " " }.fg(app.theme.accent),
-        format!("{:>6} ", instruction.issue).into(),
+        if width < NARROWEST { "".into() } else { format!("{:>6} ", instruction.issue).into() },
         format!("{stall:>4} ").fg(app.theme.warning),
     ];
     if width >= NARROW {

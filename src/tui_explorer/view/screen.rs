@@ -6,7 +6,7 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::style::Stylize;
 use ratatui::widgets::Block;
 
-use super::{bars, overlays, spec};
+use super::{bars, overlays, put, spec, top_bar};
 use crate::text::is_unprintable;
 use crate::tui_explorer::App;
 
@@ -17,10 +17,12 @@ pub(in crate::tui_explorer) fn rows(screen: Rect) -> [Rect; 4] {
 
 pub(in crate::tui_explorer) fn draw(frame: &mut Frame, app: &App) {
     frame.render_widget(Block::new().fg(app.theme.text).bg(app.theme.background), frame.area());
-    let [top, body, status, hints] = rows(frame.area());
+    let [mut top, body, status, hints] = rows(frame.area());
     super::draw_panes(frame, app, body);
     overlays::draw(frame, app, body);
-    bars::draw(frame, app, [top, status, hints]);
+    let headline = top_bar::line(app, top.width).bg(app.theme.selection);
+    put(frame, &mut top, [headline]);
+    bars::draw(frame, app, [status, hints]);
     spec::menu(frame, app, body);
     app.depth.fit(frame.buffer_mut(), &app.theme);
     // Whatever a file holds, the terminal gets only text.

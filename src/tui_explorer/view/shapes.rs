@@ -6,10 +6,11 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 
-use super::{placeholder, put, window, wrapped};
+use super::{placeholder, put, put_rows, window, wrapped};
 use crate::shapes::{HUES, Page, Picture, Shape};
 use crate::text::counted;
 use crate::tui_explorer::App;
+use crate::tui_explorer::mouse::Target;
 use crate::tui_explorer::shapes::ShapeBrowser;
 
 const C: usize = 2;
@@ -33,11 +34,11 @@ pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect, browser: &ShapeBrow
         [Line::from_iter([format!("{} on {}  ", counted(listed.len(), "form"), browser.chip).into(), filter])],
     );
     let Some(shape) = browser.shape else { return placeholder(frame, app, rest, "No form matches.") };
-    let rows = match browser.position(&listed) {
-        Some(chosen) => listed[window(listed.len(), chosen, list.height)].to_vec(),
-        None => vec![shape],
-    };
-    put(frame, &mut list, rows.into_iter().map(|row| app.row(row.name() == shape.name(), [row.name().into()])));
+    let row = |form: Shape| app.row(form.name() == shape.name(), [form.name().into()]);
+    match browser.position(&listed).map(|chosen| window(listed.len(), chosen, list.height)) {
+        Some(rows) => put_rows(frame, app, &mut list, rows, |index| row(listed[index])),
+        None => put(frame, &mut list, [row(shape)]),
+    }
 
     let page = shape.page();
     if let Some(code) = shape.code().filter(|_| browser.shows_code) {
@@ -143,7 +144,13 @@ fn draw_picture(
             _ => span,
         }
     };
-    let rows = window(size[0] as usize, centre(0) as usize, area.height).map(|row| {
+    let rows = window(size[0] as usize, centre(0) as usize, area.height);
+    for (row, place) in rows.clone().zip(area.rows()) {
+        for (column, x) in columns.clone().zip((place.x.saturating_add(left as u16)..place.right()).step_by(width)) {
+            app.target(Rect { x, width: width as u16, ..place }, Target::Cell(index, [row as u32, column]));
+        }
+    }
+    let rows = rows.map(|row| {
         let heading = app.faint(format!("{:left$}", picture.heading(0, row as u32).unwrap_or_default()));
         Line::from_iter([heading].into_iter().chain(columns.clone().map(|column| cell([row as u32, column]))))
     });

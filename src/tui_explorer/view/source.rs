@@ -49,6 +49,7 @@ pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
     app.inspect.source_top.set(top);
 
     let mut rows = inner.rows();
+    app.inspect.source_sideways.begin_frame();
     for place in (top..=last).map(|line| Place { line, ..cursor }) {
         let Some(row) = rows.next() else { break };
         let count = match digest.source_row(place).map_or(0, |row| row.instructions.len()) {
@@ -69,7 +70,7 @@ pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
         if area.width < ROOM_FOR_INDENTS {
             text.shrink_indent();
         }
-        text.draw(frame, row.intersection(text_area), 0);
+        text.draw(frame, row.intersection(text_area), &app.inspect.source_sideways);
         app.spot(row, Spot::Source(place));
         if place == cursor {
             app.mark_chosen(frame, row);

@@ -19,7 +19,7 @@ use crate::tui_explorer::{App, Theme};
 
 /// Below this the pane keeps all of its rows for the text, unless there is a mistake to show.
 const ROOM_FOR_HELP: u16 = 16;
-/// So many lines stay visible around the cursor, since a lesson's text stands above its key.
+/// So many lines stay visible around the cursor.
 const MARGIN: usize = 3;
 const MENU_ROWS: usize = 8;
 
@@ -40,8 +40,9 @@ fn notes(app: &App, room: Rect) -> Vec<Line<'static>> {
     let mut lines = Vec::new();
     // A word that is being completed is not a mistake yet.
     for problem in app.problems.iter().filter(|_| app.menu.is_none()) {
+        let colour = if problem.diagnostic.is_error() { app.theme.error } else { app.theme.warning };
         let text = format!("{}{}", app.place_of(problem), problem.diagnostic.message);
-        lines.extend(wrapped(&text, room.width, app.theme.error));
+        lines.extend(wrapped(&text, room.width, colour));
         lines.extend(problem.diagnostic.help.iter().flat_map(|help| wrapped(help, room.width, app.theme.text)));
     }
     let key = app.known_key.as_ref().filter(|_| lines.is_empty() && room.height >= ROOM_FOR_HELP);
@@ -68,6 +69,11 @@ fn scrolled(app: &App, area: Rect) -> Viewport {
     let (before, height) = (app.editor.viewport.get(), usize::from(area.height.max(1)));
     let margin = if app.is_pointing { 0 } else { MARGIN.min((height - 1) / 2) };
     let top = before.top.clamp((cursor.row + margin + 1).saturating_sub(height), cursor.row.saturating_sub(margin));
+    // A lesson's text stands above its key, so that comes before the lines below.
+    let is_comment = |line: &String| line.trim_start().starts_with('#');
+    let comments = cursor.lines[..cursor.row].iter().rev().take(height - 1).take_while(|line| is_comment(line)).count();
+    let explains = !app.is_pointing && (app.focus != Pane::Spec || !is_comment(&cursor.lines[cursor.row]));
+    let top = if explains { top.min(cursor.row - comments) } else { top };
     // The cursor takes a column, and so may the mark of a line that goes on.
     let goes_on = cursor.lines[cursor.row][cursor.byte..].chars().nth(1).is_some();
     let mut room = usize::from(area.width).saturating_sub(1 + usize::from(goes_on));

@@ -6,25 +6,29 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 
-use super::{placeholder, put, waiting, window, wrapped};
+use super::{placeholder, put, put_rows, waiting, window, wrapped};
 use crate::analysis::passes::Pass;
 use crate::sweep::legend;
 use crate::tui_explorer::App;
+use crate::tui_explorer::mouse::Target;
 use crate::tui_explorer::tuning::PassPanel;
 
 /// Boxes to tick, on as many lines as they need.
-fn switches(app: &App, all: impl Iterator<Item = (String, bool)>, cursor: usize, width: u16) -> Vec<Line<'static>> {
+fn switches(frame: &mut Frame, app: &App, area: &mut Rect, all: impl Iterator<Item = (String, bool)>, cursor: usize) {
     let mut lines = vec![Line::default()];
     for (position, (label, is_on)) in all.enumerate() {
         let text = format!("{}[{}] {label}", if position == cursor { "▸" } else { " " }, if is_on { "x" } else { " " });
         let switch = if is_on { text.bold().fg(app.theme.accent) } else { app.faint(text) };
         let switch = if position == cursor { switch.bg(app.theme.selection) } else { switch };
-        match lines.last_mut().filter(|line| line.width() + switch.width() < width.into()) {
-            Some(line) => line.extend([switch, " ".into()]),
-            None => lines.push(Line::from_iter([switch, " ".into()])),
+        if lines[lines.len() - 1].width() + switch.width() >= area.width.into() {
+            lines.push(Line::default());
         }
+        let row = lines.len() - 1;
+        let place = Rect::new(area.x + lines[row].width() as u16, area.y + row as u16, switch.width() as u16, 1);
+        app.target(place.intersection(*area), Target::Switch(position));
+        lines[row].extend([switch, " ".into()]);
     }
-    lines
+    put(frame, area, lines);
 }
 
 fn rule(app: &App, width: u16) -> Line<'static> {
@@ -34,7 +38,7 @@ fn rule(app: &App, width: u16) -> Line<'static> {
 pub(super) fn passes(frame: &mut Frame, app: &App, mut area: Rect, panel: PassPanel) {
     let (chosen, width) = (app.passes(), area.width);
     let all = Pass::ALL.iter().zip(1..).map(|(&pass, key)| (format!("{key} {}", pass.name()), chosen.has(pass)));
-    put(frame, &mut area, switches(app, all, panel.cursor, width));
+    switches(frame, app, &mut area, all, panel.cursor);
     put(frame, &mut area, [app.faint(Pass::ALL[panel.cursor].help()).into(), rule(app, width)]);
     let Some(output) = app.inspect.output.as_ref().filter(|_| app.problems.is_empty()) else {
         return waiting(frame, app, area);
@@ -63,8 +67,8 @@ pub(super) fn passes(frame: &mut Frame, app: &App, mut area: Rect, panel: PassPa
 
 pub(super) fn sweep(frame: &mut Frame, app: &App, mut area: Rect) {
     let (panel, width) = (&app.inspect.sweep, area.width);
-    let keys = switches(app, panel.keys.iter().map(|&(key, is_on)| (key.to_owned(), is_on)), panel.cursor, width);
-    put(frame, &mut area, keys.into_iter().chain([rule(app, width)]));
+    switches(frame, app, &mut area, panel.keys.iter().map(|&(key, is_on)| (key.to_owned(), is_on)), panel.cursor);
+    put(frame, &mut area, [rule(app, width)]);
     if let Some(problem) = &panel.problem {
         return put(frame, &mut area, wrapped(problem, width, app.theme.error));
     }
@@ -78,14 +82,12 @@ pub(super) fn sweep(frame: &mut Frame, app: &App, mut area: Rect) {
     let [mut table, mut below] = Layout::vertical([Fill(1), Length(note.len().min(3) as u16)]).areas(area);
     put(frame, &mut below, note);
     let lines = panel.lines();
-    put(frame, &mut table, [Line::from(format!(" {}", lines[0]).bold())]);
+    put(frame, &mut table, [Line::from(format!("  {}", lines[0]).bold())]);
     let row = |index: usize| {
-        let text = lines[index + 1].clone();
-        app.row(
-            index == panel.selected,
-            [if panel.rows[index].refused.is_some() { app.faint(text) } else { Span::from(text) }],
-        )
+        let (row, text) = (&panel.rows[index], lines[index + 1].clone());
+        let mark = if panel.is_the_spec(row) { "•" } else { " " }.fg(app.theme.accent);
+        app.row(index == panel.selected, [mark, if row.refused.is_some() { app.faint(text) } else { Span::from(text) }])
     };
     let visible = window(panel.rows.len(), panel.selected, table.height);
-    put(frame, &mut table, visible.map(row));
+    put_rows(frame, app, &mut table, visible, row);
 }

@@ -1,10 +1,8 @@
 //! The overlays that take a line of text: the command palette, and the question for a file's name.
 
-use std::ops::Range;
-
 use ratatui::Frame;
 use ratatui::layout::Constraint::Length;
-use ratatui::layout::{Margin, Rect};
+use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 
@@ -13,7 +11,7 @@ use crate::tui_explorer::App;
 use crate::tui_explorer::field::Field;
 use crate::tui_explorer::palette::Palette;
 use crate::tui_explorer::prompt::{Prompt, Purpose};
-use crate::tui_explorer::view::{put, window, wrapped};
+use crate::tui_explorer::view::{put, put_rows, window, wrapped};
 
 /// The text with its cursor, cut at the left if it is too long.
 fn field(app: &App, field: &Field, width: u16) -> Line<'static> {
@@ -27,16 +25,8 @@ fn field(app: &App, field: &Field, width: u16) -> Line<'static> {
     Line::from_iter([mark, before.to_owned().into(), format!("{under:1}").reversed(), after.to_owned().into()])
 }
 
-/// Where the palette stands, where its list does, and the matches that it shows.
-pub(in crate::tui_explorer) fn palette_place(app: &App, palette: &Palette, body: Rect) -> (Rect, Rect, Range<usize>) {
-    let place = body.centered(Length(104), Length(24));
-    let inner = place.inner(Margin::new(2, 1));
-    let list = Rect { y: inner.y + 1, height: inner.height.saturating_sub(1), ..inner };
-    (place, list, window(palette.matches(&app.keymap).len(), palette.selected, list.height))
-}
-
 pub(super) fn palette(frame: &mut Frame, app: &App, body: Rect, palette: &Palette) {
-    let ((place, _, visible), matches) = (palette_place(app, palette, body), palette.matches(&app.keymap));
+    let (place, matches) = (body.centered(Length(104), Length(24)), palette.matches(&app.keymap));
     let note = matches.get(palette.selected).map_or(" no action has these words ".to_owned(), |(binding, _)| {
         format!(" {} · {} of {} ", binding.action, palette.selected + 1, matches.len())
     });
@@ -53,7 +43,9 @@ pub(super) fn palette(frame: &mut Frame, app: &App, body: Rect, palette: &Palett
         ];
         app.row(index == palette.selected, spans.into_iter().filter(|span| !span.content.is_empty()))
     };
-    put(frame, &mut inner, [field(app, &palette.query, width)].into_iter().chain(visible.map(row)));
+    put(frame, &mut inner, [field(app, &palette.query, width)]);
+    let visible = window(matches.len(), palette.selected, inner.height);
+    put_rows(frame, app, &mut inner, visible, row);
 }
 
 pub(super) fn prompt(frame: &mut Frame, app: &App, body: Rect, prompt: &Prompt) {
