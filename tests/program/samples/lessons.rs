@@ -162,6 +162,8 @@ fn narrow_types() {
         let step = lesson.says(&format!("{count} mma, each {shape}")).with(&format!("dtype={dtype}"));
         assert_eq!((step.in_loop(&format!("mma.sync.aligned.{shape}.")), step.in_loop("prmt")), (count, 0));
     }
+    assert_eq!(lesson.says("search the PTX (/) for .m16n8k").with("").program.ptx.matches(".m16n8k").count(), 64);
+    assert!(lesson.says("past f64, which does not fit").load("dtype=f64").err().unwrap().contains("shared memory"));
     let turned = lesson.says("C becomes f32").says("prmt appears").with("dtype=e4m3 layout_b=row");
     assert!(turned.in_loop("prmt") > 0 && turned.has("m x n x f32"));
 }
