@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::{Label, Operand, Operation, PtxFunction, StatementKind};
 use crate::isa::Effect;
+use crate::limits::MAX_NESTING;
 
 /// A run of statements that is entered at its top and left at its bottom.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -120,25 +121,35 @@ impl ControlFlow {
         order
     }
 
-    /// For each block, how many loops it lies in.
-    pub fn loop_depths(&self) -> Vec<u32> {
-        let mut rank = vec![usize::MAX; self.blocks.len()];
-        self.reverse_postorder().iter().enumerate().for_each(|(position, &block)| rank[block] = position);
-        let mut depths = vec![0; self.blocks.len()];
+    /// The blocks of each loop, in reverse postorder. Inner loops come before those around them.
+    pub(crate) fn loops(&self) -> impl Iterator<Item = Vec<usize>> {
+        let (order, mut rank) = (self.reverse_postorder(), vec![usize::MAX; self.blocks.len()]);
+        order.iter().enumerate().for_each(|(position, &block)| rank[block] = position);
         let mut last_header = vec![usize::MAX; self.blocks.len()];
-        for header in (0..self.blocks.len()).filter(|&header| rank[header] != usize::MAX) {
+        let of_header = move |header: usize| {
             let inside = |block: &usize| (rank[header]..usize::MAX).contains(&rank[*block]);
             let mut pending: Vec<usize> = self.blocks[header].predecessors.iter().copied().filter(inside).collect();
+            let mut blocks = Vec::new();
             while let Some(block) = pending.pop() {
                 if std::mem::replace(&mut last_header[block], header) != header {
-                    depths[block] += 1;
-                    if block != header {
-                        pending.extend(self.blocks[block].predecessors.iter().copied().filter(inside));
-                    }
+                    blocks.push(block);
+                    pending.extend(self.blocks[block].predecessors.iter().filter(|it| block != header && inside(it)));
                 }
             }
+            blocks.sort_unstable_by_key(|&block| rank[block]);
+            blocks
+        };
+        order.into_iter().rev().map(of_header).filter(|blocks| !blocks.is_empty())
+    }
+
+    /// For each block, how many loops it lies in. `None` if that is more than [`MAX_NESTING`] for one of them, since the
+    /// work grows with the square of the depth.
+    pub fn loop_depths(&self) -> Option<Vec<u32>> {
+        let mut depths = vec![0; self.blocks.len()];
+        for block in self.loops().flatten() {
+            depths[block] = Some(depths[block] + 1).filter(|&depth| depth as usize <= MAX_NESTING)?;
         }
-        depths
+        Some(depths)
     }
 }
 

@@ -155,10 +155,12 @@ pub struct TracedOperand {
 }
 
 impl TracedOperand {
-    /// Its value in a lane as text: a number of its type, or hexadecimal for untyped bits.
+    /// Its value in a lane as text: a number of its type, or hexadecimal for untyped bits and for a `u64` that needs
+    /// its upper half, as addresses and descriptors do.
     pub fn text(&self, lane: usize) -> String {
         let bits = self.values[lane % 32];
-        if self.ty == self.ty.untyped() { format!("{bits:#x}") } else { show(self.ty, bits) }
+        let is_pattern = self.ty == self.ty.untyped() || (self.ty == PtxType::U64 && bits > u32::MAX.into());
+        if is_pattern { format!("{bits:#x}") } else { show(self.ty, bits) }
     }
 }
 

@@ -86,6 +86,8 @@ pub struct Sweep {
     input: Input,
     options: Options,
     axes: Vec<Axis>,
+    /// For each axis, the place of the spec's own value among its values.
+    own: Vec<Option<usize>>,
 }
 
 impl Sweep {
@@ -110,7 +112,11 @@ impl Sweep {
             let message = format!("that makes {count} combinations, and {MAX_SWEEP_ROWS} is the limit");
             return Err(failed(Diagnostic::error(message).help("vary fewer keys, or fewer values".to_owned())));
         }
-        Ok(Self { input, options, axes })
+        let place = |axis: &Axis| {
+            let own = parameters.as_ref()?.get(&axis.key)?.1.bare();
+            axis.values.iter().position(|value| *value == own)
+        };
+        Ok(Self { own: axes.iter().map(place).collect(), input, options, axes })
     }
 
     /// What it varies.
@@ -123,14 +129,28 @@ impl Sweep {
         self.axes.iter().map(|axis| axis.values.len()).product()
     }
 
-    /// The last axis turns fastest.
+    /// The place of a row's value on each axis. The last axis turns fastest.
+    fn places(&self, number: usize) -> impl Iterator<Item = usize> {
+        self.axes.iter().scan(self.combinations(), move |period, axis| {
+            *period /= axis.values.len();
+            Some(number / *period % axis.values.len())
+        })
+    }
+
     fn settings(&self, number: usize) -> Vec<(String, String)> {
-        let mut period = self.combinations();
-        let setting = |Axis { key, values }: &Axis| {
-            period /= values.len();
-            (key.clone(), values[number / period % values.len()].clone())
-        };
-        self.axes.iter().map(setting).collect()
+        self.axes
+            .iter()
+            .zip(self.places(number))
+            .map(|(axis, at)| (axis.key.clone(), axis.values[at].clone()))
+            .collect()
+    }
+
+    /// The spec's own row first, and then ever farther ones, so that a sweep which is stopped early is of use.
+    fn order(&self) -> Vec<usize> {
+        let steps = |(place, own): (usize, &Option<usize>)| own.map_or(0, |own| own.abs_diff(place));
+        let mut numbers: Vec<usize> = (0..self.combinations()).collect();
+        numbers.sort_by_key(|&number| self.places(number).zip(&self.own).map(steps).sum::<usize>());
+        numbers
     }
 
     fn load(&self, settings: &[(String, String)]) -> Result<(Options, Program), String> {
@@ -152,6 +172,7 @@ impl Sweep {
     }
 
     /// Works through the combinations and gives them ranked. `progress` sees each row when it is done, from any thread.
+    /// Those nearest to the spec's own values are begun first.
     ///
     /// # Errors
     /// Only if a card is asked for and there is none.
@@ -159,11 +180,11 @@ impl Sweep {
         if options.gpu {
             GpuRun::find_device()?;
         }
-        let (meter, next) = (Meter::new(options), AtomicUsize::new(0));
+        let (meter, order, next) = (Meter::new(options), self.order(), AtomicUsize::new(0));
         let goes_on = || !options.cancel.load(Ordering::Relaxed);
         let work = || -> Vec<Row> {
-            let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-            let numbers = numbers.take_while(|&number| number < self.combinations() && goes_on());
+            let numbers = std::iter::from_fn(|| order.get(next.fetch_add(1, Ordering::Relaxed)).copied());
+            let numbers = numbers.take_while(|_| goes_on());
             numbers.map(|number| self.row(number, &meter)).filter(|_| goes_on()).inspect(&progress).collect()
         };
         let threads = if options.threads > 0 { options.threads } else { cores() };

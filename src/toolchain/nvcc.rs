@@ -136,12 +136,14 @@ impl Source {
             None => place.rsplit_once(':')?.0.rsplit_once(':')?,
         };
         let message = rest.split_once(": ")?.1.to_owned();
+        // `cuda_fp16.h` and others need these headers, which pip's nvcc comes without.
+        let help = (message.contains("nv/target")).then(|| "`pip install nvidia-cuda-cccl` adds it".to_owned());
         let problem = if mark == ": warning" { Diagnostic::warning(message) } else { Diagnostic::error(message) };
         let path = if file == self.name_in_copy() {
             self.path.clone()
         } else {
             self.folder().join(file.trim_start_matches("./"))
         };
-        Some((path, problem.at(Span { line: number.parse().ok()?, column: 1, length: 0 })))
+        Some((path, problem.help(help).at(Span { line: number.parse().ok()?, column: 1, length: 0 })))
     }
 }

@@ -31,6 +31,16 @@ fn strides_conflict_by_their_common_factor_with_32() {
 }
 
 #[test]
+fn loops_nested_beyond_the_limit_leave_the_degree_unknown() {
+    let nest = |depth: usize| {
+        let opening: String = (0..depth).map(|level| format!("L{level}: add.u32 %r9, %r9, 1;")).collect();
+        let closing: String = (0..depth).rev().map(|level| format!("@%p1 bra L{level};")).collect();
+        ways(&format!("setp.ne.u32 %p1, 0, 0; mul.lo.u32 %r4, %r1, 2; {opening} LOAD {closing}"))
+    };
+    assert_eq!([nest(oxiptx::limits::MAX_NESTING), nest(20_000)], [Some(2), None]);
+}
+
+#[test]
 fn an_argument_may_shift_all_lanes_but_not_scale_or_mix_them() {
     assert_eq!(ways("mad.lo.u32 %r4, %r1, 4, %r3; LOAD"), Some(4));
     assert_eq!(ways("mul.lo.u32 %r4, %r1, %r3; LOAD"), None);

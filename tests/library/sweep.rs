@@ -31,6 +31,14 @@ fn conflicts_rank_low_and_refusals_last() {
 }
 
 #[test]
+fn the_work_starts_at_the_specs_own_values() {
+    let (mut options, done) = (SweepOptions::default(), std::sync::Mutex::new(Vec::new()));
+    options.threads = 1;
+    sweep(TRANSPOSE, &["warps"]).unwrap().run(&options, |row| done.lock().unwrap().push(values(row))).unwrap();
+    assert_eq!(done.into_inner().unwrap(), ["8", "4", "16", "2", "32", "1"]);
+}
+
+#[test]
 fn a_varied_target_beats_the_one_that_was_given() {
     let mut options = Options::default();
     options.sm = Some(oxiptx::SmVersion::Sm120);

@@ -149,7 +149,7 @@ pub(crate) fn analyze_for_block(function: &PtxFunction, block: Option<[u32; 3]>)
     }
     let warps = most.clamp(1, MAX_THREADS_PER_BLOCK).div_ceil(WARP_SIZE);
     let walked = |iterations, keeps_patterns| {
-        let walker = Walker::new(function, &slice, block, iterations);
+        let walker = Walker::new(function, &slice, block, iterations)?;
         let mut walker = if keeps_patterns { walker.keeping_patterns() } else { walker };
         (0..warps).all(|warp| walker.walk(warp)).then_some(walker)
     };

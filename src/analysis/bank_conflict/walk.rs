@@ -64,19 +64,20 @@ pub(super) struct Walker<'a> {
 }
 
 impl<'a> Walker<'a> {
+    /// `None` if the loops nest too deeply.
     pub(super) fn new(
         function: &'a PtxFunction,
         slice: &'a Slice<'a>,
         block: Option<[u32; 3]>,
         most_iterations: u32,
-    ) -> Self {
+    ) -> Option<Self> {
         let flow = ControlFlow::new(function);
         let mut rank = vec![0; flow.blocks.len()];
         flow.reverse_postorder().into_iter().enumerate().for_each(|(position, block)| rank[block] = position);
-        let (depths, evaluator) = (flow.loop_depths(), Evaluator::new(function, block));
+        let (depths, evaluator) = (flow.loop_depths()?, Evaluator::new(function, block));
         let threads = block.map_or(u32::MAX, |extents| extents.into_iter().product());
         let findings = vec![Finding::NotReached; slice.accesses.len()];
-        Self {
+        Some(Self {
             function,
             slice,
             flow,
@@ -90,7 +91,7 @@ impl<'a> Walker<'a> {
             was_cut_short: false,
             findings,
             patterns: Vec::new(),
-        }
+        })
     }
 
     pub(super) fn keeping_patterns(mut self) -> Self {

@@ -29,28 +29,15 @@ impl Loop {
 
 /// Inner loops come before those around them.
 pub(super) fn loops(flow: &ControlFlow) -> Vec<Loop> {
-    let (order, mut rank) = (flow.reverse_postorder(), vec![usize::MAX; flow.blocks.len()]);
-    order.iter().enumerate().for_each(|(position, &block)| rank[block] = position);
     let mut budget = MOST_NESTING * flow.blocks.last().map_or(0, |last| last.statements.end);
-    let (mut found, mut last_header) = (Vec::new(), vec![None; flow.blocks.len()]);
-    for &header in order.iter().rev() {
-        let inside = |block: &usize| (rank[header]..usize::MAX).contains(&rank[*block]);
-        let mut pending: Vec<usize> = flow.blocks[header].predecessors.iter().copied().filter(inside).collect();
-        let mut this = Loop { blocks: Vec::new(), has_inner_loop: false };
-        while let Some(block) = pending.pop() {
-            let earlier = last_header[block].replace(header);
-            if earlier != Some(header) {
-                let Some(left) = budget.checked_sub(flow.blocks[block].statements.len()) else { return found };
-                (budget, this.has_inner_loop) = (left, this.has_inner_loop || earlier.is_some());
-                this.blocks.push(block);
-                pending
-                    .extend(flow.blocks[block].predecessors.iter().copied().filter(|it| block != header && inside(it)));
-            }
-        }
-        this.blocks.sort_unstable_by_key(|&block| rank[block]);
-        found.extend(Some(this).filter(|this| !this.blocks.is_empty()));
-    }
-    found
+    let mut is_in_loop = vec![false; flow.blocks.len()];
+    let affordable = |blocks: Vec<usize>| {
+        budget = budget.checked_sub(blocks.iter().map(|&block| flow.blocks[block].statements.len()).sum())?;
+        let has_inner_loop = blocks.iter().any(|&block| is_in_loop[block]);
+        blocks.iter().for_each(|&block| is_in_loop[block] = true);
+        Some(Loop { blocks, has_inner_loop })
+    };
+    flow.loops().map_while(affordable).collect()
 }
 
 /// The slowest cycle of dependencies: its cycles for each iteration, and its steps in order.

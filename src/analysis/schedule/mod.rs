@@ -19,6 +19,7 @@ pub(crate) use self::roofline::{Counted, Counts, Workload};
 use self::trace::Trace;
 use super::bank_conflict::BankConflictReport;
 use crate::arch::SmVersion;
+use crate::arch::timing::SCHEDULERS;
 use crate::ir::{ControlFlow, PtxFunction};
 use crate::isa::Unit;
 
@@ -150,9 +151,15 @@ pub(crate) fn schedule_after(
         Some(BlockSchedule { label, phase, loop_depth, in_loop, executions: executions(steps[0]), ..of_block(&steps) })
     });
     let blocks: Vec<BlockSchedule> = blocks.collect();
+    // The work that one lane starts for the whole SM keeps all four tensor cores busy.
+    let starts: Vec<u32> = steps.iter().filter(|step| step.uses_whole_sm()).map(|step| step.line).collect();
+    let cycles = |block: &BlockSchedule| {
+        let is_whole_sm = block.instructions.iter().any(|it| starts.binary_search(&it.line).is_ok());
+        block.load.limit_cycles * if is_whole_sm { u64::from(SCHEDULERS) } else { 1 }
+    };
     let heat = |&index: &usize| match &blocks[index] {
-        BlockSchedule { executions: Some(count), load, .. } => (true, load.limit_cycles.saturating_mul(*count)),
-        block => (block.loop_depth > 0, block.load.limit_cycles),
+        block @ BlockSchedule { executions: Some(count), .. } => (true, cycles(block).saturating_mul(*count)),
+        block => (block.loop_depth > 0, cycles(block)),
     };
     ScheduleReport {
         hottest_block: (0..blocks.len()).rev().max_by_key(heat),
