@@ -1,6 +1,7 @@
 //! The command line of `oxiptx-explore`.
 
 mod cache;
+mod capture;
 mod catalogue;
 mod isa;
 mod kernels;

@@ -11,12 +11,13 @@ use clap::Args;
 use serde::Serialize;
 
 use super::KernelArgs;
+use super::capture::capture;
 use super::output::{Failure, Outcome, print, print_json, refuse, warn};
 use crate::analysis::bank_conflict::BankConflictReport;
 use crate::error::Diagnostic;
 use crate::launch::{Buffer, Launch};
 use crate::report::{RunReport, banks, banks_text, measure_banks};
-use crate::sim::{InstructionCounters, Run, RunOptions};
+use crate::sim::{InstructionCounters, Run, RunOptions, run_on_gpu};
 use crate::spec::{Effort, Problem, Program};
 use crate::text::printable;
 
@@ -68,13 +69,17 @@ pub(super) fn run(args: &RunArgs) -> Outcome {
     if args.kernel.json {
         print_json(&Answer { run: &report, banks: &banks, instructions: &run.instructions })?;
     } else {
-        let printed: String = run.printed.lines().map(|line| format!("{}\n", printable(line))).collect();
+        let printed = printable_lines(&run.printed);
         let (map, fault) = (program.source_map(), report.fault.as_ref());
         let lines = fault.into_iter().flat_map(|fault| [Some(fault.line), fault.other_line]).flatten();
         let sources: String = lines.filter_map(|line| Some(format!("  line {line} is {}\n", map.at(line)?))).collect();
         print(&format!("{printed}{report}{sources}{}", banks_text(&banks)))?;
     }
     if report.passed { Ok(()) } else { Err(Failure::Wrong) }
+}
+
+fn printable_lines(text: &str) -> String {
+    text.lines().map(|line| format!("{}\n", printable(line))).collect()
 }
 
 /// Does `work`, with a line of `progress` on the terminal if it takes long.
@@ -118,21 +123,27 @@ impl RunArgs {
 
     fn on_gpu(&self, program: &Program, launch: &Launch) -> Outcome {
         let ptx = crate::emit_module(&program.module);
-        let run = crate::sim::run_on_gpu(&ptx, &program.module, program.entry.as_deref(), launch);
+        let (run, printed) = capture(|| run_on_gpu(&ptx, &program.module, program.entry.as_deref(), launch))?;
         let run = run.map_err(|problem| self.refuse(program, problem))?;
         self.save(&run.buffers)?;
         if self.kernel.json {
             let mut answer = serde_json::json!(run);
-            answer["passed"] = run.passed().into();
+            (answer["passed"], answer["printed"]) = (run.passed().into(), printed.into());
             KEYS.iter().for_each(|key| answer[key] = serde_json::Value::Null);
             print_json(&answer)?;
         } else {
-            let verdict =
-                if run.passed() { "passed".to_owned() } else { format!("failed: {} wrong", run.mismatch_count) };
+            let verdict = match run.mismatch_count {
+                0 if launch.buffers.iter().all(|it| it.expectation.is_none()) => {
+                    "there was nothing to compare".to_owned()
+                }
+                0 => "passed".to_owned(),
+                wrong => format!("failed: {wrong} wrong"),
+            };
             let mismatches: String =
                 run.mismatches.iter().map(|mismatch| format!("  {}\n", printable(&mismatch.to_string()))).collect();
             print(&format!(
-                "Run on {}: {verdict}, in {:?} with cold caches\n{mismatches}",
+                "{}Run on {} in {:.1?}, with cold caches: {verdict}\n{mismatches}",
+                printable_lines(&printed),
                 printable(&run.device),
                 run.time
             ))?;

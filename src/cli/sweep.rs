@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use clap::Args;
 
+use super::capture::capture;
 use super::output::{Failure, Outcome, print, print_json, refuse, warn};
 use super::run::with_progress;
 use super::{KernelArgs, read};
@@ -56,7 +57,8 @@ pub(super) fn sweep(args: &SweepArgs) -> Outcome {
     let _ = signal_hook::flag::register(signal_hook::consts::SIGINT, Arc::clone(&options.cancel));
     let (done, total) = (AtomicUsize::new(0), sweep.combinations());
     let progress = || format!("{} of {total} combinations", done.load(Ordering::Relaxed));
-    let rows = with_progress(progress, || sweep.run(&options, |_| _ = done.fetch_add(1, Ordering::Relaxed)));
+    let work = || with_progress(progress, || sweep.run(&options, |_| _ = done.fetch_add(1, Ordering::Relaxed)));
+    let rows = if args.gpu { capture(work)?.0 } else { work() };
     let mut rows = rows.map_err(|problem| refuse(&Problem::all(file, "", vec![problem]), *json, KEYS))?;
     let is_whole = rows.len() == total;
     if !is_whole {

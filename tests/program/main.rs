@@ -6,6 +6,8 @@
 mod ptxas;
 
 mod commands;
+#[cfg(all(target_os = "linux", feature = "gpu"))]
+mod driver;
 mod pipelines;
 mod samples;
 mod sources;
