@@ -10,6 +10,9 @@ pub const MAX_SOURCE_BYTES: u64 = 16 << 20;
 pub const MAX_NESTING: usize = 128;
 /// Registers that one function of a PTX file uses. It may declare any number.
 pub const MAX_REGISTERS: usize = 1 << 20;
+/// Steps of one register from a block to another that the search for live registers takes in a function. Beyond them
+/// it gives lower bounds, and says so.
+pub const MAX_LIVE_STEPS: usize = 1 << 23;
 /// Bytes in a kernel, parameter, variable or label name given to the builder.
 pub const MAX_NAME_BYTES: usize = 1024;
 /// Elements in all the buffers of a template's test launch.

@@ -3,14 +3,24 @@
 //! A register is live where a write of it can reach and a read of it can be reached. Requiring the write keeps a
 //! register that is first set under a guard from counting as live all the way back to the entry.
 
+use rustc_hash::FxHashSet;
+
 use crate::ir::{BasicBlock, ControlFlow, Parameter, PtxFunction, Register};
 use crate::isa::{Direction, Effect};
+use crate::limits::MAX_LIVE_STEPS;
 
 pub(super) struct Liveness<'a> {
     function: &'a PtxFunction,
     flow: ControlFlow,
-    live_out: Vec<Vec<Register>>,
+    pub(super) edges: Edges,
+}
+
+/// What is live into and out of each block.
+pub(super) struct Edges {
     live_in: Vec<Vec<Register>>,
+    pub(super) live_out: Vec<Vec<Register>>,
+    /// If not, the search gave up, and the later registers are missing.
+    pub(super) are_complete: bool,
 }
 
 pub(super) type Visitor<'a> = &'a mut dyn FnMut(Register, Direction);
@@ -53,8 +63,7 @@ impl<'a> Liveness<'a> {
     pub(super) fn new(function: &'a PtxFunction) -> Self {
         let flow = ControlFlow::new(function);
         let uses = |index: usize, visit: Visitor| function.body[index].for_each_register(visit);
-        let [live_in, live_out] = live_at_edges(function, &flow, uses);
-        Self { function, flow, live_out, live_in }
+        Self { function, edges: live_at_edges(function, &flow, uses), flow }
     }
 
     /// Walks every block from its end to its start. The live set is empty between blocks.
@@ -64,7 +73,7 @@ impl<'a> Liveness<'a> {
         let mut touched = Vec::new();
         for (number, block) in self.flow.blocks.iter().enumerate() {
             // Up to and including its first write in the block, a register has a value only if it came in with one.
-            self.live_in[number].iter().for_each(|register| has_value_from[register.index()] = (number, 0));
+            self.edges.live_in[number].iter().for_each(|register| has_value_from[register.index()] = (number, 0));
             for index in block.statements.clone() {
                 self.function.body[index].for_each_register(|register, direction| {
                     if direction != Direction::Read && has_value_from[register.index()].0 != number {
@@ -78,7 +87,7 @@ impl<'a> Liveness<'a> {
                 }
             };
             let results = registers_of(&self.function.signature.results).filter(|_| may_return(self.function, block));
-            touched.extend(self.live_out[number].iter().copied().chain(results));
+            touched.extend(self.edges.live_out[number].iter().copied().chain(results));
             touched.iter().for_each(|&register| set(register, true, &mut visit));
             for index in block.statements.clone().rev().filter(|&index| self.function.body[index].is_instruction()) {
                 let start = touched.len();
@@ -102,18 +111,14 @@ impl<'a> Liveness<'a> {
     }
 }
 
-/// What is live into and out of each block, if `uses` gives the registers of each statement.
+/// `uses` gives the registers of each statement.
 ///
 /// It follows each register on its own, so the work is in proportion to the sizes of the live ranges.
-pub(super) fn live_at_edges(
-    function: &PtxFunction,
-    flow: &ControlFlow,
-    uses: impl Fn(usize, Visitor),
-) -> [Vec<Vec<Register>>; 2] {
+pub(super) fn live_at_edges(function: &PtxFunction, flow: &ControlFlow, uses: impl Fn(usize, Visitor)) -> Edges {
     let (blocks, appearances) = (&flow.blocks, appearances(function, flow, uses));
     let (mut live_in, mut live_out) = (vec![Vec::new(); blocks.len()], vec![Vec::new(); blocks.len()]);
     let [mut kills, mut needed, mut reached, mut leaves] = [(); 4].map(|()| vec![usize::MAX; blocks.len()]);
-    let arguments: Vec<Register> = registers_of(&function.signature.parameters).collect();
+    let (arguments, mut steps) = (registers_of(&function.signature.parameters).collect::<FxHashSet<_>>(), 0);
     for (register, seen) in function.registers.iter().zip(appearances) {
         let mark = |marks: &mut [usize], block: usize| {
             std::mem::replace(&mut marks[block], register.index()) != register.index()
@@ -122,8 +127,12 @@ pub(super) fn live_at_edges(
         let mut pending = seen.exposed;
         while let Some(block) = pending.pop() {
             if mark(&mut needed, block) {
+                steps += blocks[block].predecessors.len();
                 pending.extend(blocks[block].predecessors.iter().filter(|&&before| kills[before] != register.index()));
             }
+        }
+        if steps > MAX_LIVE_STEPS {
+            return Edges { live_in, live_out, are_complete: false };
         }
         pending = seen.written;
         if arguments.contains(&register) && mark(&mut reached, 0) {
@@ -142,7 +151,7 @@ pub(super) fn live_at_edges(
             }
         }
     }
-    [live_in, live_out]
+    Edges { live_in, live_out, are_complete: true }
 }
 
 fn appearances(function: &PtxFunction, flow: &ControlFlow, uses: impl Fn(usize, Visitor)) -> Vec<Appearances> {

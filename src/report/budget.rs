@@ -22,8 +22,10 @@ impl Budget {
     pub fn breaches(&self, report: &Report) -> Vec<String> {
         let registers = &report.registers;
         let (count, whose) = registers.ptxas.map_or((registers.pressure.estimate, "our estimate"), |it| (it, "ptxas"));
-        let too_many = self.registers.filter(|&most| count > most);
-        let too_many = too_many.map(|most| format!("{count} registers by {whose}, and the budget is {most}"));
+        let too_many = self.registers.and_then(|most| match registers.ptxas {
+            None if registers.pressure.is_partial => Some("the registers are unknown without ptxas".to_owned()),
+            _ => (count > most).then(|| format!("{count} registers by {whose}, and the budget is {most}")),
+        });
         let spills = self.spill_bytes.and_then(|most| match registers.ptxas_spill_bytes {
             Some(bytes) => (bytes > most).then(|| format!("{bytes} bytes of spill stores, and the budget is {most}")),
             None => Some("the spills are unknown without an answer from ptxas".to_owned()),

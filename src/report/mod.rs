@@ -132,6 +132,7 @@ impl Report {
             entry: function.name.clone(),
             launch: program.guide.clone(),
             verdict: Verdict::default(),
+            notes: notes(program, function, &pressure),
             registers: Registers { pressure, ..Registers::default() },
             shared_bytes,
             has_unsized_shared: !program.has_launch()
@@ -144,7 +145,6 @@ impl Report {
             roofline: None,
             estimate: None,
             not_run: None,
-            notes: notes(program, function),
             diagnostics: [&program.source_warnings[..], &program.problems].concat(),
             findings: Vec::new(),
             source_map: Arc::new(program.source_map()),
@@ -206,12 +206,13 @@ pub(crate) fn banks(program: &Program) -> BankConflictReport {
     all
 }
 
-fn notes(program: &Program, function: &PtxFunction) -> Vec<String> {
+fn notes(program: &Program, function: &PtxFunction, pressure: &RegisterPressureReport) -> Vec<String> {
     let unrecognised =
         function.body.iter().filter(|statement| matches!(statement.kind, StatementKind::Unrecognised(_)));
     let calls = function.operations().any(|operation| operation.opcode().family() == "call");
     let kernels = program.module.kernels().count();
     let notes = [
+        pressure.is_partial.then(|| "too many values to follow: the live registers are lower bounds".to_owned()),
         (unrecognised.count() > 0)
             .then(|| "instructions that are not understood are missing from the banks and the schedule".to_owned()),
         calls.then(|| "the live registers and the schedule leave out the functions that the kernel calls".to_owned()),

@@ -76,6 +76,7 @@ impl Report {
         let (registers, pressure) = (&self.registers, &self.registers.pressure);
         write!(f, "\nRegisters: {}", register_headline(registers))?;
         match (registers.ptxas, &registers.ptxas_error) {
+            _ if pressure.is_partial => writeln!(f),
             (Some(_), _) => writeln!(f, " (our estimate: {})", pressure.estimate),
             (_, Some(error)) => writeln!(f, " ({})", printable(error)),
             _ => writeln!(f, " (from a model, which can be off by a third)"),
@@ -85,7 +86,8 @@ impl Report {
             (None, Some(bounds)) => writeln!(f, "  `{bounds}` allows {}", pressure.limit),
             (None, None) => Ok(()),
         }?;
-        writeln!(f, "  at most {} are live in the PTX, at line {}", pressure.peak, pressure.peak_line)?;
+        let bound = if pressure.is_partial { "least" } else { "most" };
+        writeln!(f, "  at {bound} {} are live in the PTX, at line {}", pressure.peak, pressure.peak_line)?;
         below_peak(registers).iter().try_for_each(|why| writeln!(f, "  {why}"))?;
         for group in pressure.groups_at_peak.iter().take(LISTED) {
             writeln!(

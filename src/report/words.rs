@@ -14,6 +14,7 @@ pub(crate) fn register_headline(registers: &Registers) -> String {
     match (ptxas, ptxas_spill_bytes, pressure.spills) {
         (Some(used), Some(0) | None, _) => format!("ptxas uses {used}"),
         (Some(used), Some(bytes), _) => format!("ptxas uses {used} and spills {bytes} B"),
+        (None, ..) if pressure.is_partial => "unknown: too many values".to_owned(),
         (None, _, SpillRisk::Unlikely) => format!("estimate {}", pressure.estimate),
         (None, _, SpillRisk::Possible) => format!("estimate {}, may spill", pressure.estimate),
         (None, _, SpillRisk::Likely) => format!("estimate {}, likely spills", pressure.estimate),
@@ -23,7 +24,7 @@ pub(crate) fn register_headline(registers: &Registers) -> String {
 /// Why fewer registers are counted than the PTX has live, if that is so and spills are not the reason.
 pub(crate) fn below_peak(registers: &Registers) -> Option<&'static str> {
     let fewest = registers.pressure.estimate.min(registers.ptxas.unwrap_or(u32::MAX));
-    (fewest < registers.pressure.peak && spill_warning(registers).is_none())
+    (fewest < registers.pressure.peak && !registers.pressure.is_partial && spill_warning(registers).is_none())
         .then_some("count below the PTX's peak: ptxas folds and reorders")
 }
 
@@ -33,6 +34,7 @@ pub(crate) fn spill_warning(registers: &Registers) -> Option<String> {
     let spills = match (registers.ptxas_spill_bytes, pressure.spills) {
         (Some(0), _) | (None, SpillRisk::Unlikely) => return None,
         (Some(bytes), _) => format!("ptxas spills {bytes} bytes"),
+        (None, _) if pressure.is_partial => return None,
         (None, SpillRisk::Possible) => "it may spill".to_owned(),
         (None, SpillRisk::Likely) => "it is likely to spill".to_owned(),
     };

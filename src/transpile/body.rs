@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::names::Names;
 use super::registers::{inferred, made_by};
@@ -18,8 +18,8 @@ pub(super) struct Body<'a> {
     flat: PtxFunction,
     lines: Vec<String>,
     keeps_debug_data: bool,
-    rust_names: Names,
-    ptx_names: Names,
+    rust_names: Names<'a>,
+    ptx_names: Names<'a>,
     is_inferred: Vec<bool>,
     registers: Vec<Option<String>>,
     /// The names in the new PTX of `.reg` parameters and of the variables of the body.
@@ -34,10 +34,8 @@ fn redeclared(registers: &mut RegisterAllocator, name: &str, like: Register) -> 
 }
 
 impl<'a> Body<'a> {
-    pub(super) fn new(module: &PtxModule, function: &'a PtxFunction) -> Self {
-        let mut ptx_names = Names::default();
-        module.variables().for_each(|variable| ptx_names.reserve(&variable.name));
-        module.functions().for_each(|function| ptx_names.reserve(&function.name));
+    pub(super) fn new(module: &PtxModule, module_names: &'a FxHashSet<&'a str>, function: &'a PtxFunction) -> Self {
+        let mut ptx_names = Names::within(module_names);
         let mut flat = PtxFunction { body: Vec::new(), registers: RegisterAllocator::new(), ..function.clone() };
         let (mut register_parameters, mut renamed) = (FxHashMap::default(), FxHashMap::default());
         let mut is_inferred = inferred(function);

@@ -148,12 +148,12 @@ fn with_kernel_builder(code: &mut String, module: &PtxModule, kernel: &PtxFuncti
         let _ = writeln!(code, "        .directive(DirectiveKind::{:?}, &{:?})", directive.kind, directive.values);
     }
     *code += "        .body(|b| {\n";
-    Body::new(module, kernel).lines().iter().for_each(|line| indented(code, 3, line));
+    Body::new(module, &names::of_module(module), kernel).lines().iter().for_each(|line| indented(code, 3, line));
     *code += "        });\n    print!(\"{}\", kernel.build()?);\n";
 }
 
 fn with_module(code: &mut String, module: &PtxModule, target: SmVersion) {
-    let version = module.version.max(target.first_version());
+    let (version, module_names) = (module.version.max(target.first_version()), names::of_module(module));
     let _ = writeln!(code, "    let mut module = PtxModule::new(SmVersion::{target:?});");
     let _ = writeln!(code, "    module.version = PtxVersion::new({}, {});", version.major, version.minor);
     for option in &module.target_options {
@@ -162,7 +162,7 @@ fn with_module(code: &mut String, module: &PtxModule, target: SmVersion) {
     for item in module.items.iter().filter(|item| is_debug_build(module) || !is_debug_data(item)) {
         match item {
             Item::Function(function) if function.is_defined => {
-                let body = Body::new(module, function);
+                let body = Body::new(module, &module_names, function);
                 let lines: Vec<_> =
                     header_text(body.header()).lines().map(|line| line.trim().escape_default().to_string()).collect();
                 let header = format!("\"{}\"", lines.join(" \\\n        "));

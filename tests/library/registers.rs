@@ -1,5 +1,7 @@
 mod estimate;
 
+use oxiptx::report::Report;
+use oxiptx::spec::{Input, Options};
 use oxiptx::{RegisterPressureReport, analyze_register_pressure};
 
 use crate::{kernel_of, module_with};
@@ -24,6 +26,24 @@ fn a_value_lives_from_its_write_to_its_last_read_and_64_bits_count_twice() {
     assert_eq!(report.lines.iter().map(|line| line.live).collect::<Vec<_>>(), [2, 3, 4, 3, 0]);
     assert_eq!((report.peak, report.peak_line), (4, 3));
     assert_eq!(report.live_at_peak, ["%rd1", "%r1", "%r2"]);
+}
+
+#[test]
+fn too_many_values_across_too_many_blocks_give_lower_bounds_that_say_so() {
+    let report = |count: u32| {
+        let step = |n| format!("ld.global.u32 %v{n}, [%a]; @%p bra L{n}; add.u32 %v{n}, %v{n}, 1; L{n}:\n");
+        let (loads, stores): (String, String) =
+            (0..count).map(|n| (step(n), format!("st.global.u32 [%a], %v{n};\n"))).collect();
+        let text = format!(
+            ".version 8.0 .target sm_80 .entry k() {{ .reg .pred %p; .reg .b64 %a; .reg .b32 %v<{count}>; {loads}{stores} }}"
+        );
+        Report::new(&Input::from_text("k.ptx", &text).load(&Options::default()).unwrap())
+    };
+    let (whole, partial) = (report(300), report(4000));
+    assert_eq!((whole.registers.pressure.peak, whole.registers.pressure.is_partial), (300, false));
+    assert!(partial.registers.pressure.is_partial && (255..4000).contains(&partial.registers.pressure.peak));
+    let text = partial.to_string();
+    assert!(["Registers: unknown", "at least", "lower bounds"].iter().all(|words| text.contains(words)));
 }
 
 #[test]

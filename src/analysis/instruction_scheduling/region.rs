@@ -30,7 +30,12 @@ fn is_boundary(statement: &Statement) -> bool {
     }
 }
 
+/// None if what is live is not known in full.
 pub(super) fn all(function: &PtxFunction) -> Vec<Region> {
+    let liveness = Liveness::new(function);
+    if !liveness.edges.are_complete {
+        return Vec::new();
+    }
     let (mut regions, mut is_open) = (Vec::<Region>::new(), false);
     for (index, statement) in function.body.iter().enumerate() {
         if is_boundary(statement) {
@@ -44,7 +49,7 @@ pub(super) fn all(function: &PtxFunction) -> Vec<Region> {
         }
     }
     let (mut is_live, mut pressure) = (vec![false; function.registers.len()], 0);
-    Liveness::new(function).walk(|step| match step {
+    liveness.walk(|step| match step {
         Step::Enters(register) => {
             (is_live[register.index()], pressure) = (true, pressure + register.machine_registers())
         }

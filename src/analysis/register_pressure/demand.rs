@@ -38,7 +38,7 @@ struct Lowering<'a> {
 /// `callees` has the registers of each function that is known.
 pub(super) fn demand(function: &PtxFunction, chip: SmVersion, callees: &FxHashMap<&str, u32>) -> Demand {
     let (lowering, flow) = (Lowering { function, chip, homes: homes(function), callees }, ControlFlow::new(function));
-    let [_, live_out] = live_at_edges(function, &flow, |index, visit| lowering.uses(index, visit));
+    let live_out = live_at_edges(function, &flow, |index, visit| lowering.uses(index, visit)).live_out;
     let (mut least, mut eager) = (0, 0);
     for (number, (block, live_out)) in flow.blocks.iter().zip(&live_out).enumerate() {
         let mut graph = lowering.graph(block, live_out, 1);

@@ -32,6 +32,9 @@ pub struct RegisterPressureReport {
     pub limit_set_by: Option<String>,
     /// Whether the limit forces values out to local memory.
     pub spills: SpillRisk,
+    /// Whether too many values cross too many blocks to [follow them all](crate::limits::MAX_LIVE_STEPS). The counts of
+    /// live registers are then lower bounds, and the estimate is of no use.
+    pub is_partial: bool,
     /// The most that are live at once in the PTX as it is written.
     pub peak: u32,
     /// The first line with that many.
@@ -111,6 +114,7 @@ pub fn analyze_registers(module: &PtxModule, function: &PtxFunction, chip: SmVer
         limit,
         limit_set_by,
         spills,
+        is_partial: !liveness.edges.are_complete,
         peak,
         peak_predicates,
         ..Default::default()

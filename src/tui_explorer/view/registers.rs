@@ -65,7 +65,7 @@ fn summary(app: &App, report: &Report, width: u16, room: u16) -> Vec<Line<'stati
     let warning = spill_warning(registers);
     let mut headline =
         Line::from(register_headline(registers).bold().fg(if warning.is_some() { theme.warning } else { theme.text }));
-    let ours = registers.ptxas.and_then(|_| {
+    let ours = registers.ptxas.filter(|_| !registers.pressure.is_partial).and_then(|_| {
         let forms = [", our estimate", ", est."].map(|words| format!("{words} {}", registers.pressure.estimate));
         forms.into_iter().find(|text| headline.width() + text.len() <= width.into())
     });
