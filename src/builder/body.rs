@@ -317,11 +317,9 @@ impl<'a> BodyBuilder<'a> {
     #[inline]
     #[track_caller]
     fn add_operation(&mut self, mut operation: Operation) {
-        let guard = match operation.guard() {
-            Some(own) => Some(self.within_guard(own)),
-            None => self.guard,
-        };
-        operation.set_guard(guard);
+        if let Some(guard) = operation.guard().map(|own| self.within_guard(own)).or(self.guard) {
+            operation.set_guard(Some(guard));
+        }
         match self.problem_with(&operation) {
             Some(problem) => self.fail(problem),
             None => self.push(StatementKind::Operation(operation)),

@@ -2,7 +2,7 @@
 
 use super::BodyBuilder;
 use crate::error::Diagnostic;
-use crate::ir::{Instruction, Operand, Parameter, PtxType, Register, SpecialReg};
+use crate::ir::{Address, AddressBase, Instruction, Operand, Parameter, PtxType, Register, SpecialReg};
 use crate::text::{did_you_mean, quoted};
 
 impl BodyBuilder<'_> {
@@ -31,7 +31,8 @@ impl BodyBuilder<'_> {
                 )));
             }
             Some(variable) => {
-                self.emit(["ld.param", ty.in_memory().name()], (result, Operand::address_of(&variable, 0)))
+                let address = Address { base: AddressBase::Variable(variable), offset: 0 };
+                self.emit(["ld.param", ty.in_memory().name()], (result, Operand::Address(address)))
             }
             None => {
                 let help = did_you_mean(name, self.params().map(|variable| variable.name.as_str()));

@@ -22,37 +22,40 @@ pub(super) type Checked = Result<(), String>;
 #[inline]
 pub(super) fn choose(candidates: &[Opcode], operands: &[Operand]) -> Result<Opcode, Box<Mismatch>> {
     let fits = |opcode: Opcode| {
-        let mut pairs = opcode.operands().iter().zip(operands);
-        opcode.operands().len() == operands.len()
-            && pairs.all(|(spec, operand)| is_exact(spec, operand) || check(opcode, spec, operand).is_ok())
+        let fits_at = |(position, (&plain, operand)): (usize, (&Option<PtxType>, &Operand))| {
+            matches!(operand, Operand::Register(register) if is_exact(plain, *register))
+                || accepts(opcode, position, operand)
+        };
+        opcode.plain_types().len() == operands.len()
+            && opcode.plain_types().iter().zip(operands).enumerate().all(fits_at)
             && (opcode.is_self_contained() || conflict(opcode, operands).is_none())
     };
     candidates.iter().copied().find(|&opcode| fits(opcode)).ok_or_else(|| Box::new(explain(candidates, operands)))
 }
 
-/// The commonest cases by far: one register of the very type that is wanted, an integer where any will do, and a
-/// global address in a register.
+/// The commonest case by far: one register of the very type that is wanted.
 #[inline]
-fn is_exact(spec: &OperandSpec, operand: &Operand) -> bool {
-    let is_value = (spec.kind, spec.count) == (OperandKind::Value, None)
-        && !(spec.is_sink() || spec.is_constant() || spec.is_part() || spec.is_pair());
-    match operand {
-        Operand::Register(register) => {
-            is_value
-                && (spec.ty, 1) == (register.ty(), register.lanes())
-                && (register.declared() == spec.ty || register.declared().class() == TypeClass::Bits)
-        }
+fn is_exact(plain: Option<PtxType>, register: Register) -> bool {
+    let is_declared_alike = || register.declared() == register.ty() || register.declared().class() == TypeClass::Bits;
+    plain == Some(register.ty()) && (!register.is_declared() || (register.lanes() == 1 && is_declared_alike()))
+}
+
+/// The next commonest are an integer where any will do, and a global address in a register.
+#[inline(never)]
+fn accepts(opcode: Opcode, position: usize, operand: &Operand) -> bool {
+    let spec = &opcode.operands()[position];
+    let is_usual = match operand {
         Operand::Immediate(ImmValue::U32(_) | ImmValue::S32(_)) => {
-            is_value
-                && (spec.direction == Direction::Read && spec.ty.is_integer())
-                && (spec.values.is_none() && !spec.allow.has(Allow::ONLY_REGISTER))
+            opcode.plain_types()[position].is_some_and(PtxType::is_integer)
+                && (spec.direction == Direction::Read && spec.values.is_none() && !spec.allow.has(Allow::ONLY_REGISTER))
         }
         Operand::Address(Address { base: AddressBase::Register(base), .. }) => {
             (spec.kind, spec.space, base.ty(), base.lanes())
                 == (OperandKind::Address, MemorySpace::Global, PtxType::U64, 1)
         }
         _ => false,
-    }
+    };
+    is_usual || check(opcode, spec, operand).is_ok()
 }
 
 /// What is wrong for the candidate that comes nearest.

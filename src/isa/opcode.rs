@@ -30,6 +30,7 @@ struct Resolved {
     /// The first version with it, where that is the same on every target.
     version_everywhere: Option<PtxVersion>,
     is_self_contained: bool,
+    plain_types: Vec<Option<PtxType>>,
 }
 
 /// The families with rules that span several operands or the rest of the function.
@@ -84,7 +85,7 @@ impl Opcode {
         let is_self_contained = (undocumented.is_none() && withdrawal.is_none())
             && !CONTEXTUAL.iter().any(|name| family.name.starts_with(name))
             && !operands.iter().any(|spec| spec.allow.has(Allow::UNCHECKED));
-        let words = words.to_vec();
+        let (words, plain_types) = (words.to_vec(), operands.iter().map(OperandSpec::plain_type).collect());
         Self(Box::leak(Box::new(Resolved {
             form,
             family,
@@ -97,6 +98,7 @@ impl Opcode {
             withdrawal,
             version_everywhere,
             is_self_contained,
+            plain_types,
         })))
     }
 
@@ -200,6 +202,12 @@ impl Opcode {
             (Unit::Global, _, Some(MemorySpace::Constant | MemorySpace::Param)) => Unit::Constant,
             (unit, ..) => unit,
         }
+    }
+
+    /// [`OperandSpec::plain_type`] of each operand.
+    #[inline]
+    pub(crate) fn plain_types(self) -> &'static [Option<PtxType>] {
+        &self.0.plain_types
     }
 
     /// The first version of PTX that has it on this target, or `None` if the target lacks it.

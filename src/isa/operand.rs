@@ -207,6 +207,12 @@ impl OperandSpec {
         self.allow.has(Allow::ONLY_PART)
     }
 
+    /// Its type, if one register of that type is all that it asks for.
+    pub(super) fn plain_type(&self) -> Option<PtxType> {
+        let is_special = self.is_sink() || self.is_constant() || self.is_part() || self.is_pair();
+        ((self.kind, self.count, is_special) == (OperandKind::Value, None, false)).then_some(self.ty)
+    }
+
     /// The lowest constant that it accepts, where only some are legal.
     pub fn lowest_constant(&self) -> Option<i64> {
         self.values.as_ref().map(|values| match values {

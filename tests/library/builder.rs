@@ -19,6 +19,22 @@ fn complaint(kernel: KernelBuilder) -> String {
 }
 
 #[test]
+fn a_name_that_is_declared_twice_is_found_among_many() {
+    for (count, repeated) in [(3, 1), (12, 2), (12, 10)] {
+        let names = (0..count).chain([repeated]).map(|number| format!("p{number}"));
+        let kernel = names.fold(KernelBuilder::new("k"), |kernel, name| kernel.param(&name, PtxType::U32));
+        let error = kernel.body(|b| b.ret()).build().unwrap_err().to_string();
+        assert!(error.contains(&format!("`p{repeated}` is defined twice")), "{error}");
+    }
+}
+
+#[test]
+fn the_name_of_a_loop_cannot_inject_text() {
+    let kernel = KernelBuilder::new("k").body(|b| b.for_range("x:\ntrap;\ny", 0, 4, 1, |_, _| {}));
+    assert!(matches!(kernel.build(), Err(PtxGenError::InvalidCall { message, .. }) if message.contains("not a name")));
+}
+
+#[test]
 fn an_error_names_the_first_wrong_call() {
     let line = line!() + 3;
     let built = kernel(|b| {

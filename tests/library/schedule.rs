@@ -150,6 +150,19 @@ fn a_tcgen05_product_has_its_descriptors_shape_or_is_unknown() {
 }
 
 #[test]
+fn a_tcgen05_product_weighs_as_the_work_of_all_four_schedulers() {
+    let (descriptor, sums) = (8 << 24 | 32 << 17 | 1 << 4, "add.u32 x, x, 1;".repeat(100));
+    let text = format!(
+        ".version 8.6 .target sm_100a .entry k() {{ .reg .b32 r, x; .reg .b64 d; .reg .pred p; mov.u32 r, {descriptor};
+         tcgen05.mma.cta_group::1.kind::f16 [r], d, d, r, p; @p ret;\n{sums} }}"
+    );
+    let module = oxiptx::parse::parse_ptx(&text).module;
+    let report = analyze_schedule(kernel_of(&module), SmVersion::Sm100, &Default::default());
+    let cycles: Vec<_> = report.blocks.iter().map(|block| block.load.limit_cycles).collect();
+    assert_eq!((cycles, report.hottest_block), (vec![128, 200], Some(0)));
+}
+
+#[test]
 fn a_block_belongs_to_its_innermost_loop() {
     let body = "outer: add.u32 %r1, %r1, 1;\n inner: add.u32 %r2, %r2, 1; @%p1 bra inner;\n @%p2 bra outer;\n ret;";
     let report = schedule(body, SmVersion::Sm80);

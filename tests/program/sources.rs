@@ -65,6 +65,8 @@ fn a_mistake_in_cuda_has_its_file_and_line_and_a_name_stays_a_name() {
             problem["file"].as_str().unwrap().ends_with(blamed) && problem["message"].as_str().unwrap().contains(cause)
         );
     }
+    std::fs::write(folder.path().join("half.cu"), "#include <absent/nv/target>").unwrap();
+    assert!(call(folder.path(), "check half.cu").err.contains("pip install nvidia-cuda-cccl"));
     assert_eq!(call(folder.path(), &format!("check {odd}")).status, 0);
     assert!(
         call(folder.path(), &format!("check bad.cu --set include={odd}")).err.contains("nvcc's shell would act on")

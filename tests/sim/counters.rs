@@ -52,3 +52,11 @@ fn a_trace_has_each_lanes_operands_for_each_iteration() {
     let lane: Vec<_> = trace[2].operands.iter().map(|it| (it.name.as_str(), it.is_result, it.text(2))).collect();
     assert_eq!(lane, [("%v", true, "-102".into()), ("%v", false, "-68".into()), ("%t", false, "34".into())]);
 }
+
+#[test]
+fn a_trace_shows_a_u64_in_hexadecimal_once_it_needs_its_upper_half() {
+    let kernel = Kernel::new(1, "mov.u64 %rd0, 17;\nadd.u64 %rd1, %rd0, 0x4000000000000000;");
+    let trace = kernel.with(|it| it.options.trace = Some(TraceRequest::new([0; 3], 0, 2))).run().trace;
+    let texts: Vec<_> = trace[0].operands.iter().map(|it| it.text(0)).collect();
+    assert_eq!(texts, ["0x4000000000000011", "17"]);
+}

@@ -91,7 +91,7 @@ impl<'a> Printer<'a> {
         self.linkage(function.linkage).put(if function.is_kernel { ".entry" } else { ".func" });
         self.attribute(function.attribute.as_ref()).put(" ").results(&function.signature).text(&function.name).put("(");
         for (position, parameter) in function.signature.parameters.iter().enumerate() {
-            self.put(if position > 0 { "," } else { "" }).end_line().put(INDENT).parameter(parameter);
+            if position > 0 { self.put(",") } else { &mut *self }.end_line().put(INDENT).parameter(parameter);
         }
         _ = if function.signature.parameters.is_empty() { self.put(")") } else { self.end_line().put(")") };
         for directive in &function.signature.directives {

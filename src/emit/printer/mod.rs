@@ -100,6 +100,7 @@ struct Printer<'a> {
     out: Vec<u8>,
     function: Option<&'a PtxFunction>,
     lines_ended: u32,
+    has_printed_float: bool,
     /// For the operands still to be printed, from the lowest bit: whether an offset of zero is written out.
     zero_offsets: u16,
     /// If they are wanted: the line of each function, each followed by those of its statements.
@@ -187,10 +188,15 @@ impl<'a> Printer<'a> {
             }
             self.note_line();
             if !matches!(statement.kind, StatementKind::Label(_)) {
-                (0..depth).for_each(|_| _ = self.put(INDENT));
+                self.put(INDENT);
+                (1..depth).for_each(|_| _ = self.put(INDENT));
             }
             match statement.operation() {
-                Some(operation) => self.operation(operation).explain_floats(operation.operands()),
+                Some(operation) => {
+                    if std::mem::take(&mut self.operation(operation).has_printed_float) {
+                        self.explain_floats(operation.operands());
+                    }
+                }
                 None => self.statement(&statement.kind),
             }
             self.end_line();
@@ -202,7 +208,7 @@ impl<'a> Printer<'a> {
     /// Few can read `0f3FB8AA3B`, so its decimal value follows in a comment.
     fn explain_floats(&mut self, operands: &[Operand]) {
         let mut separator = " // ";
-        for operand in operands.iter().filter(|operand| matches!(operand, Operand::Immediate(_))) {
+        for operand in operands {
             let value = match operand {
                 Operand::Immediate(ImmValue::F32(value)) if *value != 0.0 => value as &dyn std::fmt::Debug,
                 Operand::Immediate(ImmValue::F64(value)) if *value != 0.0 => value,

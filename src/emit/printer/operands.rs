@@ -67,6 +67,7 @@ impl Printer<'_> {
     }
 
     pub(super) fn immediate(&mut self, value: ImmValue) -> &mut Self {
+        self.has_printed_float |= value.integer().is_none();
         match value {
             // Large unsigned constants are masks far more often than sizes.
             ImmValue::U32(value @ 0x0100_0000..) => self.show(format_args!("{value:#x}")),
@@ -79,7 +80,7 @@ impl Printer<'_> {
     }
 
     fn close_address(&mut self, offset: i64) -> &mut Self {
-        self.put(if offset == 0 && self.zero_offsets & 1 == 1 { "+0]" } else { "]" })
+        if offset == 0 && self.zero_offsets & 1 == 1 { self.put("+0]") } else { self.put("]") }
     }
 
     fn operand(&mut self, operand: &Operand) {

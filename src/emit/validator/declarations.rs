@@ -36,6 +36,23 @@ fn bad_name(name: &str, is_well_formed: bool) -> Diagnostic {
     Diagnostic::error(format!("{} is not a name in PTX", quoted(name))).help(help)
 }
 
+/// The names in one scope. Most scopes have only a few, which need no table.
+#[derive(Default)]
+struct Names<'a> {
+    first: [Option<&'a str>; 8],
+    others: FxHashSet<&'a str>,
+}
+
+impl<'a> Names<'a> {
+    /// Returns whether the name is new.
+    fn insert(&mut self, name: &'a str) -> bool {
+        match self.first.iter_mut().find(|place| place.is_none_or(|known| known.bytes().eq(name.bytes()))) {
+            Some(place) => place.replace(name).is_none(),
+            None => self.others.insert(name),
+        }
+    }
+}
+
 impl Validator<'_> {
     pub(super) fn name(&mut self, span: Span, name: &str) {
         if let Some(problem) = name_problem(name) {
@@ -69,7 +86,7 @@ impl Validator<'_> {
     pub(super) fn function_declarations(&mut self, function: &PtxFunction) {
         self.name(function.span, &function.name);
         let signature = &function.signature;
-        let mut scope = FxHashSet::with_capacity_and_hasher(signature.parameters.len() + 3, Default::default());
+        let mut scope = Names::default();
         let mut outer_scopes = Vec::new();
         for parameter in signature.results.iter().chain(&signature.parameters) {
             match parameter {
@@ -123,7 +140,7 @@ impl Validator<'_> {
         self.directives(function);
     }
 
-    fn declare<'n>(&mut self, scope: &mut FxHashSet<&'n str>, span: Span, name: &'n str) {
+    fn declare<'n>(&mut self, scope: &mut Names<'n>, span: Span, name: &'n str) {
         if !scope.insert(name) {
             self.error(span, format!("{} is defined twice in this scope", quoted(name)));
         }
