@@ -11,7 +11,7 @@ use crate::parse::{Scopes, parse_statements};
 
 impl BodyBuilder<'_> {
     /// Adds PTX text, which is parsed and checked like any other. It can name parameters, variables, labels and the
-    /// builder's registers (a [`Register`] displays as its name).
+    /// builder's registers (a [`Register`](crate::ir::Register) displays as its name).
     ///
     /// Names that start with `%f_`, `%r_`, `%rd_` and `%p_` declare themselves as `.f32`, `.b32`, `.b64` and `.pred`.
     #[track_caller]

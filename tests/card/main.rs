@@ -1,6 +1,6 @@
 //! The simulator and the templates against a real card, of sm_80 or later with a driver for CUDA 12.9 or later.
 //!
-//! Without one each test says that it was skipped, unless `OXIPTX_REQUIRE_GPU` is set.
+//! `cargo test --test card -- --ignored`
 
 #[path = "../library/template_cases.rs"]
 #[expect(dead_code, reason = "the library's tests use the rest")]
@@ -9,8 +9,6 @@ mod template_cases;
 mod instructions;
 mod operands;
 mod templates;
-
-use std::io::Write;
 
 use oxiptx::SmVersion;
 use oxiptx::error::Diagnostic;
@@ -30,22 +28,18 @@ fn run_body(target: SmVersion, version: &str, body: &str) -> Result<GpuRun, Diag
     run_text(&ptx, &Launch::new([1; 3], [1; 3]).buffer_arg(Buffer::zeros("out", PtxType::U32, 2)))
 }
 
-/// The targets whose code the card runs, oldest first. `check` names what is skipped without a card.
-fn targets(check: &str) -> Option<Vec<SmVersion>> {
+/// The targets whose code the card runs, oldest first.
+fn targets() -> Vec<SmVersion> {
+    run_body(SmVersion::Sm80, "7.0", "").expect("a card");
     let loads = |sm: &SmVersion| run_body(*sm, &sm.first_version().to_string(), "").is_ok();
-    let found: Vec<_> = SmVersion::ALL.iter().copied().filter(loads).collect();
-    if found.is_empty() {
-        assert!(std::env::var_os("OXIPTX_REQUIRE_GPU").is_none(), "a GPU is required for: {check}");
-        // The test harness would swallow `eprintln!`.
-        let _ = writeln!(std::io::stderr(), "SKIPPED, no GPU: {check}");
-    }
-    Some(found).filter(|found| !found.is_empty())
+    SmVersion::ALL.iter().copied().filter(loads).collect()
 }
 
 /// One test for all, since a fault spoils the context that the threads of a process share.
 #[test]
+#[ignore = "needs a GPU"]
 fn the_card_agrees() {
-    let Some(targets) = targets("the simulator and the templates against a card") else { return };
+    let targets = targets();
     a_version_beyond_the_driver_is_lowered(targets[0]);
     a_fault_is_an_error_and_the_next_run_works(targets[0]);
     let problems = [templates::problems(&targets), instructions::problems(targets[targets.len() - 1])].concat();
