@@ -127,7 +127,13 @@ impl<'a> Parser<'a> {
             ".file" => self.file()?,
             ".section" => self.section()?,
             ".nv_intermediate_source_section" => self.intermediate_source()?,
-            ".pragma" => Item::Pragma(self.strings()?),
+            ".pragma" => {
+                let strings = self.strings()?;
+                if strings.iter().any(|text| text.split_whitespace().next() != Some("nounroll")) {
+                    self.report(*error_at(token, "only the pragma `nounroll` can stand outside a function".into()));
+                }
+                Item::Pragma(strings)
+            }
             ".alias" => match self.list(b';', |parser| parser.take(Kind::Name, "a function"))?.as_slice() {
                 [name, function] => Item::Alias(name.text.to_owned(), function.text.to_owned()),
                 _ => return Err(error_at(token, "`.alias` takes two names".into())),

@@ -130,6 +130,7 @@ impl<'f> Body<'f> {
 impl Validator<'_> {
     pub(super) fn body(&mut self, function: &PtxFunction) {
         let mut body = Body::new(function);
+        function.pragmas.iter().for_each(|text| self.pragma(function, None, text));
         for statement in &function.body {
             match &statement.kind {
                 StatementKind::Operation(operation) => self.operation(&mut body, statement.span, operation),
@@ -147,25 +148,13 @@ impl Validator<'_> {
                     labels.iter().for_each(|&label| self.label(&body, statement.span, label, "bra"));
                 }
                 StatementKind::Pragma(strings) => {
-                    strings.iter().for_each(|text| self.pragma(function, statement.span, text))
+                    strings.iter().for_each(|text| self.pragma(function, Some(statement.span), text))
                 }
                 _ => {}
             }
         }
         if body.counts_registers {
             self.register_counts(function);
-        }
-    }
-
-    fn pragma(&mut self, function: &PtxFunction, span: Span, text: &str) {
-        const KNOWN: [&str; 6] =
-            ["nounroll", "used_bytes_mask", "enable_smem_spilling", "frequency", "mma_throughput", "blocksareclusters"];
-        if matches!(text.trim(), "used_bytes_mask" | "frequency") {
-            self.error(span, format!("the pragma {} needs a number", quoted(text)));
-        } else if text == "enable_smem_spilling" && !function.is_kernel {
-            self.error(span, format!("the pragma `{text}` is only for kernels"));
-        } else if !text.split_whitespace().next().is_some_and(|word| KNOWN.contains(&word)) {
-            self.report(span, Diagnostic::warning(format!("ptxas ignores the pragma {}", quoted(text))));
         }
     }
 

@@ -11,6 +11,7 @@
 mod declarations;
 mod instructions;
 mod linkage;
+mod pragmas;
 mod registers;
 mod variables;
 
