@@ -6,7 +6,7 @@ use super::BodyBuilder;
 use super::by_name::ByName;
 use crate::emit::validator::{address_problem, target_problem};
 use crate::error::Diagnostic;
-use crate::ir::StatementKind;
+use crate::ir::{Parameter, StatementKind};
 use crate::parse::{Scopes, parse_statements};
 
 impl BodyBuilder<'_> {
@@ -45,11 +45,14 @@ impl BodyBuilder<'_> {
 
     /// Brings the scopes up to date, before text is read in them.
     fn declare_names(&mut self) {
-        let parameters: Vec<_> = self.params().filter(|_| !self.knows_module).cloned().collect();
         let scopes = self.scopes.get_or_insert_with(Scopes::of_function);
         if !std::mem::replace(&mut self.knows_module, true) {
             self.module.variables().for_each(|variable| scopes.declare_global(variable));
-            parameters.iter().for_each(|parameter| scopes.declare_variable(parameter));
+            for parameter in &self.function.signature.parameters {
+                if let Parameter::Variable(variable) = parameter {
+                    scopes.declare_variable(variable);
+                }
+            }
             self.module.functions().chain([&self.function]).for_each(|it| scopes.declare_function(&it.name));
         }
         self.unscoped.drain(..).for_each(|variable| scopes.declare_variable(&variable));

@@ -2,7 +2,7 @@
 
 use crate::isa::Access;
 
-const BANKS: usize = 32;
+pub(crate) const BANKS: usize = 32;
 pub(crate) const BANK_BYTES: u32 = 4;
 /// One word from each bank, which is what a wavefront can carry.
 pub(crate) const LINE_BYTES: u32 = BANKS as u32 * BANK_BYTES;

@@ -7,9 +7,8 @@ use serde::Serialize;
 use super::value::Known;
 use crate::ir::Operation;
 use crate::isa::Access;
-use crate::layout::banks::{LINE_BYTES, wavefronts};
+use crate::layout::banks::{BANK_BYTES, LINE_BYTES, wavefronts};
 
-const WORD_BYTES: u32 = 4;
 /// Rows longer than this are not tried.
 const LONGEST_ROW: u32 = 4096;
 const MOST_ROW_LENGTHS: usize = 4;
@@ -126,7 +125,7 @@ impl Search<'_> {
     /// The best padding and the best swizzle, each with the degree that it leaves, if that is below `ways`.
     pub(super) fn run(mut self, ways: u32) -> Vec<(Relayout, u32)> {
         // No access may be torn apart, or lose its alignment.
-        let unit = self.patterns.iter().map(|pattern| pattern.bytes.next_power_of_two()).fold(WORD_BYTES, u32::max);
+        let unit = self.patterns.iter().map(|pattern| pattern.bytes.next_power_of_two()).fold(BANK_BYTES, u32::max);
         let pads = || std::iter::successors(Some(unit), |pad| Some(pad * 2)).take_while(|&pad| pad < LINE_BYTES);
         let paddings = self.row_lengths(unit).into_iter().flat_map(|row_bytes| {
             pads().filter(move |&pad| pad < row_bytes).map(move |pad_bytes| Relayout::Pad { row_bytes, pad_bytes })

@@ -8,13 +8,12 @@ use ratatui::text::{Line, Span};
 
 use super::{border, put, put_linked, waiting, window, wrapped};
 use crate::analysis::bank_conflict::{BankConflict, Basis};
-use crate::layout::banks::{phases, wavefronts};
+use crate::layout::banks::{BANKS, phases, wavefronts};
 use crate::text::counted;
 use crate::tui_explorer::App;
 use crate::tui_explorer::app::Pane;
 use crate::tui_explorer::inspect::Digest;
 
-const BANKS: usize = 32;
 /// With no more rows than this, they get only one, so that the accesses are still seen.
 const ROOM_FOR_ASSUMPTIONS: u16 = 6;
 
