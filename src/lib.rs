@@ -44,6 +44,7 @@ pub mod features;
 mod files;
 pub mod ir;
 pub mod isa;
+mod lanes;
 pub mod launch;
 pub mod layout;
 pub mod limits;

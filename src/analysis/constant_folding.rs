@@ -9,7 +9,7 @@ use super::passes::rewrite::{constant, constant_bits, is_understood, move_instea
 use crate::ir::{
     ControlFlow, DirectiveKind, Operand, Operation, Parameter, PtxFunction, Register, SpecialReg, StatementKind,
 };
-use crate::isa::{Direction, Effect, Opcode};
+use crate::isa::{Direction, Effect, Modifier, Opcode, op};
 use crate::semantics::{Format, Scalar, ones, sign_extend};
 use crate::types::{MemorySpace, PtxType, TypeClass};
 
@@ -116,8 +116,7 @@ impl Folder {
         operation = self.selected(&operation).unwrap_or(operation);
         let result = self.result(&operation);
         let folded = result.and_then(|(_, bits)| {
-            let is_done =
-                operation.opcode().family() == "mov" && matches!(operation.operands()[1], Operand::Immediate(_));
+            let is_done = operation.opcode().is(op::MOV) && matches!(operation.operands()[1], Operand::Immediate(_));
             let source = constant(move_type(operation.opcode().operands()[0].ty()), bits).filter(|_| !is_done);
             move_instead(&operation, source?)
         });
@@ -136,7 +135,7 @@ impl Folder {
 
     fn selected(&self, operation: &Operation) -> Option<Operation> {
         let [_, a, b, predicate] = operation.operands() else { return None };
-        let holds = self.value(predicate, PtxType::Pred).filter(|_| operation.opcode().family() == "selp")?;
+        let holds = self.value(predicate, PtxType::Pred).filter(|_| operation.opcode().is(op::SELP))?;
         move_instead(operation, if holds == 1 { a } else { b }.clone())
     }
 
@@ -152,7 +151,7 @@ impl Folder {
     /// Only scalar arithmetic and stores get constants; tensor, asynchronous and call operands stay in their registers.
     fn with_constants(&mut self, mut operation: Operation) -> Operation {
         let opcode = operation.opcode();
-        let is_store = opcode.family() == "st" && opcode.space() != MemorySpace::Param;
+        let is_store = opcode.is(op::ST) && opcode.space() != MemorySpace::Param;
         if self.scalar(opcode).is_none() && opcode.effect() != Effect::Carry && !is_store {
             return operation;
         }
@@ -160,7 +159,8 @@ impl Folder {
             let held = operation.operands()[position].register().and_then(|register| self.held(register));
             let may_be_constant = spec.direction() == Direction::Read && spec.ty() != PtxType::Pred;
             // What ptxas's own folding makes of these need not be what the hardware does.
-            let stays = opcode.family().starts_with("cvt") || (is_division(opcode) && position == 2 && held == Some(0));
+            let stays = opcode.is_any(&[op::CVT, op::CVT_PACK, op::CVTA])
+                || (is_division(opcode) && position == 2 && held == Some(0));
             if let Some(constant) = held.filter(|_| may_be_constant && !stays).and_then(|it| constant(spec.ty(), it)) {
                 operation.replace_operand(position, constant);
             }
@@ -170,7 +170,7 @@ impl Folder {
 }
 
 fn is_division(opcode: Opcode) -> bool {
-    matches!(opcode.family(), "div" | "rem") && opcode.ty().is_integer()
+    opcode.is_any(&[op::DIV, op::REM]) && opcode.ty().is_integer()
 }
 
 /// Whether every GPU gives just these bits.
@@ -182,7 +182,7 @@ fn is_certain(opcode: Opcode, result: u64, sources: &[u64]) -> bool {
         (_, class) => matches!(class, TypeClass::Predicate | TypeClass::Bits | TypeClass::Signed | TypeClass::Unsigned),
     };
     match sources {
-        _ if opcode.which(&["approx", "full", "rs"]).is_some() => false,
+        _ if opcode.uses_any(&[Modifier::Approx, Modifier::Full, Modifier::Rs]) => false,
         // The one quotient that overflows is as unspecified as that by zero.
         &[dividend, divisor] if is_division(opcode) => {
             let [dividend, divisor] = [dividend, divisor].map(|bits| sign_extend(bits, opcode.ty().bits()));

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::ir::{Operand, PtxFunction, Register};
-use crate::isa::Direction;
+use crate::isa::{Direction, op};
 
 #[derive(Default)]
 pub(crate) struct Constants(FxHashMap<Register, Option<i64>>);
@@ -12,7 +12,7 @@ impl Constants {
     pub(crate) fn of(function: &PtxFunction) -> Self {
         let mut all = Self::default();
         for operation in function.operations() {
-            let source = operation.operands().get(1).filter(|_| operation.opcode().family() == "mov");
+            let source = operation.operands().get(1).filter(|_| operation.opcode().is(op::MOV));
             let value = source.and_then(Operand::integer);
             operation.for_each_register(|register, direction| {
                 if direction != Direction::Read {

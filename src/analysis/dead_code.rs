@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use super::passes::footprint::{CARRY, Footprint};
 use super::passes::rewrite::is_understood;
 use crate::ir::{ControlFlow, Operand, Operation, Parameter, PtxFunction, Statement, StatementKind};
-use crate::isa::Direction;
+use crate::isa::{Direction, op};
 
 /// Once so many pairs of a register and a block have been searched, every write of a needed register counts as needed.
 const MOST_SEARCHED: usize = 1 << 21;
@@ -47,7 +47,7 @@ fn for_each_use(operation: &Operation, carry: usize, mut visit: impl FnMut(usize
 fn jumps_nowhere(operation: &Operation, following: &[Statement]) -> bool {
     let [Operand::Label(target)] = operation.operands() else { return false };
     let mut gap = following.iter().take_while(|statement| !statement.is_instruction());
-    operation.opcode().family() == "bra" && gap.any(|statement| statement.kind == StatementKind::Label(*target))
+    operation.opcode().is(op::BRA) && gap.any(|statement| statement.kind == StatementKind::Label(*target))
 }
 
 struct Marker<'a> {

@@ -2,7 +2,7 @@
 
 use super::operand_check::{Checked, require, scalar, vector};
 use super::{AddressBase, Operand, Register, Variable};
-use crate::isa::{Access, Allow, Opcode, OperandSpec};
+use crate::isa::{Access, Allow, Group, Modifier, Opcode, OperandSpec, op};
 use crate::types::{MemorySpace, PtxType, TypeClass};
 
 pub(super) fn is_pointer(register: Register) -> bool {
@@ -13,10 +13,10 @@ pub(super) fn is_pointer(register: Register) -> bool {
 pub(super) fn address(opcode: Opcode, spec: &OperandSpec, operand: &Operand) -> Checked {
     if matches!(operand, Operand::Unified(_)) {
         let global = matches!(spec.space, MemorySpace::Generic | MemorySpace::Global);
-        require(opcode.family() == "ld" && global, "cannot be .unified here")?;
+        require(opcode.is(op::LD) && global, "cannot be .unified here")?;
     }
     let Some(address) = operand.as_address() else { return Err("must be an address in brackets".into()) };
-    if matches!(opcode.family(), "txq" | "suq") {
+    if opcode.is_any(&[op::TXQ, op::SUQ]) {
         require(address.offset == 0, "cannot have an offset")?;
         return match &address.base {
             AddressBase::Register(register) => handle(*register),
@@ -26,7 +26,7 @@ pub(super) fn address(opcode: Opcode, spec: &OperandSpec, operand: &Operand) -> 
     }
     match &address.base {
         AddressBase::Register(_)
-            if spec.space == MemorySpace::Param && (opcode.family() == "st" || opcode.has("param::func")) =>
+            if spec.space == MemorySpace::Param && (opcode.is(op::ST) || opcode.uses(Modifier::ParamFunc)) =>
         {
             Err("must name a parameter".into())
         }
@@ -46,8 +46,8 @@ pub(super) fn address(opcode: Opcode, spec: &OperandSpec, operand: &Operand) -> 
                 _ if variable.ty.class() == TypeClass::Opaque => {
                     return Err(format!("needs memory, but `{}` is a {}", variable.name, variable.ty));
                 }
-                _ if opcode.family() == "prefetchu" => return Err("must be a generic address in a register".into()),
-                (MemorySpace::Generic, space) if opcode.family().starts_with("mbarrier") && !space.is_shared() => {
+                _ if opcode.is(op::PREFETCHU) => return Err("must be a generic address in a register".into()),
+                (MemorySpace::Generic, space) if opcode.is_in(Group::Mbarrier) && !space.is_shared() => {
                     return Err(format!("must be in .shared memory, but `{}` is in {space} memory", variable.name));
                 }
                 (MemorySpace::Generic, space) if is_about_caches(opcode) => space == MemorySpace::Global,
@@ -83,7 +83,7 @@ pub(super) fn coordinates(opcode: Opcode, spec: &OperandSpec, parts: &[Operand])
     let Some((place, objects)) = parts.split_last().filter(|(_, objects)| !objects.is_empty()) else {
         return Err("must be `[object, {coordinates}]`".into());
     };
-    let has_sampler = matches!(opcode.family(), "tex" | "tld4");
+    let has_sampler = opcode.is_any(&[op::TEX, op::TLD4]);
     require(objects.len() <= 1 + usize::from(has_sampler), "has too many parts")?;
     for part in objects {
         match part {
@@ -105,7 +105,7 @@ pub(super) fn coordinates(opcode: Opcode, spec: &OperandSpec, parts: &[Operand])
 }
 
 fn is_about_caches(opcode: Opcode) -> bool {
-    opcode.has("L2::cache_hint") || matches!(opcode.family(), "prefetch" | "discard" | "applypriority")
+    opcode.uses(Modifier::CacheHint) || opcode.is_any(&[op::PREFETCH, op::DISCARD, op::APPLYPRIORITY])
 }
 
 fn handle(register: Register) -> Checked {
@@ -114,10 +114,10 @@ fn handle(register: Register) -> Checked {
 
 /// Whether a variable is the kind of object that the instruction works on.
 fn object(opcode: Opcode, variable: &Variable) -> Checked {
-    let (fits, wanted) = match opcode.family() {
-        "txq" if opcode.has("force_unnormalized_coords") => (variable.ty == PtxType::SamplerRef, "a .samplerref"),
-        "tex" | "tld4" | "txq" => (matches!(variable.ty, PtxType::TexRef | PtxType::SamplerRef), "a .texref"),
-        "suld" | "sust" | "sured" | "suq" => (variable.ty == PtxType::SurfRef, "a .surfref"),
+    let (fits, wanted) = match opcode.mnemonic() {
+        op::TXQ if opcode.uses(Modifier::UnnormalizedCoords) => (variable.ty == PtxType::SamplerRef, "a .samplerref"),
+        op::TEX | op::TLD4 | op::TXQ => (matches!(variable.ty, PtxType::TexRef | PtxType::SamplerRef), "a .texref"),
+        op::SULD | op::SUST | op::SURED | op::SUQ => (variable.ty == PtxType::SurfRef, "a .surfref"),
         _ => (
             variable.space == MemorySpace::Global && variable.ty.class() != TypeClass::Opaque,
             "a tensor map in .global memory, or a register with the generic address of one",

@@ -122,7 +122,7 @@ impl ControlFlow {
     }
 
     /// The blocks of each loop, in reverse postorder. Inner loops come before those around them.
-    pub(crate) fn loops(&self) -> impl Iterator<Item = Vec<usize>> {
+    pub(crate) fn loops(&self) -> impl DoubleEndedIterator<Item = Vec<usize>> {
         let (order, mut rank) = (self.reverse_postorder(), vec![usize::MAX; self.blocks.len()]);
         order.iter().enumerate().for_each(|(position, &block)| rank[block] = position);
         let mut last_header = vec![usize::MAX; self.blocks.len()];
@@ -140,6 +140,15 @@ impl ControlFlow {
             blocks
         };
         order.into_iter().rev().map(of_header).filter(|blocks| !blocks.is_empty())
+    }
+
+    /// The same with outer loops first. It ends early in a nest so deep that the work would grow with its square.
+    pub(crate) fn outer_loops(&self) -> impl Iterator<Item = Vec<usize>> {
+        let mut budget = MAX_NESTING * self.blocks.len();
+        self.loops().rev().map_while(move |blocks| {
+            budget = budget.checked_sub(blocks.len())?;
+            Some(blocks)
+        })
     }
 
     /// For each block, how many loops it lies in. `None` if that is more than [`MAX_NESTING`] for one of them, since the

@@ -4,7 +4,7 @@ use super::address_check::{address, coordinates, is_pointer};
 use super::operand_conflicts::conflict;
 use super::{Address, AddressBase, ImmValue, Operand, Register};
 use crate::error::Diagnostic;
-use crate::isa::{Allow, Direction, Opcode, OperandKind, OperandSpec};
+use crate::isa::{Allow, Direction, Group, Modifier, Opcode, OperandKind, OperandSpec, op};
 use crate::text::{counted, one_of};
 use crate::types::{MemorySpace, PtxType, TypeClass};
 
@@ -108,7 +108,7 @@ pub(super) fn check(opcode: Opcode, spec: &OperandSpec, operand: &Operand) -> Ch
         (OperandKind::Address, _) => address(opcode, spec, operand),
         (OperandKind::Coordinates, Operand::Coordinates(parts)) => coordinates(opcode, spec, parts),
         (OperandKind::Coordinates, _) => Err("must be `[object, {coordinates}]`".into()),
-        (OperandKind::Label, Operand::Variable(..)) => require(opcode.family() == "call", "must be a label"),
+        (OperandKind::Label, Operand::Variable(..)) => require(opcode.is(op::CALL), "must be a label"),
         (OperandKind::Label, _) => require(matches!(operand, Operand::Label(_)), "must be a label"),
         (OperandKind::Callee, Operand::Register(register)) => {
             require(is_pointer(*register), "must be a function, or an integer register with its address")
@@ -139,14 +139,11 @@ fn value(opcode: Opcode, spec: &OperandSpec, operand: &Operand) -> Checked {
         _ => operand,
     };
     match (spec.count, operand) {
-        (Some(_), Operand::Sink) if matches!(opcode.family(), "atom") => Ok(()),
-        (None, Operand::Sink) if matches!(opcode.family(), "ld" | "ldu") => Err("cannot be `_` on its own".into()),
+        (Some(_), Operand::Sink) if opcode.is(op::ATOM) => Ok(()),
+        (None, Operand::Sink) if opcode.is_any(&[op::LD, op::LDU]) => Err("cannot be `_` on its own".into()),
         (Some(count), _) => vector(opcode, spec, count, operand),
         (None, Operand::Vector(elements)) if elements.len() == 1 && spec.allow.has(Allow::BRACES) => {
-            require(
-                opcode.family() != "mov" || spec.ty == spec.ty.untyped(),
-                "can stand in braces only as plain bits",
-            )?;
+            require(!opcode.is(op::MOV) || spec.ty == spec.ty.untyped(), "can stand in braces only as plain bits")?;
             vector(opcode, spec, 1, operand)
         }
         (None, _) => scalar(opcode, spec, operand),
@@ -156,9 +153,7 @@ fn value(opcode: Opcode, spec: &OperandSpec, operand: &Operand) -> Checked {
 pub(super) fn vector(opcode: Opcode, spec: &OperandSpec, count: u32, operand: &Operand) -> Checked {
     let elements = match operand {
         Operand::Vector(elements) => elements,
-        Operand::Register(register)
-            if register.lanes() == count && count > 1 && !opcode.family().starts_with("wmma") =>
-        {
+        Operand::Register(register) if register.lanes() == count && count > 1 && !opcode.is_in(Group::Wmma) => {
             return typed(opcode, spec, *register);
         }
         Operand::Special(special) if count == 4 && special.components().is_some() => {
@@ -171,7 +166,7 @@ pub(super) fn vector(opcode: Opcode, spec: &OperandSpec, count: u32, operand: &O
         return Err(format!("takes {}, not {}", counted(count as usize, "register"), elements.len()));
     }
     require(elements.iter().any(|element| *element != Operand::Sink), "needs at least one register")?;
-    if spec.allow.has(Allow::STATED_TYPE) && opcode.family() != "mov" {
+    if spec.allow.has(Allow::STATED_TYPE) && !opcode.is(op::MOV) {
         // ptxas takes the type of such a vector from its elements, and of these constants it makes 64 bits.
         let is_vague = |element: &Operand| match element {
             Operand::Immediate(ImmValue::F64(_)) => spec.ty == PtxType::F32 && opcode.shape().is_some(),
@@ -185,11 +180,11 @@ pub(super) fn vector(opcode: Opcode, spec: &OperandSpec, count: u32, operand: &O
         match element {
             Operand::Sum(..) => return Err("cannot hold a sum".into()),
             Operand::Part(..) if opcode.shape().is_some() => return Err("cannot hold a part of a register".into()),
-            Operand::Special(_) if matches!(opcode.family(), "mov" | "st") && spec.direction == Direction::Read => {
+            Operand::Special(_) if opcode.is_any(&[op::MOV, op::ST]) && spec.direction == Direction::Read => {
                 scalar(opcode, &OperandSpec { allow: Allow::SPECIAL, ..spec.clone() }, element)?;
             }
             // The index into an array of textures is an integer among floats.
-            _ if position == 0 && spec.allow.has(Allow::MIXED) && !opcode.has("cube") => {
+            _ if position == 0 && spec.allow.has(Allow::MIXED) && !opcode.uses(Modifier::Cube) => {
                 scalar(opcode, &OperandSpec { ty: PtxType::U32, ..spec.clone() }, element)?;
                 continue;
             }
@@ -253,7 +248,7 @@ pub(super) fn scalar(opcode: Opcode, spec: &OperandSpec, operand: &Operand) -> C
                         Err(format!("is in {} memory, not {}", variable.space, opcode.space()))
                     }
                 }
-                _ => require(opcode.family() == "mov", "must be a register or a variable"),
+                _ => require(opcode.is(op::MOV), "must be a register or a variable"),
             }
         }
         Operand::Vector(_) => Err("must be one value, not a vector".into()),
@@ -263,7 +258,7 @@ pub(super) fn scalar(opcode: Opcode, spec: &OperandSpec, operand: &Operand) -> C
 }
 
 fn may_be_sum(opcode: Opcode, spec: &OperandSpec) -> bool {
-    !spec.allow.has(Allow::ONLY_REGISTER) && spec.selector.is_none() && !opcode.family().starts_with("tcgen05")
+    !spec.allow.has(Allow::ONLY_REGISTER) && spec.selector.is_none() && !opcode.is_in(Group::Tcgen05)
 }
 
 fn immediate(spec: &OperandSpec, constant: ImmValue) -> Checked {
@@ -299,15 +294,15 @@ fn typed(opcode: Opcode, spec: &OperandSpec, register: Register) -> Checked {
         _ if class == TypeClass::Bits => false,
         TypeClass::Bits if spec.allow.has(Allow::ONLY_UNTYPED) && spec.count.is_none() => true,
         TypeClass::Bits if spec.allow.has(Allow::ONLY_UNTYPED) => {
-            let halves = register.declared() == PtxType::F16x2 && opcode.has("f16");
-            let bytes = ((opcode.family() == "mma" && !opcode.has("block_scale"))
-                || (class != TypeClass::Float && opcode.has("s32")))
+            let halves = register.declared() == PtxType::F16x2 && opcode.uses_type(PtxType::F16);
+            let bytes = ((opcode.is(op::MMA) && !opcode.uses(Modifier::BlockScale))
+                || (class != TypeClass::Float && opcode.uses_type(PtxType::S32)))
                 && opcode.types().iter().any(|ty| ty.bits() <= 8);
             !halves && !bytes
         }
-        TypeClass::Bits => class == TypeClass::Float && is_opaque_integer(spec) && opcode.family() != "movmatrix",
+        TypeClass::Bits => class == TypeClass::Float && is_opaque_integer(spec) && !opcode.is(op::MOVMATRIX),
         TypeClass::Signed | TypeClass::Unsigned => {
-            let is_strict = spec.allow.has(Allow::STATED_TYPE) || matches!(opcode.family(), "dp4a" | "dp2a" | "redux");
+            let is_strict = spec.allow.has(Allow::STATED_TYPE) || opcode.is_any(&[op::DP4A, op::DP2A, op::REDUX]);
             class == TypeClass::Float && is_strict
         }
         _ => false,

@@ -1,13 +1,14 @@
 //! Operands that are each right, but not together or not with these modifiers.
 
 use super::{Opcode, Operand};
+use crate::isa::{Modifier, op};
 
 /// The position of the operand at fault, and what is wrong with it.
 pub(super) fn conflict(opcode: Opcode, operands: &[Operand]) -> Option<(usize, String)> {
-    match opcode.family() {
-        "cp.async" => oversized_source(opcode, operands),
-        "mma" if opcode.has("block_scale") => wrong_scale_selector(opcode, operands),
-        "tcgen05.ld" | "spcompress" | "spdecompress" => repeated_result(opcode, operands),
+    match opcode.mnemonic() {
+        op::CP_ASYNC => oversized_source(opcode, operands),
+        op::MMA if opcode.uses(Modifier::BlockScale) => wrong_scale_selector(opcode, operands),
+        op::TCGEN05_LD | op::SPCOMPRESS | op::SPDECOMPRESS => repeated_result(opcode, operands),
         _ => None,
     }
 }
@@ -20,7 +21,7 @@ fn oversized_source(opcode: Opcode, operands: &[Operand]) -> Option<(usize, Stri
 
 /// A selector names the first byte of the scales in a register, and the lanes that provide it.
 fn wrong_scale_selector(opcode: Opcode, operands: &[Operand]) -> Option<(usize, String)> {
-    let (scales, bytes) = match (opcode.has("scale_vec::4X"), opcode.has("kind::mxf8f6f4")) {
+    let (scales, bytes) = match (opcode.uses(Modifier::ScaleVec4X), opcode.uses(Modifier::KindMxf8f6f4)) {
         (true, _) => (4, "0"),
         (false, true) => (1, "0 to 3"),
         (false, false) => (2, "0 or 2"),

@@ -4,7 +4,7 @@ use super::address_check::is_pointer;
 use super::operand_check::check;
 use super::operand_conflicts::conflict;
 use super::{AddressBase, ImmValue, Operand};
-use crate::isa::{Allow, Direction, Opcode, OperandKind, OperandSpec};
+use crate::isa::{Allow, Direction, Group, Modifier, Opcode, OperandKind, OperandSpec, op};
 use crate::types::{MemorySpace, PtxType, TypeClass};
 
 /// How much sense an overlooked operand makes.
@@ -21,13 +21,16 @@ pub(crate) fn overlooked(candidates: &[Opcode], operands: &[Operand]) -> Option<
     candidates.iter().find_map(|&opcode| {
         let mut sense = match operands.len() as isize - opcode.operands().len() as isize {
             0 => Sense::SameBits,
-            -1 if is_in(opcode, &["st.async", "red.async"])
-                && opcode.has("mbarrier::complete_tx::bytes")
+            -1 if opcode.is_any(&[op::ST_ASYNC, op::RED_ASYNC])
+                && opcode.uses(Modifier::CompleteTx)
                 && opcode.vector_width() == 1 =>
             {
                 Sense::Unknown
             }
-            1 if opcode.has("kind::i8") && !opcode.has("ws") && matches!(operands.last()?.integer(), Some(0..=15)) => {
+            1 if opcode.uses(Modifier::KindI8)
+                && !opcode.uses(Modifier::Ws)
+                && matches!(operands.last()?.integer(), Some(0..=15)) =>
+            {
                 Sense::Unknown
             }
             _ => return None,
@@ -58,21 +61,19 @@ fn lax_operand(opcode: Opcode, spec: &OperandSpec, operand: &Operand) -> Option<
     }
 }
 
-fn is_in(opcode: Opcode, families: &[&str]) -> bool {
-    families.iter().any(|family| opcode.family().starts_with(family))
-}
-
 /// A few instructions do not compare the length of an operand with their `.v2` or `.v4`.
 fn has_free_length(opcode: Opcode, spec: &OperandSpec, operand: &Operand) -> bool {
     let count = if let Operand::Vector(elements) = operand { Some(elements.len() as u32) } else { None };
-    let is_free = match opcode.family() {
-        "suld" => spec.count.is_none() && matches!(count, Some(2 | 4)),
-        "sust" => count.is_none() || (spec.count.is_none() && matches!(count, Some(2 | 4))),
-        "st.async" => opcode.has("mbarrier::complete_tx::bytes") && matches!(count, None | Some(1 | 2 | 4)),
-        "tex" | "tld4" if spec.name == "offset" && (!opcode.has("3d") || operand.register().is_none()) => {
+    let is_free = match opcode.mnemonic() {
+        op::SULD => spec.count.is_none() && matches!(count, Some(2 | 4)),
+        op::SUST => count.is_none() || (spec.count.is_none() && matches!(count, Some(2 | 4))),
+        op::ST_ASYNC => opcode.uses(Modifier::CompleteTx) && matches!(count, None | Some(1 | 2 | 4)),
+        op::TEX | op::TLD4
+            if spec.name == "offset" && (!opcode.uses(Modifier::Dim3) || operand.register().is_none()) =>
+        {
             matches!(count, None | Some(2 | 4)) && count.is_none_or(|count| Some(count) > spec.count)
         }
-        "mov" => operand.integer().is_some(),
+        op::MOV => operand.integer().is_some(),
         _ => false,
     };
     is_free && check(opcode, &OperandSpec { count, ..spec.clone() }, operand).is_ok()
@@ -111,7 +112,7 @@ fn lax_vector(opcode: Opcode, spec: &OperandSpec, elements: &[Operand]) -> Optio
     };
     let mut widths = typed.iter().filter(|(element, _)| !is_constant(element)).map(|&(_, ty)| width(ty));
     let (first, bits) = (typed.first()?.1, widths.next());
-    let is_lone_fragment = opcode.family() == "wmma.mma" && elements.len() == 1 && first.is_integer();
+    let is_lone_fragment = opcode.is(op::WMMA_MMA) && elements.len() == 1 && first.is_integer();
     let bits = bits.unwrap_or(if is_lone_fragment { spec.ty.bits() } else { first.bits() });
     let is_uniform = typed.len() == elements.len() && typed.iter().all(|&(_, ty)| ty == first);
     let is_narrow_float = spec.ty.class() == TypeClass::Format || matches!(spec.ty, PtxType::F16 | PtxType::F16x2);
@@ -140,22 +141,24 @@ fn lax_vector(opcode: Opcode, spec: &OperandSpec, elements: &[Operand]) -> Optio
 /// Whether a vector whose elements all have this type will do.
 fn takes_uniform(opcode: Opcode, spec: &OperandSpec, held: PtxType) -> bool {
     let is_fragment = spec.allow.has(Allow::ONLY_UNTYPED);
-    let has_narrow_inputs = !opcode.has("block_scale") && opcode.types().iter().any(|ty| ty.bits() <= 8);
-    let is_sparse = !opcode.has("block_scale") && opcode.which(&["sp", "sp::ordered_metadata"]).is_some();
+    let has_narrow_inputs = !opcode.uses(Modifier::BlockScale) && opcode.types().iter().any(|ty| ty.bits() <= 8);
+    let is_sparse = !opcode.uses(Modifier::BlockScale) && opcode.is_sparse();
     match spec.ty.class() {
         _ if held.class() == TypeClass::Bits || held == spec.ty => true,
-        TypeClass::Bits if is_fragment => match opcode.family() {
-            "mma" => has_narrow_inputs || (is_sparse && !opcode.has("f16")),
-            "wgmma.mma_async" => opcode.has("s32") || held == PtxType::F16x2,
+        TypeClass::Bits if is_fragment => match opcode.mnemonic() {
+            op::MMA => has_narrow_inputs || (is_sparse && !opcode.uses_type(PtxType::F16)),
+            op::WGMMA_MMA_ASYNC => opcode.uses_type(PtxType::S32) || held == PtxType::F16x2,
             _ => has_narrow_inputs && held.is_integer() && (spec.direction == Direction::Write || held == PtxType::S64),
         },
-        TypeClass::Bits => opcode.family() != "mma",
-        _ if opcode.family() == "mma" => match spec.ty {
+        TypeClass::Bits => !opcode.is(op::MMA),
+        _ if opcode.is(op::MMA) => match spec.ty {
             PtxType::F32 => is_sparse && !has_narrow_inputs,
             ty => ty == PtxType::F64 && held.is_integer(),
         },
         _ if spec.ty == PtxType::F32 => {
-            held.is_integer() && held.bits() == 32 && !is_in(opcode, &["wmma", "wgmma", "cvt"])
+            held.is_integer()
+                && held.bits() == 32
+                && !(opcode.is_any(&[op::CVT, op::CVT_PACK]) || opcode.is_in(Group::Wmma) || opcode.is_in(Group::Wgmma))
         }
         _ => false,
     }
@@ -164,24 +167,24 @@ fn takes_uniform(opcode: Opcode, spec: &OperandSpec, held: PtxType) -> bool {
 fn lax_scalar(opcode: Opcode, spec: &OperandSpec, operand: &Operand) -> Option<Sense> {
     // Of these, ptxas checks only the size.
     let is_any_word = matches!(
-        (opcode.family(), spec.name),
-        ("mma" | "wgmma.mma_async", "metadata" | "scale_a" | "scale_b")
-            | ("spcompress", "descriptor")
-            | ("movmatrix", _)
-            | ("tcgen05.ld", "extreme")
-            | ("cvt.pack", "rest")
-            | ("tensormap.replace", "value")
+        (opcode.mnemonic(), spec.name),
+        (op::MMA | op::WGMMA_MMA_ASYNC, "metadata" | "scale_a" | "scale_b")
+            | (op::SPCOMPRESS, "descriptor")
+            | (op::MOVMATRIX, _)
+            | (op::TCGEN05_LD, "extreme")
+            | (op::CVT_PACK, "rest")
+            | (op::TENSORMAP_REPLACE, "value")
     ) && !spec.is_constant()
-        || (is_in(opcode, &["multimem"]) && matches!(spec.ty, PtxType::E4M3x4 | PtxType::E5M2x4));
-    let may_be_wider = is_in(opcode, &["cvt.pack", "sured", "sust", "multimem.st.async"]);
+        || (opcode.is_in(Group::Multimem) && matches!(spec.ty, PtxType::E4M3x4 | PtxType::E5M2x4));
+    let may_be_wider = opcode.is_any(&[op::CVT_PACK, op::SURED, op::SUST, op::MULTIMEM_ST_ASYNC]);
     match operand {
         Operand::Vector(elements) if elements.len() == 1 => {
-            let takes_braces = match opcode.family() {
-                "mma" | "wgmma.mma_async" | "tcgen05.ld" => is_any_word,
-                "add" | "sub" | "mul" | "fma" => matches!(opcode.ty(), PtxType::E4M3x4 | PtxType::E5M2x4),
-                "clusterlaunchcontrol.query_cancel" => spec.name == "response" && opcode.vector_width() == 1,
-                "multimem.ld_reduce" => !spec.ty.is_integer() && spec.ty != spec.ty.untyped(),
-                "mbarrier.arrive" | "mbarrier.arrive_drop" => spec.name == "count",
+            let takes_braces = match opcode.mnemonic() {
+                op::MMA | op::WGMMA_MMA_ASYNC | op::TCGEN05_LD => is_any_word,
+                op::ADD | op::SUB | op::MUL | op::FMA => matches!(opcode.ty(), PtxType::E4M3x4 | PtxType::E5M2x4),
+                op::CLUSTERLAUNCHCONTROL_QUERY_CANCEL => spec.name == "response" && opcode.vector_width() == 1,
+                op::MULTIMEM_LD_REDUCE => !spec.ty.is_integer() && spec.ty != spec.ty.untyped(),
+                op::MBARRIER_ARRIVE | op::MBARRIER_ARRIVE_DROP => spec.name == "count",
                 _ => spec.name == "level",
             };
             (takes_braces && check(opcode, spec, &elements[0]).is_ok()).then_some(Sense::Unknown)
@@ -193,40 +196,47 @@ fn lax_scalar(opcode: Opcode, spec: &OperandSpec, operand: &Operand) -> Option<S
             Some(_) if spec.name == "parity" => {
                 opcode.operands().iter().any(|spec| spec.name == "report").then_some(Sense::Unknown)
             }
-            Some(_) if is_any_word && is_in(opcode, &["multimem"]) => Some(Sense::Unknown),
-            Some(1..) if spec.name == "count" && is_in(opcode, &["mbarrier.arrive"]) => Some(Sense::Unknown),
+            Some(_) if is_any_word && opcode.is_in(Group::Multimem) => Some(Sense::Unknown),
+            Some(1..) if spec.name == "count" && opcode.is_any(&[op::MBARRIER_ARRIVE, op::MBARRIER_ARRIVE_DROP]) => {
+                Some(Sense::Unknown)
+            }
             Some(value) => {
-                let wraps = is_in(opcode, &["bar", "tcgen05.mma"]) || spec.name == "members";
+                let wraps = opcode.is_any(&[op::BAR, op::BARRIER, op::BAR_WARP, op::BARRIER_CLUSTER, op::TCGEN05_MMA])
+                    || spec.name == "members";
                 let low_word = Operand::from(value as u32);
                 (wraps && check(opcode, spec, &low_word).is_ok()).then_some(Sense::Unknown)
             }
             None => (is_any_word && element_type(operand, spec.direction)?.bits() == spec.ty.bits())
                 .then_some(Sense::Unknown),
         },
-        Operand::Register(state) if spec.is_sink() && opcode.has("multicast::cluster::32b") => {
+        Operand::Register(state) if spec.is_sink() && opcode.uses(Modifier::MulticastCluster32b) => {
             (state.ty().bits() == 64).then_some(Sense::Unknown)
         }
         _ if spec.is_constant() || spec.is_sink() => None,
-        Operand::Not(_) => (is_any_word && is_in(opcode, &["mma", "wgmma"])).then_some(Sense::Unknown),
-        Operand::Sink => (opcode.family() == "lop3" && spec.direction == Direction::Write).then_some(Sense::Unknown),
+        Operand::Not(_) => {
+            (is_any_word && (opcode.is(op::MMA) || opcode.is_in(Group::Wgmma))).then_some(Sense::Unknown)
+        }
+        Operand::Sink => (opcode.is(op::LOP3) && spec.direction == Direction::Write).then_some(Sense::Unknown),
         Operand::Variable(variable, _) => {
-            (spec.name == "a" && (opcode.family() == "mapa" && variable.space.is_shared())).then_some(Sense::Unknown)
+            (spec.name == "a" && (opcode.is(op::MAPA) && variable.space.is_shared())).then_some(Sense::Unknown)
         }
         Operand::Register(_) | Operand::Part(..) => {
             let held = element_type(operand, spec.direction)?;
             let is_whole = matches!(operand, Operand::Register(_)) && !spec.is_part();
-            let takes_halves = match opcode.family() {
-                "vset" | "vset2" | "vset4" | "dp2a" | "dp4a" => spec.direction == Direction::Read && spec.name != "c",
-                "vote" => false,
-                "cvt.pack" => true,
-                family => {
-                    family.starts_with('v')
+            let takes_halves = match opcode.mnemonic() {
+                op::VSET | op::VSET2 | op::VSET4 | op::DP2A | op::DP4A => {
+                    spec.direction == Direction::Read && spec.name != "c"
+                }
+                op::VOTE => false,
+                op::CVT_PACK => true,
+                _ => {
+                    opcode.is_in(Group::Video)
                         || matches!(spec.ty, PtxType::U16x2 | PtxType::S16x2 | PtxType::U8x4 | PtxType::S8x4)
                 }
             };
             match held {
                 PtxType::F16x2 if spec.ty == PtxType::Pred && spec.direction == Direction::Write => {
-                    is_in(opcode, &["and", "or", "xor", "not", "vote"]).then_some(Sense::Unknown)
+                    opcode.is_any(&[op::AND, op::OR, op::XOR, op::NOT, op::VOTE]).then_some(Sense::Unknown)
                 }
                 _ if held.bits() == spec.ty.bits() && (is_any_word || (held == PtxType::F16x2 && takes_halves)) => {
                     Some(if is_whole { Sense::SameBits } else { Sense::Unknown })
@@ -243,8 +253,10 @@ fn lax_scalar(opcode: Opcode, spec: &OperandSpec, operand: &Operand) -> Option<S
 
 fn is_lax_address(opcode: Opcode, spec: &OperandSpec, operand: &Operand) -> bool {
     let Some(address) = operand.as_address() else {
-        let needs_no_brackets = opcode.family().contains("bulk.tensor") || is_in(opcode, &["fabric"]);
-        let is_last_of_copy = is_in(opcode, &["cp.async.bulk", "cp.reduce"])
+        let needs_no_brackets =
+            opcode.operands().iter().any(|spec| spec.name == "map" && spec.kind == OperandKind::Coordinates)
+                || opcode.is_in(Group::Fabric);
+        let is_last_of_copy = opcode.is_any(&[op::CP_ASYNC_BULK, op::CP_ASYNC_BULK_TENSOR, op::CP_REDUCE_ASYNC_BULK])
             && opcode.operands().last().is_some_and(|last| last.name == "mbar")
             && spec.name == "mbar";
         let is_register = operand.register().is_some_and(is_pointer);
@@ -252,20 +264,26 @@ fn is_lax_address(opcode: Opcode, spec: &OperandSpec, operand: &Operand) -> bool
             || (is_last_of_copy && operand.integer().is_some());
     };
     match &address.base {
-        _ if opcode.family() == "cp.async.bulk" && spec.name == "mbar" => false,
-        _ if opcode.family() == "fence.proxy" => operand.leaf_register().is_none(),
+        _ if opcode.is(op::CP_ASYNC_BULK) && spec.name == "mbar" => false,
+        _ if opcode.is(op::FENCE_PROXY) => operand.leaf_register().is_none(),
         AddressBase::Register(register) => {
             is_pointer(*register)
                 && register.ty().bits() == 16
                 && spec.space != MemorySpace::Tensor
-                && !is_in(opcode, &["txq", "suq"])
+                && !opcode.is_any(&[op::TXQ, op::SUQ])
         }
         AddressBase::Variable(variable) if spec.space == MemorySpace::Generic => match variable.space {
             MemorySpace::Local => {
-                is_in(opcode, &["red", "multimem.red", "discard", "mbarrier.check_layout"])
-                    || opcode.family() == "prefetch"
+                opcode.is_any(&[
+                    op::RED,
+                    op::RED_ASYNC,
+                    op::MULTIMEM_RED,
+                    op::MULTIMEM_RED_ASYNC,
+                    op::DISCARD,
+                    op::MBARRIER_CHECK_LAYOUT,
+                ]) || opcode.is(op::PREFETCH)
             }
-            space => space.is_shared() && opcode.has("tensormap"),
+            space => space.is_shared() && opcode.uses(Modifier::Tensormap),
         },
         _ => false,
     }
@@ -273,7 +291,7 @@ fn is_lax_address(opcode: Opcode, spec: &OperandSpec, operand: &Operand) -> bool
 
 fn lax_coordinates(opcode: Opcode, spec: &OperandSpec, parts: &[Operand]) -> Option<Sense> {
     // The index into an array of textures is an integer, whatever else ptxas overlooks.
-    if spec.allow.has(Allow::MIXED) && !opcode.has("cube") {
+    if spec.allow.has(Allow::MIXED) && !opcode.uses(Modifier::Cube) {
         element_type(parts.last()?.elements().first()?, Direction::Read).filter(|index| !index.is_float())?;
     }
     let simple = [(PtxType::B64, None), (spec.ty, spec.count)];
@@ -286,11 +304,17 @@ fn lax_coordinates(opcode: Opcode, spec: &OperandSpec, parts: &[Operand]) -> Opt
             Operand::Register(_) if count.is_none() && check(opcode, &one, part).is_ok() => continue,
             Operand::Register(_) if is_map => Sense::Unknown,
             Operand::Variable(variable, 0)
-                if is_map && is_in(opcode, &["fabric", "applypriority"]) && variable.space.is_shared() =>
+                if is_map
+                    && (opcode.is_any(&[
+                        op::APPLYPRIORITY,
+                        op::APPLYPRIORITY_ASYNC_BULK,
+                        op::APPLYPRIORITY_ASYNC_BULK_TENSOR,
+                    ]) || opcode.is_in(Group::Fabric))
+                    && variable.space.is_shared() =>
             {
                 Sense::Unknown
             }
-            Operand::Vector(elements) if opcode.family() == "tld4" && elements.len() == 4 => {
+            Operand::Vector(elements) if opcode.is(op::TLD4) && elements.len() == 4 => {
                 check(opcode, &OperandSpec { count: Some(4), ..one }, part).ok().map(|()| Sense::Unknown)?
             }
             Operand::Vector(elements) if count == Some(elements.len() as u32) => match check(opcode, &one, part) {

@@ -110,6 +110,7 @@ fn whole_spelling(text: &mut String, opcode: Opcode, first: Opcode) {
 
 fn forms(text: &mut String, family: &Family, forms: Vec<&'static Form>) {
     let _ = writeln!(text, "{}: {}", family.name, family.help);
+    family.manual_section().into_iter().for_each(|section| _ = writeln!(text, "PTX ISA 9.1, section {section}"));
     for form in forms {
         let examples = form.examples();
         let Some(&plainest) = examples.first().filter(|opcode| opcode.undocumented().is_none()) else { continue };

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::gate::Gate;
 use super::operand::OperandRule;
-use super::{Opcode, Unit};
+use super::{Async, Cost, Mnemonic, Modifier, Opcode, Unit};
 use crate::arch::PtxVersion;
 use crate::types::{MemorySpace, PtxType};
 
@@ -36,10 +36,17 @@ pub enum Effect {
 /// Instructions that share a name.
 #[derive(Debug)]
 pub struct Family {
+    pub(super) mnemonic: Mnemonic,
     pub(super) name: &'static str,
     pub(super) help: &'static str,
     pub(super) unit: Unit,
     pub(super) effect: Effect,
+    pub(super) group: Option<super::Group>,
+    pub(super) cost: Cost,
+    pub(super) role: Option<Async>,
+    /// The ordering and the scope that hold where a spelling names none.
+    pub(super) implied: Vec<Modifier>,
+    pub(super) section: &'static str,
     pub(super) forms: Vec<Form>,
     /// Conditions on every form.
     pub(super) rules: Vec<Rule>,
@@ -145,6 +152,20 @@ impl Family {
     /// One line on what it does.
     pub fn help(&self) -> &'static str {
         self.help
+    }
+
+    /// The number of its section in the PTX ISA manual, version 9.1. `None` if it came after that.
+    pub fn manual_section(&self) -> Option<&'static str> {
+        Some(self.section).filter(|section| !section.is_empty())
+    }
+
+    pub(crate) fn mnemonic(&self) -> Mnemonic {
+        self.mnemonic
+    }
+
+    #[cfg(test)]
+    pub(crate) fn is_scalar(&self) -> bool {
+        matches!(self.effect, Effect::Pure | Effect::Carry)
     }
 
     /// Its forms.

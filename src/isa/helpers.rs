@@ -133,7 +133,7 @@ impl Helper {
             return format!("[{}]", parts.collect::<Vec<_>>().join(", "));
         }
         let (object, count) = (self.value(name, PtxType::B64, None, Direction::Read), spec.count.unwrap_or(1));
-        if spec.ty == PtxType::F32 && self.opcode.which(&["a1d", "a2d", "acube"]).is_some() {
+        if spec.ty == PtxType::F32 && ["a1d", "a2d", "acube"].iter().any(|word| self.opcode.has(word)) {
             let layer = self.value("layer", PtxType::U32, None, Direction::Read);
             let rest = self.value("at", spec.ty, Some(count - 1), Direction::Read);
             return format!("[{object}, {{{layer}, {}]", &rest[1..]);

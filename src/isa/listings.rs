@@ -9,12 +9,13 @@ use crate::arch::PtxVersion;
 
 /// Every form of the table as JSON, for completion and signature help in editors.
 ///
-/// Each family has a `name`, a line of `help` and its `forms`. A form has its `syntax`, its modifier `slots`, and
-/// `signatures`: the operands and the targets of its plainest spelling, once for each choice of optional operands.
+/// Each family has a `name`, a line of `help`, its `section` of the manual and its `forms`. A form has its `syntax`, its
+/// modifier `slots`, and `signatures`: the operands and the targets of its plainest spelling, once for each choice of
+/// optional operands.
 pub fn signatures() -> String {
     let families = families().iter().map(|family| {
         let forms: Vec<Value> = family.forms.iter().filter_map(form).collect();
-        json!({ "name": family.name, "help": family.help, "forms": forms })
+        json!({ "name": family.name, "help": family.help, "section": family.manual_section(), "forms": forms })
     });
     format!("{:#}\n", json!({ "ptx": PtxVersion::LATEST.to_string(), "families": families.collect::<Vec<_>>() }))
 }

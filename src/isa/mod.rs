@@ -20,6 +20,8 @@ pub(crate) mod gate;
 mod helpers;
 pub(crate) mod lenience;
 mod listings;
+mod meaning;
+mod modifier;
 mod notation;
 mod opcode;
 mod operand;
@@ -32,11 +34,14 @@ pub use describe::describe;
 pub use form::{Effect, Family, Form};
 pub use helpers::cuda_helpers;
 pub use listings::{coverage, signatures};
+pub(crate) use meaning::{Async, Cost, Group, MemoryOrder, Mnemonic, Queue};
+pub(crate) use modifier::Modifier;
 pub use opcode::Opcode;
 pub(crate) use operand::Allow;
 pub use operand::{Access, Direction, OperandKind, OperandSpec};
 pub use resolve::{instruction_forms, instruction_name};
 pub use special::SpecialReg;
+pub(crate) use table::op;
 
 /// Every family, in the table's order.
 pub fn families() -> &'static [Family] {

@@ -1,5 +1,8 @@
 //! The notation in which the table is written. Bad notation panics, which fails every test.
 //!
+//! **A row** is a constant for `isa::op`, the name, the unit, the effect and the section of the manual, a line of help,
+//! and then calls of [`Rows`], which add forms and further columns.
+//!
 //! **Slots** are separated by spaces. `rn|rz` is one of those modifiers, `[ftz]` is optional, and `$rnd` is a named
 //! set. `^lo|hi` must follow the name, or the `^` slot before it, directly.
 //!
@@ -22,9 +25,23 @@
 use super::form::{Consequence, Effect, Family, Form, Group, Pattern, Rule, Slot, Withdrawal, Word};
 use super::gate::Gate;
 use super::operand::{Access, Allow, Count, Direction, OperandKind, OperandRule, OperandSpec, Values};
-use super::{Unit, table};
+use super::{Async, Cost, Mnemonic, Modifier, Queue, Unit, table};
 use crate::arch::PtxVersion;
 use crate::types::{MemorySpace, PtxType};
+
+/// Declares a file's rows: a constant for each, and the function `rows` that adds them to the table.
+macro_rules! families {
+    ($($constant:ident $name:literal [$unit:ident, $effect:ident, $section:expr] $help:literal
+        $($call:ident($($argument:expr),*)).+;)+) => {
+        $(pub(crate) const $constant: $crate::isa::Mnemonic = $crate::isa::Mnemonic::named($name);)+
+
+        pub(super) fn rows(table: &mut $crate::isa::notation::Table) {
+            use $crate::isa::{Effect, Unit};
+            $(table.family(($constant, $name), Unit::$unit, Effect::$effect, $section, $help)$(.$call($($argument),*))+;)+
+        }
+    };
+}
+pub(super) use families;
 
 /// The table while it is being written.
 #[derive(Default)]
@@ -54,14 +71,54 @@ impl Text for String {
 }
 
 impl Table {
-    pub(super) fn family(&mut self, name: impl Text, unit: Unit, effect: Effect, help: &'static str) -> Rows<'_> {
-        let index = self.0.len();
-        self.0.push(Family { name: name.keep(), help, unit, effect, forms: Vec::new(), rules: Vec::new() });
+    pub(super) fn family(
+        &mut self,
+        (mnemonic, name): (Mnemonic, Word),
+        unit: Unit,
+        effect: Effect,
+        section: Word,
+        help: Word,
+    ) -> Rows<'_> {
+        let (index, group, (cost, role, implied, forms, rules)) =
+            (self.0.len(), super::Group::of(name), Default::default());
+        self.0.push(Family { mnemonic, name, help, unit, effect, group, cost, role, implied, section, forms, rules });
         Rows { family: &mut self.0[index], index }
     }
 }
 
 impl Rows<'_> {
+    /// Adds what takes more than a line or two to say, or what several families share.
+    pub(super) fn with(&mut self, add: impl FnOnce(&mut Self)) -> &mut Self {
+        add(self);
+        self
+    }
+
+    pub(super) fn is(&self, mnemonic: Mnemonic) -> bool {
+        self.family.mnemonic == mnemonic
+    }
+
+    pub(super) fn cost(&mut self, cost: Cost) -> &mut Self {
+        self.with(|rows| rows.family.cost = cost)
+    }
+
+    pub(super) fn starts(&mut self, queue: Queue) -> &mut Self {
+        self.with(|rows| rows.family.role = Some(Async::Start(queue)))
+    }
+
+    pub(super) fn commits(&mut self, queue: Queue) -> &mut Self {
+        self.with(|rows| rows.family.role = Some(Async::Commit(queue)))
+    }
+
+    pub(super) fn waits_for(&mut self, queue: Queue) -> &mut Self {
+        self.with(|rows| rows.family.role = Some(Async::Wait(queue)))
+    }
+
+    pub(super) fn implies(&mut self, words: &str) -> &mut Self {
+        self.with(|rows| {
+            rows.family.implied = words.split(' ').map(|word| Modifier::of(word).expect("a modifier")).collect()
+        })
+    }
+
     pub(super) fn form(&mut self, slots: impl Text, operands: impl Text) -> &mut Self {
         let slots = slots.keep().split_whitespace().map(|slot| Slot {
             words: words(slot.trim_matches(['^', '[', ']'])),

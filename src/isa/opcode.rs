@@ -8,8 +8,9 @@ use rustc_hash::FxHashMap;
 
 use super::form::{Consequence, Effect, Family, Form, Withdrawal, Word, types_among};
 use super::gate::{Gate, TargetList};
+use super::modifier::{ModifierSet, is_modelled};
 use super::operand::{OperandKind, OperandRule, OperandSpec, number_after, shape_of};
-use super::{Allow, Unit};
+use super::{Allow, Async, Cost, Group, MemoryOrder, Mnemonic, Modifier, Queue, Unit, op};
 use crate::arch::{PtxVersion, SmVersion, Target};
 use crate::types::{MemorySpace, PtxType};
 
@@ -21,8 +22,15 @@ struct Resolved {
     form: &'static Form,
     family: &'static Family,
     name: String,
+    mnemonic: Mnemonic,
     words: Vec<Word>,
+    /// Those of the words that are a [`Modifier`].
+    known: Vec<Modifier>,
+    set: ModifierSet,
     types: Vec<PtxType>,
+    space: MemorySpace,
+    unit: Unit,
+    effect: Effect,
     operands: Vec<OperandSpec>,
     gates: Vec<&'static Gate>,
     undocumented: Option<&'static str>,
@@ -34,11 +42,36 @@ struct Resolved {
 }
 
 /// The families with rules that span several operands or the rest of the function.
-const CONTEXTUAL: [&str; 9] =
-    ["call", "cp.async", "cvta", "mma", "setmaxnreg", "spcompress", "spdecompress", "tcgen05", "wgmma"];
+const CONTEXTUAL: &[Mnemonic] = &[op::CALL, op::CVTA, op::MMA, op::SETMAXNREG, op::SPCOMPRESS, op::SPDECOMPRESS];
 
 fn version_of(gates: &[&Gate], target: Target) -> Option<PtxVersion> {
     gates.iter().try_fold(PtxVersion::FIRST, |version, gate| Some(version.max(gate.version_on(target)?)))
+}
+
+fn effect_of(family: &Family, modifiers: &[Modifier]) -> Effect {
+    use Modifier::{AcqRel, Acquire, Cc, Mmio, Release, Volatile};
+    match family.effect {
+        Effect::Pure if modifiers.contains(&Cc) => Effect::Carry,
+        Effect::Memory if modifiers.iter().any(|it| matches!(it, Volatile | Acquire | Release | AcqRel | Mmio)) => {
+            Effect::Ordered
+        }
+        effect => effect,
+    }
+}
+
+fn unit_of(family: &Family, effect: Effect, types: &[PtxType], operands: &[OperandSpec]) -> Unit {
+    use PtxType::{B32, BF16, BF16x2, F16, F16x2, F32, F32x2, F64};
+    let space = operands.iter().find(|spec| spec.kind == OperandKind::Address).map(|spec| spec.space);
+    match (family.unit, types.first().unwrap_or(&B32), space) {
+        (Unit::IntMultiply | Unit::F32, F32 | F32x2, _) => Unit::F32,
+        (Unit::IntMultiply | Unit::F32, F64, _) => Unit::F64,
+        (Unit::IntMultiply | Unit::F32, F16 | F16x2 | BF16 | BF16x2, _) => Unit::F16,
+        (Unit::F32, ..) => Unit::Alu,
+        _ if family.cost == Cost::Conversion && types.iter().all(|ty| ty.is_integer()) => Unit::Alu,
+        (Unit::Global, _, Some(space)) if space.is_shared() && effect != Effect::Ordered => Unit::Shared,
+        (Unit::Global, _, Some(MemorySpace::Constant | MemorySpace::Param)) => Unit::Constant,
+        (unit, ..) => unit,
+    }
 }
 
 type Interned = FxHashMap<(usize, Vec<Word>), &'static [Opcode]>;
@@ -83,15 +116,26 @@ impl Opcode {
         };
         let version_everywhere = version_of(&gates, SmVersion::Sm75.target()).filter(is_everywhere);
         let is_self_contained = (undocumented.is_none() && withdrawal.is_none())
-            && !CONTEXTUAL.iter().any(|name| family.name.starts_with(name))
+            && !CONTEXTUAL.contains(&family.mnemonic)
+            && !["cp.async", "tcgen05", "wgmma"].iter().any(|name| family.name.starts_with(name))
             && !operands.iter().any(|spec| spec.allow.has(Allow::UNCHECKED));
         let (words, plain_types) = (words.to_vec(), operands.iter().map(OperandSpec::plain_type).collect());
+        let known: Vec<Modifier> = words.iter().filter_map(|word| Modifier::of(word)).collect();
+        let space = words.iter().find_map(|word| MemorySpace::from_modifier(word)).unwrap_or(MemorySpace::Generic);
+        let (set, effect) = (ModifierSet::of(&known), effect_of(family, &known));
+        let unit = unit_of(family, effect, &types, &operands);
         Self(Box::leak(Box::new(Resolved {
             form,
             family,
             name,
+            mnemonic: family.mnemonic,
             words,
+            known,
+            set,
             types,
+            space,
+            unit,
+            effect,
             operands,
             gates,
             undocumented,
@@ -132,9 +176,83 @@ impl Opcode {
         self.0.words.contains(&modifier)
     }
 
+    #[inline]
+    pub(crate) fn mnemonic(self) -> Mnemonic {
+        self.0.mnemonic
+    }
+
+    #[inline]
+    pub(crate) fn is(self, mnemonic: Mnemonic) -> bool {
+        self.0.mnemonic == mnemonic
+    }
+
+    #[inline]
+    pub(crate) fn is_any(self, mnemonics: &[Mnemonic]) -> bool {
+        mnemonics.contains(&self.0.mnemonic)
+    }
+
+    pub(crate) fn is_in(self, group: Group) -> bool {
+        self.0.family.group == Some(group)
+    }
+
+    #[inline]
+    pub(crate) fn uses(self, modifier: Modifier) -> bool {
+        self.0.set.contains(modifier)
+    }
+
+    pub(crate) fn uses_any(self, modifiers: &[Modifier]) -> bool {
+        modifiers.iter().any(|&modifier| self.uses(modifier))
+    }
+
+    pub(crate) fn uses_type(self, ty: PtxType) -> bool {
+        self.0.types.contains(&ty)
+    }
+
+    /// Its modifiers that are no type, shape or count, in order.
+    pub(crate) fn known_modifiers(self) -> &'static [Modifier] {
+        &self.0.known
+    }
+
     /// The first of these modifiers that it has.
-    pub(crate) fn which(self, modifiers: &[&str]) -> Option<&'static str> {
-        self.0.words.iter().copied().find(|word| modifiers.contains(word))
+    pub(crate) fn which(self, modifiers: &[Modifier]) -> Option<Modifier> {
+        self.0.known.iter().copied().find(|it| modifiers.contains(it))
+    }
+
+    /// `.row` or `.col` for each matrix that names its layout, in order.
+    pub(crate) fn layouts(self) -> impl Iterator<Item = Modifier> {
+        self.0.known.iter().copied().filter(|it| matches!(it, Modifier::Row | Modifier::Col))
+    }
+
+    /// Whether A of an MMA has two of every four elements left out.
+    pub(crate) fn is_sparse(self) -> bool {
+        self.uses_any(&[Modifier::Sp, Modifier::SpOrderedMetadata])
+    }
+
+    /// Whether it says to keep an operand of `tcgen05.mma` for the next one.
+    #[cfg(feature = "app")]
+    pub(crate) fn names_collector(self) -> bool {
+        self.0.words.iter().any(|word| word.starts_with("collector"))
+    }
+
+    /// Whether execution knows what each of its modifiers means.
+    pub(crate) fn is_modelled(self) -> bool {
+        self.0.words.iter().all(|word| is_modelled(word))
+    }
+
+    pub(crate) fn cost(self) -> Cost {
+        self.0.family.cost
+    }
+
+    /// What it does to a queue of asynchronous work.
+    pub(crate) fn role(self) -> Option<Async> {
+        self.0
+            .family
+            .role
+            .map(|role| if self.uses(Modifier::CompleteTx) { Async::Start(Queue::Mbarrier) } else { role })
+    }
+
+    pub(crate) fn order(self) -> MemoryOrder {
+        MemoryOrder::of(self.0.known.iter().chain(&self.0.family.implied).copied(), self.role())
     }
 
     /// The types among its modifiers, in order.
@@ -164,7 +282,7 @@ impl Opcode {
 
     /// The first state space among its modifiers.
     pub(crate) fn space(self) -> MemorySpace {
-        self.0.words.iter().find_map(|word| MemorySpace::from_modifier(word)).unwrap_or(MemorySpace::Generic)
+        self.0.space
     }
 
     /// Its operands.
@@ -174,13 +292,7 @@ impl Opcode {
 
     /// What it does besides writing its results.
     pub fn effect(self) -> Effect {
-        match self.0.family.effect {
-            Effect::Pure if self.has("cc") => Effect::Carry,
-            Effect::Memory if self.which(&["volatile", "acquire", "release", "acq_rel", "mmio"]).is_some() => {
-                Effect::Ordered
-            }
-            effect => effect,
-        }
+        self.0.effect
     }
 
     /// Whether it adds or subtracts the carry flag. Those with `.cc` set it.
@@ -190,18 +302,7 @@ impl Opcode {
 
     /// The unit that executes it: its family's, refined by its type or its state space.
     pub fn unit(self) -> Unit {
-        use PtxType::{BF16, BF16x2, F16, F16x2, F32, F32x2, F64};
-        let space = self.operands().iter().find(|spec| spec.kind == OperandKind::Address).map(|spec| spec.space);
-        match (self.0.family.unit, self.ty(), space) {
-            (Unit::IntMultiply | Unit::F32, F32 | F32x2, _) => Unit::F32,
-            (Unit::IntMultiply | Unit::F32, F64, _) => Unit::F64,
-            (Unit::IntMultiply | Unit::F32, F16 | F16x2 | BF16 | BF16x2, _) => Unit::F16,
-            (Unit::F32, ..) => Unit::Alu,
-            (Unit::Sfu, ..) if self.family() == "cvt" && self.types().iter().all(|ty| ty.is_integer()) => Unit::Alu,
-            (Unit::Global, _, Some(space)) if space.is_shared() && self.effect() != Effect::Ordered => Unit::Shared,
-            (Unit::Global, _, Some(MemorySpace::Constant | MemorySpace::Param)) => Unit::Constant,
-            (unit, ..) => unit,
-        }
+        self.0.unit
     }
 
     /// [`OperandSpec::plain_type`] of each operand.

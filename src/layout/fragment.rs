@@ -3,7 +3,7 @@
 //! Every layout is built from tiles of eight rows. Four neighbouring lanes share a row, and each holds a run of
 //! consecutive elements. A thread's registers step through the tiles downwards first, then to the right.
 
-use crate::isa::Opcode;
+use crate::isa::{Modifier, Opcode, op};
 use crate::types::PtxType;
 
 /// An operand of `D = A * B + C`.
@@ -41,7 +41,7 @@ pub struct Fragment {
 
 /// The bits that an element of A or B takes in its register.
 pub(crate) fn input_bits(opcode: Opcode, ty: PtxType) -> u32 {
-    if opcode.which(&["kind::f8f6f4", "kind::mxf8f6f4"]).is_some() { 8 } else { ty.bits() }
+    if opcode.uses_any(&[Modifier::KindF8f6f4, Modifier::KindMxf8f6f4]) { 8 } else { ty.bits() }
 }
 
 impl Fragment {
@@ -51,10 +51,10 @@ impl Fragment {
     /// which is four products at once. The ISA leaves the layouts of `wmma` unspecified.
     pub fn of(opcode: Opcode, matrix: Matrix) -> Option<Self> {
         let (shape, types) = (opcode.shape()?, opcode.types());
-        let warps = match opcode.family() {
-            _ if opcode.modifiers().iter().any(|word| word.starts_with("sp")) => return None,
-            "mma" if shape != [8, 8, 4] || types[1] == PtxType::F64 => 1,
-            "wgmma.mma_async" if matrix != Matrix::B => 4,
+        let warps = match opcode.mnemonic() {
+            _ if opcode.is_sparse() => return None,
+            op::MMA if shape != [8, 8, 4] || types[1] == PtxType::F64 => 1,
+            op::WGMMA_MMA_ASYNC if matrix != Matrix::B => 4,
             _ => return None,
         };
         let bits = match matrix {

@@ -40,6 +40,7 @@ use crate::analysis::register_pressure::{RegisterPressureReport, SpillRisk, anal
 use crate::analysis::schedule::{KernelEstimate, Roofline, ScheduleReport, Workload, analyze_schedule};
 use crate::arch::{PORTABLE_CLUSTER_BLOCKS, SmVersion, TMEM_COLUMNS};
 use crate::ir::{DirectiveKind, Operand, PtxFunction, StatementKind, reachable};
+use crate::isa::op;
 use crate::spec::{Problem, Program, SourceMap};
 use crate::templates::LaunchGuide;
 pub use crate::toolchain::SassLine;
@@ -248,7 +249,7 @@ pub(crate) fn banks(program: &Program) -> BankConflictReport {
 fn notes(program: &Program, function: &PtxFunction, pressure: &RegisterPressureReport) -> Vec<String> {
     let unrecognised =
         function.body.iter().filter(|statement| matches!(statement.kind, StatementKind::Unrecognised(_)));
-    let calls = function.operations().any(|operation| operation.opcode().family() == "call");
+    let calls = function.operations().any(|operation| operation.opcode().is(op::CALL));
     let kernels = program.module.kernels().count();
     let notes = [
         pressure.is_partial.then(|| "too many values to follow: the live registers are lower bounds".to_owned()),

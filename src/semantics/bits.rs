@@ -1,68 +1,88 @@
 //! Logic, shifts and bit fields.
 
-use super::integer::Integer;
-use super::{Function, Sources, function, ones, sign_extend};
-use crate::isa::Opcode;
+use super::function::{Function, by_integer, by_word, define};
+use crate::isa::{Modifier, Opcode, op};
 
-const NOT_FOUND: u64 = u32::MAX as u64;
+const NOT_FOUND: u32 = u32::MAX;
 
 pub(super) fn operation(opcode: Opcode) -> Option<Function> {
-    let int @ Integer { bits, signed } = Integer::of(opcode.ty());
-    let clamps = opcode.has("clamp");
-    let amount = move |value: u64| if clamps { value.min(32) as u32 } else { value as u32 % 32 };
-    match opcode.family() {
-        "and" => function(|[a, b, ..]| a & b),
-        "or" => function(|[a, b, ..]| a | b),
-        "xor" => function(|[a, b, ..]| a ^ b),
-        "not" => function(|[a, ..]| !a),
-        "cnot" => function(|[a, ..]| u64::from(a == 0)),
-        "lop3" => function(truth_table),
-        "shl" => function(|[a, by, ..]| a.unbounded_shl(by as u32)),
-        "shr" => function(move |[a, by, ..]| (int.value(a) >> by.min(64)) as u64),
-        "shf" if opcode.has("l") => function(move |[low, high, by, ..]| (high << 32 | low) << amount(by) >> 32),
-        "shf" => function(move |[low, high, by, ..]| (high << 32 | low) >> amount(by)),
-        "prmt" => permute(opcode),
-        "popc" => function(|[a, ..]| a.count_ones().into()),
-        "clz" => function(move |[a, ..]| (a.leading_zeros() - (64 - bits)).into()),
-        "brev" => function(move |[a, ..]| a.reverse_bits() >> (64 - bits)),
-        "bfind" => {
-            let as_shift = opcode.has("shiftamt");
-            function(move |[a, ..]| {
-                let differing = if int.value(a) < 0 { !a & ones(bits) } else { a };
-                differing.checked_ilog2().map_or(NOT_FOUND, |at| if as_shift { bits - 1 - at } else { at }.into())
-            })
+    let (ty, clamps, is_signed) = (opcode.ty(), opcode.uses(Modifier::Clamp), opcode.ty().is_signed());
+    let amount = move |value: u32| if clamps { value.min(32) } else { value % 32 };
+    let ones = |count: u32| !u32::MAX.unbounded_shl(count);
+    match opcode.mnemonic() {
+        op::AND => by_word!(ty, define!(|a: T, b: T| a & b)),
+        op::OR => by_word!(ty, define!(|a: T, b: T| a | b)),
+        op::XOR => by_word!(ty, define!(|a: T, b: T| a ^ b)),
+        op::NOT => by_word!(ty, define!(|a: T| !a)),
+        op::CNOT => by_word!(ty, define!(|a: T| a == 0)),
+        op::LOP3 => define!(steady = 3, |a: u32, b: u32, c: u32, table: u32| truth_table([a, b, c], table)),
+        op::SHL => by_word!(ty, define!(steady = 1, |a: T, by: u32| a.unbounded_shl(by))),
+        op::SHR => by_integer!(ty, define!(steady = 1, |a: T, by: u32| a.unbounded_shr(by))),
+        op::SHF if opcode.uses(Modifier::Left) => {
+            define!(|low: u32, high: u32, by: u32| high.unbounded_shl(amount(by)) | low.unbounded_shr(32 - amount(by)))
         }
-        "fns" => function(|[mask, base, offset, ..]| nth_set_bit(mask, base, offset as i32).unwrap_or(NOT_FOUND)),
-        "bfe" => function(move |[a, start, length, ..]| {
-            low_bits((int.value(a) >> (start & 0xff).min(64)) as u64, (length as u32 & 0xff).min(64), signed)
-        }),
-        "bfi" => function(|[field, base, start, length, _]| {
-            let start = start as u32 & 0xff;
-            let mask = ones(length as u32 & 0xff).unbounded_shl(start);
-            base & !mask | field.unbounded_shl(start) & mask
-        }),
-        "szext" => function(move |[a, width, ..]| low_bits(a, amount(width), signed)),
-        "bmsk" => function(move |[start, length, ..]| ones(amount(length)) << amount(start)),
+        op::SHF => {
+            define!(|low: u32, high: u32, by: u32| low.unbounded_shr(amount(by)) | high.unbounded_shl(32 - amount(by)))
+        }
+        op::PRMT => permute(opcode),
+        op::POPC => by_word!(ty, define!(|a: T| a.count_ones())),
+        op::CLZ => by_word!(ty, define!(|a: T| a.leading_zeros())),
+        op::BREV => by_word!(ty, define!(|a: T| a.reverse_bits())),
+        op::BFIND => {
+            let as_shift = opcode.uses(Modifier::Shiftamt);
+            by_word!(
+                ty,
+                define!(|a: T| {
+                    let zeros = if is_signed && a > T::MAX / 2 { !a } else { a }.leading_zeros();
+                    if zeros == T::BITS {
+                        NOT_FOUND
+                    } else if as_shift {
+                        zeros
+                    } else {
+                        T::BITS - 1 - zeros
+                    }
+                })
+            )
+        }
+        op::FNS => define!(
+            |mask: u64, base: u64, offset: i32| nth_set_bit(mask, base, offset).map_or(NOT_FOUND, |at| at as u32)
+        ),
+        op::BFE => by_integer!(
+            ty,
+            define!(|a: T, start: u32, length: u32| {
+                let above = T::BITS.saturating_sub(length & 0xff);
+                a.unbounded_shr(start & 0xff).unbounded_shl(above).unbounded_shr(above)
+            })
+        ),
+        op::BFI => by_word!(
+            ty,
+            define!(|field: T, base: T, start: u32, length: u32| {
+                let mask = (!T::MAX.unbounded_shl(length & 0xff)).unbounded_shl(start & 0xff);
+                base & !mask | field.unbounded_shl(start & 0xff) & mask
+            })
+        ),
+        op::SZEXT => {
+            by_integer!(ty, define!(|a: T, width: u32| a.unbounded_shl(32 - amount(width)).unbounded_shr(32 - amount(width))), 32 u32 u64 i32 i64)
+        }
+        op::BMSK => define!(|start: u32, length: u32| ones(amount(length)).unbounded_shl(amount(start))),
         _ => None,
     }
 }
 
 pub(super) fn lop3_predicate(opcode: Opcode) -> Option<Function> {
-    let both = opcode.which(&["and", "or"])? == "and";
-    function(move |sources @ [.., other]| {
-        let any = u64::from(truth_table(sources) as u32 != 0);
+    let both = opcode.which(&[Modifier::And, Modifier::Or])? == Modifier::And;
+    define!(|a: u32, b: u32, c: u32, table: u32, other: bool| {
+        let any = truth_table([a, b, c], table) != 0;
         if both { any & other } else { any | other }
     })
 }
 
-fn truth_table([a, b, c, table, _]: Sources) -> u64 {
-    let literal = |value: u64, row: u32, bit: u32| if row & bit == 0 { !value } else { value };
-    let rows = (0..8).filter(|row| table >> row & 1 == 1);
-    rows.fold(0, |result, row| result | literal(a, row, 4) & literal(b, row, 2) & literal(c, row, 1))
-}
-
-fn low_bits(value: u64, count: u32, signed: bool) -> u64 {
-    if signed && count > 0 { sign_extend(value, count) as u64 } else { value & ones(count) }
+#[inline(always)]
+fn truth_table([a, b, c]: [u32; 3], table: u32) -> u32 {
+    let row = |number: u32| (table >> number & 1).wrapping_neg();
+    let pick = |by: u32, if_set: u32, if_clear: u32| if_clear ^ by & (if_set ^ if_clear);
+    let by_c = |first: u32| pick(c, row(first + 1), row(first));
+    pick(a, pick(b, by_c(6), by_c(4)), pick(b, by_c(2), by_c(0)))
 }
 
 fn nth_set_bit(mask: u64, base: u64, offset: i32) -> Option<u64> {
@@ -77,22 +97,24 @@ fn nth_set_bit(mask: u64, base: u64, offset: i32) -> Option<u64> {
 }
 
 fn permute(opcode: Opcode) -> Option<Function> {
-    // Each mode is four selectors of the general form.
-    let selectors: Option<[u64; 4]> = match opcode.modifiers().last().copied() {
-        Some("f4e") => Some([0x3210, 0x4321, 0x5432, 0x6543]),
-        Some("b4e") => Some([0x5670, 0x6701, 0x7012, 0x0123]),
-        Some("rc8") => Some([0x0000, 0x1111, 0x2222, 0x3333]),
-        Some("ecl") => Some([0x3210, 0x3211, 0x3222, 0x3333]),
-        Some("ecr") => Some([0x0000, 0x1110, 0x2210, 0x3210]),
-        Some("rc16") => Some([0x1010, 0x3232, 0x1010, 0x3232]),
-        _ => None,
+    // Each mode is four selectors of the general form, from the lowest bits up.
+    let selectors: u64 = match opcode.known_modifiers() {
+        [Modifier::F4e] => 0x6543_5432_4321_3210,
+        [Modifier::B4e] => 0x0123_7012_6701_5670,
+        [Modifier::Rc8] => 0x3333_2222_1111_0000,
+        [Modifier::Ecl] => 0x3333_3222_3211_3210,
+        [Modifier::Ecr] => 0x3210_2210_1110_0000,
+        [Modifier::Rc16] => 0x3232_1010_3232_1010,
+        _ => return define!(steady = 2, |a: u32, b: u32, selector: u32| permuted(a, b, selector)),
     };
-    function(move |[a, b, selector, ..]| {
-        let selector = selectors.map_or(selector, |selectors| selectors[selector as usize % 4]);
-        (0..4).fold(0, |result, at| {
-            let choice = selector >> (4 * at);
-            let byte = (b << 32 | a) >> (8 * (choice & 7)) & 0xff;
-            result | (if choice & 8 == 0 { byte } else { (byte >> 7) * 0xff }) << (8 * at)
-        })
-    })
+    define!(steady = 2, |a: u32, b: u32, mode: u32| permuted(a, b, (selectors >> (mode % 4 * 16)) as u32))
+}
+
+#[inline(always)]
+fn permuted(a: u32, b: u32, selector: u32) -> u32 {
+    let byte = |choice: u32| {
+        let at_top = (a ^ (a ^ b) & (choice >> 2 & 1).wrapping_neg()) << (24 - 8 * (choice & 3));
+        (at_top as i32 >> (7 * (choice >> 3 & 1))) as u32 & 0xff00_0000
+    };
+    byte(selector) >> 24 | byte(selector >> 4) >> 16 | byte(selector >> 8) >> 8 | byte(selector >> 12)
 }

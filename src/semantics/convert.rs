@@ -1,9 +1,11 @@
 //! `cvt` and `cvt.pack`.
 
+use super::float::Flags;
 use super::format::Exact;
-use super::integer::Integer;
-use super::{Format, Function, Rounding, function, ones, sign_extend};
-use crate::isa::Opcode;
+use super::function::{Function, by_value, define};
+use super::integer::{Integer, low_bits_of};
+use super::{Format, Rounding, ones, sign_extend};
+use crate::isa::{Modifier, Opcode};
 use crate::types::PtxType;
 
 /// The bits below a `tf32` in its register.
@@ -13,31 +15,86 @@ const S2F6_STEPS: f64 = 64.0;
 
 pub(super) fn convert(opcode: Opcode) -> Option<Function> {
     let &[to, from] = opcode.types() else { return None };
-    let (rounding, saturate) = (Rounding::of(opcode), opcode.has("sat"));
-    let (source, target) = (Integer::of(from), Integer::of(to));
+    let (source, target, saturates) = (Integer::of(from), Integer::of(to), opcode.uses(Modifier::Sat));
     match (to.is_integer(), from.is_integer()) {
-        (true, true) if saturate => function(move |[a, ..]| target.clamp(source.value(a))),
-        (true, true) => function(move |[a, ..]| source.value(a) as u64),
-        (true, false) => {
-            let decode = decoder(opcode, from)?;
-            let from_nan = if from == PtxType::F64 || to.bits() == 64 { 1 << (to.bits() - 1) } else { 0 };
-            function(move |[a, ..]| match decode(a) {
-                value if value.is_nan() => from_nan,
-                value => target.clamp(rounding.to_integer(value) as i128),
-            })
-        }
-        (false, true) => {
-            let format = Format::of(to)?;
-            function(move |[a, ..]| {
-                let value = source.value(a);
-                let exact = Exact { negative: value < 0, significand: value.unsigned_abs(), exponent: 0 };
-                let bits = format.round(exact, rounding);
-                if saturate { format.saturate(bits) } else { bits }
-            })
-        }
-        (false, false) if opcode.has("rs") => stochastic(opcode, to),
-        (false, false) => between_floats(opcode, to, from),
+        (true, true) if saturates && from == PtxType::U64 => define!(|a: u64| a.min(target.range().1)),
+        (true, true) if saturates => define!(|a: u64| target.clamp(source.value(a))),
+        (true, true) => define!(|a: u64| source.value(a)),
+        (true, false) => to_integer(opcode, target, from),
+        (false, true) => from_integer(opcode, Format::of(to)?, source),
+        (false, false) if opcode.uses(Modifier::Rs) => stochastic(opcode, to),
+        (false, false) => through_single(opcode, to, from).or_else(|| through_double(opcode, to, from)),
     }
+}
+
+fn to_integer(opcode: Opcode, target: Integer, from: PtxType) -> Option<Function> {
+    let (format, rounding, ftz) = (Format::of(from)?, Rounding::of(opcode), flushes_source(opcode, from));
+    let (from_nan, (lowest, highest)) =
+        (u64::from(from == PtxType::F64 || target.bits == 64) << (target.bits - 1), target.range());
+    by_value!(format in [Format::F32], {
+    let whole = move |a: u64| rounding.to_integer(format().decode(if ftz { format().flush(a) } else { a }));
+    match (target.bits, target.signed) {
+    (64, true) => define!(|a: u64| if whole(a).is_nan() { from_nan } else { whole(a) as i64 as u64 }),
+    (64, false) => define!(|a: u64| if whole(a).is_nan() { from_nan } else { whole(a) as u64 }),
+    _ => define!(|a: u64| {
+        let value = rounding.to_integer(format().decode(if ftz { format().flush(a) } else { a }));
+        if value.is_nan() { from_nan as u32 } else { low_bits_of(value.max(lowest as f64).min(highest as f64)) }
+    }),
+    }})
+}
+
+fn from_integer(opcode: Opcode, format: Format, source: Integer) -> Option<Function> {
+    let (rounding, saturates) = (Rounding::of(opcode), opcode.uses(Modifier::Sat));
+    // Saturation leaves only 0 and 1 of the integers.
+    if saturates {
+        return define!(|a: u64| if a == 0 || (source.signed && source.value(a) < 0) { 0 } else { format.one() });
+    } else if source.bits == 64 {
+        return define!(|a: u64| {
+            let negative = source.signed && (a as i64) < 0;
+            let significand = if negative { a.wrapping_neg() } else { a }.into();
+            format.round(Exact { negative, significand, exponent: 0 }, rounding)
+        });
+    }
+    let (mode, sign) = ((format, rounding), u32::from(source.signed) << (source.bits - 1));
+    by_value!(mode in [(Format::F32, Rounding::NearestEven)], define!(|a: u32| mode().0.encode(f64::from(a ^ sign) - f64::from(sign), mode().1)))
+}
+
+/// `bf16` is the upper half of an `f32`, so its subnormals are flushed too.
+fn flushes_source(opcode: Opcode, from: PtxType) -> bool {
+    opcode.uses(Modifier::Ftz) && matches!(from, PtxType::F32 | PtxType::BF16)
+}
+
+fn rounds_to_integer(opcode: Opcode) -> bool {
+    opcode.uses_any(&[Modifier::Rni, Modifier::Rzi, Modifier::Rmi, Modifier::Rpi])
+}
+
+/// The conversions that round to nearest between formats that an `f32` holds.
+fn through_single(opcode: Opcode, to: PtxType, from: PtxType) -> Option<Function> {
+    let ((target, count), (source, source_count)) = (Format::packed_in(to)?, Format::packed_in(from)?);
+    let is_plain = Rounding::of(opcode) == Rounding::NearestEven
+        && !rounds_to_integer(opcode)
+        && !opcode.uses(Modifier::ScaledUe8m0);
+    if !is_plain || [source, target].contains(&Format::F64) || to == PtxType::TF32 {
+        return None;
+    }
+    let (from_bits, to_bits) = (from.bits() / source_count, to.bits() / count);
+    let flags = Flags { ftz: flushes_source(opcode, from), ..Flags::of(opcode) };
+    let (formats, options) = ([source, target], (flags, opcode.uses(Modifier::Satfinite)));
+    use Format as F;
+    by_value!(formats in [[F::F32, F::F16], [F::F32, F::BF16], [F::F16, F::F32], [F::BF16, F::F32]], by_value!(options in [(Flags::NONE, false)], match count {
+        1 => define!(|a: u32| converted(formats(), options(), a)),
+        _ => define!(|a: u32, b: u32| {
+            let (high, low) = if source_count == 1 { (a, b) } else { (a >> from_bits, a & ones(from_bits) as u32) };
+            converted(formats(), options(), high) << to_bits | converted(formats(), options(), low)
+        }),
+    }))
+}
+
+#[inline(always)]
+fn converted([source, target]: [Format; 2], (flags, is_finite): (Flags, bool), bits: u32) -> u32 {
+    let value = flags.read(source, bits);
+    let bits = target.encode_single(if flags.relu & (value <= 0.0) { 0.0 } else { value }, is_finite);
+    if flags.sat { target.saturate(bits) } else { bits }
 }
 
 /// The value of a scale factor, which is a power of two.
@@ -58,53 +115,66 @@ fn elements(ty: PtxType) -> u32 {
 /// Reads one element of `ty`.
 fn decoder(opcode: Opcode, ty: PtxType) -> Option<impl Fn(u64) -> f64 + Copy + use<>> {
     let format = Format::packed_in(ty).map(|(format, _)| format);
-    // `bf16` is the upper half of an `f32`, so its subnormals are flushed too.
-    let flush = opcode.has("ftz") && matches!(ty, PtxType::F32 | PtxType::BF16);
-    (format.is_some() || matches!(ty, PtxType::UE8M0x2 | PtxType::S2F6x2)).then_some(move |bits: u64| match format {
-        Some(format) => format.decode(if flush { format.flush(bits) } else { bits }),
-        None if ty == PtxType::UE8M0x2 => decode_ue8m0(bits as u8),
-        None => sign_extend(bits, 8) as f64 / S2F6_STEPS,
-    })
+    let flush = flushes_source(opcode, ty);
+    (format.is_some() || matches!(ty, PtxType::UE8M0x2 | PtxType::S2F6x2)).then_some(
+        #[inline(always)]
+        move |bits: u64| match format {
+            Some(format) => format.decode(if flush { format.flush(bits) } else { bits }),
+            None if ty == PtxType::UE8M0x2 => decode_ue8m0(bits as u8),
+            None => sign_extend(bits, 8) as f64 / S2F6_STEPS,
+        },
+    )
 }
 
 /// Writes one element of `ty`.
 fn encoder(opcode: Opcode, ty: PtxType) -> Option<impl Fn(f64) -> u64 + Copy + use<>> {
     let format = Format::packed_in(ty).map(|(format, _)| format);
-    let (rounding, integral) = (Rounding::of(opcode), opcode.which(&["rni", "rzi", "rmi", "rpi"]).is_some());
-    let [finite, relu, saturate] = ["satfinite", "relu", "sat"].map(|word| opcode.has(word));
-    let flush = opcode.has("ftz") && ty == PtxType::F32;
-    (format.is_some() || matches!(ty, PtxType::UE8M0x2 | PtxType::S2F6x2)).then_some(move |mut value: f64| {
-        if integral {
-            value = rounding.to_integer(value);
-        }
-        if relu && value <= 0.0 {
-            value = 0.0;
-        }
-        let Some(format) = format else {
-            return match ty {
-                PtxType::UE8M0x2 => encode_ue8m0(value, rounding, finite),
-                _ if value.is_nan() => i8::MAX as u64,
-                _ => u64::from(rounding.to_integer(value * S2F6_STEPS) as i8 as u8),
+    let (rounding, integral) = (Rounding::of(opcode), rounds_to_integer(opcode));
+    let [finite, relu, saturate] =
+        [Modifier::Satfinite, Modifier::Relu, Modifier::Sat].map(|modifier| opcode.uses(modifier));
+    let flush = opcode.uses(Modifier::Ftz) && ty == PtxType::F32;
+    (format.is_some() || matches!(ty, PtxType::UE8M0x2 | PtxType::S2F6x2)).then_some(
+        #[inline(always)]
+        move |mut value: f64| {
+            if integral {
+                value = rounding.to_integer(value);
+            }
+            if relu && value <= 0.0 {
+                value = 0.0;
+            }
+            let Some(format) = format else {
+                return match ty {
+                    PtxType::UE8M0x2 => encode_ue8m0(value, rounding, finite),
+                    _ if value.is_nan() => i8::MAX as u64,
+                    _ => u64::from(rounding.to_integer(value * S2F6_STEPS) as i8 as u8),
+                };
             };
-        };
-        let bits = if finite { format.encode_finite(value, rounding) } else { format.encode(value, rounding) };
-        let bits = if flush { format.flush(bits) } else { bits };
-        match ty {
-            PtxType::TF32 => bits << TF32_PADDING,
-            _ if saturate => format.saturate(bits),
-            _ => bits,
-        }
-    })
+            let bits = if finite { format.encode_finite(value, rounding) } else { format.encode(value, rounding) };
+            let bits = if flush { format.flush(bits) } else { bits };
+            match ty {
+                PtxType::TF32 => bits << TF32_PADDING,
+                PtxType::F64 if saturate => {
+                    if value > 0.0 {
+                        value.min(1.0).to_bits()
+                    } else {
+                        0
+                    }
+                }
+                _ if saturate => format.saturate(bits as u32).into(),
+                _ => bits,
+            }
+        },
+    )
 }
 
-fn between_floats(opcode: Opcode, to: PtxType, from: PtxType) -> Option<Function> {
+fn through_double(opcode: Opcode, to: PtxType, from: PtxType) -> Option<Function> {
     let (decode, encode) = (decoder(opcode, from)?, encoder(opcode, to)?);
     if elements(to) == 1 {
-        return function(move |[a, ..]| encode(decode(a)));
+        return define!(|a: u64| encode(decode(a)));
     }
-    let (from_two, scaled) = (elements(from) == 1, opcode.has("scaled::n2::ue8m0"));
+    let (from_two, scaled) = (elements(from) == 1, opcode.uses(Modifier::ScaledUe8m0));
     let (from_bits, to_bits) = (from.bits() / elements(from), to.bits() / 2);
-    function(move |[a, b, c, ..]| {
+    define!(|a: u64, b: u64, c: u64| {
         let (halves, scales) = if from_two { ([b, a], c) } else { ([a & ones(from_bits), a >> from_bits], b) };
         let element = |at: usize| {
             let scale = if scaled { decode_ue8m0((scales >> (8 * at)) as u8) } else { 1.0 };
@@ -126,11 +196,11 @@ fn stochastic(opcode: Opcode, to: PtxType) -> Option<Function> {
         let carries = (value - near) / step + (random & ones(random_bits)) as f64 / f64::from(1 << random_bits) >= 1.0;
         encode(if carries { far } else { near })
     };
-    function(move |[high, low, random, ..]| element(high, random >> 16) << 16 | element(low, random))
+    define!(|high: u64, low: u64, random: u64| element(high, random >> 16) << 16 | element(low, random))
 }
 
 pub(super) fn pack(opcode: Opcode) -> Option<Function> {
     let target = Integer::of(opcode.ty());
-    let element = move |source: u64| target.clamp(sign_extend(source, 32).into());
-    function(move |[a, b, rest, ..]| (rest << target.bits | element(a)) << target.bits | element(b))
+    define!(|a: i32, b: i32, rest: u64| (rest << target.bits | target.clamp(a.into())) << target.bits
+        | target.clamp(b.into()))
 }

@@ -1,8 +1,12 @@
 //! Binary float formats from 4 to 64 bits, and rounding into them.
 
+use super::integer::low_bits_of;
 use super::ones;
-use crate::isa::Opcode;
+use crate::isa::{Modifier, Opcode};
 use crate::types::PtxType;
+
+const SINGLE_FRACTION: u32 = 23;
+const SINGLE_EXPONENT: u32 = f32::INFINITY.to_bits();
 
 /// Which neighbour an inexact result becomes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -17,23 +21,28 @@ pub(crate) enum Rounding {
 impl Rounding {
     /// The mode among an opcode's modifiers, for floats or for integers; without one, to nearest even.
     pub(crate) fn of(opcode: Opcode) -> Self {
-        match opcode.which(&["rna", "rz", "rzi", "rm", "rmi", "rp", "rpi"]) {
-            Some("rna") => Self::NearestAway,
-            Some("rz" | "rzi") => Self::Zero,
-            Some("rm" | "rmi") => Self::Down,
-            Some(_) => Self::Up,
-            None => Self::NearestEven,
-        }
+        let mode = |modifier: &Modifier| match modifier {
+            Modifier::Rna => Some(Self::NearestAway),
+            Modifier::Rz | Modifier::Rzi => Some(Self::Zero),
+            Modifier::Rm | Modifier::Rmi => Some(Self::Down),
+            Modifier::Rp | Modifier::Rpi => Some(Self::Up),
+            _ => None,
+        };
+        opcode.known_modifiers().iter().find_map(mode).unwrap_or(Self::NearestEven)
     }
 
+    /// Whether it takes a value of this sign to the neighbour nearer to zero.
+    #[inline(always)]
+    fn truncates(self, is_negative: bool) -> bool {
+        (self == Self::Zero) | (self == Self::Down) & !is_negative | (self == Self::Up) & is_negative
+    }
+
+    #[inline(always)]
     pub(super) fn to_integer(self, value: f64) -> f64 {
-        match self {
-            Self::NearestEven => value.round_ties_even(),
-            Self::NearestAway => value.round(),
-            Self::Zero => value.trunc(),
-            Self::Down => value.floor(),
-            Self::Up => value.ceil(),
-        }
+        let (whole, rest) = (value.abs().floor(), value.abs() - value.abs().floor());
+        let steps = (rest > 0.0) & (rest >= if self == Self::NearestAway { 0.5 } else { 0.0 });
+        let directed = whole + if steps & !self.truncates(value.is_sign_negative()) { 1.0 } else { 0.0 };
+        if self == Self::NearestEven { value.round_ties_even() } else { directed.copysign(value) }
     }
 }
 
@@ -101,23 +110,28 @@ impl Format {
         Self::packed_in(ty).and_then(|(format, count)| (count == 1).then_some(format))
     }
 
+    #[inline(always)]
     pub(crate) const fn sign(self) -> u64 {
         1 << (self.exponent_bits + self.fraction_bits)
     }
 
+    #[inline(always)]
     const fn bias(self) -> i32 {
         (1 << (self.exponent_bits - 1)) - 1
     }
 
     /// The canonical NaN, or the largest number of a format that has none.
+    #[inline(always)]
     pub(crate) const fn nan(self) -> u64 {
         self.sign() - 1
     }
 
+    #[inline(always)]
     pub(super) const fn one(self) -> u64 {
         (self.bias() as u64) << self.fraction_bits
     }
 
+    #[inline(always)]
     const fn largest(self) -> u64 {
         match self.specials {
             Specials::InfinityAndNan => (ones(self.exponent_bits) << self.fraction_bits) - 1,
@@ -127,73 +141,129 @@ impl Format {
     }
 
     /// What a number too large for the format becomes.
+    #[inline(always)]
     const fn overflow(self) -> u64 {
         if matches!(self.specials, Specials::OnlyNumbers) { self.largest() } else { self.largest() + 1 }
     }
 
+    #[inline(always)]
     pub(crate) const fn is_nan(self, bits: u64) -> bool {
         let magnitude = bits & self.nan();
         magnitude > self.overflow() || (matches!(self.specials, Specials::OneNan) && magnitude == self.nan())
     }
 
+    /// The same for a format of up to 32 bits that has an infinity.
+    #[inline(always)]
+    pub(super) const fn is_nan_single(self, bits: u32) -> bool {
+        (bits & self.nan() as u32) as i32 > self.overflow() as i32
+    }
+
+    #[inline(always)]
     pub(super) const fn is_subnormal(self, bits: u64) -> bool {
         bits & self.nan() != 0 && (bits & self.nan()) >> self.fraction_bits == 0
     }
 
     /// Turns a subnormal into a zero of its sign.
+    #[inline(always)]
     pub(crate) const fn flush(self, bits: u64) -> u64 {
         if self.is_subnormal(bits) { bits & self.sign() } else { bits }
     }
 
-    /// Clamps to `[0, 1]`; NaN becomes 0.
-    pub(super) fn saturate(self, bits: u64) -> u64 {
-        if self.is_nan(bits) || bits & self.sign() != 0 { 0 } else { bits.min(self.one()) }
+    /// Applies `.sat`, which clamps to `[0, 1]` and turns NaN into 0. It is for formats of up to 32 bits.
+    #[inline(always)]
+    pub(super) fn saturate(self, bits: u32) -> u32 {
+        if bits > self.overflow() as u32 { 0 } else { bits.min(self.one() as u32) }
     }
 
-    pub(super) const fn relu(self, bits: u64) -> u64 {
-        if bits & self.sign() != 0 && !self.is_nan(bits) { 0 } else { bits }
+    #[inline(always)]
+    pub(super) const fn relu(self, bits: u32) -> u32 {
+        if bits.wrapping_sub(self.sign() as u32) <= self.overflow() as u32 { 0 } else { bits }
+    }
+
+    /// [`Self::flush`] for up to 32 bits, if it is `wanted`.
+    #[inline(always)]
+    pub(super) const fn flush_if(self, wanted: bool, bits: u32) -> u32 {
+        if wanted & ((bits & self.nan() as u32) >> self.fraction_bits == 0) { bits & self.sign() as u32 } else { bits }
     }
 
     /// The value of these bits. Every format fits `f64` exactly.
+    #[inline(always)]
     pub(crate) fn decode(self, bits: u64) -> f64 {
-        match self {
-            Self::F64 => return f64::from_bits(bits),
-            Self::F32 => return f32::from_bits(bits as u32).into(),
-            _ => {}
+        if self.fraction_bits > SINGLE_FRACTION {
+            return f64::from_bits(bits);
         }
-        let magnitude = bits & self.nan();
-        let value = if magnitude > self.largest() {
-            if self.is_nan(bits) { f64::NAN } else { f64::INFINITY }
+        let value = f64::from(self.decode_single(bits as u32));
+        if value.is_nan() & (self.fraction_bits < SINGLE_FRACTION) { f64::NAN.copysign(value) } else { value }
+    }
+
+    /// The same for the formats that fit `f32`, which is all but `f64`.
+    #[inline(always)]
+    pub(super) fn decode_single(self, bits: u32) -> f32 {
+        let (magnitude, padding) = (bits & self.nan() as u32, SINGLE_FRACTION - self.fraction_bits);
+        if self.exponent_bits == 8 {
+            return f32::from_bits(bits << padding);
+        }
+        let scaled =
+            f32::from_bits(magnitude << padding) * f32::from_bits(((254 - self.bias()) as u32) << SINGLE_FRACTION);
+        let special = if magnitude as i32 > self.largest() as i32 { SINGLE_EXPONENT } else { 0 };
+        f32::from_bits(scaled.to_bits() | special | bits << (31 - self.exponent_bits - self.fraction_bits) & 1 << 31)
+    }
+
+    /// The bits nearest to an `f32`, for the same formats. With `is_finite`, what is too large becomes the largest number.
+    #[inline(always)]
+    pub(crate) fn encode_single(self, value: f32, is_finite: bool) -> u32 {
+        let (magnitude, dropped) = (value.abs().to_bits(), SINGLE_FRACTION - self.fraction_bits);
+        if dropped == 0 && !is_finite {
+            return if value.is_nan() { self.nan() as u32 } else { value.to_bits() };
+        }
+        let rounded = if self.exponent_bits == 8 {
+            (magnitude + (ones(dropped) as u32 + (magnitude >> dropped & 1)) / 2) >> dropped
         } else {
-            let exponent = (magnitude >> self.fraction_bits) as i32;
-            let significand = magnitude & ones(self.fraction_bits) | u64::from(exponent > 0) << self.fraction_bits;
-            let scale = exponent.max(1) - self.bias() - self.fraction_bits as i32;
-            significand as f64 * f64::from_bits(((scale + 1023) as u64) << 52)
+            // Adding a power of two whose last place is the format's makes the host round.
+            let power = |exponent: i32| ((exponent + 127) as u32) << SINGLE_FRACTION;
+            let magnitude = magnitude.min(power(self.bias() + 2));
+            let exponent = (magnitude & SINGLE_EXPONENT).max(power(1 - self.bias()));
+            let offset = exponent + (dropped << SINGLE_FRACTION);
+            let steps = (f32::from_bits(magnitude) + f32::from_bits(offset)).to_bits() - offset;
+            steps + ((exponent - power(1 - self.bias())) >> dropped)
         };
-        if bits & self.sign() == 0 { value } else { -value }
+        let sign = value.to_bits() >> (31 - self.exponent_bits - self.fraction_bits) & self.sign() as u32;
+        let limit = if is_finite { self.largest() } else { self.overflow() };
+        if value.is_nan() { self.nan() as u32 } else { sign | rounded.min(limit as u32) }
     }
 
     /// The bits of `value`, rounded once.
+    #[inline(always)]
     pub(crate) fn encode(self, value: f64, rounding: Rounding) -> u64 {
-        if self == Self::F64 {
-            value.to_bits()
-        } else if value.is_nan() {
+        if self.fraction_bits > SINGLE_FRACTION {
+            return value.to_bits();
+        } else if (self.fraction_bits == SINGLE_FRACTION) & (rounding == Rounding::NearestEven) {
+            return Self::F32.encode_single(value as f32, false).into();
+        }
+        let power = |exponent: i32| ((exponent + 1023) as u64) << 52;
+        let beyond = f64::from_bits(power(self.bias() + 2));
+        let magnitude = if value.abs() < beyond { value.abs() } else { beyond };
+        let exponent = (magnitude.to_bits() & f64::INFINITY.to_bits()).max(power(1 - self.bias()));
+        let per_step = f64::from_bits(power(self.fraction_bits as i32) + power(0) - exponent);
+        let steps = low_bits_of(rounding.to_integer((magnitude * per_step).copysign(value)).abs());
+        let rounded = steps + ((exponent - power(1 - self.bias())) >> (52 - self.fraction_bits)) as u32;
+        let stays_finite = value.is_finite() & rounding.truncates(value.is_sign_negative());
+        let limit = if stays_finite { self.largest() } else { self.overflow() };
+        if value.is_nan() {
             self.nan()
-        } else if self == Self::F32 && rounding == Rounding::NearestEven {
-            (value as f32).to_bits().into()
-        } else if value.is_infinite() {
-            self.signed(value < 0.0, self.overflow())
         } else {
-            self.round(Exact::of(value), rounding)
+            self.signed(value.is_sign_negative(), rounded.min(limit as u32).into())
         }
     }
 
     /// As [`Self::encode`], but what is too large becomes the largest number.
+    #[inline(always)]
     pub(crate) fn encode_finite(self, value: f64, rounding: Rounding) -> u64 {
         let largest = self.decode(self.largest());
-        self.encode(value.clamp(-largest, largest), rounding)
+        self.encode(if value.abs() > largest { largest.copysign(value) } else { value }, rounding)
     }
 
+    #[inline(always)]
     const fn signed(self, negative: bool, magnitude: u64) -> u64 {
         if negative { self.sign() | magnitude } else { magnitude }
     }

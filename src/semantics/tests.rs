@@ -1,6 +1,6 @@
 use super::exact::{divide, multiply, square_root};
 use super::*;
-use crate::isa::instruction_forms;
+use crate::isa::{families, instruction_forms};
 
 fn eval(spelling: &str, sources: &[u64]) -> u64 {
     let forms = instruction_forms(spelling).unwrap_or_else(|error| panic!("{spelling}: {error}"));
@@ -132,6 +132,100 @@ fn halves_convert_as_the_half_crate_does() {
             let encode = |format: Format| format.encode(near.into(), Rounding::NearestEven) as u16;
             assert_eq!(encode(Format::F16), half::f16::from_f32(near).to_bits());
             assert_eq!(encode(Format::BF16), half::bf16::from_f32(near).to_bits());
+        }
+    }
+}
+
+/// Random bits, or floats of any format side by side that are tiny, huge, ties or about to cancel.
+fn awkward(rng: &mut fastrand::Rng) -> u64 {
+    let bits = [8, 16, 32, 64][rng.usize(..4)];
+    let mut element = || {
+        let fraction = rng.u64(..) >> (64 - bits) >> rng.u32(2..8) >> rng.u32(..bits) << rng.u32(..bits);
+        let top = [0, 0x3c, 0x3f, 0x40, 0x43, 0x7b, 0x7c, 0x7f][rng.usize(..8)] | rng.u64(..2) << 7;
+        (top << (bits - 8) ^ fraction).wrapping_add(rng.u64(..3)).wrapping_sub(1) & ones(bits)
+    };
+    let packed = (0..64 / bits).fold(0, |all: u64, _| all.unbounded_shl(bits) | element());
+    [packed, packed, rng.u64(..), rng.u64(..70)][rng.usize(..4)]
+}
+
+#[test]
+fn rows_have_the_bits_of_the_scalar_definitions() {
+    let (mut rng, mut count) = (fastrand::Rng::with_seed(4), 0);
+    let forms = families().iter().filter(|family| family.is_scalar()).flat_map(|family| family.forms());
+    for opcode in forms.flat_map(|form| form.opcodes()) {
+        let carrying = Scalar::with_carry(opcode).into_iter().flatten();
+        let first = Scalar::of(opcode);
+        for scalar in first.iter().cloned().chain(first.as_ref().and(Scalar::paired_with(opcode))).chain(carrying) {
+            // Row 0 is zero, each source has two rows after it, and the result has the last two.
+            let halves =
+                |at: usize| [1 + 2 * at, if scalar.masks.sources[at] > u32::MAX.into() { 2 + 2 * at } else { 0 }];
+            let operands = RowOperands { sources: std::array::from_fn(halves), result: 1 + 2 * MAX_SOURCES };
+            for (simd, lanes, is_steady) in [
+                (Simd::detect(), u32::MAX, false),
+                (Simd::detect(), rng.u32(..), true),
+                (Simd::BASELINE, rng.u32(..), false),
+            ] {
+                let sources: [[u64; 32]; MAX_SOURCES] = std::array::from_fn(|at| {
+                    let same = awkward(&mut rng);
+                    std::array::from_fn(|_| if is_steady && at > 0 { same } else { awkward(&mut rng) })
+                });
+                let mut rows = vec![[0; 32]];
+                rows.extend(
+                    sources.iter().flat_map(|source| [0, 32].map(|shift| source.map(|value| (value >> shift) as u32))),
+                );
+                rows.extend([[7; 32], [0; 32]]);
+                scalar.eval_rows(&mut rows, &operands, lanes, simd);
+                for lane in 0..32 {
+                    let got = u64::from(rows[operands.result + 1][lane]) << 32 | u64::from(rows[operands.result][lane]);
+                    let inputs = sources.map(|source| source[lane]);
+                    assert_eq!(
+                        got,
+                        if lanes >> lane & 1 == 1 { scalar.eval(&inputs) } else { 7 },
+                        "{opcode} of {inputs:x?}"
+                    );
+                }
+            }
+            count += 1;
+        }
+    }
+    assert!(count > 5000, "{count}");
+}
+
+#[test]
+fn arithmetic_through_wider_floats_rounds_as_exact_arithmetic_does() {
+    let mut rng = fastrand::Rng::with_seed(5);
+    for (format, ty, modes) in [
+        (Format::F16, "f16", &["rn"][..]),
+        (Format::BF16, "bf16", &["rn", "rz", "rm", "rp"]),
+        (Format::F32, "f32", &["rz", "rm", "rp"]),
+    ] {
+        for mode in modes {
+            let opcode = instruction_forms(&format!("fma.{mode}.{ty}")).unwrap()[0];
+            let (fma, rounding) = (Scalar::of(opcode).unwrap(), Rounding::of(opcode));
+            for _ in 0..50_000 {
+                let sources = [(); 3].map(|()| awkward(&mut rng) & (2 * format.sign() - 1));
+                let [a, b, c] = sources.map(|bits| format.decode(bits));
+                assert_eq!(
+                    fma.eval(&sources),
+                    fused_multiply_add(a, b, c, format, rounding),
+                    "{opcode} of {sources:x?}"
+                );
+            }
+        }
+    }
+    // The product is a tie, and the addend is too small for an `f64` to keep.
+    check(&[("fma.rn.bf16", &[0x3f88, 0x3f88, 0x0001], 0x3f91), ("fma.rn.bf16", &[0x3f88, 0x3f88, 0x8001], 0x3f90)]);
+}
+
+#[test]
+fn approximations_are_the_nearest_f32() {
+    let mut rng = fastrand::Rng::with_seed(6);
+    for (name, wanted) in [("ex2", libm::exp2 as fn(f64) -> f64), ("lg2", libm::log2), ("tanh", libm::tanh)] {
+        let scalar = Scalar::of(instruction_forms(&format!("{name}.approx.f32")).unwrap()[0]).unwrap();
+        for _ in 0..50_000 {
+            let bits = if rng.bool() { awkward(&mut rng) as u32 } else { (300.0 * rng.f32() - 150.0).to_bits() };
+            let wanted = Format::F32.encode(wanted(f32::from_bits(bits).into()), Rounding::NearestEven);
+            assert_eq!(scalar.eval(&[bits.into()]), wanted, "{name} of {bits:#x}");
         }
     }
 }

@@ -17,14 +17,22 @@ pub(crate) use page::{Cell, HUES, Page, Picture};
 use crate::arch::SmVersion;
 use crate::error::Diagnostic;
 use crate::ir::{Instruction, Operand, Operation, PtxFunction, PtxType, RegisterAllocator};
-use crate::isa::{self, Opcode, OperandKind, OperandSpec};
+use crate::isa::{self, Group, Mnemonic, Modifier, Opcode, OperandKind, OperandSpec, op};
 use crate::layout::swizzle::{DescriptorKind, MatrixDescriptor};
 use crate::layout::tensor_memory::pattern;
 use crate::tensor_core::tcgen05::Tcgen05Config;
 use crate::text::{did_you_mean, quoted};
 
-const FAMILIES: [&str; 8] =
-    ["mma", "wmma.mma", "wgmma.mma_async", "tcgen05.mma", "ldmatrix", "stmatrix", "tcgen05.ld", "tcgen05.st"];
+const FAMILIES: [Mnemonic; 8] = [
+    op::MMA,
+    op::WMMA_MMA,
+    op::WGMMA_MMA_ASYNC,
+    op::TCGEN05_MMA,
+    op::LDMATRIX,
+    op::STMATRIX,
+    op::TCGEN05_LD,
+    op::TCGEN05_ST,
+];
 const WGMMA: &str = "wgmma.fence.sync.aligned";
 const TCGEN05: &str = "tcgen05.fence::after_thread_sync";
 
@@ -50,16 +58,14 @@ fn topics() -> impl Iterator<Item = Shape> {
     swizzles.chain(matrices).chain(instruction.map(Shape::InstructionDescriptor)).chain([Shape::TensorMemory])
 }
 
-/// Modifiers that change neither the shape nor a layout, or only repeat it, and would only make the list longer.
-fn is_detail(opcode: Opcode, word: &str) -> bool {
-    match word {
-        // `mma.sp` is listed as `mma.sp::ordered_metadata`, which has replaced it.
-        "sp" => opcode.family() == "mma",
-        "satfinite" | "rn" | "rz" | "rm" | "rp" | "ashift" | "shared::cta" | "x8" | "x16" | "x32" | "x64" | "x128" => {
-            true
-        }
-        _ => word.starts_with("collector") || word.ends_with("pack::16b"),
-    }
+/// Whether it has a modifier that changes no shape or layout, or only repeats one, and would only make the list longer.
+fn has_detail(opcode: Opcode) -> bool {
+    use Modifier::{Ashift, Pack16b, Rm, Rn, Rp, Rz, Satfinite, SharedCta, Unpack16b};
+    // `mma.sp` is listed as `mma.sp::ordered_metadata`, which has replaced it.
+    (opcode.is(op::MMA) && opcode.uses(Modifier::Sp))
+        || opcode.uses_any(&[Satfinite, Rn, Rz, Rm, Rp, Ashift, SharedCta, Pack16b, Unpack16b])
+        || opcode.repeats() >= 8
+        || opcode.names_collector()
 }
 
 /// A name does not tell where `wgmma` has A. It stands for the form with A in registers, which has more to show.
@@ -72,15 +78,16 @@ fn fullest(opcode: Opcode) -> Opcode {
 /// Every shape that a chip has, with or without its `a` target.
 pub(crate) fn on_chip(chip: SmVersion) -> Vec<Shape> {
     let specific = chip.specific();
-    let families = FAMILIES.iter().filter_map(|name| isa::families().iter().find(|family| family.name() == *name));
+    let families =
+        FAMILIES.iter().filter_map(|&wanted| isa::families().iter().find(|family| family.mnemonic() == wanted));
     let opcodes = families.flat_map(|family| family.forms()).flat_map(|form| form.opcodes());
     let mut seen = rustc_hash::FxHashSet::default();
     let is_listed = |opcode: &Opcode| {
-        let layouts: Vec<_> = opcode.modifiers().iter().filter(|word| matches!(**word, "row" | "col")).collect();
-        let is_usual = (layouts.is_empty() || layouts == [&"row", &"col"])
-            && (opcode.has("shared") || !opcode.family().ends_with("matrix"));
+        let layouts: Vec<_> = opcode.layouts().collect();
+        let is_usual = (layouts.is_empty() || layouts == [Modifier::Row, Modifier::Col])
+            && (opcode.uses(Modifier::Shared) || !opcode.is_any(&[op::LDMATRIX, op::STMATRIX]));
         opcode.runs_on(specific)
-            && !opcode.modifiers().iter().any(|word| is_detail(*opcode, word))
+            && !has_detail(*opcode)
             && is_usual
             && opcode.undocumented().is_none()
             && seen.insert(opcode.name())
@@ -92,12 +99,12 @@ pub(crate) fn on_chip(chip: SmVersion) -> Vec<Shape> {
 impl Shape {
     /// The page that explains an instruction, if there is one.
     pub(crate) fn of(opcode: Opcode) -> Option<Self> {
-        match opcode.family() {
-            "ldmatrix" | "stmatrix" if !opcode.has("b16") => None,
-            "tcgen05.ld" if opcode.has("red") => None,
+        match opcode.mnemonic() {
+            op::LDMATRIX | op::STMATRIX if !opcode.uses_type(PtxType::B16) => None,
+            op::TCGEN05_LD if opcode.uses(Modifier::Red) => None,
             family if FAMILIES.contains(&family) => Some(Self::Instruction(opcode)),
-            "cp.async.bulk.tensor" => Some(Self::Swizzle(128)),
-            family => family.starts_with("tcgen05").then_some(Self::TensorMemory),
+            op::CP_ASYNC_BULK_TENSOR => Some(Self::Swizzle(128)),
+            _ => opcode.is_in(Group::Tcgen05).then_some(Self::TensorMemory),
         }
     }
 
@@ -174,10 +181,10 @@ impl Shape {
 
     pub(crate) fn page(self) -> Page {
         match self {
-            Self::Instruction(opcode) => match (opcode.family(), pattern(opcode)) {
+            Self::Instruction(opcode) => match (opcode.mnemonic(), pattern(opcode)) {
                 (_, Some(pattern)) => registers::tensor_move(opcode, pattern),
-                ("ldmatrix" | "stmatrix", _) => registers::matrix_move(opcode),
-                ("tcgen05.mma", _) => tensor_memory::product(opcode),
+                (op::LDMATRIX | op::STMATRIX, _) => registers::matrix_move(opcode),
+                (op::TCGEN05_MMA, _) => tensor_memory::product(opcode),
                 _ => registers::product(opcode),
             },
             Self::Swizzle(bytes) => swizzles::page(bytes),

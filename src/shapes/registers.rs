@@ -3,7 +3,7 @@
 use super::formula::Formula;
 use super::page::{Cell, Grid, Page, Picture};
 use crate::arch::WARP_SIZE;
-use crate::isa::Opcode;
+use crate::isa::{Modifier, Opcode, op};
 use crate::layout::{Fragment, Matrix, input_bits, tensor_memory};
 use crate::text::counted;
 use crate::types::PtxType;
@@ -98,13 +98,13 @@ impl Picture for Held {
 
 /// Of `mma`, `wmma.mma` or `wgmma.mma_async`.
 pub(super) fn product(opcode: Opcode) -> Page {
-    let (family, shape, types) = (opcode.family(), opcode.shape().unwrap_or_default(), opcode.types());
-    if family == "mma" && shape == [8, 8, 4] && types[1] == PtxType::F16 {
+    let (family, shape, types) = (opcode.mnemonic(), opcode.shape().unwrap_or_default(), opcode.types());
+    if family == op::MMA && shape == [8, 8, 4] && types[1] == PtxType::F16 {
         return four_products(opcode);
     }
-    let is_sparse = opcode.modifiers().iter().any(|word| word.starts_with("sp"));
+    let is_sparse = opcode.is_sparse();
     let sparse = |matrix| {
-        let ([m, n, k], warps) = (shape, if family == "mma" { 1 } else { 4 });
+        let ([m, n, k], warps) = (shape, if family == op::MMA { 1 } else { 4 });
         match matrix {
             Matrix::A => Fragment::new(matrix, [m, n, k / 2], input_bits(opcode, types[1]), warps),
             Matrix::B => Fragment::new(matrix, shape, input_bits(opcode, types[2]), warps),
@@ -117,10 +117,10 @@ pub(super) fn product(opcode: Opcode) -> Page {
             Grid::missing(name, "it is in shared memory, behind a descriptor")
         }
         Some(fragment) => Held::of(name, fragment).grid(),
-        None if family == "wmma.mma" => {
+        None if family == op::WMMA_MMA => {
             Grid::missing(name, "the ISA leaves its layout unspecified, and it differs between chips")
         }
-        None if family != "mma" && matrix == Matrix::B => {
+        None if family != op::MMA && matrix == Matrix::B => {
             Grid::missing(name, "it is in shared memory, behind a descriptor")
         }
         None => Held::of(name, sparse(matrix)).grid(),
@@ -128,10 +128,10 @@ pub(super) fn product(opcode: Opcode) -> Page {
     let mut notes = Vec::from_iter(is_sparse.then(|| {
         "A shows the half that is stored; the metadata gives each its true column. No run has checked these layouts.".into()
     }));
-    if family == "wgmma.mma_async" && !has_descriptor {
+    if family == op::WGMMA_MMA_ASYNC && !has_descriptor {
         notes.push("This is the form with A in registers. With a descriptor in their place, no thread holds A.".into());
     }
-    if family == "wmma.mma" {
+    if family == op::WMMA_MMA {
         let count = |name| opcode.operands().iter().find(|spec| spec.name() == name).and_then(|spec| spec.count());
         let [a, b, c] = ["A", "B", "C"].map(|name| count(name).unwrap_or(0));
         notes.push(format!("Each lane has {a} of A's registers, {b} of B's and {c} of C's."));
@@ -142,14 +142,14 @@ pub(super) fn product(opcode: Opcode) -> Page {
 
 /// `mma.m8n8k4` on `f16`, in which each eight lanes compute a product of their own.
 fn four_products(opcode: Opcode) -> Page {
-    let layouts: Vec<_> = opcode.modifiers().iter().filter(|word| matches!(**word, "row" | "col")).collect();
+    let layouts: Vec<_> = opcode.layouts().collect();
     // Along M or N and along K, for a factor whose registers run along K or across it.
     let factor =
         |along_k: bool, t: u32, i: u32| if along_k { [t % 4 + t / 16 * 4, i] } else { [i + t / 16 * 4, t % 4] };
     let stacked = |t: u32, rows: u32, [row, column]: [u32; 2]| [t / 4 % 4 * rows + row, column];
-    let a = Held::new("A", [WARP_SIZE, 4, 16], |t, i| stacked(t, 8, factor(*layouts[0] == "row", t, i)));
+    let a = Held::new("A", [WARP_SIZE, 4, 16], |t, i| stacked(t, 8, factor(layouts[0] == Modifier::Row, t, i)));
     let b = Held::new("B", [WARP_SIZE, 4, 16], |t, i| {
-        let [n, k] = factor(*layouts[1] == "col", t, i);
+        let [n, k] = factor(layouts[1] == Modifier::Col, t, i);
         stacked(t, 4, [k, n])
     });
     let bits = opcode.types()[0].bits();
@@ -169,7 +169,7 @@ fn four_products(opcode: Opcode) -> Page {
 pub(super) fn matrix_move(opcode: Opcode) -> Page {
     let count = opcode.operands().iter().find_map(|spec| spec.count()).unwrap_or(1);
     // One matrix arrives as an 8 x 8 of `mma`'s A does, or transposed as one of its B.
-    let fragment = Fragment::new(if opcode.has("trans") { Matrix::B } else { Matrix::A }, [8; 3], 16, 1);
+    let fragment = Fragment::new(if opcode.uses(Modifier::Trans) { Matrix::B } else { Matrix::A }, [8; 3], 16, 1);
     let mut held = Held::new("Memory", [WARP_SIZE, 2 * count, 16], |thread, element| {
         let [row, column] = fragment.cell(thread, element % 2);
         [element / 2 * 8 + row, column]
@@ -183,8 +183,10 @@ pub(super) fn matrix_move(opcode: Opcode) -> Page {
 /// Of `tcgen05.ld` or `tcgen05.st`.
 pub(super) fn tensor_move(opcode: Opcode, pattern: tensor_memory::Pattern) -> Page {
     let count = opcode.operands().iter().find_map(|spec| spec.count()).unwrap_or(1);
-    let (is_split, packed) =
-        (opcode.has("16x32bx2"), 1 + u32::from(opcode.which(&["pack::16b", "unpack::16b"]).is_some()));
+    let (is_split, packed) = (
+        opcode.uses(Modifier::Shape16x32bx2),
+        1 + u32::from(opcode.uses_any(&[Modifier::Pack16b, Modifier::Unpack16b])),
+    );
     let mut held = Held::new("Tensor memory", [WARP_SIZE, count * packed, 32 / packed], |thread, element| {
         let [lane, column] = pattern(thread, element / packed);
         [lane, (column + u32::from(is_split) * thread / 16 * count) * packed + element % packed]

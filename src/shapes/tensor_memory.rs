@@ -2,7 +2,7 @@
 
 use super::page::{Cell, Grid, Page, Picture};
 use crate::arch::WARP_SIZE;
-use crate::isa::Opcode;
+use crate::isa::{Modifier, Opcode};
 use crate::layout::tensor_memory::{COLUMNS, LANES, lane_of_row};
 use crate::tensor_core::tcgen05::Tcgen05Config;
 use crate::text::one_of;
@@ -68,7 +68,7 @@ pub(super) fn product(opcode: Opcode) -> Page {
     let mut notes = vec![
         "No thread holds a matrix. B is behind a descriptor, and so is A unless it is in tensor memory.".to_owned(),
     ];
-    if !opcode.has("cta_group::1") || opcode.has("ws") {
+    if !opcode.uses(Modifier::CtaGroup1) || opcode.uses(Modifier::Ws) {
         let grids = vec![Grid::missing("D", "it is in tensor memory, in a layout that this tool does not know")];
         return Page { notes, grids, is_product: false };
     }
@@ -87,6 +87,6 @@ pub(super) fn product(opcode: Opcode) -> Page {
         notes.push(format!("The instruction descriptor chooses M = 64 or 128, N up to 256, and {types}. K = {k}."));
     }
     let mut grids = grids();
-    grids.truncate(if opcode.has("block_scale") { 1 } else { 2 });
+    grids.truncate(if opcode.uses(Modifier::BlockScale) { 1 } else { 2 });
     Page { notes, grids, is_product: false }
 }

@@ -6,9 +6,9 @@ use super::exec::{ClusterState, Executor, Warp};
 use super::fault::{Fault, FaultKind, Step};
 use super::geometry::Geometry;
 use super::grid::Machine;
-use super::lanes::{self, Row};
 use super::program::Initial;
 use super::tally::Tally;
+use crate::lanes::{self, Row};
 
 /// What happened in a round.
 #[derive(Debug, Clone, Copy, Default)]

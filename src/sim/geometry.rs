@@ -1,8 +1,8 @@
 //! Where a thread stands in the grid, and the special registers that tell it.
 
-use super::lanes::{Row, row};
 use super::memory::SHARED_START;
 use crate::ir::SpecialReg;
+use crate::lanes::{Row, row};
 use crate::launch::{Launch, volume};
 
 #[derive(Debug, Clone, Copy)]

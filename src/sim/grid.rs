@@ -7,13 +7,13 @@ use super::cluster::{Activity, Cluster};
 use super::decode::decode;
 use super::fault::{Fault, FaultKind};
 use super::geometry::Geometry;
-use super::lanes::Row;
 use super::memory::{Global, ReadOnly, Regions, Symbols, TENSOR_COLUMNS, TENSOR_LANES};
 use super::program::Program;
-use super::simd::Simd;
 use super::tally::Tally;
 use crate::error::Diagnostic;
 use crate::ir::PtxModule;
+use crate::lanes::Row;
+use crate::lanes::simd::Simd;
 use crate::launch::{Fit, Launch};
 
 /// Host memory for the clusters that one host thread holds at once.
@@ -83,7 +83,7 @@ impl<'a> Machine<'a> {
             parameters,
             constants,
             options,
-            simd: Simd::detect(options.fast_paths),
+            simd: if options.fast_paths { Simd::detect() } else { Simd::BASELINE },
             chosen,
             started: AtomicU64::new(0),
             first_faulty: AtomicU64::new(u64::MAX),

@@ -31,13 +31,11 @@ mod fault;
 mod geometry;
 mod gpu;
 mod grid;
-mod lanes;
 mod memory;
 mod options;
 mod program;
 mod race;
 mod report;
-mod simd;
 mod tally;
 #[cfg(test)]
 mod tests;

@@ -7,9 +7,9 @@ use super::exec::{
     Atomic, Barrier, BulkCopy, Call, Collective, CopyAsync, GroupProduct, MatrixMove, Mbarrier, Product, TensorOp,
     Tile, Watched,
 };
-use super::lanes::{Row, Slot};
 use crate::ir::SpecialReg;
-use crate::semantics::Scalar;
+use crate::lanes::{Row, Slot};
+use crate::semantics::{RowOperands, Scalar};
 use crate::types::MemorySpace;
 
 /// Two rows that always hold 0.
@@ -21,58 +21,27 @@ pub(super) const ZERO: Slot = 0;
 pub(super) enum Kind {
     Move,
     Add,
-    Subtract,
-    Multiply,
-    MultiplyAdd,
-    MultiplyHigh,
     And,
     Or,
     Xor,
     ShiftLeft,
-    ShiftRight,
-    ShiftRightSigned,
-    Min,
-    Max,
-    MinSigned,
-    MaxSigned,
     Select,
     /// `a << b >> c`, where `b` and `c` are numbers.
     Field,
     FieldSigned,
     /// The low `c` bits of `a` with `b` above them, where `c` is a number.
     Join,
-    /// For the comparisons, `c` is a number with a bit for each of less, equal, greater and unordered.
-    Compare,
-    CompareSigned,
-    CompareF32,
-    Compare64,
-    CompareSigned64,
+    /// Whether `a` is `b`.
+    Equal,
+    /// Whether `a` is no less than `b`.
+    AtLeast,
     /// The rows `a` and `b` as the halves of `d`.
     Pair,
     SignExtend64,
     Add64,
-    Subtract64,
-    MultiplyAdd64,
-    MultiplyAddWide,
-    MultiplyAddWideSigned,
-    ShiftLeft64,
-    ShiftRight64,
-    ShiftRightSigned64,
-    AddF32,
-    SubtractF32,
-    MultiplyF32,
     FusedF32,
-    DivideF32,
-    MinF32,
-    MaxF32,
-    FlushF32,
-    SignedToF32,
-    HalfToF32,
-    F32ToHalf,
-    F32ToBf16,
-    AddF64,
-    MultiplyF64,
-    FusedF64,
+    /// Any other arithmetic: `a` is a place in [`Program::scalars`].
+    Scalar,
     /// Goes to the operation numbered `a`. All kinds before this one are arithmetic.
     Branch,
     /// `a` is a place in [`Program::transfers`].
@@ -148,11 +117,6 @@ pub(super) struct Transfer {
 /// The operands of the operations that are too rare or too large for an [`Op`].
 #[derive(Debug)]
 pub(super) enum Detail {
-    Scalar {
-        scalar: Scalar,
-        result: Value,
-        sources: Vec<Value>,
-    },
     Clock(Slot),
     ActiveMask(Slot),
     /// Waits until all lanes of the warp are here.
@@ -250,6 +214,7 @@ pub(super) enum Initial {
 #[derive(Debug, Default)]
 pub(super) struct Program {
     pub(super) ops: Vec<Op>,
+    pub(super) scalars: Vec<(Scalar, RowOperands)>,
     pub(super) transfers: Vec<Transfer>,
     pub(super) details: Vec<Detail>,
     pub(super) sites: Vec<Site>,

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::lanes::{self, Row};
 use super::program::Program;
 use super::report::{Execution, GlobalTraffic, InstructionCounters, SharedTraffic, WorstAccess};
 use crate::isa::Access;
+use crate::lanes::{self, Row};
 use crate::layout::banks::{Wavefronts, wavefronts};
 
 const SECTOR_BYTES: u32 = 32;

@@ -1,7 +1,8 @@
 //! Holds each fast path to the plain one, bit for bit.
 
 use super::{Run, RunOptions, run};
-use crate::isa::{Direction, Opcode, families, instruction_forms};
+use crate::arch::{PtxVersion, SmVersion};
+use crate::isa::{Direction, Mnemonic, Modifier, Opcode, families, instruction_forms, op};
 use crate::launch::{Buffer, Launch};
 use crate::parse::parse_ptx;
 use crate::semantics::Scalar;

@@ -11,6 +11,8 @@ use crate::ir::{
     Address, AddressBase, Label, Operand, Operation, Parameter, PtxFunction, PtxModule, Register, RegisterAllocator,
     RegisterDeclaration, StatementKind, Variable,
 };
+use crate::isa::{Modifier, op};
+use crate::types::PtxType;
 
 pub(super) struct Body<'a> {
     function: &'a PtxFunction,
@@ -215,12 +217,13 @@ impl<'a> Body<'a> {
     fn shorthand(&self, operation: &Operation) -> Option<String> {
         let (opcode, ty) = (operation.opcode(), operation.opcode().ty());
         match operation.operands() {
-            [_, Operand::Special(special)] if opcode.name() == "mov.u32" && special.ty() == ty => {
+            [_, Operand::Special(special)] if opcode.is(op::MOV) && ty == PtxType::U32 && special.ty() == ty => {
                 Some(format!("b.special(SpecialReg::{special:?})"))
             }
             [_, Operand::Address(Address { base: AddressBase::Variable(variable), offset: 0 })]
-                if matches!(opcode.modifiers(), ["param", _])
-                    && opcode.family() == "ld"
+                if opcode.known_modifiers() == [Modifier::Param]
+                    && opcode.vector_width() == 1
+                    && opcode.is(op::LD)
                     && self.function.is_kernel
                     && !self.renamed.contains_key(&Arc::as_ptr(variable))
                     && variable.size_bytes() == ty.size_bytes() as u64 =>

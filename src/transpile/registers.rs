@@ -1,7 +1,7 @@
 //! Which registers the builder can make by itself, as the results of `ptx` and `ptx_array`.
 
 use crate::ir::{Address, AddressBase, Operand, Operation, PtxFunction, PtxType, Register, RegisterAllocator};
-use crate::isa::{self, Direction, OperandSpec};
+use crate::isa::{self, Direction, OperandSpec, op};
 
 fn results(specs: &[OperandSpec]) -> &[OperandSpec] {
     &specs[..specs.iter().take_while(|spec| spec.direction() == Direction::Write).count()]
@@ -38,7 +38,7 @@ pub(super) fn inferred(function: &PtxFunction) -> Vec<bool> {
     // A declared type fits wherever an inferred one did, so going back to it breaks no earlier instruction.
     for operation in function.operations() {
         let operands = operation.operands().iter().map(|operand| substituted(operand, &stand_ins)).collect();
-        if Operation::choose(&[operation.opcode()], operands).is_err() || operation.opcode().family() == "call" {
+        if Operation::choose(&[operation.opcode()], operands).is_err() || operation.opcode().is(op::CALL) {
             operation.for_each_register(|register, _| stand_ins[register.index()] = None);
         }
     }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::value::{Known, Lanes, Shifts, Value};
 use crate::ir::{MemorySpace, Opcode, Operand, Operation, Parameter, PtxFunction, PtxType, SpecialReg, Variable};
-use crate::isa::{Direction, Effect};
+use crate::isa::{Direction, Effect, Mnemonic, Modifier, op};
 use crate::semantics::{Scalar, ones, sign_extend};
 
 /// A right shift brings a wrap-around at bit 32 down towards the bits of a shared address. This far it stays above them.
@@ -101,10 +101,10 @@ impl<'a> Evaluator<'a> {
 
     fn is_uniform(&self, operation: &Operation, sources: &[Value]) -> bool {
         let (opcode, all_uniform) = (operation.opcode(), sources.iter().all(Value::is_uniform));
-        match (opcode.family(), opcode.space()) {
-            ("vote" | "redux" | "activemask", _) => sources.last().is_none_or(Value::is_uniform),
-            ("bar" | "barrier", _) => true,
-            ("ld" | "ldu", MemorySpace::Param) => {
+        match (opcode.mnemonic(), opcode.space()) {
+            (op::VOTE | op::REDUX | op::ACTIVEMASK, _) => sources.last().is_none_or(Value::is_uniform),
+            (op::BAR | op::BARRIER, _) => true,
+            (op::LD | op::LDU, MemorySpace::Param) => {
                 let named = operation.operands()[1].leaf_variable();
                 let is_named = |parameter: &Parameter| match (parameter, named) {
                     (Parameter::Variable(declared), Some(named)) => Arc::ptr_eq(declared, named),
@@ -115,13 +115,13 @@ impl<'a> Evaluator<'a> {
                     && (named.is_none() || self.function.signature.parameters.iter().any(is_named))
             }
             // A generic address may be a local one, where each lane has its own memory.
-            ("ld" | "ldu", space) => all_uniform && !matches!(space, MemorySpace::Local | MemorySpace::Generic),
+            (op::LD | op::LDU, space) => all_uniform && !matches!(space, MemorySpace::Local | MemorySpace::Generic),
             _ => all_uniform && opcode.effect() == Effect::Pure,
         }
     }
 
     fn arithmetic(&mut self, opcode: Opcode, sources: &[Value], bits: u32) -> Option<Value> {
-        if let ("selp", [if_true, if_false, choice]) = (opcode.family(), sources) {
+        if let (op::SELP, [if_true, if_false, choice]) = (opcode.mnemonic(), sources) {
             return Some(match choice.true_lanes() {
                 Some(u32::MAX) => if_true.clone(),
                 Some(0) => if_false.clone(),
@@ -131,7 +131,7 @@ impl<'a> Evaluator<'a> {
                 None => if_true.mixed(u32::MAX, if_false, u32::MAX),
             });
         }
-        if self.gives_offsets && opcode.family() == "cvta" && opcode.space().is_shared() {
+        if self.gives_offsets && opcode.is(op::CVTA) && opcode.space().is_shared() {
             return sources.first().cloned();
         }
         let (known, low): (Vec<&Known>, Vec<u32>) = sources.iter().map(Value::low_bits).collect::<Option<_>>()?;
@@ -149,10 +149,10 @@ impl<'a> Evaluator<'a> {
             return Some(Value::new(if is_uniform { [of_lane(0); 32] } else { std::array::from_fn(of_lane) }, None));
         }
         let is_integer = |ty: &PtxType| (ty.is_integer() || *ty == ty.untyped()) && (32..=64).contains(&ty.bits());
-        if opcode.family() == "mov" {
+        if opcode.is(op::MOV) {
             return sources.first().cloned();
         }
-        if !opcode.types().iter().all(is_integer) || opcode.which(&["sat", "hi"]).is_some() {
+        if !opcode.types().iter().all(is_integer) || opcode.uses_any(&[Modifier::Sat, Modifier::Hi]) {
             return None;
         }
         let low = if is_whole { u64::BITS } else { low_bits_after(opcode, &known, &low)? };
@@ -171,22 +171,22 @@ impl<'a> Evaluator<'a> {
         let count = |known: &Known| {
             (known.shift.is_none() && known.is_uniform()).then_some(known.lanes[0]).filter(|&count| count < 32)
         };
-        match (opcode.family(), sources) {
-            ("cvt", [a]) => Some(widened(a)),
-            ("cvta", [a]) => Some(Known { lanes: a.lanes, shift: self.shifts.fresh(a.certain_bits().min(10)) }),
-            ("add", [a, b]) => Some(self.sum(a, b, u64::wrapping_add)),
-            ("sub", [a, b]) => Some(self.sum(a, b, u64::wrapping_sub)),
-            ("mul", [a, b]) => self.product(&widened(a), &widened(b)),
-            ("mad", [a, b, c]) => {
+        match (opcode.mnemonic(), sources) {
+            (op::CVT, [a]) => Some(widened(a)),
+            (op::CVTA, [a]) => Some(Known { lanes: a.lanes, shift: self.shifts.fresh(a.certain_bits().min(10)) }),
+            (op::ADD, [a, b]) => Some(self.sum(a, b, u64::wrapping_add)),
+            (op::SUB, [a, b]) => Some(self.sum(a, b, u64::wrapping_sub)),
+            (op::MUL, [a, b]) => self.product(&widened(a), &widened(b)),
+            (op::MAD, [a, b, c]) => {
                 self.product(&widened(a), &widened(b)).map(|product| self.sum(&product, c, u64::wrapping_add))
             }
-            ("shl", [a, by]) => self.product(a, &Known { lanes: [1 << count(by)?; 32], shift: None }),
-            ("shr", [a, by]) => {
+            (op::SHL, [a, by]) => self.product(a, &Known { lanes: [1 << count(by)?; 32], shift: None }),
+            (op::SHR, [a, by]) => {
                 let by = count(by).filter(|&by| by <= SAFE_RIGHT_SHIFT.min(a.certain_bits().into()))?;
                 let lanes = widened(a).lanes.map(|lane| (lane as i64 >> by) as u64);
                 Some(Known { lanes, shift: self.shifts.fresh(a.certain_bits() - by as u32) })
             }
-            (name @ ("and" | "or" | "xor"), [a, b]) => self.bitwise(name, a, b, source_type.bits()),
+            (name @ (op::AND | op::OR | op::XOR), [a, b]) => self.bitwise(name, a, b, source_type.bits()),
             _ => None,
         }
     }
@@ -211,22 +211,22 @@ impl<'a> Evaluator<'a> {
 
     /// The bits below the shifts are certain. Above them, the result is known only if it is the same in all lanes or
     /// one operand leaves the other as it is.
-    fn bitwise(&mut self, name: &str, a: &Known, b: &Known, bits: u32) -> Option<Known> {
+    fn bitwise(&mut self, name: Mnemonic, a: &Known, b: &Known, bits: u32) -> Option<Known> {
         let (a, b) = if a.shift.is_some() { (a, b) } else { (b, a) };
         let certain = a.certain_bits().min(b.certain_bits());
         let (low, high) = (ones(certain), ones(bits) & !ones(certain));
         let lanes = zip(&a.lanes, &b.lanes, |x, y| match name {
-            "and" => x & y,
-            "or" => x | y,
+            op::AND => x & y,
+            op::OR => x | y,
             _ => x ^ y,
         });
         let high_bits_are = |known: &Known, wanted: u64| known.lanes.iter().all(|lane| lane & high == wanted & high);
         match (name, b.shift) {
-            ("and", None) if high_bits_are(b, 0) => Some(Known { lanes, shift: None }),
-            ("and", None) if high_bits_are(b, high) => Some(Known { lanes, shift: a.shift }),
-            ("or" | "xor", None) if high_bits_are(b, 0) => Some(Known { lanes, shift: a.shift }),
+            (op::AND, None) if high_bits_are(b, 0) => Some(Known { lanes, shift: None }),
+            (op::AND, None) if high_bits_are(b, high) => Some(Known { lanes, shift: a.shift }),
+            (op::OR | op::XOR, None) if high_bits_are(b, 0) => Some(Known { lanes, shift: a.shift }),
             _ if high_bits_are(a, a.lanes[0]) && high_bits_are(b, b.lanes[0]) => {
-                let zeros = if name == "and" { certain.max(a.zero_bits()).max(b.zero_bits()) } else { certain };
+                let zeros = if name == op::AND { certain.max(a.zero_bits()).max(b.zero_bits()) } else { certain };
                 Some(Known { lanes: lanes.map(|lane| lane & low), shift: self.shifts.fresh(zeros) })
             }
             _ => None,
@@ -237,10 +237,10 @@ impl<'a> Evaluator<'a> {
 /// The low bits of a result that are known, if those of its sources are known in only `low` of them.
 fn low_bits_after(opcode: Opcode, sources: &[&Known], low: &[u32]) -> Option<u32> {
     let scaled = |at: usize, by: usize| low[at] + sources[by].zero_bits().min(low[by]);
-    let bits = match (opcode.family(), low) {
-        ("cvt" | "cvta" | "add" | "sub", _) => low.iter().copied().min()?,
-        ("mul" | "mad", [_, _, added @ ..]) => added.iter().copied().fold(scaled(0, 1).min(scaled(1, 0)), u32::min),
-        ("shl", [bits, u64::BITS]) => bits + sources[1].lanes[0].min(32) as u32,
+    let bits = match (opcode.mnemonic(), low) {
+        (op::CVT | op::CVTA | op::ADD | op::SUB, _) => low.iter().copied().min()?,
+        (op::MUL | op::MAD, [_, _, added @ ..]) => added.iter().copied().fold(scaled(0, 1).min(scaled(1, 0)), u32::min),
+        (op::SHL, [bits, u64::BITS]) => bits + sources[1].lanes[0].min(32) as u32,
         _ => return None,
     };
     Some(bits.min(u64::BITS - 1))
@@ -261,6 +261,6 @@ pub(super) fn offset_by(value: &Value, bytes: i64) -> Value {
 fn shuffled(opcode: Opcode, sources: &[Value]) -> Option<Value> {
     let [value, from, clamp, ..] = sources else { return None };
     let (value, from) = (value.known()?, from.known().filter(|from| from.shift.is_none())?);
-    let whole_warp = opcode.family() == "shfl" && opcode.has("idx") && *clamp == Value::exact(|_| 31);
+    let whole_warp = opcode.is(op::SHFL) && opcode.uses(Modifier::Idx) && *clamp == Value::exact(|_| 31);
     whole_warp.then(|| Value::new(from.lanes.map(|lane| value.lanes[lane as usize % 32]), value.shift))
 }

@@ -1,7 +1,7 @@
 //! The part of a function that decides which lanes access shared memory, and where.
 
 use crate::ir::{Address, MemorySpace, Operand, Operation, PtxFunction, Register};
-use crate::isa::{Access, Direction, Effect};
+use crate::isa::{Access, Direction, Effect, Modifier, op};
 
 pub(super) struct SharedAccess<'a> {
     /// Its place in the body.
@@ -37,7 +37,7 @@ fn generic_shared_pointers(function: &PtxFunction) -> Vec<bool> {
     let mut holds = vec![false; function.registers.len()];
     let makes_one = |operation: &&Operation| {
         let opcode = operation.opcode();
-        opcode.family() == "cvta" && opcode.space().is_shared() && !opcode.has("to")
+        opcode.is(op::CVTA) && opcode.space().is_shared() && !opcode.uses(Modifier::To)
     };
     let mut pending: Vec<&Operation> = function.operations().filter(makes_one).collect();
     let readers = statements_by_register(function, |direction| direction == Direction::Read && !pending.is_empty());
@@ -46,7 +46,7 @@ fn generic_shared_pointers(function: &PtxFunction) -> Vec<bool> {
         if !std::mem::replace(&mut holds[result.index()], true) {
             let users = readers[result.index()].iter().filter_map(|&index| function.body[index].operation());
             pending.extend(
-                users.filter(|user| matches!(user.opcode().family(), "add" | "sub" | "mad" | "mov" | "selp" | "mapa")),
+                users.filter(|user| user.opcode().is_any(&[op::ADD, op::SUB, op::MAD, op::MOV, op::SELP, op::MAPA])),
             );
         }
     }

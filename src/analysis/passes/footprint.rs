@@ -1,7 +1,7 @@
 //! What an instruction touches besides its registers, as the table has it.
 
 use crate::ir::{Operand, Operation};
-use crate::isa::{Access, Effect};
+use crate::isa::{Access, Effect, Modifier};
 use crate::types::MemorySpace;
 
 /// A set of places, one bit for each.
@@ -46,20 +46,21 @@ fn reads_a_clock(operation: &Operation) -> bool {
 impl Footprint {
     pub(in crate::analysis) fn of(operation: &Operation) -> Self {
         let opcode = operation.opcode();
-        let lanes = if opcode.has("aligned") { LANES } else { 0 };
+        let lanes = if opcode.uses(Modifier::Aligned) { LANES } else { 0 };
         let touching = |reads, writes| Self { reads, writes, ..Self::default() };
         match opcode.effect() {
             Effect::Pure if !reads_a_clock(operation) => Self::default(),
-            Effect::Carry => {
-                touching(if opcode.reads_carry() { CARRY } else { 0 }, if opcode.has("cc") { CARRY } else { 0 })
-            }
+            Effect::Carry => touching(
+                if opcode.reads_carry() { CARRY } else { 0 },
+                if opcode.uses(Modifier::Cc) { CARRY } else { 0 },
+            ),
             Effect::Collective if lanes != 0 => touching(lanes, 0),
             Effect::Collective => touching(0, MEMORY | LANES),
             // Two loads that other threads can observe keep their order, so they count as writes.
-            Effect::Memory if opcode.which(&["relaxed", "cv"]).is_some() => touching(lanes, MEMORY),
+            Effect::Memory if opcode.uses_any(&[Modifier::Relaxed, Modifier::Cv]) => touching(lanes, MEMORY),
             Effect::Memory => match operation.accesses().next() {
                 Some((Access::Load, spec, _)) => {
-                    Self { is_read_only: opcode.has("nc"), ..touching(lanes | places_of(spec.space()), 0) }
+                    Self { is_read_only: opcode.uses(Modifier::Nc), ..touching(lanes | places_of(spec.space()), 0) }
                 }
                 Some((Access::Store, spec, _)) => touching(lanes, places_of(spec.space())),
                 // Atomics, and tiles, textures and prefetches, of which the table does not say what each lane does.

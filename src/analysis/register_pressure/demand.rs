@@ -7,7 +7,7 @@ use super::order::{Graph, Node, Value};
 use crate::analysis::liveness::{Visitor, live_at_edges};
 use crate::arch::SmVersion;
 use crate::ir::{BasicBlock, ControlFlow, Operand, Operation, PtxFunction, PtxType, Register, StatementKind};
-use crate::isa::{Direction, Effect, Unit};
+use crate::isa::{Direction, Effect, Modifier, Unit, op};
 
 /// Sizes are in quarters of a register.
 const PARTS: u32 = 4;
@@ -80,8 +80,7 @@ impl Lowering<'_> {
         let Some(guard) = block.terminator(self.function).and_then(Operation::guard) else { return false };
         let writer = |register| operations().rfind(|it| it.operands().first() == Some(&Operand::Register(register)));
         let is_counter = |register| {
-            writer(register)
-                .is_some_and(|step| step.opcode().family() == "add" && step.operands()[2].integer().is_some())
+            writer(register).is_some_and(|step| step.opcode().is(op::ADD) && step.operands()[2].integer().is_some())
         };
         let forbids = |kind: &StatementKind| matches!(kind, StatementKind::Pragma(texts) if texts.iter().any(|text| text == "nounroll"));
         !body.iter().any(|statement| forbids(&statement.kind))
@@ -116,7 +115,7 @@ impl Lowering<'_> {
                 continue;
             }
             let is_memory = effect == Effect::Memory && unit != Unit::Constant;
-            let is_read_only = operation.is_some_and(|operation| operation.opcode().has("nc"));
+            let is_read_only = operation.is_some_and(|operation| operation.opcode().uses(Modifier::Nc));
             let space = usize::from(unit != Unit::Shared);
             let after = match () {
                 () if is_barrier => last_store[0].max(last_store[1]),
@@ -153,13 +152,13 @@ impl Lowering<'_> {
     /// The registers of the subroutine or sequence that an instruction becomes, as seen in kernels that do only that.
     fn scratch(&self, operation: &Operation) -> u32 {
         let opcode = operation.opcode();
-        let is_exact = opcode.which(&["approx", "full"]).is_none()
+        let is_exact = !opcode.uses_any(&[Modifier::Approx, Modifier::Full])
             && operation.operands().last().and_then(Operand::integer).is_none();
-        match (opcode.family(), opcode.ty()) {
-            ("div" | "rem" | "rcp" | "sqrt", ty) if is_exact && ty.bits() == 64 => 12,
-            ("div", PtxType::F32) if is_exact => 7,
-            ("div" | "rem" | "rcp" | "sqrt", _) if is_exact => 4,
-            ("call", _) => {
+        match (opcode.mnemonic(), opcode.ty()) {
+            (op::DIV | op::REM | op::RCP | op::SQRT, ty) if is_exact && ty.bits() == 64 => 12,
+            (op::DIV, PtxType::F32) if is_exact => 7,
+            (op::DIV | op::REM | op::RCP | op::SQRT, _) if is_exact => 4,
+            (op::CALL, _) => {
                 let named = |operand: &Operand| match operand {
                     Operand::Function(name) => self.callees.get(&**name).copied(),
                     _ => None,

@@ -10,6 +10,7 @@ use super::demand::{Demand, demand};
 use crate::analysis::occupancy::{BlockResources, analyze_occupancy};
 use crate::arch::{MAX_REGISTERS_PER_THREAD, MAX_THREADS_PER_BLOCK, SmVersion};
 use crate::ir::{DirectiveKind, PtxFunction, PtxModule, reachable};
+use crate::isa::op;
 
 /// The stack pointer, the two that ptxas counts beyond the highest it uses, and a temporary.
 const RESERVED: u32 = 4;
@@ -66,7 +67,7 @@ pub(super) fn estimate(module: &PtxModule, function: &PtxFunction, chip: SmVersi
     let settled = wanted.min(from.midpoint(free_up_to(needed, shared).max(from)));
 
     // A kernel that moves registers between its warps starts with all that it may have.
-    let moved = function.operations().filter(|operation| operation.opcode().family() == "setmaxnreg");
+    let moved = function.operations().filter(|operation| operation.opcode().is(op::SETMAXNREG));
     let most_moved = moved.filter_map(|operation| operation.operands().first()?.integer()).max();
     let most_moved = most_moved.filter(|_| limit_set_by.is_some());
     let room = most_moved.map_or(limit, |most| limit.max(most as u32));

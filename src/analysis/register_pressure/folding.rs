@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::ir::{MemorySpace, Operand, Operation, Parameter, PtxFunction, PtxType, Register, SpecialReg};
-use crate::isa::{Direction, Effect, Unit};
+use crate::isa::{Direction, Effect, Modifier, Unit, op};
 
 /// Where ptxas keeps a value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -50,7 +50,7 @@ pub(super) fn homes(function: &PtxFunction) -> Vec<Home> {
 
 /// PTX gives a `wmma` tile of f16 eight registers for Volta's sake. Later chips use four.
 fn is_doubled_fragment(operation: &Operation) -> bool {
-    matches!(operation.opcode().family(), "wmma.load.a" | "wmma.load.b") && operation.opcode().has("f16")
+    operation.opcode().is_any(&[op::WMMA_LOAD_A, op::WMMA_LOAD_B]) && operation.opcode().uses_type(PtxType::F16)
 }
 
 /// Whether its result depends on its operands alone, as an argument or a constant does.
@@ -63,9 +63,9 @@ fn is_pure(function: &PtxFunction, operation: &Operation) -> bool {
         function.is_kernel
             && named.is_none_or(|named| function.signature.parameters.iter().any(|it| declares(named, it)))
     };
-    match (opcode.family(), opcode.space()) {
-        ("ld", MemorySpace::Constant) => true,
-        ("ld", MemorySpace::Param) => is_argument(),
+    match (opcode.mnemonic(), opcode.space()) {
+        (op::LD, MemorySpace::Constant) => true,
+        (op::LD, MemorySpace::Param) => is_argument(),
         _ => opcode.effect() == Effect::Pure,
     }
 }
@@ -76,21 +76,21 @@ fn folded(operation: &Operation, result: Register, homes: &[Home], uses: &[Uses]
         Operand::Special(special) => is_launch_size(*special),
         _ => operand.elements().iter().filter_map(Operand::leaf_register).all(|r| homes[r.index()] == Home::Constant),
     };
-    if sources.iter().all(is_constant) && matches!(opcode.family(), "mov" | "cvta" | "ld") {
+    if sources.iter().all(is_constant) && opcode.is_any(&[op::MOV, op::CVTA, op::LD]) {
         return Some(Home::Constant);
     }
     let mut varying = sources.iter().filter(|source| !is_constant(source));
     let (Some(source), None) = (varying.next()?.register(), varying.next()) else { return None };
     let (has_literal, seen) = (sources.iter().any(|source| source.integer().is_some()), uses[result.index()]);
     let is_integer = opcode.types().iter().all(|ty| ty.is_integer() || *ty == ty.untyped());
-    let folds = match opcode.family() {
-        "mov" | "cvta" => uses[source.index()].writes == 1,
-        "cvt" => is_integer && result.ty().bits() >= source.ty().bits(),
+    let folds = match opcode.mnemonic() {
+        op::MOV | op::CVTA => uses[source.index()].writes == 1,
+        op::CVT => is_integer && result.ty().bits() >= source.ty().bits(),
         // An address has room for an offset, and an addition for a scale.
-        "add" | "or" => has_literal && !seen.as_value,
-        "mul" | "shl" => is_integer && !seen.beyond_sums,
+        op::ADD | op::OR => has_literal && !seen.as_value,
+        op::MUL | op::SHL => is_integer && !seen.beyond_sums,
         // These are cheaper to compute again than to keep.
-        "xor" | "and" | "shr" => has_literal,
+        op::XOR | op::AND | op::SHR => has_literal,
         _ => false,
     };
     let root = if let Home::Folded(root) = homes[source.index()] { root } else { source };
@@ -106,7 +106,7 @@ fn uses(function: &PtxFunction) -> Vec<Uses> {
     let mut all = vec![Uses::default(); function.registers.len()];
     for statement in &function.body {
         let operation = statement.operation();
-        let is_sum = operation.is_some_and(|operation| operation.opcode().family() == "add");
+        let is_sum = operation.is_some_and(|operation| operation.opcode().is(op::ADD));
         let addresses = || operation.into_iter().flat_map(Operation::operands).filter(|o| o.as_address().is_some());
         statement.for_each_register(|register, direction| {
             let seen = &mut all[register.index()];
@@ -135,8 +135,8 @@ fn uniform(function: &PtxFunction) -> Vec<bool> {
         });
         // Compilers broadcast a value from one lane to tell ptxas that it is uniform.
         let is_broadcast = statement.operation().is_some_and(|operation| {
-            operation.opcode().family() == "shfl"
-                && operation.opcode().has("idx")
+            operation.opcode().is(op::SHFL)
+                && operation.opcode().uses(Modifier::Idx)
                 && operation.operands()[2].integer().is_some()
         });
         if !is_broadcast {

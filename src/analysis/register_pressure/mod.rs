@@ -16,7 +16,7 @@ use self::estimate::{Estimate, estimate};
 use super::liveness::{Liveness, Step};
 use crate::arch::SmVersion;
 use crate::ir::{PtxFunction, PtxModule, PtxType, Register};
-use crate::isa::Direction;
+use crate::isa::{Direction, op};
 
 /// The registers of one function. Counts are of 32-bit registers, so a 64-bit value counts twice.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
@@ -160,7 +160,7 @@ fn groups(function: &PtxFunction, live: &[Register], peak: usize) -> Vec<LiveGro
         statement.for_each_register(|register, direction| {
             let writer = &mut writers[register.index()];
             let is_better = writer.is_none_or(|(earlier, _): (crate::ir::Opcode, u32)| {
-                opcode.family() != "mov" && (index <= peak || earlier.family() == "mov")
+                !opcode.is(op::MOV) && (index <= peak || earlier.is(op::MOV))
             });
             if direction != Direction::Read && is_better {
                 *writer = Some((opcode, statement.span.line));

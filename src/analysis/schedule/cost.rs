@@ -7,7 +7,7 @@ use crate::analysis::constants::Constants;
 use crate::arch::SmVersion;
 use crate::arch::timing::{CYCLES_PER_WAVEFRONT, SCHEDULERS, Timing};
 use crate::ir::{MemorySpace, Operand, Operation, PtxFunction, PtxType};
-use crate::isa::{Direction, Effect, Unit};
+use crate::isa::{Cost, Direction, Effect, Modifier, Unit, op};
 use crate::layout::banks::LINE_BYTES;
 
 /// An exact quotient or root becomes an approximation and then about this many dependent steps that refine it.
@@ -61,7 +61,7 @@ impl Step<'_> {
 
     /// Whether one lane starts it for the whole SM.
     pub(super) fn uses_whole_sm(&self) -> bool {
-        self.operation.opcode().family() == "tcgen05.mma"
+        self.operation.opcode().is(op::TCGEN05_MMA)
     }
 }
 
@@ -75,7 +75,7 @@ struct Costs {
 /// One step for each instruction that the table has.
 pub(super) fn steps<'a>(function: &'a PtxFunction, chip: SmVersion, banks: &BankConflictReport) -> Vec<Step<'a>> {
     let known = banks.accesses.iter().filter_map(|access| Some(((access.line, access.statement), access.wavefronts?)));
-    let has_descriptors = function.operations().any(|operation| operation.opcode().family() == "tcgen05.mma");
+    let has_descriptors = function.operations().any(|operation| operation.opcode().is(op::TCGEN05_MMA));
     let constants = if has_descriptors { Constants::of(function) } else { Constants::default() };
     let costs = Costs { chip, wavefronts: known.collect(), constants };
     let statements = function.body.iter().enumerate();
@@ -86,10 +86,10 @@ pub(super) fn steps<'a>(function: &'a PtxFunction, chip: SmVersion, banks: &Bank
 pub(super) fn tile_bytes(operation: &Operation) -> Option<u32> {
     let opcode = operation.opcode();
     let [m, n, k] = opcode.shape()?;
-    let elements = match opcode.family() {
-        "wmma.load.a" => m * k,
-        "wmma.load.b" => k * n,
-        "wmma.load.c" | "wmma.store.d" => m * n,
+    let elements = match opcode.mnemonic() {
+        op::WMMA_LOAD_A => m * k,
+        op::WMMA_LOAD_B => k * n,
+        op::WMMA_LOAD_C | op::WMMA_STORE_D => m * n,
         _ => return None,
     };
     Some(elements * opcode.ty().bits() / 8)
@@ -98,10 +98,10 @@ pub(super) fn tile_bytes(operation: &Operation) -> Option<u32> {
 impl Costs {
     fn step<'a>(&self, statement: usize, line: u32, operation: &'a Operation) -> Step<'a> {
         let (opcode, wavefronts) = (operation.opcode(), self.wavefronts.get(&(line, statement)).copied());
-        let unit = match (opcode.family(), opcode.types()) {
+        let unit = match (opcode.mnemonic(), opcode.types()) {
             // From Ampere on, these are no work for the special functions.
-            ("cvt", [to, from]) if self.chip.number() >= 80 && is_repacking(*to, *from) => Unit::Alu,
-            ("ld" | "st" | "atom" | "red", _) if wavefronts.is_some() => Unit::Shared,
+            (op::CVT, [to, from]) if self.chip.number() >= 80 && is_repacking(*to, *from) => Unit::Alu,
+            (op::LD | op::ST | op::ATOM | op::RED, _) if wavefronts.is_some() => Unit::Shared,
             _ => opcode.unit(),
         };
         let Timing { latency, interval } = self.chip.timing(unit);
@@ -129,13 +129,13 @@ impl Costs {
             Unit::Global => step.busy *= passes,
             Unit::Sfu => self.quotient(&mut step),
             // One instruction for each half.
-            Unit::Alu | Unit::IntMultiply if opcode.ty().bits() == 64 && opcode.family() != "cvt" => {
+            Unit::Alu | Unit::IntMultiply if opcode.ty().bits() == 64 && !opcode.is(op::CVT) => {
                 (step.slots, step.busy) = (2, 2 * interval);
             }
             _ => {}
         }
         step.order = order_of(&step);
-        let is_light = opcode.family() == "bar.warp" || opcode.family().ends_with(".fence");
+        let is_light = opcode.cost() == Cost::Light;
         // Nothing waits for a store, or for the start of a copy.
         if is_light
             || matches!(step.order, Order::Store | Order::Start(Queue::Copies, _) | Order::Commit(_) | Order::Wait(..))
@@ -147,7 +147,9 @@ impl Costs {
 
     fn quotient(&self, step: &mut Step) {
         let (opcode, divisor) = (step.operation.opcode(), step.operation.operands().last());
-        if !matches!(opcode.family(), "div" | "rem" | "rcp" | "sqrt") || opcode.which(&["approx", "full"]).is_some() {
+        if !opcode.is_any(&[op::DIV, op::REM, op::RCP, op::SQRT])
+            || opcode.uses_any(&[Modifier::Approx, Modifier::Full])
+        {
             return;
         }
         let words = opcode.ty().machine_registers();
@@ -170,9 +172,9 @@ impl Costs {
         let reads_a = operation.operand("a_descriptor").is_some();
         // These two read 32 bytes along K from each row of their operands in shared memory, whatever the type.
         let shared_cycles = |m: u32, n: u32| (n + if reads_a { m } else { 0 }) * 32 / LINE_BYTES;
-        let rate = self.chip.tensor_fma_per_cycle(opcode.family());
-        match (opcode.family(), opcode.shape()) {
-            ("tcgen05.mma", _) => {
+        let rate = self.chip.tensor_fma_per_cycle(opcode.mnemonic());
+        match (opcode.mnemonic(), opcode.shape()) {
+            (op::TCGEN05_MMA, _) => {
                 let Some(bits) = operation.operand("instruction").and_then(|it| self.constants.value(it)) else {
                     return step.is_unknown = true;
                 };
@@ -181,12 +183,12 @@ impl Costs {
                 step.busy = (m.max(128) * n * 16).div_ceil(rate * SCHEDULERS);
                 step.also = Some((Unit::Shared, shared_cycles(m, n)));
             }
-            ("wgmma.mma_async", Some([m, n, _])) => {
+            (op::WGMMA_MMA_ASYNC, Some([m, n, _])) => {
                 step.busy = (m * n * 16).div_ceil(rate * SCHEDULERS);
                 step.also = Some((Unit::Shared, shared_cycles(m, n)));
             }
             (_, Some([m, n, k])) => {
-                let depth = if opcode.which(&["sp", "sp::ordered_metadata"]).is_some() { k / 2 } else { k };
+                let depth = if opcode.is_sparse() { k / 2 } else { k };
                 step.busy = (m * n * depth).div_ceil(self.chip.mma_fma_per_cycle(opcode));
             }
             _ => {}
@@ -210,9 +212,9 @@ fn is_folded(operation: &Operation) -> bool {
             [Operand::Register(_), Operand::Register(_) | Operand::Immediate(_) | Operand::Variable(..)]
         )
     };
-    match (opcode.family(), opcode.space()) {
-        ("ld", MemorySpace::Param) | ("cvta", MemorySpace::Global) => true,
-        ("mov", _) => operation.guard().is_none() && is_plain(),
+    match (opcode.mnemonic(), opcode.space()) {
+        (op::LD, MemorySpace::Param) | (op::CVTA, MemorySpace::Global) => true,
+        (op::MOV, _) => operation.guard().is_none() && is_plain(),
         _ => false,
     }
 }
@@ -221,13 +223,13 @@ fn order_of(step: &Step) -> Order {
     let opcode = step.operation.opcode();
     let pending = || step.operation.operand("pending").and_then(Operand::integer).map_or(0, |count| count as usize);
     let has_result = || opcode.operands().first().is_some_and(|spec| spec.direction() != Direction::Read);
-    match (opcode.family(), step.unit) {
-        ("cp.async", _) => Order::Start(Queue::Copies, step.latency),
-        ("cp.async.commit_group", _) => Order::Commit(Queue::Copies),
-        ("cp.async.wait_group" | "cp.async.wait_all", _) => Order::Wait(Queue::Copies, pending()),
-        ("wgmma.mma_async", _) => Order::Start(Queue::Products, step.latency),
-        ("wgmma.commit_group", _) => Order::Commit(Queue::Products),
-        ("wgmma.wait_group", _) => Order::Wait(Queue::Products, pending()),
+    match (opcode.mnemonic(), step.unit) {
+        (op::CP_ASYNC, _) => Order::Start(Queue::Copies, step.latency),
+        (op::CP_ASYNC_COMMIT_GROUP, _) => Order::Commit(Queue::Copies),
+        (op::CP_ASYNC_WAIT_GROUP | op::CP_ASYNC_WAIT_ALL, _) => Order::Wait(Queue::Copies, pending()),
+        (op::WGMMA_MMA_ASYNC, _) => Order::Start(Queue::Products, step.latency),
+        (op::WGMMA_COMMIT_GROUP, _) => Order::Commit(Queue::Products),
+        (op::WGMMA_WAIT_GROUP, _) => Order::Wait(Queue::Products, pending()),
         (_, Unit::Barrier) => Order::Barrier,
         _ if opcode.effect() == Effect::Call => Order::Barrier,
         (_, Unit::Shared | Unit::Global) if has_result() => Order::Load,

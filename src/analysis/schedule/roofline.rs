@@ -13,7 +13,7 @@ use crate::analysis::bank_conflict::BankConflictReport;
 use crate::arch::timing::SCHEDULERS;
 use crate::arch::{SmVersion, WARP_SIZE};
 use crate::ir::{ControlFlow, Operand, PtxFunction};
-use crate::isa::Unit;
+use crate::isa::{Cost, Unit, op};
 use crate::launch::Launch;
 use crate::layout::banks::LINE_BYTES;
 
@@ -158,7 +158,7 @@ impl Workload {
                 None => self.uncounted_bytes(step, launch, executed, counted.active_lanes as f64 * share),
             };
             self.requested_bytes += bytes;
-            self.has_barrier |= matches!(step.operation.opcode().family(), "bar" | "barrier");
+            self.has_barrier |= step.operation.opcode().is_any(&[op::BAR, op::BARRIER]);
             self.gaps.extend(gap(step));
             if per_sm * f64::from(step.busy) > self.heaviest {
                 (self.heaviest, self.iterations) = (per_sm * f64::from(step.busy), issued);
@@ -168,12 +168,7 @@ impl Workload {
 
     /// The global traffic of instructions without lane addresses, for which a run counts no sectors.
     fn uncounted_bytes(&mut self, step: &Step, launch: &Launch, warps: f64, lanes: f64) -> f64 {
-        let family = step.operation.opcode().family();
-        let is_copy = matches!(
-            family,
-            "cp.async.bulk" | "cp.reduce.async.bulk" | "cp.async.bulk.tensor" | "cp.reduce.async.bulk.tensor"
-        );
-        if !is_copy || lanes == 0.0 {
+        if step.operation.opcode().cost() != Cost::BulkCopy || lanes == 0.0 {
             let tile = cost::tile_bytes(step.operation).filter(|_| step.unit == Unit::Global);
             return warps * f64::from(tile.unwrap_or(0));
         }
@@ -181,7 +176,7 @@ impl Workload {
             let element = launch.buffers.iter().find(|buffer| buffer.name == map.buffer)?.ty.size_bytes();
             Some(map.box_dims.iter().map(|&extent| f64::from(extent)).product::<f64>() * element as f64)
         });
-        let boxes: Vec<f64> = boxes.filter(|_| family.ends_with("tensor")).collect();
+        let boxes: Vec<f64> = boxes.filter(|_| step.operation.operand("map").is_some()).collect();
         let bytes = match step.operation.operand("size").and_then(Operand::integer) {
             Some(size) => size as f64,
             None if boxes.is_empty() => {
@@ -264,11 +259,13 @@ pub(super) fn longest<const N: usize>(bounds: [(Bound, f64); N]) -> (Bound, f64)
 }
 
 fn gap(step: &Step) -> Option<&'static str> {
-    match step.operation.opcode().family() {
+    match step.operation.opcode().mnemonic() {
         _ if step.is_unknown => Some("tcgen05.mma with a descriptor that is no constant is left out"),
-        "mbarrier.try_wait" | "mbarrier.test_wait" => Some("waits on an mbarrier are taken to find their data ready"),
-        "atom" | "red" => Some("atomics are taken not to contend"),
-        "wmma.load.a" | "wmma.load.b" if step.unit == Unit::Shared => {
+        op::MBARRIER_TRY_WAIT | op::MBARRIER_TEST_WAIT => {
+            Some("waits on an mbarrier are taken to find their data ready")
+        }
+        op::ATOM | op::RED => Some("atomics are taken not to contend"),
+        op::WMMA_LOAD_A | op::WMMA_LOAD_B if step.unit == Unit::Shared => {
             Some("wmma loads are taken to have no bank conflicts")
         }
         _ => None,

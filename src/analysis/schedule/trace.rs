@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::cost::{Order, Step};
 use crate::ir::{Address, Register};
-use crate::isa::{Direction, Effect, Unit};
+use crate::isa::{Direction, Effect, Modifier, Unit, op};
 
 /// An earlier place in the trace, and the cycles that must pass after it issues.
 pub(super) type Need = (usize, u32);
@@ -31,7 +31,7 @@ fn address<'a>(step: &Step<'a>) -> Option<&'a Address> {
 /// ptxas can tell two addresses apart only by their offsets from one base.
 fn may_overlap(load: &Step, store: &Step) -> bool {
     let are_apart = address(load).zip(address(store)).is_some_and(|(a, b)| a.offset != b.offset && a.base == b.base);
-    !are_apart && !load.operation.opcode().has("nc")
+    !are_apart && !load.operation.opcode().uses(Modifier::Nc)
 }
 
 impl<'a> Trace<'a> {
@@ -67,7 +67,7 @@ impl<'a> Trace<'a> {
                     let groups = &mut queues[queue as usize];
                     let done = groups.closed.len().saturating_sub(pending);
                     needs.extend(groups.closed.drain(..done).flatten().next_back());
-                    needs.extend(groups.open.take_if(|_| step.operation.opcode().family().ends_with("wait_all")));
+                    needs.extend(groups.open.take_if(|_| step.operation.opcode().is(op::CP_ASYNC_WAIT_ALL)));
                     barrier = Some(this);
                 }
                 Order::Barrier => {

@@ -3,6 +3,7 @@
 use crate::analysis::passes::rewrite::{constant, constant_bits};
 use crate::emit::emit_function;
 use crate::ir::{Operand, Operation, PtxFunction, Register, RegisterDeclaration, Statement, StatementKind};
+use crate::isa::op;
 use crate::semantics::sign_extend;
 use crate::types::PtxType;
 
@@ -104,9 +105,9 @@ pub(super) fn expand(
     function: &mut PtxFunction,
     scratch: &mut Scratch,
 ) -> Option<Vec<Operation>> {
-    let (family, ty) = (operation.opcode().family(), operation.opcode().ty());
+    let (family, ty) = (operation.opcode().mnemonic(), operation.opcode().ty());
     let [destination, dividend @ Operand::Register(_), divisor] = operation.operands() else { return None };
-    let divisor = constant_bits(divisor, ty).filter(|_| matches!(family, "div" | "rem") && ty.is_integer())?;
+    let divisor = constant_bits(divisor, ty).filter(|_| matches!(family, op::DIV | op::REM) && ty.is_integer())?;
     let divisor = if ty.is_signed() { i128::from(sign_extend(divisor, ty.bits())) } else { divisor.into() };
     let (magnitude, mut steps) = (divisor.unsigned_abs(), Steps { ty, steps: Vec::new() });
     let quotient = match (magnitude, ty.is_signed()) {
@@ -114,7 +115,7 @@ pub(super) fn expand(
         (_, true) => steps.signed_quotient(magnitude),
         (_, false) => steps.unsigned_quotient(Some(magnitude).filter(|it| !it.is_power_of_two())?),
     };
-    if family == "rem" {
+    if family == op::REM {
         steps.then("mad.lo", &[quotient, Constant(magnitude.wrapping_neg() as u64), Dividend]);
     } else if divisor < 0 {
         steps.then("neg", &[quotient]);

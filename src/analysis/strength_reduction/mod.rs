@@ -5,7 +5,7 @@ mod division;
 use self::division::Scratch;
 use super::passes::rewrite::{constant, constant_bits, is_understood, move_instead};
 use crate::ir::{Operand, Operation, PtxFunction, Statement};
-use crate::isa::Effect;
+use crate::isa::{Effect, Modifier, op};
 use crate::semantics::ones;
 use crate::types::{PtxType, TypeClass};
 
@@ -31,7 +31,7 @@ pub fn reduce_strength(function: &mut PtxFunction) -> usize {
             continue;
         };
         changes += 1;
-        let does_something = |it: &Operation| it.opcode().family() != "mov" || it.operands()[0] != it.operands()[1];
+        let does_something = |it: &Operation| !it.opcode().is(op::MOV) || it.operands()[0] != it.operands()[1];
         let placed = |operation: Operation| Statement { span: statement.span, ..operation.into() };
         body.extend(cheaper.into_iter().filter(does_something).map(placed));
     }
@@ -49,37 +49,37 @@ fn simplified(operation: &Operation) -> Option<Operation> {
     let (opcode, ty) = (operation.opcode(), operation.opcode().ty());
     let is_integer = ty.is_integer() || ty.class() == TypeClass::Bits;
     let [_, a, b, addend @ ..] = operation.operands() else { return None };
-    if !is_integer || opcode.has("sat") {
+    if !is_integer || opcode.uses(Modifier::Sat) {
         return None;
     }
-    let (family, part) = (opcode.family(), opcode.which(&["lo", "hi", "wide"]));
-    if let ("mad", Some(part), [addend]) = (family, part, addend)
+    let (family, part) = (opcode.mnemonic(), opcode.which(&[Modifier::Lo, Modifier::Hi, Modifier::Wide]));
+    if let (op::MAD, Some(part), [addend]) = (family, part, addend)
         && addend.integer() == Some(0)
     {
-        return instead(operation, &format!("mul.{part}{ty}"), &[a, b]);
+        return instead(operation, &format!("mul.{}{ty}", part.word()), &[a, b]);
     }
-    let commutes = matches!(family, "add" | "mul" | "mad" | "and" | "or" | "xor");
+    let commutes = matches!(family, op::ADD | op::MUL | op::MAD | op::AND | op::OR | op::XOR);
     let (x, factor) = if commutes && b.integer().is_none() { (b, a) } else { (a, b) };
     let (factor, all_ones) = (constant_bits(factor, opcode.operands()[2].ty())?, ones(ty.bits()));
     let copy = |source: &Operand| move_instead(operation, source.clone());
     match (family, part, factor, addend) {
-        ("add" | "sub" | "or" | "xor" | "shl" | "shr", _, 0, _) | ("mul", Some("lo"), 1, _) | ("div", _, 1, _) => {
-            copy(x)
-        }
-        ("mul" | "and", _, 0, _) | ("rem", _, 1, _) => copy(&0.into()),
-        ("and", ..) if factor == all_ones => copy(x),
-        ("mad", _, 0, [addend]) => copy(addend),
-        ("mad", Some("lo"), 1, [addend]) => instead(operation, &format!("add{ty}"), &[x, addend]),
-        ("mul", Some("lo"), ..) if factor.is_power_of_two() => {
+        (op::ADD | op::SUB | op::OR | op::XOR | op::SHL | op::SHR, _, 0, _)
+        | (op::MUL, Some(Modifier::Lo), 1, _)
+        | (op::DIV, _, 1, _) => copy(x),
+        (op::MUL | op::AND, _, 0, _) | (op::REM, _, 1, _) => copy(&0.into()),
+        (op::AND, ..) if factor == all_ones => copy(x),
+        (op::MAD, _, 0, [addend]) => copy(addend),
+        (op::MAD, Some(Modifier::Lo), 1, [addend]) => instead(operation, &format!("add{ty}"), &[x, addend]),
+        (op::MUL, Some(Modifier::Lo), ..) if factor.is_power_of_two() => {
             instead(operation, &format!("shl{}", ty.untyped()), &[x, &factor.ilog2().into()])
         }
-        ("mul", Some("lo"), ..) | ("div", ..) if factor == all_ones && ty.is_signed() => {
+        (op::MUL, Some(Modifier::Lo), ..) | (op::DIV, ..) if factor == all_ones && ty.is_signed() => {
             instead(operation, &format!("neg{ty}"), &[x])
         }
-        ("div", ..) if factor.is_power_of_two() && !ty.is_signed() => {
+        (op::DIV, ..) if factor.is_power_of_two() && !ty.is_signed() => {
             instead(operation, &format!("shr{ty}"), &[x, &factor.ilog2().into()])
         }
-        ("rem", ..) if factor.is_power_of_two() && !ty.is_signed() => {
+        (op::REM, ..) if factor.is_power_of_two() && !ty.is_signed() => {
             instead(operation, &format!("and{}", ty.untyped()), &[x, &(factor - 1).into()])
         }
         _ => None,
@@ -90,7 +90,7 @@ fn simplified(operation: &Operation) -> Option<Operation> {
 fn by_reciprocal(operation: &Operation) -> Option<Operation> {
     let (opcode, ty) = (operation.opcode(), operation.opcode().ty());
     let [_, dividend, divisor] = operation.operands() else { return None };
-    opcode.which(&["rn", "rz", "rm", "rp"]).filter(|_| opcode.family() == "div")?;
+    opcode.which(&[Modifier::Rn, Modifier::Rz, Modifier::Rm, Modifier::Rp]).filter(|_| opcode.is(op::DIV))?;
     let (fraction_bits, bias) = if ty == PtxType::F32 { (23, 127) } else { (52, 1023) };
     let (bits, sign) = (constant_bits(divisor, ty)?, 1 << (ty.bits() - 1));
     let exponent = (bits & !sign) >> fraction_bits;

@@ -5,7 +5,7 @@ mod card;
 use serde::Serialize;
 
 use super::SmVersion;
-use crate::isa::Opcode;
+use crate::isa::{Modifier, Opcode, op};
 use crate::types::PtxType;
 
 /// Warp schedulers in an SM. Each issues one instruction a cycle, and has its own arithmetic units and tensor core.
@@ -114,10 +114,10 @@ impl SmVersion {
     }
 
     /// Multiply-adds of 16-bit floats into f32 that one scheduler's tensor core does in a cycle for this family.
-    pub(crate) fn tensor_fma_per_cycle(self, family: &str) -> u32 {
+    pub(crate) fn tensor_fma_per_cycle(self, family: crate::isa::Mnemonic) -> u32 {
         match (family, self.number()) {
-            ("tcgen05.mma", _) => 1024,
-            ("wgmma.mma_async", _) => 512,
+            (op::TCGEN05_MMA, _) => 1024,
+            (op::WGMMA_MMA_ASYNC, _) => 512,
             (_, 75) => 128,
             (_, 80 | 87) => 256,
             // On Hopper `mma.sync` reaches 63% of the peak. No figure is published for Blackwell.
@@ -131,10 +131,10 @@ impl SmVersion {
         // A wmma of f16 names only its accumulators.
         let input = opcode.types().get(1).filter(|_| opcode.types().len() > 2).copied().unwrap_or(PtxType::F16);
         // These kinds keep 4- and 6-bit inputs in a byte each.
-        let bits = if opcode.which(&["kind::f8f6f4", "kind::mxf8f6f4"]).is_some() { 8 } else { input.bits() };
-        let rate = self.tensor_fma_per_cycle("mma");
+        let bits = if opcode.uses_any(&[Modifier::KindF8f6f4, Modifier::KindMxf8f6f4]) { 8 } else { input.bits() };
+        let rate = self.tensor_fma_per_cycle(op::MMA);
         // GeForce cards halve the rate when they accumulate in f32, except with block scales.
-        let is_doubled = rate == 64 && (opcode.ty() != PtxType::F32 || opcode.has("block_scale"));
+        let is_doubled = rate == 64 && (opcode.ty() != PtxType::F32 || opcode.uses(Modifier::BlockScale));
         match input {
             PtxType::F64 if matches!(self.number(), 80 | 90) => 64 / self.timing(Unit::F64).interval,
             PtxType::F64 => (32 / self.timing(Unit::F64).interval).max(1),

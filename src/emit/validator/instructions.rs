@@ -12,7 +12,7 @@ use crate::ir::{
     Address, AddressBase, DirectiveKind, Label, Opcode, Operand, Operation, Parameter, PtxFunction, SpecialReg,
     StatementKind, Variable,
 };
-use crate::isa::{Access, Allow, OperandKind};
+use crate::isa::{Access, Allow, Group, Mnemonic, Modifier, OperandKind, op};
 use crate::text::quoted;
 use crate::types::{MemorySpace, PtxType};
 
@@ -37,11 +37,11 @@ fn not_an_opcode_of(target: Target, opcode: Opcode) -> Diagnostic {
 
 /// What a chip has in place of a feature of an older one.
 fn successor(opcode: Opcode, target: Target) -> Option<String> {
-    let with_tmem = target.sm().map(SmVersion::specific).filter(|&sm| Feature::Tcgen05.is_on(sm));
-    match (opcode.family().split('.').next()?, with_tmem) {
-        ("wgmma", Some(sm)) => Some(format!("use `tcgen05.mma` (with {sm}), or `mma.sync`")),
-        ("tcgen05", Some(_)) if opcode.has("kind::i8") => Some("use `mma.sync` for integers".to_owned()),
-        ("wgmma" | "tcgen05", None) => Some("use `mma.sync`, with the accumulators in registers".to_owned()),
+    let (is_wgmma, is_tcgen05) = (opcode.is_in(Group::Wgmma), opcode.is_in(Group::Tcgen05));
+    match target.sm().map(SmVersion::specific).filter(|&sm| Feature::Tcgen05.is_on(sm)) {
+        Some(sm) if is_wgmma => Some(format!("use `tcgen05.mma` (with {sm}), or `mma.sync`")),
+        Some(_) if is_tcgen05 && opcode.uses(Modifier::KindI8) => Some("use `mma.sync` for integers".to_owned()),
+        None if is_wgmma || is_tcgen05 => Some("use `mma.sync`, with the accumulators in registers".to_owned()),
         _ => None,
     }
 }
@@ -73,7 +73,7 @@ pub(crate) fn address_problem(operation: &Operation) -> Option<Diagnostic> {
         }
         _ => false,
     });
-    let converts = opcode.ty() == PtxType::U32 && opcode.family() == "cvta";
+    let converts = opcode.ty() == PtxType::U32 && opcode.is(op::CVTA);
     (too_narrow || converts).then(|| {
         Diagnostic::error(format!("`{opcode}` uses a 32-bit address where global and generic addresses have 64 bits"))
     })
@@ -91,7 +91,7 @@ pub(super) struct Body<'f> {
     /// The variables that calls so far have returned their results in.
     pub(super) returned: FxHashSet<*const Variable>,
     counts_registers: bool,
-    cta_group: Option<&'static str>,
+    cta_group: Option<Modifier>,
 }
 
 impl<'f> Body<'f> {
@@ -136,11 +136,11 @@ impl<'f> Body<'f> {
     fn is_sound(&self, opcode: Opcode, operand: &Operand) -> bool {
         match operand {
             Operand::Label(label) => {
-                opcode.family() == "bra" && matches!(self.definition(*label), Some(StatementKind::Label(_)))
+                opcode.is(op::BRA) && matches!(self.definition(*label), Some(StatementKind::Label(_)))
             }
             Operand::Address(Address { base: AddressBase::Variable(variable), offset: 0 }) => {
-                (opcode.family(), opcode.modifiers().first(), self.forbidden(variable))
-                    == ("ld", Some(&"param"), Some(Access::Store))
+                (opcode.mnemonic(), opcode.known_modifiers().first(), self.forbidden(variable))
+                    == (op::LD, Some(&Modifier::Param), Some(Access::Store))
             }
             _ => false,
         }
@@ -173,7 +173,7 @@ impl Validator<'_> {
                 }
                 StatementKind::BranchTargets(list, labels) => {
                     body.lists.insert(*list);
-                    labels.iter().for_each(|&label| self.label(&body, statement.span, label, "bra"));
+                    labels.iter().for_each(|&label| self.label(&body, statement.span, label, op::BRA));
                 }
                 StatementKind::Pragma(strings) => {
                     strings.iter().for_each(|text| self.pragma(function, Some(statement.span), text))
@@ -240,7 +240,7 @@ impl Validator<'_> {
                         self.report(span, Diagnostic::warning(message));
                     }
                 }
-                Operand::Label(label) => self.label(body, span, *label, opcode.family()),
+                Operand::Label(label) => self.label(body, span, *label, opcode.mnemonic()),
                 Operand::Unified(_) => self.require_gate(span, ".unified", "90 8.0"),
                 Operand::Sum(..) => {
                     let message =
@@ -275,7 +275,7 @@ impl Validator<'_> {
                     && !body.returned.contains(&Arc::as_ptr(variable))
                 {
                     self.error(span, format!("{} is read, but no call before this returns it", quoted(name)));
-                } else if body.function.is_kernel && forbidden.is_some() && opcode.has("param::func") {
+                } else if body.function.is_kernel && forbidden.is_some() && opcode.uses(Modifier::ParamFunc) {
                     self.error(
                         span,
                         format!("{} is a kernel's parameter, which `.param::func` is not for", quoted(name)),
@@ -289,32 +289,51 @@ impl Validator<'_> {
                 }
             }
         }
-        if has_address || opcode.family() == "cvta" {
+        if has_address || opcode.is(op::CVTA) {
             self.address_width(span, operation);
         }
-        body.counts_registers |= matches!(opcode.family(), "setmaxnreg" | "wgmma.mma_async");
-        if opcode.family() == "call" {
+        body.counts_registers |= opcode.is_any(&[op::SETMAXNREG, op::WGMMA_MMA_ASYNC]);
+        if opcode.is(op::CALL) {
             self.call(body, span, operation);
-        } else if opcode.family().starts_with("tcgen05")
-            && let Some(group) = opcode.which(&["cta_group::1", "cta_group::2"])
+        } else if opcode.is_in(Group::Tcgen05)
+            && let Some(group) = opcode.which(&[Modifier::CtaGroup1, Modifier::CtaGroup2])
             && *body.cta_group.get_or_insert(group) != group
         {
             self.error(
                 span,
-                format!("all tcgen05 instructions of a function must have the same `.cta_group`, not `.{group}`"),
+                format!(
+                    "all tcgen05 instructions of a function must have the same `.cta_group`, not `.{}`",
+                    group.word()
+                ),
             );
         }
     }
 
     fn address_width(&mut self, span: Span, operation: &Operation) {
-        const UNCHECKED: &str = "ldmatrix stmatrix wmma tcgen05 tensormap clusterlaunchcontrol cp.reduce.async.bulk \
-            fence.proxy st.async red.async multimem.cp multimem.st.async multimem.red.async";
+        const UNCHECKED: &[Mnemonic] = &[
+            op::ST_ASYNC,
+            op::RED_ASYNC,
+            op::MULTIMEM_ST_ASYNC,
+            op::MULTIMEM_RED_ASYNC,
+            op::CP_ASYNC,
+            op::CP_ASYNC_BULK,
+            op::CP_REDUCE_ASYNC_BULK,
+            op::CP_ASYNC_BULK_PREFETCH,
+            op::MULTIMEM_CP_ASYNC_BULK,
+            op::MULTIMEM_CP_REDUCE_ASYNC_BULK,
+            op::CP_REDUCE_ASYNC_BULK_TENSOR,
+            op::TENSORMAP_REPLACE,
+            op::TENSORMAP_CP_FENCEPROXY,
+            op::CLUSTERLAUNCHCONTROL_TRY_CANCEL,
+            op::FENCE_PROXY,
+            op::LDMATRIX,
+            op::STMATRIX,
+        ];
         let Some(problem) = address_problem(operation).filter(|_| self.module.address_size != Some(32)) else { return };
-        let family = operation.opcode().family();
+        let opcode = operation.opcode();
         let mut bases =
             operation.operands().iter().filter_map(|operand| operand.as_address().and(operand.leaf_register()));
-        let is_unchecked = matches!(family, "cp.async" | "cp.async.bulk" | "cp.async.bulk.prefetch")
-            || UNCHECKED.split(' ').any(|start| family.starts_with(start));
+        let is_unchecked = opcode.is_any(UNCHECKED) || opcode.is_in(Group::Wmma) || opcode.is_in(Group::Tcgen05);
         if is_unchecked || bases.any(|base| base.ty().bits() == 16) {
             self.report(span, Diagnostic::warning(format!("ptxas accepts this, but {}", problem.message)));
         } else if self.module.address_size.is_some() {
@@ -335,18 +354,18 @@ impl Validator<'_> {
         }
     }
 
-    fn label(&mut self, body: &Body, span: Span, label: Label, user: &str) {
+    fn label(&mut self, body: &Body, span: Span, label: Label, user: Mnemonic) {
         let name = || quoted(body.function.label_name(label).unwrap_or_default());
         match (body.definition(label), user) {
-            (Some(StatementKind::Label(_)), "bra") => {}
-            (Some(StatementKind::BranchTargets(..)), "brx.idx")
-            | (Some(StatementKind::CallTargets(..) | StatementKind::CallPrototype(..)), "call") => {
+            (Some(StatementKind::Label(_)), op::BRA) => {}
+            (Some(StatementKind::BranchTargets(..)), op::BRX_IDX)
+            | (Some(StatementKind::CallTargets(..) | StatementKind::CallPrototype(..)), op::CALL) => {
                 if !body.lists.contains(&label) {
                     self.error(span, format!("{} must stand before the instruction that names it", name()));
                 }
             }
-            (Some(_), "bra") => self.error(span, format!("{} is not a place to branch to", name())),
-            (Some(_), "brx.idx") => self.error(span, format!("{} must name a `.branchtargets` list", name())),
+            (Some(_), op::BRA) => self.error(span, format!("{} is not a place to branch to", name())),
+            (Some(_), op::BRX_IDX) => self.error(span, format!("{} must name a `.branchtargets` list", name())),
             (Some(_), _) => self.error(span, format!("{} must name a `.callprototype` or `.calltargets`", name())),
             (None, _) => {
                 let defined =

@@ -4,6 +4,7 @@ use super::Validator;
 use crate::arch::REGISTERS_PER_SM;
 use crate::error::Diagnostic;
 use crate::ir::{DirectiveKind, PtxFunction};
+use crate::isa::{Modifier, op};
 
 /// ptxas raises a lower limit to this.
 const MIN_REGISTERS: i64 = 24;
@@ -13,8 +14,8 @@ impl Validator<'_> {
     pub(super) fn register_counts(&mut self, kernel: &PtxFunction) {
         let changes = |direction| {
             kernel.body.iter().filter_map(move |statement| {
-                let change = statement.operation().filter(|operation| operation.opcode().family() == "setmaxnreg")?;
-                change.opcode().has(direction).then_some((statement.span, change.operands()[0].integer()?))
+                let change = statement.operation().filter(|operation| operation.opcode().is(op::SETMAXNREG))?;
+                change.opcode().uses(direction).then_some((statement.span, change.operands()[0].integer()?))
             })
         };
         let product =
@@ -23,15 +24,15 @@ impl Validator<'_> {
         let by_threads =
             threads.filter(|threads| (1..=1024).contains(threads)).map(|threads| i64::from(REGISTERS_PER_SM) / threads);
         let Some(at_entry) = product(DirectiveKind::MaxRegisters).or(by_threads) else { return };
-        let most = changes("inc").map(|(_, count)| count).fold(at_entry.max(MIN_REGISTERS), i64::max);
-        for (span, count) in changes("dec").filter(|&(_, count)| count > most) {
+        let most = changes(Modifier::Inc).map(|(_, count)| count).fold(at_entry.max(MIN_REGISTERS), i64::max);
+        for (span, count) in changes(Modifier::Dec).filter(|&(_, count)| count > most) {
             self.error(
                 span,
                 format!("`setmaxnreg.dec` asks for {count} registers, and this kernel has {most} at most"),
             );
         }
         for statement in &kernel.body {
-            let product = statement.operation().filter(|operation| operation.opcode().family() == "wgmma.mma_async");
+            let product = statement.operation().filter(|operation| operation.opcode().is(op::WGMMA_MMA_ASYNC));
             let needed = product.map_or(0, |product| product.operands()[0].elements().len() as i64);
             if needed >= most {
                 let message =

@@ -1,28 +1,46 @@
 //! Moves and conversions between types and between state spaces.
 
-use super::{BLACKWELL, RUBIN};
-use crate::isa::Effect::Pure;
-use crate::isa::Unit::{Alu, Sfu};
-use crate::isa::notation::{Rows, Table};
+use super::{BLACKWELL, RUBIN, UNLISTED};
+use crate::isa::Cost;
+use crate::isa::notation::{Rows, families};
 use crate::types::PtxType;
 
-pub(super) fn rows(table: &mut Table) {
-    moves(table);
-    let mut cvt = table.family("cvt", Sfu, Pure, "Converts from the second type to the first.");
-    cvt.gate("pzo|scaled::n1::ue8m0|ue5m3x2", RUBIN);
-    plain_conversions(&mut cvt);
-    packed_conversions(&mut cvt);
-    let mut pack = table.family("cvt.pack", Alu, Pure, "Clamps two integers and packs them into one register.");
-    pack.since("72 6.5").form("sat u16|s16 s32", "=d:b32, a:s32, b:s32");
-    pack.form("sat u2|s2|u4|s4|u8|s8 s32 b32", "=d:b32, a:s32, b:s32, rest:b32").gate("!u8|s8", "75");
-    addresses(table);
-    sparsity(table);
+const SIZES: [(u32, u32); 4] = [(8, 2), (8, 4), (16, 2), (16, 4)];
+const SPACE: &str = "const|global|local|$shared|param|param::entry";
+
+families! {
+    MOV "mov" [Alu, Pure, "9.7.9.3"] "Copies a value or an address, or packs or unpacks a vector."
+        cost(Cost::Move).with(mov);
+    CVT "cvt" [Sfu, Pure, "9.7.9.21"] "Converts from the second type to the first." cost(Cost::Conversion).with(cvt);
+    CVT_PACK "cvt.pack" [Alu, Pure, "9.7.9.22"] "Clamps two integers and packs them into one register."
+        since("72 6.5").form("sat u16|s16 s32", "=d:b32, a:s32, b:s32")
+        .form("sat u2|s2|u4|s4|u8|s8 s32 b32", "=d:b32, a:s32, b:s32, rest:b32").gate("!u8|s8", "75");
+    CVTA "cvta" [Alu, Pure, "9.7.9.20"] "Makes an address generic or, with .to, specific to a state space."
+        cost(Cost::Move).since("20 2.0").gate("const", "3.1").gate("$param", "70 7.7")
+        .form(format!("{SPACE} u32|u64"), "=d, a symbol").form(format!("^to {SPACE} u32|u64"), "=d, a");
+    ISSPACEP "isspacep" [Alu, Pure, "9.7.9.19"] "Tests whether a generic address lies in a state space."
+        since("20 2.0").gate("const", "3.1").gate("$param", "70 7.7").form(SPACE, "=p:pred, a:u64")
+        .form(SPACE, "=p:pred, a:u32");
+    MAPA "mapa" [Alu, Pure, "9.7.9.23"] "Gives the address of the same shared variable in another block."
+        since("90 7.8").form("shared::cluster u32|u64", "=d, a symbol, rank:u32").form("u32|u64", "=d, a, rank:u32");
+    GETCTARANK "getctarank" [Alu, Pure, "9.7.9.24"] "Gives the rank of the block that owns a shared address."
+        since("90 7.8").undocumented("s32|s64", "the manual has only .u32 and .u64")
+        .form("shared::cluster $long", "=d:u32, a symbol").form("$long", "=d:u32, a");
+    SPCOMPRESS "spcompress" [Alu, Pure, UNLISTED] "Keeps two of every four elements, and their indices."
+        with(spcompress);
+    SPDECOMPRESS "spdecompress" [Alu, Pure, UNLISTED] "Puts kept elements back in place, with zeros between."
+        with(spdecompress);
 }
 
-fn moves(table: &mut Table) {
-    let mut mov = table.family("mov", Alu, Pure, "Copies a value or an address, or packs or unpacks a vector.");
-    mov.form("pred|$scalar|b128", "=d braces, a sreg symbol braces");
-    mov.form("v2|v4 $scalar", "=d*v sink, a*v sreg").requires("v4", "!b64|u64|s64|f64");
+fn cvt(rows: &mut Rows) {
+    rows.gate("pzo|scaled::n1::ue8m0|ue5m3x2", RUBIN);
+    plain_conversions(rows);
+    packed_conversions(rows);
+}
+
+fn mov(rows: &mut Rows) {
+    rows.form("pred|$scalar|b128", "=d braces, a sreg symbol braces");
+    rows.form("v2|v4 $scalar", "=d*v sink, a*v sreg").requires("v4", "!b64|u64|s64|f64");
     for (whole, parts) in [
         ("b16", "b8*2"),
         ("b32", "b16*2"),
@@ -32,7 +50,7 @@ fn moves(table: &mut Table) {
         ("b128", "b64*2"),
         ("b128", "b32*4"),
     ] {
-        mov.form(whole, format!("=d, parts:{parts}")).form(whole, format!("=parts:{parts} sink, a"));
+        rows.form(whole, format!("=d, parts:{parts}")).form(whole, format!("=parts:{parts} sink, a"));
     }
 }
 
@@ -113,18 +131,18 @@ fn packed_conversions(cvt: &mut Rows) {
     cvt.form("rn [satfinite] [scaled::n2::ue8m0] bf16x2 ue5m3x2", format!("{FROM_ONE}, {SCALE}"));
 }
 
-fn sparsity(table: &mut Table) {
-    const SIZES: [(u32, u32); 4] = [(8, 2), (8, 4), (16, 2), (16, 4)];
-    let mut compress = table.family("spcompress", Alu, Pure, "Keeps two of every four elements, and their indices.");
-    compress.since("107a 9.4");
+fn spcompress(rows: &mut Rows) {
+    rows.since("107a 9.4");
     for (element, index) in SIZES {
-        compress.form(
+        rows.form(
             format!("b{element} b{index} sp::2:4 x1|x2|x4|x8|x16|x32|x64"),
             format!("=metadata:b32*{index}x/{element}, =kept:b32*x, dense:b32*2x, descriptor:b32 reg"),
         );
     }
-    let mut expand = table.family("spdecompress", Alu, Pure, "Puts kept elements back in place, with zeros between.");
-    expand.since("107a 9.4");
+}
+
+fn spdecompress(rows: &mut Rows) {
+    rows.since("107a 9.4");
     for (kept, group) in [(1, 2), (1, 4), (1, 8), (1, 16), (2, 4), (2, 8), (2, 16), (4, 8), (4, 16)] {
         for (element, index) in SIZES.into_iter().filter(|(element, index)| kept * element <= 32 && group <= 1 << index)
         {
@@ -132,25 +150,10 @@ fn sparsity(table: &mut Table) {
             let fits = |repeats: &u32| (32..=4096).contains(&(bits[0] * repeats));
             let repeats: Vec<_> =
                 (0..7).map(|power| 1 << power).filter(fits).map(|count| format!("x{count}")).collect();
-            expand.form(
+            rows.form(
                 format!("b{element} b{index} sp::{kept}:{group} {}", repeats.join("|")),
                 format!("=dense:b32*{}x/32, metadata:b32*{}x/32, kept:b32*{}x/32", bits[0], bits[1], bits[2]),
             );
         }
     }
-}
-
-fn addresses(table: &mut Table) {
-    const SPACE: &str = "const|global|local|$shared|param|param::entry";
-    let mut cvta = table.family("cvta", Alu, Pure, "Makes an address generic or, with .to, specific to a state space.");
-    cvta.since("20 2.0").gate("const", "3.1").gate("$param", "70 7.7");
-    cvta.form(format!("{SPACE} u32|u64"), "=d, a symbol").form(format!("^to {SPACE} u32|u64"), "=d, a");
-    let mut test = table.family("isspacep", Alu, Pure, "Tests whether a generic address lies in a state space.");
-    test.since("20 2.0").gate("const", "3.1").gate("$param", "70 7.7");
-    test.form(SPACE, "=p:pred, a:u64").form(SPACE, "=p:pred, a:u32");
-    let mut mapa = table.family("mapa", Alu, Pure, "Gives the address of the same shared variable in another block.");
-    mapa.since("90 7.8").form("shared::cluster u32|u64", "=d, a symbol, rank:u32").form("u32|u64", "=d, a, rank:u32");
-    let mut rank = table.family("getctarank", Alu, Pure, "Gives the rank of the block that owns a shared address.");
-    rank.since("90 7.8").undocumented("s32|s64", "the manual has only .u32 and .u64");
-    rank.form("shared::cluster $long", "=d:u32, a symbol").form("$long", "=d:u32, a");
 }

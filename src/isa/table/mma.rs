@@ -1,20 +1,32 @@
 //! `mma.sync`, and the instructions that move its fragments.
 
 use super::BLACKWELL;
-use crate::isa::Effect::{Collective, Memory};
-use crate::isa::Unit::{Shared, Shuffle, Tensor};
-use crate::isa::notation::{Rows, Table};
+use crate::isa::Cost;
+use crate::isa::notation::{Rows, families};
 use crate::isa::operand::shape_of;
 
 /// Targets with FP6, FP4 and block scaling in `mma.sync`.
 const NARROW_FLOATS: &str = "120f 8.7";
 const SCALES: &str = "scale_a:b32 reg, select_a:u16*2, scale_b:b32 reg, select_b:u16*2";
 
-pub(super) fn rows(table: &mut Table) {
-    let mut mma = table.family("mma", Tensor, Collective, "One warp computes D = A * B + C on the tensor cores.");
-    dense(&mut mma);
-    sparse(&mut mma);
-    fragments(table);
+const PACKED: &str = "b8x16 b6x16_p32|b4x16_p64";
+
+families! {
+    MMA "mma" [Tensor, Collective, "9.7.14.5.14"] "One warp computes D = A * B + C on the tensor cores."
+        cost(Cost::Mma).with(mma);
+    LDMATRIX "ldmatrix" [Shared, Memory, "9.7.14.5.15"]
+        "Loads 8x8 matrices from shared memory as mma fragments; each lane names one row of 16 bytes." with(ldmatrix);
+    STMATRIX "stmatrix" [Shared, Memory, "9.7.14.5.16"]
+        "Stores mma fragments to shared memory as 8x8 matrices; each lane names one row of 16 bytes."
+        form("sync aligned m8n8 x1|x2|x4 [trans] [$cta] b16", "[row] store, a:b32*x").since("90 7.8")
+        .form("sync aligned m16n8 x1|x2|x4 trans [$cta] b8", "[row] store, a:b32*x").since(BLACKWELL);
+    MOVMATRIX "movmatrix" [Shuffle, Collective, "9.7.14.5.17"] "Transposes an 8x8 fragment across the warp."
+        form("sync aligned m8n8 trans b16", "=d:b32, a:b32 reg").since("75 7.8");
+}
+
+fn mma(rows: &mut Rows) {
+    dense(rows);
+    sparse(rows);
 }
 
 /// The operands D, A, B and C, with the registers that each lane holds of a matrix.
@@ -117,21 +129,10 @@ fn sparse(mma: &mut Rows) {
     block_scaled(mma, ORDERED, ["m16n8k64", "m16n8k128"], "metadata:b32 reg, selector:u32(0) imm, ");
 }
 
-fn fragments(table: &mut Table) {
-    const PACKED: &str = "b8x16 b6x16_p32|b4x16_p64";
-    let help = "Loads 8x8 matrices from shared memory as mma fragments; each lane names one row of 16 bytes.";
-    let mut load = table.family("ldmatrix", Shared, Memory, help);
-    load.form("sync aligned m8n8 x1|x2|x4 [trans] [$cta] b16", "=d:b32*x, [row] load").since("75 6.5");
-    load.form("sync aligned m16n16 x1|x2 trans [$cta] b8", "=d:b32*2x, [row] load").since(BLACKWELL);
-    load.form(format!("sync aligned m16n16 x1|x2 trans [$cta] {PACKED}"), "=d:b32*2x, [row] load").since(BLACKWELL);
-    load.form(format!("sync aligned m8n16 x1|x2|x4 [$cta] {PACKED}"), "=d:b32*x, [row] load").since(BLACKWELL);
-    load.form("sync aligned m8n16 x1|x2|x4 [$cta] s8 s4", "=d:b32*x, [row] load").since("90a,100f,110f,120f 9.4");
-
-    let help = "Stores mma fragments to shared memory as 8x8 matrices; each lane names one row of 16 bytes.";
-    let mut store = table.family("stmatrix", Shared, Memory, help);
-    store.form("sync aligned m8n8 x1|x2|x4 [trans] [$cta] b16", "[row] store, a:b32*x").since("90 7.8");
-    store.form("sync aligned m16n8 x1|x2|x4 trans [$cta] b8", "[row] store, a:b32*x").since(BLACKWELL);
-
-    let mut transpose = table.family("movmatrix", Shuffle, Collective, "Transposes an 8x8 fragment across the warp.");
-    transpose.form("sync aligned m8n8 trans b16", "=d:b32, a:b32 reg").since("75 7.8");
+fn ldmatrix(rows: &mut Rows) {
+    rows.form("sync aligned m8n8 x1|x2|x4 [trans] [$cta] b16", "=d:b32*x, [row] load").since("75 6.5");
+    rows.form("sync aligned m16n16 x1|x2 trans [$cta] b8", "=d:b32*2x, [row] load").since(BLACKWELL);
+    rows.form(format!("sync aligned m16n16 x1|x2 trans [$cta] {PACKED}"), "=d:b32*2x, [row] load").since(BLACKWELL);
+    rows.form(format!("sync aligned m8n16 x1|x2|x4 [$cta] {PACKED}"), "=d:b32*x, [row] load").since(BLACKWELL);
+    rows.form("sync aligned m8n16 x1|x2|x4 [$cta] s8 s4", "=d:b32*x, [row] load").since("90a,100f,110f,120f 9.4");
 }

@@ -27,6 +27,17 @@ pub(super) use video::selector;
 use super::form::{Family, Rule};
 use super::notation::{Table, gate_rule};
 
+/// A constant for each family, such as `op::CP_ASYNC`.
+#[allow(unused_imports, reason = "no code asks for a family of some files")]
+pub(crate) mod op {
+    pub(crate) use super::{
+        arithmetic::*, atomic::*, barrier::*, control::*, convert::*, copy::*, fabric::*, logic::*, memory::*, mma::*,
+        tcgen05::*, texture::*, tma::*, video::*, warp::*, wgmma::*, wmma::*,
+    };
+}
+
+/// The section of a family that version 9.1 of the manual does not have.
+const UNLISTED: &str = "";
 /// The `a` and `f` targets from Blackwell on.
 const BLACKWELL: &str = "100f,110f,120f 8.6";
 /// Those of them with tensor memory.

@@ -1,18 +1,28 @@
 //! The tensor memory accelerator (TMA): copies of boxes of a tensor, and the maps that describe tensors.
 
-use super::{BLACKWELL, RUBIN, TENSOR_MEMORY};
-use crate::isa::Effect::Ordered;
-use crate::isa::Unit::Global;
-use crate::isa::notation::Table;
+use super::{BLACKWELL, RUBIN, TENSOR_MEMORY, UNLISTED};
+use crate::isa::notation::{Rows, families};
+use crate::isa::{Cost, Queue};
 
 const POLICY: &str = "policy:b64 if=L2::cache_hint";
 pub(super) const MULTICAST: &str = "blocks:b16(0..65535) if=multicast::cluster|multicast::cluster::16b, \
     blocks:b32(0..4294967295) if=multicast::cluster::32b";
 
-pub(super) fn rows(table: &mut Table) {
-    copies(table);
-    caches(table);
-    tensor_maps(table);
+families! {
+    CP_ASYNC_BULK_TENSOR "cp.async.bulk.tensor" [Global, Ordered, "9.7.9.27.1.2"]
+        "Starts a TMA copy of a box of a tensor."
+        cost(Cost::BulkCopy).starts(Queue::BulkGroups).with(cp_async_bulk_tensor);
+    CP_REDUCE_ASYNC_BULK_TENSOR "cp.reduce.async.bulk.tensor" [Global, Ordered, "9.7.9.27.1.3"]
+        "Starts a TMA reduction of shared memory into a box of a tensor."
+        cost(Cost::BulkCopy).starts(Queue::BulkGroups).with(cp_reduce_async_bulk_tensor);
+    CP_ASYNC_BULK_PREFETCH_TENSOR "cp.async.bulk.prefetch.tensor" [Global, Ordered, "9.7.9.27.1.4"]
+        "Brings a box of a tensor into L2." with(cp_async_bulk_prefetch_tensor);
+    APPLYPRIORITY_ASYNC_BULK_TENSOR "applypriority.async.bulk.tensor" [Global, Ordered, UNLISTED]
+        "Resets the eviction priority of a box of a tensor in L2." with(applypriority_async_bulk_tensor);
+    TENSORMAP_REPLACE "tensormap.replace" [Global, Ordered, "9.7.9.28"] "Changes one field of a tensor map."
+        with(tensormap_replace);
+    TENSORMAP_CP_FENCEPROXY "tensormap.cp_fenceproxy" [Global, Ordered, "9.7.13.16"]
+        "Copies a tensor map to global memory and publishes it to the TMA." with(tensormap_cp_fenceproxy);
 }
 
 /// The ways to replace fields of a tensor map for one copy: the modifiers, and the operand. `address` gives the parts
@@ -71,60 +81,57 @@ fn store_modes() -> Vec<Mode> {
     with_overrides(modes)
 }
 
-fn copies(table: &mut Table) {
-    let mut copy = table.family("cp.async.bulk.tensor", Global, Ordered, "Starts a TMA copy of a box of a tensor.");
-    copy.since("90 8.0").gate("$group|im2col::w::128|tile::scatter4", TENSOR_MEMORY);
-    copy.gate("tile::gather4|im2col::w", "100 8.6").gate("tile::gather4|im2col::w shared::cluster", TENSOR_MEMORY);
+fn cp_async_bulk_tensor(rows: &mut Rows) {
+    rows.since("90 8.0").gate("$group|im2col::w::128|tile::scatter4", TENSOR_MEMORY);
+    rows.gate("tile::gather4|im2col::w", "100 8.6").gate("tile::gather4|im2col::w shared::cluster", TENSOR_MEMORY);
     for Mode { dims, mode, replaced, map, im2col } in load_modes() {
         let options = format!("[$multicast] [$group] [L2::cache_hint] [$report] {replaced}");
-        copy.form(
+        rows.form(
             format!("{dims}d shared::cluster|shared::cta global {mode} $tx {options}"),
             format!("[dst], {map}, [mbar], {im2col}{MULTICAST}, {POLICY}"),
         );
-        copy.requires("$multicast", "shared::cluster").gate("shared::cta", "8.6");
-        copy.requires(
+        rows.requires("$multicast", "shared::cluster").gate("shared::cta", "8.6");
+        rows.requires(
             "override::global_dim|override::global_dim_stride",
             "!multicast::cluster|multicast::cluster::16b",
         );
     }
     for Mode { dims, mode, replaced, map, .. } in store_modes() {
-        copy.form(
+        rows.form(
             format!("{dims}d global shared::cta {mode} bulk_group [L2::cache_hint] {replaced}"),
             format!("{map}, [src] second, {POLICY}"),
         );
     }
+}
 
-    let help = "Starts a TMA reduction of shared memory into a box of a tensor.";
-    let mut reduce = table.family("cp.reduce.async.bulk.tensor", Global, Ordered, help);
-    reduce.since("90 8.0");
+fn cp_reduce_async_bulk_tensor(rows: &mut Rows) {
+    rows.since("90 8.0");
     for Mode { dims, mode, replaced, map, .. } in store_modes().into_iter().filter(|way| way.mode != "tile::scatter4") {
-        reduce.form(
+        rows.form(
             format!("{dims}d global shared::cta $reduce {mode} bulk_group [L2::cache_hint] {replaced}"),
             format!("{map}, [src] second, {POLICY}"),
         );
     }
 }
 
-fn caches(table: &mut Table) {
-    let help = "Brings a box of a tensor into L2.";
-    let mut prefetch = table.family("cp.async.bulk.prefetch.tensor", Global, Ordered, help);
-    prefetch.since("90 8.0").gate("tile::gather4|im2col::w|im2col::w::128", TENSOR_MEMORY).gate("$keep", RUBIN);
+fn cp_async_bulk_prefetch_tensor(rows: &mut Rows) {
+    rows.since("90 8.0").gate("tile::gather4|im2col::w|im2col::w::128", TENSOR_MEMORY).gate("$keep", RUBIN);
     for Mode { dims, mode, replaced, map, im2col } in load_modes() {
         let slots = format!("{dims}d L2 global {mode} [L2::cache_hint|$keep] {replaced}");
-        prefetch.form(slots, format!("{map}, {im2col}{POLICY}"));
-    }
-    let help = "Resets the eviction priority of a box of a tensor in L2.";
-    let mut priority = table.family("applypriority.async.bulk.tensor", Global, Ordered, help);
-    priority.since(RUBIN);
-    for Mode { dims, mode, replaced, map, im2col } in load_modes() {
-        let slots = format!("{dims}d [global] bulk_group {mode} L2::evict_normal {replaced}");
-        priority.form(slots, format!("{map}, {im2col}"));
+        rows.form(slots, format!("{map}, {im2col}{POLICY}"));
     }
 }
 
-fn tensor_maps(table: &mut Table) {
-    let mut replace = table.family("tensormap.replace", Global, Ordered, "Changes one field of a tensor map.");
-    replace.since("90a,100f,110f,120f 8.3").gate("swizzle_atomicity", BLACKWELL);
+fn applypriority_async_bulk_tensor(rows: &mut Rows) {
+    rows.since(RUBIN);
+    for Mode { dims, mode, replaced, map, im2col } in load_modes() {
+        let slots = format!("{dims}d [global] bulk_group {mode} L2::evict_normal {replaced}");
+        rows.form(slots, format!("{map}, {im2col}"));
+    }
+}
+
+fn tensormap_replace(rows: &mut Rows) {
+    rows.since("90a,100f,110f,120f 8.3").gate("swizzle_atomicity", BLACKWELL);
     for (fields, ty, operands) in [
         ("global_address", "b64", "value:b64"),
         ("rank", "b32", "value:b32"),
@@ -136,15 +143,16 @@ fn tensor_maps(table: &mut Table) {
         ("swizzle_atomicity", "b32", "value(0..3) imm"),
         ("fill_mode", "b32", "value(0..1) imm"),
     ] {
-        replace.form(format!("tile {fields} [global|shared::cta] b1024 {ty}"), format!("[map], {operands}"));
+        rows.form(format!("tile {fields} [global|shared::cta] b1024 {ty}"), format!("[map], {operands}"));
     }
     for (field, value, gate) in [("elemtype", "13..15", "100f,110f,120f 8.7"), ("swizzle_mode", "4", "103a,107a 8.8")] {
-        replace
-            .form(format!("tile {field} [global|shared::cta] b1024 b32"), format!("[map], value({value}) imm"))
+        rows.form(format!("tile {field} [global|shared::cta] b1024 b32"), format!("[map], value({value}) imm"))
             .since(gate);
     }
-    let help = "Copies a tensor map to global memory and publishes it to the TMA.";
-    table.family("tensormap.cp_fenceproxy", Global, Ordered, help).since("90 8.3").form(
+}
+
+fn tensormap_cp_fenceproxy(rows: &mut Rows) {
+    rows.since("90 8.3").form(
         "global shared::cta tensormap::generic release $scope sync aligned",
         "[dst], [src] second, size(128) imm",
     );

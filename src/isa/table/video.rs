@@ -1,10 +1,11 @@
 //! The video instructions, which work on the bytes and half-words of a register.
 
-use crate::isa::Effect::Pure;
-use crate::isa::Unit::{Alu, IntMultiply};
-use crate::isa::notation::{Rows, Table};
+use crate::isa::notation::{Rows, families};
 
 const THREE_TYPES: &str = "$int32 $int32 $int32";
+const PACKED: &str = "$int32 $int32 $int32 [sat|add]";
+const HALVES: &str = "=d:u32 sel=half_mask, a:u32 reg sel=halves, b:u32 reg sel=halves, c:u32 reg";
+const BYTES: &str = "=d:u32 sel=byte_mask, a:u32 reg sel=bytes, b:u32 reg sel=bytes, c:u32 reg";
 
 /// The test for the selectors that an operand accepts, such as `b2` in `%r1.b2`.
 pub(in crate::isa) fn selector(kind: &str) -> fn(&str) -> bool {
@@ -33,40 +34,51 @@ fn scalar_forms(rows: &mut Rows, slots: &str) {
     rows.undocumented("", "the manual has a fourth operand only with a second operation or a part of d");
 }
 
-pub(super) fn rows(table: &mut Table) {
-    for (name, help) in [
-        ("vadd", "Adds parts of two registers."),
-        ("vsub", "Subtracts parts of two registers."),
-        ("vabsdiff", "Gives the distance between parts of two registers."),
-        ("vmin", "Takes the smaller of parts of two registers."),
-        ("vmax", "Takes the larger of parts of two registers."),
-    ] {
-        scalar_forms(&mut table.family(name, Alu, Pure, help), &format!("{THREE_TYPES} [sat]"));
-    }
-    for (name, help) in [("vshl", "Shifts a part of a register left."), ("vshr", "Shifts a part of a register right.")]
-    {
-        scalar_forms(&mut table.family(name, Alu, Pure, help), "$int32 $int32 u32 [sat] clamp|wrap");
-    }
-    scalar_forms(&mut table.family("vset", Alu, Pure, "Compares parts of two registers."), "$int32 $int32 $order");
-    let mut vmad = table.family("vmad", IntMultiply, Pure, "Multiplies parts of two registers and adds c.");
-    vmad.since("20 2.0");
-    vmad.form(format!("{THREE_TYPES} [sat] [shr7|shr15]"), "=d:u32, a:u32 sel=part neg, b:u32 sel=part neg, c:u32 neg");
-    vmad.form(format!("{THREE_TYPES} po [sat] [shr7|shr15]"), "=d:u32, a:u32 sel=part, b:u32 sel=part, c:u32");
+families! {
+    VADD "vadd" [Alu, Pure, "9.7.18.1.1"] "Adds parts of two registers." with(scalar_arithmetic);
+    VSUB "vsub" [Alu, Pure, "9.7.18.1.1"] "Subtracts parts of two registers." with(scalar_arithmetic);
+    VABSDIFF "vabsdiff" [Alu, Pure, "9.7.18.1.1"] "Gives the distance between parts of two registers."
+        with(scalar_arithmetic);
+    VMIN "vmin" [Alu, Pure, "9.7.18.1.1"] "Takes the smaller of parts of two registers." with(scalar_arithmetic);
+    VMAX "vmax" [Alu, Pure, "9.7.18.1.1"] "Takes the larger of parts of two registers." with(scalar_arithmetic);
+    VSHL "vshl" [Alu, Pure, "9.7.18.1.2"] "Shifts a part of a register left." with(shift);
+    VSHR "vshr" [Alu, Pure, "9.7.18.1.2"] "Shifts a part of a register right." with(shift);
+    VSET "vset" [Alu, Pure, "9.7.18.1.4"] "Compares parts of two registers."
+        with(|rows| scalar_forms(rows, "$int32 $int32 $order"));
+    VMAD "vmad" [IntMultiply, Pure, "9.7.18.1.3"] "Multiplies parts of two registers and adds c." with(vmad);
+    VADD2 "vadd2" [Alu, Pure, "9.7.18.2.1"] "Adds packed integers." since("30 3.0").form(PACKED, HALVES);
+    VSUB2 "vsub2" [Alu, Pure, "9.7.18.2.1"] "Subtracts packed integers." since("30 3.0").form(PACKED, HALVES);
+    VAVRG2 "vavrg2" [Alu, Pure, "9.7.18.2.1"] "Averages packed integers." since("30 3.0").form(PACKED, HALVES);
+    VABSDIFF2 "vabsdiff2" [Alu, Pure, "9.7.18.2.1"] "Gives the distances between packed integers."
+        since("30 3.0").form(PACKED, HALVES);
+    VMIN2 "vmin2" [Alu, Pure, "9.7.18.2.1"] "Takes the smaller of packed integers."
+        since("30 3.0").form(PACKED, HALVES);
+    VMAX2 "vmax2" [Alu, Pure, "9.7.18.2.1"] "Takes the larger of packed integers."
+        since("30 3.0").form(PACKED, HALVES);
+    VSET2 "vset2" [Alu, Pure, "9.7.18.2.2"] "Compares packed integers."
+        since("30 3.0").form("$int32 $int32 $order [add]", HALVES);
+    VADD4 "vadd4" [Alu, Pure, "9.7.18.2.3"] "Adds packed integers." since("30 3.0").form(PACKED, BYTES);
+    VSUB4 "vsub4" [Alu, Pure, "9.7.18.2.3"] "Subtracts packed integers." since("30 3.0").form(PACKED, BYTES);
+    VAVRG4 "vavrg4" [Alu, Pure, "9.7.18.2.3"] "Averages packed integers." since("30 3.0").form(PACKED, BYTES);
+    VABSDIFF4 "vabsdiff4" [Alu, Pure, "9.7.18.2.3"] "Gives the distances between packed integers."
+        since("30 3.0").form(PACKED, BYTES);
+    VMIN4 "vmin4" [Alu, Pure, "9.7.18.2.3"] "Takes the smaller of packed integers."
+        since("30 3.0").form(PACKED, BYTES);
+    VMAX4 "vmax4" [Alu, Pure, "9.7.18.2.3"] "Takes the larger of packed integers." since("30 3.0").form(PACKED, BYTES);
+    VSET4 "vset4" [Alu, Pure, "9.7.18.2.4"] "Compares packed integers."
+        since("30 3.0").form("$int32 $int32 $order [add]", BYTES);
+}
 
-    for (lanes, mask, parts) in [(2, "half_mask", "halves"), (4, "byte_mask", "bytes")] {
-        let operands = || format!("=d:u32 sel={mask}, a:u32 reg sel={parts}, b:u32 reg sel={parts}, c:u32 reg");
-        for (name, help) in [
-            ("vadd", "Adds packed integers."),
-            ("vsub", "Subtracts packed integers."),
-            ("vavrg", "Averages packed integers."),
-            ("vabsdiff", "Gives the distances between packed integers."),
-            ("vmin", "Takes the smaller of packed integers."),
-            ("vmax", "Takes the larger of packed integers."),
-        ] {
-            let mut rows = table.family(format!("{name}{lanes}"), Alu, Pure, help);
-            rows.since("30 3.0").form(format!("{THREE_TYPES} [sat|add]"), operands());
-        }
-        let mut compare = table.family(format!("vset{lanes}"), Alu, Pure, "Compares packed integers.");
-        compare.since("30 3.0").form("$int32 $int32 $order [add]", operands());
-    }
+fn vmad(rows: &mut Rows) {
+    rows.since("20 2.0");
+    rows.form(format!("{THREE_TYPES} [sat] [shr7|shr15]"), "=d:u32, a:u32 sel=part neg, b:u32 sel=part neg, c:u32 neg");
+    rows.form(format!("{THREE_TYPES} po [sat] [shr7|shr15]"), "=d:u32, a:u32 sel=part, b:u32 sel=part, c:u32");
+}
+
+fn scalar_arithmetic(rows: &mut Rows) {
+    scalar_forms(rows, &format!("{THREE_TYPES} [sat]"));
+}
+
+fn shift(rows: &mut Rows) {
+    scalar_forms(rows, "$int32 $int32 u32 [sat] clamp|wrap");
 }

@@ -1,18 +1,28 @@
 //! `wgmma`: Hopper's asynchronous matrix product by four warps.
 
-use crate::isa::Effect::Ordered;
-use crate::isa::Unit::{Barrier, Tensor};
-use crate::isa::notation::Table;
+use crate::isa::notation::{Rows, families};
+use crate::isa::{Cost, Queue};
 
 const HOPPER: &str = "90a 8.0";
 const ALWAYS_ALIGNED: &str = "the manual requires .aligned";
 
-pub(super) fn rows(table: &mut Table) {
-    let help = "Four warps start D += A * B, with B in shared memory.";
-    let mut mma = table.family("wgmma.mma_async", Tensor, Ordered, help);
-    mma.undocumented("!aligned", ALWAYS_ALIGNED);
-    mma.undocumented("row|col", "it ignores the layouts, which the descriptors and the transpose flags give");
-    mma.since(HOPPER).gate("sp", "8.2").gate("s8 u8", "8.4");
+families! {
+    WGMMA_MMA_ASYNC "wgmma.mma_async" [Tensor, Ordered, "9.7.15.5.2"]
+        "Four warps start D += A * B, with B in shared memory." cost(Cost::Mma).starts(Queue::Wgmma).with(mma_async);
+    WGMMA_FENCE "wgmma.fence" [Barrier, Ordered, "9.7.15.7.1"]
+        "Orders register accesses before the wgmma instructions that follow."
+        cost(Cost::Light).with(|rows| aligned(rows, ""));
+    WGMMA_COMMIT_GROUP "wgmma.commit_group" [Barrier, Ordered, "9.7.15.7.2"]
+        "Closes a group of this warpgroup's wgmma instructions." commits(Queue::Wgmma).with(|rows| aligned(rows, ""));
+    WGMMA_WAIT_GROUP "wgmma.wait_group" [Barrier, Ordered, "9.7.15.7.3"]
+        "Waits until at most this many groups of wgmma are pending."
+        waits_for(Queue::Wgmma).with(|rows| aligned(rows, "pending(0..) imm"));
+}
+
+fn mma_async(rows: &mut Rows) {
+    rows.undocumented("!aligned", ALWAYS_ALIGNED);
+    rows.undocumented("row|col", "it ignores the layouts, which the descriptors and the transpose flags give");
+    rows.since(HOPPER).gate("sp", "8.2").gate("s8 u8", "8.4");
     for sparse in [false, true] {
         for (inputs, k, totals) in [
             ("f16", 16, "f32 f16"),
@@ -46,7 +56,7 @@ pub(super) fn rows(table: &mut Table) {
                     ("A:b32*4 untyped", ", transpose_b:u32(0|1) imm"),
                 ] {
                     let transposes = if k == 16 { transposes } else { "" };
-                    mma.form(
+                    rows.form(
                         format!("{variant} sync [aligned] {shapes} [row|col] [row|col] {before} {total} {inputs} {inputs} {after}"),
                         format!("+D:{d}, {a}, b_descriptor:b64, {metadata}accumulate:pred(0|1){signs}{transposes}"),
                     );
@@ -54,15 +64,8 @@ pub(super) fn rows(table: &mut Table) {
             }
         }
     }
-    for (name, operands, help) in [
-        ("wgmma.fence", "", "Orders register accesses before the wgmma instructions that follow."),
-        ("wgmma.commit_group", "", "Closes a group of this warpgroup's wgmma instructions."),
-        ("wgmma.wait_group", "pending(0..) imm", "Waits until at most this many groups of wgmma are pending."),
-    ] {
-        table
-            .family(name, Barrier, Ordered, help)
-            .since(HOPPER)
-            .form("sync [aligned]", operands)
-            .undocumented("!aligned", ALWAYS_ALIGNED);
-    }
+}
+
+fn aligned(rows: &mut Rows, operands: &'static str) {
+    rows.since(HOPPER).form("sync [aligned]", operands).undocumented("!aligned", ALWAYS_ALIGNED);
 }

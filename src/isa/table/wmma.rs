@@ -1,8 +1,7 @@
 //! `wmma`: matrix tiles whose layout across the lanes is the hardware's secret.
 
-use crate::isa::Effect::{Collective, Memory};
-use crate::isa::Unit::{Global, Tensor};
-use crate::isa::notation::Table;
+use crate::isa::Cost;
+use crate::isa::notation::{Rows, families};
 use crate::isa::operand::shape_of;
 
 /// Shape, input types, their bits, accumulator types, and gate.
@@ -37,39 +36,43 @@ fn accumulator(shape: &str, ty: &str) -> String {
     if ty == "f16" { "f16x2*4".to_owned() } else { format!("{ty}*{}", m * n / 32) }
 }
 
-pub(super) fn rows(table: &mut Table) {
-    let slots =
-        |layout: &str, shape: &str, types: &str| format!("sync [aligned] {layout} {shape} [global|$cta] {types}");
-    for (matrix, name, narrow_layout, help) in [
-        (0, "wmma.load.a", "row", "One warp loads a tile of A."),
-        (1, "wmma.load.b", "col", "One warp loads a tile of B."),
-    ] {
-        let mut rows = table.family(name, Global, Memory, help);
-        rows.until("!aligned", 70, "6.2", "add .aligned");
-        for &(shape, types, bits, _, gate) in TILES {
-            let layout = if bits < 8 { narrow_layout } else { "row|col" };
-            let operands = format!("=d:{} untyped, [tile], stride:u32 opt", input(shape, types, bits, matrix));
-            rows.form(slots(layout, shape, types), operands).since(gate);
-        }
-    }
-    for (name, help) in
-        [("wmma.load.c", "One warp loads a tile of C."), ("wmma.store.d", "One warp stores a tile of D.")]
-    {
-        let mut rows = table.family(name, Global, Memory, help);
-        rows.until("!aligned", 70, "6.2", "add .aligned");
-        for &(shape, _, _, totals, gate) in TILES.iter().filter(|tile| tile.1 != "bf16") {
-            for total in totals.split(' ') {
-                let operands = match (name, accumulator(shape, total)) {
-                    ("wmma.load.c", tile) => format!("=d:{tile}, [tile], stride:u32 opt"),
-                    (_, tile) => format!("[tile], d:{tile}, stride:u32 opt"),
-                };
-                rows.form(slots("row|col", shape, total), operands).since(gate);
-            }
-        }
-    }
+families! {
+    WMMA_LOAD_A "wmma.load.a" [Global, Memory, "9.7.14.4.3"] "One warp loads a tile of A."
+        cost(Cost::Tile).with(|rows| input_tiles(rows, 0, "row"));
+    WMMA_LOAD_B "wmma.load.b" [Global, Memory, "9.7.14.4.3"] "One warp loads a tile of B."
+        cost(Cost::Tile).with(|rows| input_tiles(rows, 1, "col"));
+    WMMA_LOAD_C "wmma.load.c" [Global, Memory, "9.7.14.4.3"] "One warp loads a tile of C."
+        cost(Cost::Tile).with(accumulator_tiles);
+    WMMA_STORE_D "wmma.store.d" [Global, Memory, "9.7.14.4.4"] "One warp stores a tile of D."
+        cost(Cost::Tile).with(accumulator_tiles);
+    WMMA_MMA "wmma.mma" [Tensor, Collective, "9.7.14.4.5"] "One warp computes D = A * B + C on whole tiles."
+        cost(Cost::Mma).with(mma);
+}
 
-    let mut mma = table.family("wmma.mma", Tensor, Collective, "One warp computes D = A * B + C on whole tiles.");
-    mma.gate("and", "80 7.1").until("!aligned", 70, "6.2", "add .aligned");
+fn input_tiles(rows: &mut Rows, matrix: usize, narrow_layout: &str) {
+    rows.until("!aligned", 70, "6.2", "add .aligned");
+    for &(shape, types, bits, _, gate) in TILES {
+        let layout = if bits < 8 { narrow_layout } else { "row|col" };
+        let operands = format!("=d:{} untyped, [tile], stride:u32 opt", input(shape, types, bits, matrix));
+        rows.form(tile_slots(layout, shape, types), operands).since(gate);
+    }
+}
+
+fn accumulator_tiles(rows: &mut Rows) {
+    rows.until("!aligned", 70, "6.2", "add .aligned");
+    for &(shape, _, _, totals, gate) in TILES.iter().filter(|tile| tile.1 != "bf16") {
+        for total in totals.split(' ') {
+            let operands = match (rows.is(WMMA_LOAD_C), accumulator(shape, total)) {
+                (true, tile) => format!("=d:{tile}, [tile], stride:u32 opt"),
+                (_, tile) => format!("[tile], d:{tile}, stride:u32 opt"),
+            };
+            rows.form(tile_slots("row|col", shape, total), operands).since(gate);
+        }
+    }
+}
+
+fn mma(rows: &mut Rows) {
+    rows.gate("and", "80 7.1").until("!aligned", 70, "6.2", "add .aligned");
     for &(shape, types, bits, totals, gate) in TILES {
         let layouts = if bits < 8 { "row col" } else { "row|col row|col" };
         let (a, b) = (input(shape, types, bits, 0), input(shape, types, bits, 1));
@@ -83,8 +86,12 @@ pub(super) fn rows(table: &mut Table) {
                     _ => format!("sync [aligned] {layouts} {shape} f32 {ty} {ty} f32"),
                 };
                 let (d, c) = (accumulator(shape, d), accumulator(shape, c));
-                mma.form(slots, format!("=D:{d}, A:{a} untyped, B:{b} untyped, C:{c}")).since(gate);
+                rows.form(slots, format!("=D:{d}, A:{a} untyped, B:{b} untyped, C:{c}")).since(gate);
             }
         }
     }
+}
+
+fn tile_slots(layout: &str, shape: &str, types: &str) -> String {
+    format!("sync [aligned] {layout} {shape} [global|$cta] {types}")
 }

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::{Decoder, Lowering};
 use crate::ir::{Operand, Operation, PtxFunction, Register};
-use crate::isa::Opcode;
+use crate::isa::{Modifier, Opcode, op};
 use crate::layout::tensor_memory::pattern;
 use crate::sim::exec::{
     Arithmetic, Arrangement, BulkCopy, Described, Factor, GroupProduct, Left, Remote, TensorLeft, TensorMove, TensorOp,
@@ -14,30 +14,34 @@ use crate::sim::program::Detail;
 use crate::types::{MemorySpace, PtxType};
 
 pub(super) fn lowering(opcode: Opcode) -> Option<Lowering> {
-    Some(match opcode.family() {
-        "cp.async.bulk" | "cp.async.bulk.tensor" | "cp.reduce.async.bulk.tensor" => bulk_copy,
-        "cp.reduce.async.bulk" if opcode.has("bulk_group") => bulk_copy,
-        "cp.async.bulk.commit_group" => |decoder, _| decoder.only(Detail::CommitBulkGroup),
-        "cp.async.bulk.wait_group" => |decoder, operation| decoder.only(Detail::WaitBulkGroups(pending(operation)?)),
-        "wgmma.mma_async" => group_product,
-        "wgmma.commit_group" => |decoder, _| {
+    Some(match opcode.mnemonic() {
+        op::CP_ASYNC_BULK | op::CP_ASYNC_BULK_TENSOR | op::CP_REDUCE_ASYNC_BULK_TENSOR => bulk_copy,
+        op::CP_REDUCE_ASYNC_BULK if opcode.uses(Modifier::BulkGroup) => bulk_copy,
+        op::CP_ASYNC_BULK_COMMIT_GROUP => |decoder, _| decoder.only(Detail::CommitBulkGroup),
+        op::CP_ASYNC_BULK_WAIT_GROUP => |decoder, operation| decoder.only(Detail::WaitBulkGroups(pending(operation)?)),
+        op::WGMMA_MMA_ASYNC => group_product,
+        op::WGMMA_COMMIT_GROUP => |decoder, _| {
             decoder.converge();
             decoder.only(Detail::CommitProducts)
         },
-        "wgmma.wait_group" => |decoder, operation| decoder.only(Detail::WaitProducts(pending(operation)?)),
-        "wgmma.fence" | "tcgen05.fence::before_thread_sync" | "tcgen05.fence::after_thread_sync" => |_, _| Some(()),
-        "tcgen05.ld" if opcode.has("red") => return None,
-        "tcgen05.cp" if opcode.which(&["128x256b", "128x128b", "32x128b"]).is_none() => return None,
-        "tcgen05.alloc"
-        | "tcgen05.dealloc"
-        | "tcgen05.ld"
-        | "tcgen05.st"
-        | "tcgen05.wait::ld"
-        | "tcgen05.wait::st"
-        | "tcgen05.cp"
-        | "tcgen05.mma"
-        | "tcgen05.commit"
-        | "tcgen05.relinquish_alloc_permit" => tensor_op,
+        op::WGMMA_WAIT_GROUP => |decoder, operation| decoder.only(Detail::WaitProducts(pending(operation)?)),
+        op::WGMMA_FENCE | op::TCGEN05_FENCE_BEFORE_THREAD_SYNC | op::TCGEN05_FENCE_AFTER_THREAD_SYNC => |_, _| Some(()),
+        op::TCGEN05_LD if opcode.uses(Modifier::Red) => return None,
+        op::TCGEN05_CP
+            if !opcode.uses_any(&[Modifier::Shape128x256b, Modifier::Shape128x128b, Modifier::Shape32x128b]) =>
+        {
+            return None;
+        }
+        op::TCGEN05_ALLOC
+        | op::TCGEN05_DEALLOC
+        | op::TCGEN05_LD
+        | op::TCGEN05_ST
+        | op::TCGEN05_WAIT_LD
+        | op::TCGEN05_WAIT_ST
+        | op::TCGEN05_CP
+        | op::TCGEN05_MMA
+        | op::TCGEN05_COMMIT
+        | op::TCGEN05_RELINQUISH_ALLOC_PERMIT => tensor_op,
         _ => return None,
     })
 }
@@ -66,7 +70,7 @@ fn bulk_copy(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
     };
     let (tile, multicast) =
         (decoder.pointer(operation, near)?, decoder.optional_input(operation, "blocks")?.map(|it| it.slot));
-    decoder.program.communicates |= opcode.family().starts_with("cp.reduce");
+    decoder.program.communicates |= opcode.is_any(&[op::CP_REDUCE_ASYNC_BULK, op::CP_REDUCE_ASYNC_BULK_TENSOR]);
     decoder.only(Detail::BulkCopy(BulkCopy { opcode, tile, remote, mbarrier, multicast }))
 }
 
@@ -99,25 +103,25 @@ fn group_product(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
 
 fn tensor_op(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
     let opcode = operation.opcode();
-    let op = match opcode.family().strip_prefix("tcgen05.")? {
-        "alloc" => TensorOp::Allocate {
+    let op = match opcode.mnemonic() {
+        op::TCGEN05_ALLOC => TensorOp::Allocate {
             result: decoder.pointer(operation, "dst")?,
             columns: decoder.input(operation, "columns")?.slot,
         },
-        "dealloc" => TensorOp::Free {
+        op::TCGEN05_DEALLOC => TensorOp::Free {
             address: decoder.input(operation, "address")?.slot,
             columns: decoder.input(operation, "columns")?.slot,
         },
-        "relinquish_alloc_permit" => TensorOp::Relinquish,
-        "ld" | "st" => TensorOp::Move(tensor_move(decoder, operation)?),
-        "cp" => TensorOp::Copy {
+        op::TCGEN05_RELINQUISH_ALLOC_PERMIT => TensorOp::Relinquish,
+        op::TCGEN05_LD | op::TCGEN05_ST => TensorOp::Move(tensor_move(decoder, operation)?),
+        op::TCGEN05_CP => TensorOp::Copy {
             address: decoder.pointer(operation, "address")?,
             descriptor: decoder.input(operation, "descriptor")?,
-            lines: if opcode.has("32x128b") { 32 } else { 128 },
-            chunks: if opcode.has("128x256b") { 2 } else { 1 },
+            lines: if opcode.uses(Modifier::Shape32x128b) { 32 } else { 128 },
+            chunks: if opcode.uses(Modifier::Shape128x256b) { 2 } else { 1 },
         },
-        "mma" => TensorOp::Product(tensor_product(decoder, operation)?),
-        "commit" => {
+        op::TCGEN05_MMA => TensorOp::Product(tensor_product(decoder, operation)?),
+        op::TCGEN05_COMMIT => {
             let mut mbarrier = decoder.pointer(operation, "mbar")?;
             if !mbarrier.base.is_wide {
                 mbarrier.space = MemorySpace::SharedCluster;
@@ -127,20 +131,20 @@ fn tensor_op(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
         _ => TensorOp::WaitForMoves,
     };
     decoder.program.uses_tensor_memory = true;
-    if opcode.has("aligned") {
+    if opcode.uses(Modifier::Aligned) {
         decoder.converge();
     }
     decoder.only(Detail::Tensor(op))
 }
 
 fn tensor_move(decoder: &mut Decoder, operation: &Operation) -> Option<TensorMove> {
-    let (opcode, stores) = (operation.opcode(), operation.opcode().family() == "tcgen05.st");
+    let (opcode, stores) = (operation.opcode(), operation.opcode().is(op::TCGEN05_ST));
     Some(TensorMove {
         address: decoder.pointer(operation, "address")?,
         rows: if stores { decoder.input_rows(operation, "a")? } else { decoder.output_rows(operation)? },
         pattern: pattern(opcode)?,
         split: operation.operand("split").and_then(Operand::integer).unwrap_or(0) as u32,
-        packs: opcode.which(&["pack::16b", "unpack::16b"]).is_some(),
+        packs: opcode.uses_any(&[Modifier::Pack16b, Modifier::Unpack16b]),
         stores,
     })
 }
@@ -163,13 +167,13 @@ fn tensor_product(decoder: &mut Decoder, operation: &Operation) -> Option<Tensor
 /// The target and the source of a plain copy between registers.
 fn copied(operation: &Operation) -> Option<(Register, Register)> {
     let [to, from] = operation.operands() else { return None };
-    to.register().zip(from.register()).filter(|_| operation.opcode().family() == "mov")
+    to.register().zip(from.register()).filter(|_| operation.opcode().is(op::MOV))
 }
 
 /// The registers that may hold a result of `wgmma` before it is ready.
 pub(super) fn accumulators(function: &PtxFunction) -> FxHashSet<Register> {
     const LONGEST_CHAIN: usize = 4;
-    let products = function.operations().filter(|operation| operation.opcode().family() == "wgmma.mma_async");
+    let products = function.operations().filter(|operation| operation.opcode().is(op::WGMMA_MMA_ASYNC));
     let mut found: FxHashSet<_> =
         products.flat_map(|it| it.operands()[0].elements()).filter_map(Operand::register).collect();
     for _ in 0..if found.is_empty() { 0 } else { LONGEST_CHAIN } {
@@ -186,7 +190,7 @@ impl Decoder<'_> {
     /// Emits the check that an instruction does not use accumulators too early.
     pub(super) fn guard_accumulators(&mut self, operation: &Operation) {
         let mut used = Vec::new();
-        if !self.accumulators.is_empty() && operation.opcode().family() != "wgmma.mma_async" {
+        if !self.accumulators.is_empty() && !operation.opcode().is(op::WGMMA_MMA_ASYNC) {
             operation.for_each_register(|register, _| used.extend(self.accumulators.get(&register)));
         }
         if let Some((to, from)) = copied(operation).filter(|_| !used.is_empty()) {

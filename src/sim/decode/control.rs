@@ -4,52 +4,52 @@ use std::sync::Arc;
 
 use super::{Decoder, Lowering};
 use crate::ir::{Operand, Operation, Parameter};
-use crate::isa::Opcode;
+use crate::isa::{Opcode, op};
 use crate::sim::exec::{Call, Callee};
 use crate::sim::program::{Detail, Kind, Storage, ZERO};
 use crate::types::PtxType;
 
 /// Hints to caches and schedulers, which change no result whatever their modifiers are.
 pub(super) fn without_effect(opcode: Opcode) -> Option<Lowering> {
-    Some(match opcode.family() {
-        "prefetch"
-        | "prefetchu"
-        | "applypriority"
-        | "discard"
-        | "cp.async.bulk.prefetch"
-        | "cp.async.bulk.prefetch.tensor"
-        | "nanosleep"
-        | "pmevent"
-        | "griddepcontrol"
-        | "setmaxnreg"
-        | "fence.proxy" => |_, _| Some(()),
-        "createpolicy" => |decoder, operation| {
+    Some(match opcode.mnemonic() {
+        op::PREFETCH
+        | op::PREFETCHU
+        | op::APPLYPRIORITY
+        | op::DISCARD
+        | op::CP_ASYNC_BULK_PREFETCH
+        | op::CP_ASYNC_BULK_PREFETCH_TENSOR
+        | op::NANOSLEEP
+        | op::PMEVENT
+        | op::GRIDDEPCONTROL
+        | op::SETMAXNREG
+        | op::FENCE_PROXY => |_, _| Some(()),
+        op::CREATEPOLICY => |decoder, operation| {
             let policy = decoder.output(operation)?;
             decoder.emit(Kind::Pair, policy.slot, [ZERO, ZERO]);
             Some(())
         },
-        "fence" | "membar" => |decoder, _| decoder.only(Detail::Fence),
+        op::FENCE | op::MEMBAR => |decoder, _| decoder.only(Detail::Fence),
         _ => return None,
     })
 }
 
 pub(super) fn lowering(opcode: Opcode) -> Option<Lowering> {
-    Some(match opcode.family() {
-        "bra" | "brx.idx" => branch,
-        "call" => call,
-        "ret" => |decoder, _| decoder.only(if decoder.function.is_kernel { Detail::Exit } else { Detail::Return }),
-        "exit" => |decoder, _| decoder.only(Detail::Exit),
-        "trap" => |decoder, _| decoder.only(Detail::Trap("the kernel executed `trap`")),
-        "brkpt" => |decoder, _| decoder.only(Detail::Trap("the kernel executed `brkpt`, with no debugger")),
-        "stacksave" => |decoder, operation| {
+    Some(match opcode.mnemonic() {
+        op::BRA | op::BRX_IDX => branch,
+        op::CALL => call,
+        op::RET => |decoder, _| decoder.only(if decoder.function.is_kernel { Detail::Exit } else { Detail::Return }),
+        op::EXIT => |decoder, _| decoder.only(Detail::Exit),
+        op::TRAP => |decoder, _| decoder.only(Detail::Trap("the kernel executed `trap`")),
+        op::BRKPT => |decoder, _| decoder.only(Detail::Trap("the kernel executed `brkpt`, with no debugger")),
+        op::STACKSAVE => |decoder, operation| {
             let result = decoder.output(operation)?;
             decoder.only(Detail::SaveStack(result))
         },
-        "stackrestore" => |decoder, operation| {
+        op::STACKRESTORE => |decoder, operation| {
             let pointer = decoder.input(operation, "a")?;
             decoder.only(Detail::RestoreStack(pointer.slot))
         },
-        "alloca" => |decoder, operation| {
+        op::ALLOCA => |decoder, operation| {
             let (result, size) = (decoder.output(operation)?, decoder.input(operation, "size")?);
             let alignment = operation.operand("alignment").and_then(Operand::integer).unwrap_or(8).max(8);
             decoder.only(Detail::Allocate(result, size, alignment as u32))

@@ -2,30 +2,30 @@
 
 use super::{Decoder, Lowering};
 use crate::ir::Operation;
-use crate::isa::Opcode;
+use crate::isa::{Modifier, Opcode, op};
+use crate::lanes::ALL;
 use crate::layout::{Matrix, input_bits};
 use crate::sim::exec::{Arrangement, Collective, Exchange, Factor, MatrixMove, Product, Scales, Tile, Total};
-use crate::sim::lanes::ALL;
 use crate::sim::program::{Detail, ZERO};
 use crate::types::PtxType;
 
 pub(super) fn lowering(opcode: Opcode) -> Option<Lowering> {
-    Some(match opcode.family() {
-        "ldmatrix" | "stmatrix" if opcode.ty() == PtxType::B16 => matrix_move,
-        "movmatrix" => transpose,
-        "mma" if opcode.shape()? != [8, 8, 4] || opcode.ty() == PtxType::F64 => product,
-        "wmma.mma" => product,
-        "wmma.load.a" | "wmma.load.b" | "wmma.load.c" | "wmma.store.d" => tile,
+    Some(match opcode.mnemonic() {
+        op::LDMATRIX | op::STMATRIX if opcode.ty() == PtxType::B16 => matrix_move,
+        op::MOVMATRIX => transpose,
+        op::MMA if opcode.shape()? != [8, 8, 4] || opcode.ty() == PtxType::F64 => product,
+        op::WMMA_MMA => product,
+        op::WMMA_LOAD_A | op::WMMA_LOAD_B | op::WMMA_LOAD_C | op::WMMA_STORE_D => tile,
         _ => return None,
     })
 }
 
 fn matrix_move(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
     let (opcode, pointer) = (operation.opcode(), decoder.pointer(operation, "row")?);
-    let stores = opcode.family() == "stmatrix";
+    let stores = opcode.is(op::STMATRIX);
     let rows = if stores { decoder.input_rows(operation, "a")? } else { decoder.output_rows(operation)? };
     decoder.converge();
-    decoder.only(Detail::MatrixMove(MatrixMove { pointer, rows, transposes: opcode.has("trans"), stores }))
+    decoder.only(Detail::MatrixMove(MatrixMove { pointer, rows, transposes: opcode.uses(Modifier::Trans), stores }))
 }
 
 fn transpose(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
@@ -43,11 +43,10 @@ fn product(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
         [d, a, b, c, ..] => [d, a, b, c],
         _ => return None,
     };
-    let mut layouts = opcode.modifiers().iter().filter_map(|word| match *word {
-        _ if opcode.family() == "mma" => Some(Arrangement::Tiles),
-        "row" => Some(Arrangement::Rows),
-        "col" => Some(Arrangement::Columns),
-        _ => None,
+    let mut layouts = opcode.layouts().map(|layout| match layout {
+        _ if opcode.is(op::MMA) => Arrangement::Tiles,
+        Modifier::Row => Arrangement::Rows,
+        _ => Arrangement::Columns,
     });
     let [a, b] = [("A", a), ("B", b)].map(|(name, ty)| {
         let rows = decoder.input_rows(operation, name)?;
@@ -56,11 +55,11 @@ fn product(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
     let c = Total { ty: c, rows: decoder.input_rows(operation, "C")? };
     let d = Total { ty: d, rows: decoder.output_rows(operation)? };
     let mut product = Product::new(opcode, a?, b?, c, d)?;
-    if opcode.has("block_scale") {
+    if opcode.uses(Modifier::BlockScale) {
         let [a, b] = [["scale_a", "select_a"], ["scale_b", "select_b"]].map(|[data, selectors]| {
             [decoder.input_rows(operation, data)?, decoder.input_rows(operation, selectors)?].concat().try_into().ok()
         });
-        let count = if opcode.has("scale_vec::4X") { 4 } else { opcode.shape()?[2] as usize / 32 };
+        let count = if opcode.uses(Modifier::ScaleVec4X) { 4 } else { opcode.shape()?[2] as usize / 32 };
         product.scales = Some(Scales { ty: *opcode.types().last()?, count, rows: [a?, b?] });
     }
     decoder.converge();
@@ -70,12 +69,12 @@ fn product(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
 fn tile(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
     let (opcode, pointer) = (operation.opcode(), decoder.pointer(operation, "tile")?);
     let [m, n, k] = opcode.shape()?;
-    let (matrix, size) = match opcode.family() {
-        "wmma.load.a" => (Matrix::A, [m, k]),
-        "wmma.load.b" => (Matrix::B, [k, n]),
+    let (matrix, size) = match opcode.mnemonic() {
+        op::WMMA_LOAD_A => (Matrix::A, [m, k]),
+        op::WMMA_LOAD_B => (Matrix::B, [k, n]),
         _ => (Matrix::Accumulator, [m, n]),
     };
-    let (stores, by_columns) = (opcode.family() == "wmma.store.d", opcode.has("col"));
+    let (stores, by_columns) = (opcode.is(op::WMMA_STORE_D), opcode.uses(Modifier::Col));
     let [lines, line_length] = if by_columns { [size[1], size[0]] } else { size };
     let rows = if stores { decoder.input_rows(operation, "d")? } else { decoder.output_rows(operation)? };
     let stride = decoder.optional_input(operation, "stride")?.map_or_else(|| decoder.number(line_length), |it| it.slot);

@@ -3,23 +3,23 @@
 use super::operands::Target;
 use super::{Decoder, Lowering};
 use crate::ir::Operation;
-use crate::isa::Opcode;
+use crate::isa::{Modifier, Opcode, op};
+use crate::lanes::Slot;
 use crate::sim::exec::{Atomic, CopyAsync, Update};
-use crate::sim::lanes::Slot;
 use crate::sim::program::{Detail, Kind, Order, Pointer, Transfer, ZERO};
 use crate::types::MemorySpace;
 
 pub(super) fn lowering(opcode: Opcode) -> Option<Lowering> {
-    Some(match opcode.family() {
-        "ld" | "ldu" => load,
-        "st" => store,
-        "atom" | "red" | "red.async" | "st.async" => atomic,
-        "cp.async" => copy,
-        "cp.async.commit_group" => |decoder, _| decoder.only(Detail::CommitCopies),
-        "cp.async.wait_group" => {
+    Some(match opcode.mnemonic() {
+        op::LD | op::LDU => load,
+        op::ST => store,
+        op::ATOM | op::RED | op::RED_ASYNC | op::ST_ASYNC => atomic,
+        op::CP_ASYNC => copy,
+        op::CP_ASYNC_COMMIT_GROUP => |decoder, _| decoder.only(Detail::CommitCopies),
+        op::CP_ASYNC_WAIT_GROUP => {
             |decoder, operation| decoder.only(Detail::WaitCopies(operation.operand("pending")?.integer()? as u64))
         }
-        "cp.async.wait_all" => |decoder, _| {
+        op::CP_ASYNC_WAIT_ALL => |decoder, _| {
             decoder.other(Detail::CommitCopies);
             decoder.only(Detail::WaitCopies(0))
         },
@@ -29,9 +29,15 @@ pub(super) fn lowering(opcode: Opcode) -> Option<Lowering> {
 
 fn order(opcode: Opcode) -> Order {
     Order {
-        is_strong: opcode.which(&["volatile", "relaxed", "acquire", "release", "acq_rel"]).is_some(),
-        acquires: opcode.which(&["acquire", "acq_rel"]).is_some(),
-        releases: opcode.which(&["release", "acq_rel"]).is_some(),
+        is_strong: opcode.uses_any(&[
+            Modifier::Volatile,
+            Modifier::Relaxed,
+            Modifier::Acquire,
+            Modifier::Release,
+            Modifier::AcqRel,
+        ]),
+        acquires: opcode.uses_any(&[Modifier::Acquire, Modifier::AcqRel]),
+        releases: opcode.uses_any(&[Modifier::Release, Modifier::AcqRel]),
     }
 }
 
@@ -118,7 +124,7 @@ fn store(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
 
 fn atomic(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
     let (opcode, pointer, size) = (operation.opcode(), decoder.pointer(operation, "a")?, operation.bytes_per_lane());
-    let (operand, expected) = match opcode.has("cas") {
+    let (operand, expected) = match opcode.uses(Modifier::Cas) {
         true => (decoder.packed_input(operation, "new")?, decoder.packed_input(operation, "expected")?),
         false => (decoder.packed_input(operation, "b")?, Vec::new()),
     };
@@ -129,7 +135,7 @@ fn atomic(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
     decoder.note_access(pointer, size, true);
     let (update, order) = (Update::of(opcode, opcode.ty())?, Order { is_strong: true, ..order(opcode) });
     let atomic = Atomic { pointer, size, update, order, operand, expected, old: Vec::new(), mbarrier };
-    if opcode.family() != "atom" {
+    if !opcode.is(op::ATOM) {
         return decoder.only(Detail::Atomic(atomic));
     }
     decoder.receive(operation, |decoder, old, _| decoder.other(Detail::Atomic(Atomic { old, ..atomic })))

@@ -18,28 +18,18 @@ use self::order::{Layout, Piece};
 use self::slots::Slots;
 use super::RunOptions;
 use super::geometry::Geometry;
-use super::lanes::Slot;
 use super::memory::{LOCAL_START, MAX_STACK_BYTES, Symbols, identity};
 use super::program::{Detail, Function, Kind, Op, Program, Site, ZERO};
 use crate::error::Diagnostic;
 use crate::ir::{ControlFlow, Label, Operation, Parameter, PtxFunction, Register, Statement, StatementKind};
 use crate::isa::{Direction, Opcode};
+use crate::lanes::Slot;
 use crate::semantics::Scalar;
 use crate::text::quoted;
-use crate::types::{MemorySpace, PtxType};
+use crate::types::MemorySpace;
 
 /// Emits the operations for an instruction. `None` means that one of its operands cannot be modelled.
 type Lowering = fn(&mut Decoder, &Operation) -> Option<()>;
-
-/// Modifiers, besides types and shapes, that the lowerings know. With any other, an instruction is unsupported.
-const MODELLED: &str = "uni to sync aligned cta cluster gpu sys gl global shared shared::cta shared::cluster local \
-    const param param::entry param::func weak volatile relaxed acquire release acq_rel sc mmio ca cg cs lu cv nc wb \
-    wt proxy::readonly v2 v4 v8 add inc dec min max and or xor exch cas noftz popc red arrive wait up down bfly idx \
-    all any ballot abs NaN expect_tx noComplete parity noinc mbarrier::complete_tx::bytes layout::v0 row col trans \
-    x1 x2 x4 satfinite rn rz rm rp kind::f8f6f4 kind::mxf8f6f4 kind::mxf4 kind::mxf4nvf4 block_scale scale_vec::1X \
-    scale_vec::2X scale_vec::4X block16 block32 kind::f16 kind::tf32 kind::i8 1d 2d 3d 4d 5d tile bulk_group read \
-    multicast::cluster cta_group::1 mbarrier::arrive::one 32x32b 16x64b 16x128b 16x256b 16x32bx2 x8 x16 x32 x64 x128 \
-    pack::16b unpack::16b 128x256b 128x128b 32x128b warpx4";
 
 /// How an opcode is executed, if it can be.
 pub(super) fn lowering(opcode: Opcode) -> Option<Lowering> {
@@ -50,11 +40,6 @@ pub(super) fn lowering(opcode: Opcode) -> Option<Lowering> {
     } else if let Some(lowering) = control::without_effect(opcode) {
         return Some(lowering);
     }
-    let is_known = |word: &&str| {
-        let is_shape = word.starts_with('m') && word[1..].starts_with(|c: char| c.is_ascii_digit());
-        let is_hint = ["L1::", "L2::", "collector::a::"].iter().any(|prefix| word.starts_with(prefix));
-        is_shape || is_hint || PtxType::from_name(word).is_some() || MODELLED.split(' ').any(|known| known == *word)
-    };
     let groups = [
         moves::lowering,
         memory::lowering,
@@ -63,7 +48,7 @@ pub(super) fn lowering(opcode: Opcode) -> Option<Lowering> {
         matrix::lowering,
         asynchronous::lowering,
     ];
-    groups.into_iter().find_map(|group| group(opcode)).filter(|_| opcode.modifiers().iter().all(is_known))
+    groups.into_iter().find_map(|group| group(opcode)).filter(|_| opcode.is_modelled())
 }
 
 pub(super) fn decode(symbols: &Symbols, geometry: &Geometry, options: &RunOptions) -> Result<Program, Diagnostic> {

@@ -2,29 +2,25 @@
 
 use super::{Decoder, Lowering};
 use crate::ir::Operation;
-use crate::isa::Opcode;
-use crate::sim::lanes::Slot;
+use crate::isa::{Modifier, Opcode, op};
+use crate::lanes::Slot;
 use crate::sim::memory::{FIRST_GLOBAL_WINDOW, LOCAL_WINDOW, PARAMETER_WINDOW, RANK_SHIFT, identity, window_of};
 use crate::sim::program::{Detail, Kind, ZERO};
 use crate::types::MemorySpace;
 
-/// The outcomes that a comparison accepts.
-const EQUAL: usize = 0b010;
-const NOT_LESS: usize = 0b110;
-
 pub(super) fn lowering(opcode: Opcode) -> Option<Lowering> {
     let is_wide = opcode.operands().get(1).is_some_and(|spec| spec.ty().bits() == 64);
-    Some(match opcode.family() {
-        "mov" => vector_move,
-        "cvta" if is_wide => convert_address,
-        "isspacep" if is_wide => test_space,
-        "mapa" if is_wide || opcode.space() != MemorySpace::Generic => map_address,
-        "getctarank" => |decoder, operation| {
+    Some(match opcode.mnemonic() {
+        op::MOV => vector_move,
+        op::CVTA if is_wide => convert_address,
+        op::ISSPACEP if is_wide => test_space,
+        op::MAPA if is_wide || opcode.space() != MemorySpace::Generic => map_address,
+        op::GETCTARANK => |decoder, operation| {
             let detail = Detail::BlockRank(decoder.output(operation)?.slot, decoder.input(operation, "a")?.slot);
             decoder.other(detail);
             Some(())
         },
-        "mbarrier.pending_count" => |decoder, operation| {
+        op::MBARRIER_PENDING_COUNT => |decoder, operation| {
             let (count, state) = (decoder.output(operation)?, decoder.input(operation, "state")?);
             decoder.emit(Kind::Move, count.slot, [state.slot + 1]);
             Some(())
@@ -62,7 +58,7 @@ fn convert_address(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
     let is_on_stack = variable.is_some_and(|variable| decoder.frame.contains_key(&identity(variable)));
     match if is_on_stack { Some(LOCAL_WINDOW) } else { window_of(opcode.space()) } {
         None => decoder.emit(Kind::Pair, d, [a, a + 1]),
-        Some(_) if opcode.has("to") => decoder.emit(Kind::Pair, d, [a, ZERO]),
+        Some(_) if opcode.uses(Modifier::To) => decoder.emit(Kind::Pair, d, [a, ZERO]),
         Some(window) => {
             let window = decoder.number(window);
             decoder.emit(Kind::Pair, d, [a, window]);
@@ -75,12 +71,12 @@ fn test_space(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
     let (space, d, a) =
         (operation.opcode().space(), decoder.output(operation)?.slot, decoder.input(operation, "a")?.slot);
     let window = decoder.number(window_of(space).unwrap_or(PARAMETER_WINDOW));
-    let in_window = decoder.computed(Kind::Compare, [a + 1, window, EQUAL]);
+    let in_window = decoder.computed(Kind::Equal, [a + 1, window]);
     match space {
         // The window of kernel parameters counts as a part of global memory.
         MemorySpace::Global => {
             let first = decoder.number(FIRST_GLOBAL_WINDOW);
-            let in_buffer = decoder.computed(Kind::Compare, [a + 1, first, NOT_LESS]);
+            let in_buffer = decoder.computed(Kind::AtLeast, [a + 1, first]);
             decoder.emit(Kind::Or, d, [in_window, in_buffer]);
         }
         MemorySpace::Shared => {
@@ -89,7 +85,7 @@ fn test_space(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
                 decoder.other(Detail::BlockRank(rank, address));
                 rank
             });
-            let is_own = decoder.computed(Kind::Compare, [rank, own, EQUAL]);
+            let is_own = decoder.computed(Kind::Equal, [rank, own]);
             decoder.emit(Kind::And, d, [in_window, is_own]);
         }
         _ => decoder.emit(Kind::Move, d, [in_window]),

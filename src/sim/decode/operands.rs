@@ -6,7 +6,7 @@ use super::Decoder;
 use super::slots::rows_of;
 use crate::ir::{AddressBase, Operand, Operation, Parameter, Register, SpecialReg, Variable};
 use crate::isa::OperandSpec;
-use crate::sim::lanes::Slot;
+use crate::lanes::Slot;
 use crate::sim::memory::{LOCAL_WINDOW, generic, identity};
 use crate::sim::program::{Detail, Kind, Pointer, Storage, Value, ZERO};
 use crate::types::{MemorySpace, PtxType};

@@ -5,9 +5,6 @@
 
 use crate::ir::ControlFlow;
 
-/// Loops nested deeper than this get no place of their own, which costs only convergence.
-const MAX_DEPTH: usize = 32;
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) enum Piece {
     Block(usize),
@@ -30,19 +27,8 @@ impl Layout {
         order.iter().enumerate().for_each(|(position, &block)| rank[block] = position);
 
         let mut loops: Vec<Vec<usize>> = vec![Vec::new(); flow.blocks.len()];
-        for &header in &order {
-            let inside = |block: &usize| (rank[header]..usize::MAX).contains(&rank[*block]);
-            let mut pending: Vec<usize> = flow.blocks[header].predecessors.iter().copied().filter(inside).collect();
-            while let Some(block) = pending.pop() {
-                if loops[block].last() != Some(&header) && loops[block].len() < MAX_DEPTH {
-                    loops[block].push(header);
-                    if block != header {
-                        pending.extend(flow.blocks[block].predecessors.iter().copied().filter(inside));
-                    }
-                }
-            }
-        }
-
+        // A loop that is left out gets no place of its own, which costs only convergence.
+        flow.outer_loops().for_each(|blocks| blocks.iter().for_each(|&block| loops[block].push(blocks[0])));
         let mut pieces: Vec<Piece> = (0..flow.blocks.len()).map(Piece::Block).collect();
         pieces.extend(order.iter().copied().filter(|block| loops[*block].last() == Some(block)).map(Piece::Latch));
         pieces.sort_by_cached_key(|piece| {

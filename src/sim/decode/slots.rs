@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::ir::{ControlFlow, PtxFunction, Register, SpecialReg};
 use crate::isa::Direction;
-use crate::sim::lanes::Slot;
+use crate::lanes::Slot;
 use crate::sim::program::{Initial, ZERO};
 use crate::types::PtxType;
 

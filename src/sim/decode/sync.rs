@@ -2,29 +2,29 @@
 
 use super::{Decoder, Lowering};
 use crate::ir::Operation;
-use crate::isa::Opcode;
+use crate::isa::{Modifier, Opcode, op};
 use crate::sim::exec::{Barrier, Collective, Exchange, Mbarrier, MbarrierAction, Vote};
 use crate::sim::program::{Detail, ZERO};
 
 pub(super) fn lowering(opcode: Opcode) -> Option<Lowering> {
-    Some(match opcode.family() {
-        "shfl" | "vote" | "match" | "redux" | "elect" | "bar.warp" => collective,
-        "activemask" => |decoder, operation| {
+    Some(match opcode.mnemonic() {
+        op::SHFL | op::VOTE | op::MATCH | op::REDUX | op::ELECT | op::BAR_WARP => collective,
+        op::ACTIVEMASK => |decoder, operation| {
             let result = decoder.output(operation)?;
             decoder.only(Detail::ActiveMask(result.slot))
         },
-        "bar" | "barrier" => barrier,
-        "barrier.cluster" if opcode.has("arrive") => |decoder, _| decoder.only(Detail::ClusterArrive),
-        "barrier.cluster" => |decoder, _| decoder.only(Detail::ClusterWait),
-        "mbarrier.init"
-        | "mbarrier.inval"
-        | "mbarrier.expect_tx"
-        | "mbarrier.complete_tx"
-        | "mbarrier.arrive"
-        | "mbarrier.arrive_drop"
-        | "mbarrier.test_wait"
-        | "mbarrier.try_wait"
-        | "cp.async.mbarrier.arrive" => mbarrier,
+        op::BAR | op::BARRIER => barrier,
+        op::BARRIER_CLUSTER if opcode.uses(Modifier::Arrive) => |decoder, _| decoder.only(Detail::ClusterArrive),
+        op::BARRIER_CLUSTER => |decoder, _| decoder.only(Detail::ClusterWait),
+        op::MBARRIER_INIT
+        | op::MBARRIER_INVAL
+        | op::MBARRIER_EXPECT_TX
+        | op::MBARRIER_COMPLETE_TX
+        | op::MBARRIER_ARRIVE
+        | op::MBARRIER_ARRIVE_DROP
+        | op::MBARRIER_TEST_WAIT
+        | op::MBARRIER_TRY_WAIT
+        | op::CP_ASYNC_MBARRIER_ARRIVE => mbarrier,
         _ => return None,
     })
 }
@@ -33,10 +33,10 @@ fn collective(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
     let opcode = operation.opcode();
     let mut row = |name| Some(decoder.optional_input(operation, name)?.map(|input| input.slot));
     let (members, a, clamp) = (row("members")?, row("a")?.unwrap_or(ZERO), row("clamp")?);
-    let lane = if opcode.family() == "shfl" { row("lane")? } else { None };
+    let lane = if opcode.is(op::SHFL) { row("lane")? } else { None };
     let high = if opcode.ty().bits() == 64 { a + 1 } else { ZERO };
     let exchange = Exchange::of(opcode)?;
-    let outputs = if opcode.family() == "bar.warp" { Vec::new() } else { decoder.outputs(operation)? };
+    let outputs = if opcode.is(op::BAR_WARP) { Vec::new() } else { decoder.outputs(operation)? };
     let results = [0, 1].map(|at| outputs.get(at).map(|target| target.slot));
     let sources = [a, lane.unwrap_or(high), clamp.unwrap_or(ZERO)];
     decoder.only(Detail::Collective(Collective { opcode, exchange, members, sources, results }))
@@ -46,28 +46,31 @@ fn barrier(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
     let opcode = operation.opcode();
     let number = decoder.input(operation, "barrier")?.slot;
     let threads = decoder.optional_input(operation, "threads")?.map(|input| input.slot);
-    let vote = match opcode.which(&["popc", "and", "or"]) {
-        Some(word) => {
-            let kind = [("and", Vote::All), ("or", Vote::Any)].into_iter().find(|(name, _)| *name == word);
-            let kind = kind.map_or(Vote::Count, |(_, kind)| kind);
+    let vote = match opcode.which(&[Modifier::Popc, Modifier::And, Modifier::Or]) {
+        Some(kind) => {
+            let kind = match kind {
+                Modifier::And => Vote::All,
+                Modifier::Or => Vote::Any,
+                _ => Vote::Count,
+            };
             Some((kind, decoder.output(operation)?.slot, decoder.input(operation, "c")?.slot))
         }
         None => None,
     };
-    decoder.only(Detail::Barrier(Barrier { number, threads, waits: !opcode.has("arrive"), vote }))
+    decoder.only(Detail::Barrier(Barrier { number, threads, waits: !opcode.uses(Modifier::Arrive), vote }))
 }
 
 fn mbarrier(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
     let (opcode, pointer) = (operation.opcode(), decoder.pointer(operation, "mbar")?);
     let mut row = |name| Some(decoder.optional_input(operation, name)?.map(|input| input.slot));
     let (count, bytes, parity) = (row("count")?, row("bytes")?, row("parity")?);
-    let action = match opcode.family() {
-        "mbarrier.init" => MbarrierAction::Initialise { count: count? },
-        "mbarrier.inval" => MbarrierAction::Invalidate,
-        "mbarrier.expect_tx" => MbarrierAction::Expect { bytes: bytes? },
-        "mbarrier.complete_tx" => MbarrierAction::Complete { bytes: bytes? },
-        "cp.async.mbarrier.arrive" => MbarrierAction::ArriveAfterCopies { is_extra: !opcode.has("noinc") },
-        "mbarrier.test_wait" | "mbarrier.try_wait" => {
+    let action = match opcode.mnemonic() {
+        op::MBARRIER_INIT => MbarrierAction::Initialise { count: count? },
+        op::MBARRIER_INVAL => MbarrierAction::Invalidate,
+        op::MBARRIER_EXPECT_TX => MbarrierAction::Expect { bytes: bytes? },
+        op::MBARRIER_COMPLETE_TX => MbarrierAction::Complete { bytes: bytes? },
+        op::CP_ASYNC_MBARRIER_ARRIVE => MbarrierAction::ArriveAfterCopies { is_extra: !opcode.uses(Modifier::Noinc) },
+        op::MBARRIER_TEST_WAIT | op::MBARRIER_TRY_WAIT => {
             // The low bit of a state is the parity of its phase.
             let parity = parity.or_else(|| Some(decoder.input(operation, "state")?.slot))?;
             MbarrierAction::Test { done: decoder.output(operation)?.slot, parity }
@@ -76,7 +79,7 @@ fn mbarrier(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
             state: decoder.output(operation)?,
             count: count.unwrap_or_else(|| decoder.number(1)),
             bytes: bytes.unwrap_or(ZERO),
-            leaves: family == "mbarrier.arrive_drop",
+            leaves: family == op::MBARRIER_ARRIVE_DROP,
         },
     };
     decoder.only(Detail::Mbarrier(Mbarrier { pointer, action }))

@@ -12,12 +12,12 @@ use super::Executor;
 use super::place::Place;
 use super::state::Polled;
 use crate::isa::Access;
+use crate::lanes::simd::{Simd, prefetch};
+use crate::lanes::{self, ALL, Row, Slot};
 use crate::sim::fault::Step;
-use crate::sim::lanes::{self, ALL, Row, Slot};
 use crate::sim::memory::{Allocation, SHARED_WINDOW};
 use crate::sim::program::{Pointer, Transfer};
 use crate::sim::race::{Footprint, Role};
-use crate::sim::simd::{Simd, prefetch};
 use crate::types::MemorySpace;
 
 /// Where the whole of a warp's access lies.

@@ -3,10 +3,10 @@
 use super::Executor;
 use super::access::{Poll, words_of};
 use super::place::Place;
-use crate::isa::{Access, Opcode};
+use crate::isa::{Access, Modifier, Opcode};
+use crate::lanes::{self, Slot};
 use crate::semantics::{Format, Rounding, ones, sign_extend};
 use crate::sim::fault::Step;
-use crate::sim::lanes::{self, Slot};
 use crate::sim::program::{Order, Pointer};
 use crate::sim::race::Role;
 use crate::types::PtxType;
@@ -15,7 +15,7 @@ use crate::types::PtxType;
 #[derive(Debug, Clone, Copy)]
 pub(in crate::sim) struct Update {
     /// The modifier that names it, or `exch` for a plain store.
-    operation: &'static str,
+    operation: Modifier,
     format: Option<Format>,
     element_bits: u32,
     is_signed: bool,
@@ -24,15 +24,27 @@ pub(in crate::sim) struct Update {
 
 impl Update {
     pub(in crate::sim) fn of(opcode: Opcode, ty: PtxType) -> Option<Self> {
-        let operation = opcode.which(&["add", "inc", "dec", "min", "max", "and", "or", "xor", "cas"]).unwrap_or("exch");
+        let operation = opcode
+            .which(&[
+                Modifier::Add,
+                Modifier::Inc,
+                Modifier::Dec,
+                Modifier::Min,
+                Modifier::Max,
+                Modifier::And,
+                Modifier::Or,
+                Modifier::Xor,
+                Modifier::Cas,
+            ])
+            .unwrap_or(Modifier::Exch);
         let packed = Format::packed_in(ty);
         let element_bits = ty.bits() / packed.map_or(1, |(_, count)| count);
-        let (format, keeps_subnormals) = (packed.map(|(format, _)| format), opcode.has("noftz"));
+        let (format, keeps_subnormals) = (packed.map(|(format, _)| format), opcode.uses(Modifier::Noftz));
         Some(Self { operation, format, element_bits, is_signed: ty.is_signed(), keeps_subnormals })
     }
 
     pub(super) fn apply(&self, memory: &mut [u8], operand: &[u8], is_global: bool) {
-        if let "exch" | "cas" = self.operation {
+        if let Modifier::Exch | Modifier::Cas = self.operation {
             return memory.copy_from_slice(operand);
         }
         let size = self.element_bits as usize / 8;
@@ -50,15 +62,15 @@ impl Update {
             |bits: &u64| if self.is_signed { sign_extend(*bits, self.element_bits).into() } else { i128::from(*bits) };
         ones(self.element_bits)
             & match self.operation {
-                "add" => old.wrapping_add(operand),
-                "inc" if old >= operand => 0,
-                "inc" => old + 1,
-                "dec" if old == 0 || old > operand => operand,
-                "dec" => old - 1,
-                "min" => std::cmp::min_by_key(old, operand, key),
-                "max" => std::cmp::max_by_key(old, operand, key),
-                "and" => old & operand,
-                "or" => old | operand,
+                Modifier::Add => old.wrapping_add(operand),
+                Modifier::Inc if old >= operand => 0,
+                Modifier::Inc => old + 1,
+                Modifier::Dec if old == 0 || old > operand => operand,
+                Modifier::Dec => old - 1,
+                Modifier::Min => std::cmp::min_by_key(old, operand, key),
+                Modifier::Max => std::cmp::max_by_key(old, operand, key),
+                Modifier::And => old & operand,
+                Modifier::Or => old | operand,
                 _ => old ^ operand,
             }
     }
@@ -69,10 +81,10 @@ impl Update {
         let flush = |bits: u64| if flushes { format.flush(bits) } else { bits };
         let (a, b) = (format.decode(flush(old)), format.decode(flush(operand)));
         let value = match self.operation {
-            "add" => a + b,
+            Modifier::Add => a + b,
             _ if a.is_nan() => b,
             _ if b.is_nan() => a,
-            "min" => std::cmp::min_by(a, b, f64::total_cmp),
+            Modifier::Min => std::cmp::min_by(a, b, f64::total_cmp),
             _ => std::cmp::max_by(a, b, f64::total_cmp),
         };
         flush(format.encode(value, Rounding::NearestEven))
@@ -98,7 +110,7 @@ pub(in crate::sim) struct Atomic {
 impl Executor<'_> {
     pub(super) fn atomic(&mut self, atomic: &Atomic, lanes: u32) -> Step {
         let (size, order, index) = (atomic.size as usize, atomic.order, self.index);
-        let only_stores = atomic.update.operation == "exch" && atomic.old.is_empty();
+        let only_stores = atomic.update.operation == Modifier::Exch && atomic.old.is_empty();
         let access = if only_stores { Access::Store } else { Access::Atomic };
         let (places, in_shared) = self.locate_all(atomic.pointer, lanes, atomic.size, access)?;
         in_shared.iter().for_each(|footprint| self.prepare_write(footprint.lowest, footprint.end));
@@ -111,7 +123,7 @@ impl Executor<'_> {
                 );
             };
             if let (Place::Shared(offset), Some(detector)) = (place, &mut self.state.detector) {
-                let used_words = if atomic.update.operation == "exch" { 0 } else { u8::MAX };
+                let used_words = if atomic.update.operation == Modifier::Exch { 0 } else { u8::MAX };
                 let checked = detector.check_read(&who, lane, offset, atomic.size, used_words);
                 checked.map_err(|found| self.hazard(&who, access, found))?;
             }

@@ -1,9 +1,9 @@
 //! The barriers of a block and of a cluster, and what the end of a thread means for them.
 
 use super::{ClusterState, Executor, Flow};
+use crate::lanes::{self, ALL, Slot};
 use crate::sim::fault::{FaultKind, Step};
 use crate::sim::grid::Machine;
-use crate::sim::lanes::{self, ALL, Slot};
 use crate::sim::program::Detail;
 use crate::sim::race::{Clock, Detector};
 

@@ -1,10 +1,10 @@
 //! Shuffles, votes and the other exchanges among the lanes of a warp.
 
 use super::Executor;
-use super::alu::canonical;
-use crate::isa::Opcode;
+use crate::isa::{Modifier, Opcode, op};
+use crate::lanes::{self, ALL, Row, Slot};
+use crate::semantics::{Format, chosen};
 use crate::sim::fault::{FaultKind, Step};
-use crate::sim::lanes::{self, ALL, Row, Slot};
 use crate::sim::program::Detail;
 use crate::types::PtxType;
 
@@ -28,20 +28,31 @@ pub(in crate::sim) enum Exchange {
 
 impl Exchange {
     pub(in crate::sim) fn of(opcode: Opcode) -> Option<Self> {
-        let mode = opcode.which(&["up", "down", "bfly", "idx", "all", "any", "uni", "ballot"]);
-        Some(match (opcode.family(), mode) {
-            ("shfl", Some("up")) => Self::ShuffleUp,
-            ("shfl", Some("down")) => Self::ShuffleDown,
-            ("shfl", Some("bfly")) => Self::ShuffleButterfly,
-            ("shfl", _) => Self::ShuffleIndex,
-            ("vote", Some("all")) => Self::Vote(|yes, voters| (yes == voters).into()),
-            ("vote", Some("any")) => Self::Vote(|yes, _| (yes != 0).into()),
-            ("vote", Some("uni")) => Self::Vote(|yes, voters| (yes == 0 || yes == voters).into()),
-            ("vote", _) => Self::Vote(|yes, _| yes),
-            ("match", Some("any")) => Self::MatchAny,
-            ("match", _) => Self::MatchAll,
-            ("redux", _) => Self::Reduce(reduction(opcode)?, if opcode.has("abs") { u32::MAX >> 1 } else { u32::MAX }),
-            ("elect", _) => Self::Elect,
+        let mode = opcode.which(&[
+            Modifier::Up,
+            Modifier::Down,
+            Modifier::Bfly,
+            Modifier::Idx,
+            Modifier::All,
+            Modifier::Any,
+            Modifier::Uni,
+            Modifier::Ballot,
+        ]);
+        Some(match (opcode.mnemonic(), mode) {
+            (op::SHFL, Some(Modifier::Up)) => Self::ShuffleUp,
+            (op::SHFL, Some(Modifier::Down)) => Self::ShuffleDown,
+            (op::SHFL, Some(Modifier::Bfly)) => Self::ShuffleButterfly,
+            (op::SHFL, _) => Self::ShuffleIndex,
+            (op::VOTE, Some(Modifier::All)) => Self::Vote(|yes, voters| (yes == voters).into()),
+            (op::VOTE, Some(Modifier::Any)) => Self::Vote(|yes, _| (yes != 0).into()),
+            (op::VOTE, Some(Modifier::Uni)) => Self::Vote(|yes, voters| (yes == 0 || yes == voters).into()),
+            (op::VOTE, _) => Self::Vote(|yes, _| yes),
+            (op::MATCH, Some(Modifier::Any)) => Self::MatchAny,
+            (op::MATCH, _) => Self::MatchAll,
+            (op::REDUX, _) => {
+                Self::Reduce(reduction(opcode)?, if opcode.uses(Modifier::Abs) { u32::MAX >> 1 } else { u32::MAX })
+            }
+            (op::ELECT, _) => Self::Elect,
             _ => Self::Synchronise,
         })
     }
@@ -49,25 +60,28 @@ impl Exchange {
 
 fn reduction(opcode: Opcode) -> Option<fn(u32, u32) -> u32> {
     fn extreme<const LARGEST: bool, const NAN_WINS: bool>(a: u32, b: u32) -> u32 {
-        let (a, b) = (f32::from_bits(a), f32::from_bits(b));
-        let takes_a =
-            if a.is_nan() || b.is_nan() { a.is_nan() == NAN_WINS } else { a.total_cmp(&b).is_gt() == LARGEST };
-        canonical(if takes_a { a } else { b })
+        chosen(Format::F32, [a, b], LARGEST, NAN_WINS)
     }
-    Some(match (opcode.which(&["add", "min", "max", "and", "or", "xor"])?, opcode.ty(), opcode.has("NaN")) {
-        ("add", ..) => u32::wrapping_add,
-        ("min", PtxType::F32, false) => extreme::<false, false>,
-        ("min", PtxType::F32, true) => extreme::<false, true>,
-        ("max", PtxType::F32, false) => extreme::<true, false>,
-        ("max", PtxType::F32, true) => extreme::<true, true>,
-        ("min", PtxType::S32, _) => |a, b| (a as i32).min(b as i32) as u32,
-        ("max", PtxType::S32, _) => |a, b| (a as i32).max(b as i32) as u32,
-        ("min", ..) => u32::min,
-        ("max", ..) => u32::max,
-        ("and", ..) => |a, b| a & b,
-        ("or", ..) => |a, b| a | b,
-        _ => |a, b| a ^ b,
-    })
+    Some(
+        match (
+            opcode.which(&[Modifier::Add, Modifier::Min, Modifier::Max, Modifier::And, Modifier::Or, Modifier::Xor])?,
+            opcode.ty(),
+            opcode.uses(Modifier::NanWins),
+        ) {
+            (Modifier::Add, ..) => u32::wrapping_add,
+            (Modifier::Min, PtxType::F32, false) => extreme::<false, false>,
+            (Modifier::Min, PtxType::F32, true) => extreme::<false, true>,
+            (Modifier::Max, PtxType::F32, false) => extreme::<true, false>,
+            (Modifier::Max, PtxType::F32, true) => extreme::<true, true>,
+            (Modifier::Min, PtxType::S32, _) => |a, b| (a as i32).min(b as i32) as u32,
+            (Modifier::Max, PtxType::S32, _) => |a, b| (a as i32).max(b as i32) as u32,
+            (Modifier::Min, ..) => u32::min,
+            (Modifier::Max, ..) => u32::max,
+            (Modifier::And, ..) => |a, b| a & b,
+            (Modifier::Or, ..) => |a, b| a | b,
+            _ => |a, b| a ^ b,
+        },
+    )
 }
 
 #[derive(Debug)]

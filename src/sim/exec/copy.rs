@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use super::Executor;
 use super::place::Request;
 use crate::isa::Access;
+use crate::lanes::{self, Row, Slot};
 use crate::sim::fault::{FaultKind, Step};
-use crate::sim::lanes::{self, Row, Slot};
 use crate::sim::program::Pointer;
 use crate::sim::race::{Accessor, Footprint, Role};
 

@@ -6,9 +6,9 @@
 use super::Executor;
 use super::place::{Place, Request};
 use crate::isa::Access;
+use crate::lanes::{self, ALL, Row, Slot};
 use crate::layout::{Fragment, Matrix};
 use crate::sim::fault::Step;
-use crate::sim::lanes::{self, ALL, Row, Slot};
 use crate::sim::program::Pointer;
 use crate::sim::race::{Footprint, Role};
 

@@ -40,14 +40,13 @@ pub(super) use wgmma::{Described, GroupProduct, Left};
 
 use super::fault::{FaultKind, Step};
 use super::grid::Machine;
-use super::lanes::{self, ALL, Row};
 use super::memory::RANK_SHIFT;
 use super::program::{Detail, Kind, Value, ZERO};
 use super::race::{Hazard, Ordering};
-use super::simd::Simd;
 use super::tally::Tally;
 use crate::isa::Access;
-use crate::semantics::MAX_SOURCES;
+use crate::lanes::simd::Simd;
+use crate::lanes::{self, ALL, Row};
 
 /// Turns of loops before lanes let others run, in case they wait for them in a way that we do not recognise.
 const TIME_SLICE: u32 = 4096;
@@ -163,7 +162,7 @@ impl<'a> Executor<'a> {
                 continue;
             } else if op.kind < Kind::Branch {
                 let run = if lanes == together { &ops[pc as usize..] } else { std::slice::from_ref(op) };
-                pc += alu::run(self.registers, run, lanes, simd) as u32;
+                pc += alu::run(program, self.registers, run, lanes, simd) as u32;
                 continue;
             }
             (self.pc, pc) = (pc, pc + 1);
@@ -251,16 +250,6 @@ impl<'a> Executor<'a> {
             self.last_step = self.last_step.saturating_sub(effort);
         }
         match detail {
-            Detail::Scalar { scalar, result, sources } => {
-                let mut values = [0; MAX_SOURCES];
-                for lane in lanes::each(lanes) {
-                    values
-                        .iter_mut()
-                        .zip(sources)
-                        .for_each(|(value, source)| *value = source.get(self.registers, lane));
-                    result.set(self.registers, lane, scalar.eval(&values));
-                }
-            }
             Detail::Clock(slot) => {
                 let (clock, ticks) = (Value { slot: *slot, is_wide: true }, self.warp.steps * TICKS_PER_STEP);
                 lanes::each(lanes).for_each(|lane| clock.set(self.registers, lane, ticks));

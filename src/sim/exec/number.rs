@@ -3,9 +3,9 @@
 use std::sync::LazyLock;
 
 use super::alu::canonical;
+use crate::lanes::simd::Simd;
+use crate::lanes::{self, Row, Slot};
 use crate::semantics::{Format, Rounding, decode_ue8m0, ones, sign_extend};
-use crate::sim::lanes::{self, Row, Slot};
-use crate::sim::simd::Simd;
 use crate::types::PtxType;
 
 /// A tile of an accumulator.

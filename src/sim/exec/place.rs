@@ -2,8 +2,8 @@
 
 use super::Executor;
 use crate::isa::Access;
+use crate::lanes::{self, Row};
 use crate::sim::fault::Step;
-use crate::sim::lanes::{self, Row};
 use crate::sim::memory::{
     Allocation, CONSTANT_WINDOW, LOCAL_START, LOCAL_WINDOW, PARAMETER_START, PARAMETER_WINDOW, RANK_SHIFT,
     SHARED_WINDOW, generic,

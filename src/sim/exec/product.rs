@@ -5,10 +5,10 @@
 //! ISA leaves the order and the rounding open.
 
 use super::number::{Number, Sums, interleaved, scale_factor};
-use crate::isa::Opcode;
+use crate::isa::{Modifier, Opcode};
+use crate::lanes::simd::Simd;
+use crate::lanes::{Row, Slot};
 use crate::semantics::{Format, Rounding, fused_multiply_add};
-use crate::sim::lanes::{Row, Slot};
-use crate::sim::simd::Simd;
 use crate::types::PtxType;
 
 /// The order of the elements in a fragment's rows.
@@ -68,8 +68,8 @@ impl Arithmetic {
     pub(in crate::sim) fn of(opcode: Opcode, total: PtxType) -> Self {
         match total {
             PtxType::F64 => Self::Double(Rounding::of(opcode)),
-            PtxType::S32 if opcode.has("xor") => Self::Difference,
-            PtxType::S32 => Self::Integer { saturates: opcode.has("satfinite") },
+            PtxType::S32 if opcode.uses(Modifier::Xor) => Self::Difference,
+            PtxType::S32 => Self::Integer { saturates: opcode.uses(Modifier::Satfinite) },
             _ => Self::Single,
         }
     }

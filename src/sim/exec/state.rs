@@ -11,10 +11,10 @@ use super::mbarrier::MbarrierState;
 use super::product::Scratch;
 use super::tensor_memory::Permit;
 use super::wgmma::GroupQueue;
+use crate::lanes::{self, Row};
 use crate::sim::cluster::Activity;
 use crate::sim::fault::Fault;
 use crate::sim::grid::Machine;
-use crate::sim::lanes::{self, Row};
 use crate::sim::race::Detector;
 
 /// What a lane that spins last looked at.

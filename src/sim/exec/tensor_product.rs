@@ -4,10 +4,10 @@ use super::Executor;
 use super::number::{Number, Sums, scale_factor};
 use super::product::Arithmetic;
 use super::wgmma::Described;
-use crate::isa::Opcode;
+use crate::isa::{Modifier, Opcode};
+use crate::lanes::{self, Slot};
 use crate::layout::tensor_memory::lane_of_row;
 use crate::sim::fault::{FaultKind, Step};
-use crate::sim::lanes::{self, Slot};
 use crate::sim::program::{Pointer, Value};
 use crate::sim::race::{Accessor, Agent};
 use crate::types::PtxType;
@@ -50,32 +50,35 @@ impl Form {
     }
 
     fn decode(opcode: Opcode, bits: u32) -> Result<Self, (FaultKind, &'static str)> {
+        use Modifier::{KindF8f6f4, KindF16, KindI8, KindMxf4, KindMxf4nvf4, KindMxf8f6f4, KindTf32};
         use PtxType::{BF16, E2M1, E4M3, E5M2, F16, F32, S8, S32, TF32, U8};
         const INVALID: (FaultKind, &str) = (FaultKind::Trap, "names a type or a shape that this kind does not have");
         let form = Self { bits, shape: [0; 3], inputs: [F32; 2], total: F32 };
-        let kind = opcode.modifiers().iter().find_map(|word| word.strip_prefix("kind::")).unwrap_or_default();
+        let kind = opcode
+            .which(&[KindF16, KindTf32, KindI8, KindF8f6f4, KindMxf8f6f4, KindMxf4, KindMxf4nvf4])
+            .ok_or(INVALID)?;
         let [a, b] = [7, 10].map(|shift| match (kind, form.field(shift, 3)) {
-            ("f16", code @ 0..2) => Ok([F16, BF16][code as usize]),
-            ("tf32", 2) => Ok(TF32),
-            ("i8", code @ 0..2) => Ok([U8, S8][code as usize]),
-            ("f8f6f4" | "mxf8f6f4", code @ 0..=1) => Ok([E4M3, E5M2][code as usize]),
-            ("f8f6f4" | "mxf8f6f4", 3..6) => {
+            (KindF16, code @ 0..2) => Ok([F16, BF16][code as usize]),
+            (KindTf32, 2) => Ok(TF32),
+            (KindI8, code @ 0..2) => Ok([U8, S8][code as usize]),
+            (KindF8f6f4 | KindMxf8f6f4, code @ 0..=1) => Ok([E4M3, E5M2][code as usize]),
+            (KindF8f6f4 | KindMxf8f6f4, 3..6) => {
                 Err((FaultKind::Unsupported, "names padded 4- or 6-bit floats, which the simulator cannot read"))
             }
-            ("mxf4" | "mxf4nvf4", 1) => Ok(E2M1),
+            (KindMxf4 | KindMxf4nvf4, 1) => Ok(E2M1),
             _ => Err(INVALID),
         });
         let total = match (kind, form.field(4, 2)) {
-            _ if opcode.has("block_scale") => F32,
-            ("i8", 2) => S32,
-            ("f16" | "f8f6f4", 0) => F16,
-            ("f16" | "f8f6f4" | "tf32", 1) => F32,
+            _ if opcode.uses(Modifier::BlockScale) => F32,
+            (KindI8, 2) => S32,
+            (KindF16 | KindF8f6f4, 0) => F16,
+            (KindF16 | KindF8f6f4 | KindTf32, 1) => F32,
             _ => return Err(INVALID),
         };
         let (inputs, m, n) = ([a?, b?], 16 * form.field(24, 5) as usize, 8 * form.field(17, 6) as usize);
         if form.field(2, 1) == 1 || (inputs[0] == E2M1 && form.field(31, 1) == 1) {
             return Err((FaultKind::Unsupported, "asks for sparsity or for K = 96, which the simulator cannot do"));
-        } else if !(m == 128 || (m == 64 && !opcode.has("block_scale"))) || !(8..=256).contains(&n) {
+        } else if !(m == 128 || (m == 64 && !opcode.uses(Modifier::BlockScale))) || !(8..=256).contains(&n) {
             return Err(INVALID);
         }
         Ok(Self { shape: [m, n, 256 / inputs[0].bits() as usize], inputs, total, ..form })
@@ -117,7 +120,8 @@ impl Executor<'_> {
         let corner = self.tensor_address(pointers[operand], lane);
         let cell = |line: u32| self.tensor_cells(lane, [corner[0], corner[1] + line / 32], 1, line % 32);
         let offsets = (0..form.shape[operand] as u32).map(cell).collect::<Step<Vec<_>>>()?;
-        let count = if product.opcode.which(&["block16", "scale_vec::4X"]).is_some() { 4 } else { form.shape[2] / 32 };
+        let count =
+            if product.opcode.uses_any(&[Modifier::Block16, Modifier::ScaleVec4X]) { 4 } else { form.shape[2] / 32 };
         let (first, ty) =
             (form.field([29, 4][operand], 2) as usize, [PtxType::UE4M3, PtxType::UE8M0][form.field(23, 1) as usize]);
         let factors =

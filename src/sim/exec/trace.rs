@@ -1,8 +1,8 @@
 //! Records the operands of the traced line.
 
 use super::Executor;
+use crate::lanes::{self, Slot};
 use crate::semantics::ones;
-use crate::sim::lanes::{self, Slot};
 use crate::sim::program::Value;
 use crate::sim::report::{Execution, TracedOperand};
 use crate::types::PtxType;

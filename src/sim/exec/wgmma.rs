@@ -3,14 +3,13 @@
 //! Each warp computes its 16 rows as it issues the instruction. Until `wgmma.wait_group`, the tiles still count as
 //! being read and the accumulators as being written.
 
-use super::Executor;
 use super::number::{Number, Sums};
 use super::product::{Arithmetic, transpose};
-use super::{Factor, Total};
+use super::{Executor, Factor, Total};
 use crate::isa::Access;
+use crate::lanes::{self, ALL, Slot};
 use crate::layout::swizzle::{CHUNK_BYTES, MatrixDescriptor};
 use crate::sim::fault::{FaultKind, Step};
-use crate::sim::lanes::{self, ALL, Slot};
 use crate::sim::program::Value;
 use crate::sim::race::{Accessor, Agent};
 use crate::types::PtxType;

@@ -1,6 +1,6 @@
 //! Accesses as the race detector is told of them and remembers them.
 
-use crate::sim::lanes::{self, Row};
+use crate::lanes::{self, Row};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(in crate::sim) enum Use {

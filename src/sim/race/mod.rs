@@ -17,7 +17,7 @@ pub(super) use access::{Accessor, Checked, Footprint, Hazard, Record, Role, Use}
 pub(super) use clock::Clock;
 pub(super) use order::{Agent, Ordering};
 
-use super::lanes;
+use crate::lanes;
 
 /// Values of [`Detector::written_at`] above every time.
 const ASYNCHRONOUS: u32 = 1 << 31;

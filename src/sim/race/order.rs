@@ -5,7 +5,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::Clock;
-use crate::sim::lanes::{self, ALL};
+use crate::lanes::{self, ALL};
 use crate::sim::program::Order;
 
 /// A queue of asynchronous work that is waited for as one.

@@ -1,28 +1,51 @@
 //! Chooses the host's vector instructions at run time.
 
-use super::lanes::{Row, Slot};
+use super::{Row, Slot};
 
-/// Whether AVX2, FMA and F16C may be used. It is true only where they were detected.
+/// The host's vector instructions that may be used. It names only those that were detected.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Simd(bool);
+#[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
+pub(crate) struct Simd {
+    /// With FMA and F16C.
+    has_avx2: bool,
+    has_avx512: bool,
+}
 
 impl Simd {
-    pub(super) fn detect(wanted: bool) -> Self {
+    /// Those that every host of its architecture has.
+    pub(crate) const BASELINE: Self = Self { has_avx2: false, has_avx512: false };
+
+    pub(crate) fn detect() -> Self {
         #[cfg(target_arch = "x86_64")]
-        let present = is_x86_feature_detected!("avx2")
-            && is_x86_feature_detected!("fma")
-            && is_x86_feature_detected!("f16c")
-            && is_x86_feature_detected!("bmi1")
-            && is_x86_feature_detected!("popcnt");
+        {
+            macro_rules! detected { ($($feature:tt)+) => { $(is_x86_feature_detected!($feature))&&+ }; }
+            let has_avx2 = detected!("avx2" "fma" "f16c" "bmi1" "popcnt");
+            Self { has_avx2, has_avx512: has_avx2 && detected!("avx512f" "avx512bw" "avx512cd" "avx512dq" "avx512vl") }
+        }
         #[cfg(not(target_arch = "x86_64"))]
-        let present = false;
-        Self(wanted && present)
+        Self::BASELINE
+    }
+
+    /// As [`Self::run`], and compiled a third time for vectors of 512 bits. That pays for arithmetic.
+    #[inline(always)]
+    pub(crate) fn run_widest<R>(self, body: impl FnOnce() -> R) -> R {
+        #[cfg(target_arch = "x86_64")]
+        if self.has_avx512 {
+            #[target_feature(enable = "avx2,fma,f16c,bmi1,popcnt,avx512f,avx512bw,avx512cd,avx512dq,avx512vl")]
+            #[inline(never)]
+            fn widest<R>(body: impl FnOnce() -> R) -> R {
+                body()
+            }
+            // SAFETY: `detect` found each of the features that `widest` enables.
+            return unsafe { widest(body) };
+        }
+        self.run(body)
     }
 
     /// Calls `body`, which is compiled a second time for the wider instructions. For that, it and what it calls
     /// must be `#[inline(always)]`.
     #[inline(always)]
-    pub(super) fn run<R>(self, body: impl FnOnce() -> R) -> R {
+    pub(crate) fn run<R>(self, body: impl FnOnce() -> R) -> R {
         #[inline(never)]
         fn plain<R>(body: impl FnOnce() -> R) -> R {
             body()
@@ -33,7 +56,7 @@ impl Simd {
         fn wide<R>(body: impl FnOnce() -> R) -> R {
             body()
         }
-        match self.0 {
+        match self.has_avx2 {
             // SAFETY: `detect` found each of the features that `wide` enables.
             #[cfg(target_arch = "x86_64")]
             true => unsafe { wide(body) },
@@ -43,9 +66,9 @@ impl Simd {
 
     /// The lowest and the highest value. The compiler does not vectorise this by itself.
     #[inline(always)]
-    pub(super) fn extremes(self, row: &Row) -> (u32, u32) {
+    pub(crate) fn extremes(self, row: &Row) -> (u32, u32) {
         #[cfg(target_arch = "x86_64")]
-        if self.0 {
+        if self.has_avx2 {
             use std::arch::x86_64::*;
             let [a, b, c, d]: [__m256i; 4] = bytemuck::cast(*row);
             // SAFETY: `detect` found AVX2.
@@ -68,7 +91,7 @@ impl Simd {
     /// Gathers four words for each lane into four rows. It gives up, with `false`, if it has no wide instructions.
     #[inline(always)]
     #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
-    pub(super) fn gather_quads(
+    pub(crate) fn gather_quads(
         self,
         offsets: &Row,
         rows: &mut [Row],
@@ -76,7 +99,7 @@ impl Simd {
         quad: impl Fn(usize) -> [u32; 4],
     ) -> bool {
         #[cfg(target_arch = "x86_64")]
-        if self.0 {
+        if self.has_avx2 {
             use std::arch::x86_64::*;
 
             use bytemuck::cast;
@@ -107,9 +130,9 @@ impl Simd {
 
     /// Eight `f16` values as `f32`.
     #[inline(always)]
-    pub(super) fn widen(self, halves: [u32; 4]) -> [f32; 8] {
+    pub(crate) fn widen(self, halves: [u32; 4]) -> [f32; 8] {
         #[cfg(target_arch = "x86_64")]
-        if self.0 {
+        if self.has_avx2 {
             // SAFETY: `detect` found F16C.
             return bytemuck::cast(unsafe { std::arch::x86_64::_mm256_cvtph_ps(bytemuck::cast(halves)) });
         }
@@ -118,9 +141,9 @@ impl Simd {
 
     /// Eight `f32` values as `f16`, rounded to nearest even.
     #[inline(always)]
-    pub(super) fn narrow(self, values: [f32; 8]) -> [u16; 8] {
+    pub(crate) fn narrow(self, values: [f32; 8]) -> [u16; 8] {
         #[cfg(target_arch = "x86_64")]
-        if self.0 {
+        if self.has_avx2 {
             use std::arch::x86_64::{_MM_FROUND_TO_NEAREST_INT, _mm256_cvtps_ph};
             // SAFETY: `detect` found F16C.
             return bytemuck::cast(unsafe { _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(bytemuck::cast(values)) });
@@ -131,7 +154,7 @@ impl Simd {
 
 /// The top bit of each lane.
 #[inline(always)]
-pub(super) fn sign_bits(row: &Row) -> u32 {
+pub(crate) fn sign_bits(row: &Row) -> u32 {
     #[cfg(target_arch = "x86_64")]
     {
         use std::arch::x86_64::{__m128i, _mm_movemask_epi8, _mm_packs_epi16, _mm_packs_epi32};
@@ -149,7 +172,7 @@ pub(super) fn sign_bits(row: &Row) -> u32 {
 /// Asks the host to bring a value into its cache.
 #[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
-pub(super) fn prefetch<T>(value: &T) {
+pub(crate) fn prefetch<T>(value: &T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 processor has SSE, and a prefetch changes nothing that a program can see.
     unsafe {

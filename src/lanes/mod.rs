@@ -2,17 +2,19 @@
 //!
 //! The loops here have a fixed length and no branches, so that they compile to a few vector instructions.
 
+pub(crate) mod simd;
+
 /// One 32-bit register in every lane. A wider register is several rows, the low bits first. A narrower one has
 /// anything in its upper bits, and a predicate is 0 or 1.
-pub(super) type Row = [u32; 32];
+pub(crate) type Row = [u32; 32];
 
 /// The place of a row among a warp's registers.
-pub(super) type Slot = usize;
+pub(crate) type Slot = usize;
 
-pub(super) const ALL: u32 = u32::MAX;
+pub(crate) const ALL: u32 = u32::MAX;
 
 /// The lanes in a mask, lowest first.
-pub(super) fn each(mut mask: u32) -> impl Iterator<Item = usize> + Clone {
+pub(crate) fn each(mut mask: u32) -> impl Iterator<Item = usize> + Clone {
     std::iter::from_fn(move || {
         let lane = (mask != 0).then(|| first(mask));
         mask &= mask.wrapping_sub(1);
@@ -21,17 +23,17 @@ pub(super) fn each(mut mask: u32) -> impl Iterator<Item = usize> + Clone {
 }
 
 #[inline(always)]
-pub(super) fn first(mask: u32) -> usize {
+pub(crate) fn first(mask: u32) -> usize {
     mask.trailing_zeros() as usize % 32
 }
 
 #[inline(always)]
-pub(super) fn contains(mask: u32, lane: usize) -> bool {
+pub(crate) fn contains(mask: u32, lane: usize) -> bool {
     mask & 1 << lane != 0
 }
 
 #[inline(always)]
-pub(super) fn row(value: impl Fn(usize) -> u32) -> Row {
+pub(crate) fn row(value: impl Fn(usize) -> u32) -> Row {
     let mut row = [0; 32];
     for (lane, element) in row.iter_mut().enumerate() {
         *element = value(lane);
@@ -41,13 +43,13 @@ pub(super) fn row(value: impl Fn(usize) -> u32) -> Row {
 
 /// The lanes for which `holds` does.
 #[inline(always)]
-pub(super) fn mask(holds: impl Fn(usize) -> bool) -> u32 {
-    super::simd::sign_bits(&row(|lane| if holds(lane) { u32::MAX } else { 0 }))
+pub(crate) fn mask(holds: impl Fn(usize) -> bool) -> u32 {
+    simd::sign_bits(&row(|lane| if holds(lane) { u32::MAX } else { 0 }))
 }
 
 /// Writes `values` to the lanes of `target` that are in the mask.
 #[inline(always)]
-pub(super) fn assign(target: &mut Row, lanes: u32, values: Row) {
+pub(crate) fn assign(target: &mut Row, lanes: u32, values: Row) {
     if lanes == ALL {
         *target = values;
     } else {
@@ -59,7 +61,7 @@ pub(super) fn assign(target: &mut Row, lanes: u32, values: Row) {
 }
 
 /// The lanes as ranges, such as `lanes 0-15, 20`.
-pub(super) fn describe(mut mask: u32) -> String {
+pub(crate) fn describe(mut mask: u32) -> String {
     let noun = if mask.count_ones() == 1 { "lane" } else { "lanes" };
     let mut ranges = Vec::new();
     while mask != 0 {
