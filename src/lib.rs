@@ -25,11 +25,12 @@
 //! |---|---|
 //! | write a kernel | [`builder`], [`tensor_core`], and [`isa`] for the instructions |
 //! | generate one from parameters | [`templates`], [`spec`] |
-//! | read and check PTX | [`parse`], [`emit`], [`ir`] |
+//! | read and check PTX | [`parse`], [`validate`], [`emit`], [`ir`] |
 //! | find what limits it | [`analysis`], [`report`] |
-//! | tune it | [`sweep`], [`profile_guided`], [`analysis::passes`], [`cache`] |
+//! | tune it | [`sweep`], [`profile_guided`], [`passes`], [`cache`] |
 //! | ask what a target has | [`arch`], [`features`] |
 //! | run it on the CPU | [`sim`], [`launch`] |
+//! | run it on a card | [`gpu`] |
 
 pub mod analysis;
 pub mod arch;
@@ -42,6 +43,7 @@ pub mod emit;
 pub mod error;
 pub mod features;
 mod files;
+pub mod gpu;
 pub mod ir;
 pub mod isa;
 mod lanes;
@@ -50,6 +52,7 @@ pub mod layout;
 pub mod limits;
 mod names;
 pub mod parse;
+pub mod passes;
 pub mod prelude;
 pub mod profile_guided;
 pub mod report;
@@ -72,28 +75,26 @@ pub mod tui_explorer {
     pub use crate::report::{ExplorerConfig, PtxExplorer};
 }
 mod types;
+pub mod validate;
 
 pub use analysis::bank_conflict::{BankConflict, BankConflictReport, analyze_bank_conflicts};
-pub use analysis::constant_folding::fold_constants;
-pub use analysis::dead_code::eliminate_dead_code;
-pub use analysis::instruction_scheduling::{SchedulingReport, SchedulingStrategy, schedule_instructions};
 pub use analysis::occupancy::{BlockResources, Occupancy, analyze_occupancy};
 pub use analysis::register_pressure::{RegisterPressureReport, analyze_register_pressure};
 pub use analysis::schedule::{ScheduleReport, analyze_schedule};
-pub use analysis::strength_reduction::reduce_strength;
 pub use arch::{ArchCapabilities, SmVersion};
 pub use builder::{BodyBuilder, KernelBuilder};
 pub use cache::{PtxCache, PtxCacheKey};
-pub use emit::{
-    ValidationError, ValidationResult, emit_function, emit_function_standalone, emit_module, try_emit_module,
-    validate_ptx, validate_ptx_for_target,
-};
+pub use emit::{emit_function, emit_function_standalone, emit_module, try_emit_module};
 pub use error::PtxGenError;
 pub use ir::{
     AtomOp, BasicBlock, CacheQualifier, CmpOp, FenceScope, ImmValue, Instruction, MemorySpace, MmaShape, MulMode,
     Operand, PtxFunction, PtxModule, PtxType, Register, RegisterAllocator, RoundingMode, SpecialReg, SurfaceOp,
     TextureDim, VectorWidth, WgmmaShape, WmmaLayout, WmmaOp, WmmaShape,
 };
+pub use passes::constant_folding::fold_constants;
+pub use passes::dead_code::eliminate_dead_code;
+pub use passes::instruction_scheduling::{SchedulingReport, SchedulingStrategy, schedule_instructions};
+pub use passes::strength_reduction::reduce_strength;
 pub use profile_guided::{
     Bottleneck, BranchProfile, CodeGenDecision, HotSpot, KernelProfile, MemoryAccessProfile, ProfileData,
     ProfileGuidedOptimizer, ProfileMetrics, StallReason, TileConfig, apply_profile_decisions,
@@ -103,5 +104,8 @@ pub use templates::gemm::{EpilogueKind, GemmTemplate};
 pub use templates::reduction::{ReductionOp, ReductionTemplate};
 pub use templates::softmax::SoftmaxTemplate;
 pub use templates::transpose::TransposeTemplate;
-pub use tensor_core::{mma::MmaConfig, wgmma::WgmmaConfig, wmma::WmmaConfig};
+pub use tensor_core::mma::MmaConfig;
+pub use tensor_core::wgmma::WgmmaConfig;
+pub use tensor_core::wmma::WmmaConfig;
 pub use tui_explorer::{ExplorerConfig, PtxExplorer};
+pub use validate::{ValidationError, ValidationResult, validate_ptx, validate_ptx_for_target};

@@ -9,21 +9,21 @@ use crate::ir::{BasicBlock, ControlFlow, Parameter, PtxFunction, Register};
 use crate::isa::{Direction, Effect};
 use crate::limits::MAX_LIVE_STEPS;
 
-pub(super) struct Liveness<'a> {
+pub(crate) struct Liveness<'a> {
     function: &'a PtxFunction,
     flow: ControlFlow,
-    pub(super) edges: Edges,
+    pub(crate) edges: Edges,
 }
 
 /// What is live into and out of each block.
-pub(super) struct Edges {
+pub(crate) struct Edges {
     live_in: Vec<Vec<Register>>,
-    pub(super) live_out: Vec<Vec<Register>>,
+    pub(crate) live_out: Vec<Vec<Register>>,
     /// If not, the search gave up, and the later registers are missing.
-    pub(super) are_complete: bool,
+    pub(crate) are_complete: bool,
 }
 
-pub(super) type Visitor<'a> = &'a mut dyn FnMut(Register, Direction);
+pub(crate) type Visitor<'a> = &'a mut dyn FnMut(Register, Direction);
 
 /// The blocks in which one register appears.
 #[derive(Clone, Default)]
@@ -35,7 +35,7 @@ struct Appearances {
 }
 
 /// What changes when stepping backwards over an instruction.
-pub(super) enum Step {
+pub(crate) enum Step {
     Enters(Register),
     Leaves(Register),
     /// The set now holds what is live after this statement, with everything that it writes.
@@ -60,14 +60,14 @@ fn may_return(function: &PtxFunction, block: &BasicBlock) -> bool {
 }
 
 impl<'a> Liveness<'a> {
-    pub(super) fn new(function: &'a PtxFunction) -> Self {
+    pub(crate) fn new(function: &'a PtxFunction) -> Self {
         let flow = ControlFlow::new(function);
         let uses = |index: usize, visit: Visitor| function.body[index].for_each_register(visit);
         Self { function, edges: live_at_edges(function, &flow, uses), flow }
     }
 
     /// Walks every block from its end to its start. The live set is empty between blocks.
-    pub(super) fn walk(&self, mut visit: impl FnMut(Step)) {
+    pub(crate) fn walk(&self, mut visit: impl FnMut(Step)) {
         let count = self.function.registers.len();
         let (mut live, mut has_value_from) = (vec![false; count], vec![(usize::MAX, 0); count]);
         let mut touched = Vec::new();
@@ -114,7 +114,7 @@ impl<'a> Liveness<'a> {
 /// `uses` gives the registers of each statement.
 ///
 /// It follows each register on its own, so the work is in proportion to the sizes of the live ranges.
-pub(super) fn live_at_edges(function: &PtxFunction, flow: &ControlFlow, uses: impl Fn(usize, Visitor)) -> Edges {
+pub(crate) fn live_at_edges(function: &PtxFunction, flow: &ControlFlow, uses: impl Fn(usize, Visitor)) -> Edges {
     let (blocks, appearances) = (&flow.blocks, appearances(function, flow, uses));
     let (mut live_in, mut live_out) = (vec![Vec::new(); blocks.len()], vec![Vec::new(); blocks.len()]);
     let [mut kills, mut needed, mut reached, mut leaves] = [(); 4].map(|()| vec![usize::MAX; blocks.len()]);

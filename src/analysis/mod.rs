@@ -1,5 +1,5 @@
 //! What can be known of a function without running it. `docs/analysis.md` gives each model and its limits, and
-//! `docs/tuning.md` those of occupancy and of the [`passes`] that rewrite it.
+//! `docs/tuning.md` those of occupancy.
 //!
 //! ```
 //! use oxiptx::prelude::*;
@@ -13,18 +13,22 @@
 //! ```
 
 pub mod bank_conflict;
-pub mod constant_folding;
+
 pub(crate) mod constants;
-pub mod dead_code;
-pub mod instruction_scheduling;
-mod liveness;
+pub(crate) mod cost;
+pub(crate) mod dependence;
+mod folding;
+pub(crate) mod footprint;
+pub(crate) mod liveness;
 pub mod occupancy;
-pub mod passes;
+
 pub mod register_pressure;
 pub mod schedule;
-pub mod strength_reduction;
+mod uniformity;
 
 use crate::ir::{PtxFunction, StatementKind};
+// Released paths.
+pub use crate::passes::{self, constant_folding, dead_code, instruction_scheduling, strength_reduction};
 
 /// For each statement, the title of the phase that it lies in.
 fn phases(function: &PtxFunction) -> Vec<Option<&str>> {

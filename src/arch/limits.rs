@@ -1,4 +1,4 @@
-//! What each chip can hold. The figures are those of NVIDIA's `cuda_occupancy.h` and `cuda::arch_traits`.
+//! What each chip can hold.
 
 use super::{DEFAULT_SHARED_BYTES, MAX_CLUSTER_BLOCKS, SmVersion, TMEM_COLUMNS, Variant};
 
@@ -34,37 +34,16 @@ impl ChipLimits {
 impl SmVersion {
     /// The chip's resources.
     pub const fn limits(self) -> ChipLimits {
-        let (warps_per_sm, blocks_per_sm, shared_kib) = match self.number() {
-            75 => (32, 16, 64),
-            80 => (64, 32, 164),
-            86 | 88 => (48, 16, 100),
-            87 => (48, 16, 164),
-            89 | 120 | 121 => (48, 24, 100),
-            107 => (32, 16, 228),
-            110 => (48, 24, 228),
-            _ => (64, 32, 228),
-        };
-        // From Ampere on, the driver keeps 1 KiB of every block's shared memory.
-        let reserved_kib = if self.number() >= 80 { 1 } else { 0 };
-        let shared_per_block = (shared_kib - reserved_kib) * 1024;
-        let shared_unit = if self.number() >= 80 { 128 } else { 256 };
-        let barriers_per_sm = match self.number() {
-            ..90 => None,
-            90 | 100 => Some(2 * blocks_per_sm),
-            _ => Some(blocks_per_sm),
-        };
-        let tmem_columns = if matches!(self.number(), 100..=110) { TMEM_COLUMNS } else { 0 };
-        let cluster_blocks = if self.number() >= 90 { MAX_CLUSTER_BLOCKS } else { 1 };
-        let shared_per_sm = shared_kib * 1024;
+        let chip = self.figures();
         ChipLimits {
-            warps_per_sm,
-            blocks_per_sm,
-            shared_per_sm,
-            shared_per_block,
-            shared_unit,
-            barriers_per_sm,
-            tmem_columns,
-            cluster_blocks,
+            warps_per_sm: chip.warps,
+            blocks_per_sm: chip.blocks,
+            shared_per_sm: chip.shared_kib * 1024,
+            shared_per_block: chip.shared_kib * 1024 - chip.generation.shared_reserved,
+            shared_unit: chip.generation.shared_unit,
+            barriers_per_sm: chip.barriers,
+            tmem_columns: if chip.has_tmem { TMEM_COLUMNS } else { 0 },
+            cluster_blocks: if chip.has_clusters { MAX_CLUSTER_BLOCKS } else { 1 },
         }
     }
 

@@ -1,14 +1,19 @@
 //! Targets, with their limits and timing figures as data.
 
+mod card;
+mod chips;
 mod limits;
 mod products;
 mod target;
 pub(crate) mod timing;
 
-pub use crate::features::ArchCapabilities;
+pub use chips::SmVersion;
 pub use limits::ChipLimits;
 pub(crate) use target::Variant;
-pub use target::{PtxVersion, SmVersion, Target};
+pub use target::{PtxVersion, Target};
+
+// A released path.
+pub use crate::features::ArchCapabilities;
 
 /// Threads in a warp.
 pub const WARP_SIZE: u32 = 32;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::products;
+use super::{SmVersion, products};
 use crate::error::Diagnostic;
 use crate::text::{one_of, quoted};
 
@@ -146,47 +146,6 @@ impl fmt::Display for Target {
     }
 }
 
-macro_rules! targets {
-    ($($name:ident $number:literal $variant:ident $major:literal $minor:literal;)+) => {
-        /// A target that ptxas knows, from Turing on.
-        ///
-        /// Targets have no order, because they are not a ladder: `Sm90a` has instructions that `Sm100` lacks.
-        /// Ask [`SmVersion::capabilities`] instead.
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-        #[non_exhaustive]
-        pub enum SmVersion {
-            $(#[doc = concat!("Compute capability ", $number, ", ", stringify!($variant), " instruction set.")] $name,)+
-        }
-
-        impl SmVersion {
-            /// Every target.
-            pub const ALL: &[Self] = &[$(Self::$name,)+];
-
-            /// The same as a `.target` directive.
-            pub const fn target(self) -> Target {
-                match self { $(Self::$name => Target { number: $number, variant: Variant::$variant },)+ }
-            }
-
-            /// The first version of PTX with this target.
-            pub const fn first_version(self) -> PtxVersion {
-                match self { $(Self::$name => PtxVersion::new($major, $minor),)+ }
-            }
-        }
-    };
-}
-
-targets! {
-    Sm75 75 Plain 6 3;
-    Sm80 80 Plain 7 0; Sm86 86 Plain 7 1; Sm87 87 Plain 7 4; Sm88 88 Plain 9 0; Sm89 89 Plain 7 8;
-    Sm90 90 Plain 7 8; Sm90a 90 Specific 8 0;
-    Sm100 100 Plain 8 6; Sm100f 100 Family 8 8; Sm100a 100 Specific 8 6;
-    Sm103 103 Plain 8 8; Sm103f 103 Family 8 8; Sm103a 103 Specific 8 8;
-    Sm107 107 Plain 9 4; Sm107f 107 Family 9 4; Sm107a 107 Specific 9 4;
-    Sm110 110 Plain 9 0; Sm110f 110 Family 9 0; Sm110a 110 Specific 9 0;
-    Sm120 120 Plain 8 7; Sm120f 120 Family 8 8; Sm120a 120 Specific 8 7;
-    Sm121 121 Plain 8 8; Sm121f 121 Family 8 8; Sm121a 121 Specific 8 8;
-}
-
 impl SmVersion {
     /// The compute capability without its dot: 90 for both `Sm90` and `Sm90a`.
     pub const fn number(self) -> u16 {
@@ -210,7 +169,7 @@ impl SmVersion {
 
     /// A well-known product with this chip.
     pub fn product(self) -> Option<&'static str> {
-        products::best_known(self.number())
+        self.figures().products.first().copied()
     }
 }
 

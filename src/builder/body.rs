@@ -8,7 +8,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::by_name::ByName;
 use super::{IntoOperands, Spelling};
 use crate::arch::SmVersion;
-use crate::emit::validator::name_problem;
 use crate::error::{Diagnostic, PtxGenError};
 use crate::ir::{
     Guard, Instruction, Label, MemorySpace, Opcode, Operand, Operation, PtxFunction, PtxModule, PtxType, Register,
@@ -18,6 +17,7 @@ use crate::isa::{self, Direction, OperandSpec};
 use crate::limits::MAX_NAME_BYTES;
 use crate::parse::Scopes;
 use crate::text::quoted;
+use crate::validate::name_problem;
 
 pub(super) type Caller = &'static Location<'static>;
 
@@ -99,7 +99,7 @@ impl<'a> BodyBuilder<'a> {
 
     /// Keeps a mistake for `build`, unless there is an earlier one.
     #[track_caller]
-    pub(super) fn fail(&mut self, problem: Diagnostic) {
+    pub(crate) fn fail(&mut self, problem: Diagnostic) {
         let location = Location::caller();
         self.error.get_or_insert_with(|| invalid_call(location, &problem));
     }

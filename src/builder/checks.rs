@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::BodyBuilder;
-use crate::emit::validator::{address_problem, target_problem};
 use crate::error::Diagnostic;
 use crate::ir::{Address, AddressBase, MemorySpace, Operand, Operation, PtxType, Variable};
 use crate::text::quoted;
+use crate::validate::{address_problem, target_problem};
 
 impl BodyBuilder<'_> {
     #[inline]

@@ -7,11 +7,11 @@ use super::body::{invalid_call, user_name_problem};
 use super::{BodyBuilder, FunctionBuilder};
 use crate::arch::{MAX_THREADS_PER_BLOCK, SmVersion};
 use crate::emit::printer::{emit_and_number, emit_module};
-use crate::emit::validator::settle_version;
 use crate::error::{Diagnostic, PtxGenError};
 use crate::ir::{
     Directive, DirectiveKind, Item, Linkage, MemorySpace, Parameter, PtxFunction, PtxModule, PtxType, Variable,
 };
+use crate::validate::settle_version;
 
 type Body = Box<dyn FnOnce(&mut BodyBuilder<'_>)>;
 

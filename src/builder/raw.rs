@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::BodyBuilder;
 use super::by_name::ByName;
-use crate::emit::validator::{address_problem, target_problem};
 use crate::error::Diagnostic;
 use crate::ir::{Parameter, StatementKind};
 use crate::parse::{Scopes, parse_statements};
+use crate::validate::{address_problem, target_problem};
 
 impl BodyBuilder<'_> {
     /// Adds PTX text, which is parsed and checked like any other. It can name parameters, variables, labels and the

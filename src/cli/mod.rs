@@ -25,8 +25,8 @@ use clap::{Args, Parser, Subcommand};
 
 use self::inputs::{is_standard_input, read};
 use self::output::{Failure, Outcome};
-use crate::analysis::passes::Passes;
 use crate::arch::SmVersion;
+use crate::passes::Passes;
 use crate::spec::Options;
 use crate::tui_explorer::{self, App, Config, Document};
 

@@ -16,9 +16,10 @@ use super::kernels::{Loaded, Retarget};
 use super::output::{Failure, Outcome, print, print_json, refuse, warn};
 use crate::analysis::bank_conflict::BankConflictReport;
 use crate::error::Diagnostic;
+use crate::gpu::run_on_gpu;
 use crate::launch::{Buffer, Launch};
 use crate::report::{RunReport, banks, banks_text, measure_banks};
-use crate::sim::{InstructionCounters, Run, RunOptions, run_on_gpu};
+use crate::sim::{InstructionCounters, Run, RunOptions};
 use crate::spec::{Effort, Problem, Program};
 use crate::text::printable;
 

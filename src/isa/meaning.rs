@@ -174,7 +174,8 @@ mod tests {
 
     #[test]
     fn an_order_comes_from_the_modifiers_or_else_from_the_family() {
-        use {Proxy::*, Scope::*};
+        use Proxy::*;
+        use Scope::*;
         for (spelling, wanted) in [
             ("ld.global.f32", ([false; 3], None, Generic)),
             ("ld.volatile.global.f32", ([true, false, false], Some(System), Generic)),

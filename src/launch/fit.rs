@@ -11,6 +11,7 @@ use crate::error::Diagnostic;
 use crate::ir::{DirectiveKind, Parameter, PtxFunction, PtxModule};
 use crate::text::{counted, did_you_mean, one_of, quoted};
 use crate::types::PtxType;
+use crate::validate::Valid;
 
 const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
@@ -36,10 +37,14 @@ impl Launch {
     /// Without a chip, the launch must suit one of those that the module's target runs on.
     pub(crate) fn fit<'a>(
         &self,
-        module: &'a PtxModule,
+        module: Valid<'a>,
         entry: Option<&str>,
         chip: Option<SmVersion>,
     ) -> Result<Fit<'a>, Diagnostic> {
+        let module = module.module();
+        if module.address_size == Some(32) {
+            return Err(Diagnostic::error("only modules with `.address_size 64` can run"));
+        }
         let kernel = find_kernel(module, entry)?;
         let cluster = self.cluster.or(kernel.extents(DirectiveKind::RequiredCluster));
         let shape_flaw = self.shape_flaw(cluster).map(|(_, message)| message);

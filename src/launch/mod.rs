@@ -11,6 +11,7 @@
 //! ```
 
 mod buffer;
+mod comparison;
 mod fit;
 mod npy;
 mod spec;
@@ -20,6 +21,7 @@ mod tests;
 
 pub(crate) use buffer::show;
 pub use buffer::{Buffer, Element, Expectation, Mismatch};
+pub(crate) use comparison::Comparison;
 pub(crate) use fit::{Fit, Value};
 #[cfg(feature = "app")]
 pub(crate) use spec::array_files;

@@ -113,7 +113,8 @@ impl Report {
 
     fn bound_advice(&self, estimate: &KernelEstimate, roofline: &Roofline) -> String {
         let reuse = roofline.requested_bytes as f64 / roofline.dram_bytes.max(1) as f64;
-        let has_faster_products = matches!(self.chip.number(), 90..=110) && !self.target.ends_with(['a', 'f']);
+        let has_faster_products =
+            self.chip.figures().tensor_cores.asynchronous.is_some() && !self.target.ends_with(['a', 'f']);
         match (estimate.bound, roofline.compute_limit) {
             (Bound::Latency, _) => {
                 let more_blocks = self.occupancy.as_ref().and_then(Occupancy::advice).filter(|_| estimate.waves > 1);

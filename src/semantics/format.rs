@@ -198,7 +198,7 @@ impl Format {
 
     /// The same for the formats that fit `f32`, which is all but `f64`.
     #[inline(always)]
-    pub(super) fn decode_single(self, bits: u32) -> f32 {
+    pub(crate) fn decode_single(self, bits: u32) -> f32 {
         let (magnitude, padding) = (bits & self.nan() as u32, SINGLE_FRACTION - self.fraction_bits);
         if self.exponent_bits == 8 {
             return f32::from_bits(bits << padding);

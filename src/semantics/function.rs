@@ -209,4 +209,9 @@ macro_rules! by_value {
     };
 }
 
-pub(super) use {by_float, by_integer, by_value, by_word, define, packed};
+pub(super) use by_float;
+pub(super) use by_integer;
+pub(super) use by_value;
+pub(super) use by_word;
+pub(super) use define;
+pub(super) use packed;

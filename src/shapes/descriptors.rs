@@ -1,14 +1,11 @@
 //! Descriptors, field by field.
 
 use super::page::{Cell, Grid, HUES, Page, Picture};
-use crate::layout::swizzle::{CHUNK_BYTES, DescriptorKind, MatrixDescriptor};
-use crate::semantics::ones;
-
-/// Only a descriptor of `tcgen05` has this bit.
-const TCGEN05_BIT: u32 = 46;
+use crate::layout::descriptor::{DescriptorKind, Field, InstructionDescriptor, MatrixDescriptor};
+use crate::layout::swizzle::CHUNK_BYTES;
 
 pub(super) fn kind(bits: u64) -> DescriptorKind {
-    if bits >> TCGEN05_BIT & 1 == 1 { DescriptorKind::Tcgen05 } else { DescriptorKind::Wgmma }
+    if MatrixDescriptor::VERSION.get(bits) & 1 == 1 { DescriptorKind::Tcgen05 } else { DescriptorKind::Wgmma }
 }
 
 /// Whether a constant has a descriptor's fields and no others, with a stride that steps over whole lines of banks.
@@ -29,13 +26,10 @@ impl Fields {
         Self { bits, unclaimed: bits, lines: vec![heading] }
     }
 
-    fn add(&mut self, [first, last]: [u32; 2], name: &str, meaning: impl FnOnce(u32) -> String) {
-        let (mask, range) = (
-            ones(last - first + 1),
-            if first == last { format!("bit  {first}") } else { format!("bits {first}-{last}") },
-        );
-        let value = (self.bits >> first & mask) as u32;
-        self.unclaimed &= !(mask << first);
+    fn add(&mut self, field @ Field(first, last): Field, name: &str, meaning: impl FnOnce(u32) -> String) {
+        let range = if first == last { format!("bit  {first}") } else { format!("bits {first}-{last}") };
+        let value = field.get(self.bits);
+        self.unclaimed &= !field.holding(value);
         self.lines.push(format!("{range:<10}  {name:<15}{value:>5}  {}", meaning(value)));
     }
 
@@ -111,32 +105,32 @@ pub(super) fn matrix(bits: u64, is_transposed: Option<bool>) -> Page {
     let reader = if is_tcgen05 { "tcgen05" } else { "wgmma" };
     let mut fields = Fields::new(bits, format!("{bits:#018x} as a matrix descriptor of {reader}:"));
     let bytes = |chunks: u32| format!("x 16 = {} bytes", chunks * CHUNK_BYTES);
-    fields.add([0, 13], "start address", bytes);
+    fields.add(MatrixDescriptor::START, "start address", bytes);
     let descriptor =
         if is_tcgen05 { MatrixDescriptor::of_tcgen05(bits) } else { Some(MatrixDescriptor::of_wgmma(bits)) };
     let swizzle = descriptor.map(|descriptor| descriptor.swizzle);
-    fields.add([16, 29], "leading offset", |chunks| match (swizzle, is_transposed) {
+    fields.add(MatrixDescriptor::LEADING, "leading offset", |chunks| match (swizzle, is_transposed) {
         (Some(1..), Some(false)) => format!("{}; unused along K with a swizzle", bytes(chunks)),
         (Some(1..), None) => format!("{}; unused unless transposed", bytes(chunks)),
         _ => bytes(chunks),
     });
-    fields.add([32, 45], "stride offset", bytes);
+    fields.add(MatrixDescriptor::STRIDE, "stride offset", bytes);
     if is_tcgen05 {
-        fields.add([TCGEN05_BIT, 48], "version", one_of(&["", "tcgen05"]));
+        fields.add(MatrixDescriptor::VERSION, "version", one_of(&["", "tcgen05"]));
     }
-    fields.add([49, 51], "base offset", |lines| match swizzle {
+    fields.add(MatrixDescriptor::BASE_OFFSET, "base offset", |lines| match swizzle {
         Some(0) => "unused without a swizzle".to_owned(),
         _ => format!("the swizzle starts {} bytes off its period", lines * 128),
     });
     if is_tcgen05 {
-        fields.add([52, 52], "leading mode", one_of(&["an offset", "an address"]));
+        fields.add(MatrixDescriptor::IS_LEADING_ABSOLUTE, "leading mode", one_of(&["an offset", "an address"]));
         fields.add(
-            [61, 63],
+            MatrixDescriptor::TCGEN05_SWIZZLE,
             "swizzle",
             one_of(&["none", "128 bytes, in units of 32", "128 bytes", "", "64 bytes", "", "32 bytes"]),
         );
     } else {
-        fields.add([62, 63], "swizzle", one_of(&["none", "128 bytes", "64 bytes", "32 bytes"]));
+        fields.add(MatrixDescriptor::SWIZZLE, "swizzle", one_of(&["none", "128 bytes", "64 bytes", "32 bytes"]));
     }
     let grid = |(name, along_k)| match descriptor.map(|descriptor| Addresses { descriptor, along_k }) {
         Some(addresses) if is_transposed.is_none() && addresses.overlap() => {
@@ -157,19 +151,24 @@ pub(super) fn instruction(bits: u32) -> Page {
     const INPUTS: &[&str] = &["f16, e4m3 or u8, by kind", "bf16, e5m2 or s8, by kind", "tf32", "e2m3", "e3m2", "e2m1"];
     let heading = format!("{bits:#010x} as the instruction descriptor of a tcgen05.mma without block scales:");
     let (mut fields, flag) = (Fields::new(bits.into(), heading), one_of(&["no", "yes"]));
-    fields.add([0, 1], "selector", |_| "of the metadata, if A is sparse".into());
-    fields.add([2, 2], "sparse", &flag);
-    fields.add([3, 3], "saturate", &flag);
-    fields.add([4, 5], "type of D", one_of(&["f16", "f32", "s32"]));
-    fields.add([7, 9], "type of A", one_of(INPUTS));
-    fields.add([10, 12], "type of B", one_of(INPUTS));
-    for (bit, name) in (13..).zip(["negate A", "negate B", "transpose A", "transpose B"]) {
-        fields.add([bit, bit], name, &flag);
+    fields.add(InstructionDescriptor::SELECTOR, "selector", |_| "of the metadata, if A is sparse".into());
+    fields.add(InstructionDescriptor::SPARSE, "sparse", &flag);
+    fields.add(InstructionDescriptor::SATURATE, "saturate", &flag);
+    fields.add(InstructionDescriptor::ACCUMULATOR, "type of D", one_of(&["f16", "f32", "s32"]));
+    fields.add(InstructionDescriptor::INPUTS[0], "type of A", one_of(INPUTS));
+    fields.add(InstructionDescriptor::INPUTS[1], "type of B", one_of(INPUTS));
+    for (field, name) in [InstructionDescriptor::NEGATE, InstructionDescriptor::TRANSPOSE].concat().into_iter().zip([
+        "negate A",
+        "negate B",
+        "transpose A",
+        "transpose B",
+    ]) {
+        fields.add(field, name, &flag);
     }
-    fields.add([17, 22], "N", |eighth| format!("x 8 = {}", eighth * 8));
-    fields.add([24, 28], "M", |sixteenth| format!("x 16 = {}", sixteenth * 16));
+    fields.add(InstructionDescriptor::N, "N", |eighth| format!("x 8 = {}", eighth * 8));
+    fields.add(InstructionDescriptor::M, "M", |sixteenth| format!("x 16 = {}", sixteenth * 16));
     fields.add(
-        [30, 31],
+        InstructionDescriptor::SHIFT,
         "shift of B",
         one_of(&["none", "up to 8, with .ws", "up to 16, with .ws", "up to 32, with .ws"]),
     );

@@ -18,7 +18,7 @@ use crate::arch::SmVersion;
 use crate::error::Diagnostic;
 use crate::ir::{Instruction, Operand, Operation, PtxFunction, PtxType, RegisterAllocator};
 use crate::isa::{self, Group, Mnemonic, Modifier, Opcode, OperandKind, OperandSpec, op};
-use crate::layout::swizzle::{DescriptorKind, MatrixDescriptor};
+use crate::layout::descriptor::{DescriptorKind, MatrixDescriptor};
 use crate::layout::tensor_memory::pattern;
 use crate::tensor_core::tcgen05::Tcgen05Config;
 use crate::text::{did_you_mean, quoted};

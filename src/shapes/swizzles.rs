@@ -2,7 +2,7 @@
 
 use super::page::{Cell, Grid, Page, Picture};
 use crate::layout::banks::{BANK_BYTES, LINE_BYTES};
-use crate::layout::swizzle::{CHUNK_BYTES, swizzled};
+use crate::layout::swizzle::{CHUNK_BYTES, Swizzle};
 
 /// `ldmatrix` and the tensor cores read one chunk of so many rows at once.
 const ROWS_AT_ONCE: u32 = 8;
@@ -17,13 +17,14 @@ impl Lines {
     /// The address, and the row and the chunk of the tile that lie there. A swizzle undoes itself.
     fn content(&self, [line, place]: [u32; 2]) -> [u32; 3] {
         let address = line * LINE_BYTES + place * CHUNK_BYTES;
-        let unswizzled = swizzled(address, self.swizzle);
+        let unswizzled = Swizzle::of_width(self.swizzle).apply(address);
         [address, unswizzled / self.row_bytes, unswizzled % self.row_bytes / CHUNK_BYTES]
     }
 
     /// How many of the rows that are read at once have their first chunk in the same banks.
     fn ways(&self) -> usize {
-        let places = (0..ROWS_AT_ONCE).map(|row| swizzled(row * self.row_bytes, self.swizzle) % LINE_BYTES);
+        let places =
+            (0..ROWS_AT_ONCE).map(|row| Swizzle::of_width(self.swizzle).apply(row * self.row_bytes) % LINE_BYTES);
         places.filter(|&place| place == 0).count()
     }
 }

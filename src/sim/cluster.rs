@@ -2,10 +2,12 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use super::exec::{ClusterState, Executor, Warp};
+use super::Position;
+use super::event::{Event, Origin};
+use super::exec::{ClusterState, Executor, Turn, Warp};
 use super::fault::{Fault, FaultKind, Step};
 use super::geometry::Geometry;
-use super::grid::Machine;
+use super::machine::Machine;
 use super::program::Initial;
 use super::tally::Tally;
 use crate::lanes::{self, Row};
@@ -31,11 +33,18 @@ impl Activity {
     }
 }
 
+pub(super) enum Round {
+    Over(Activity),
+    Paused(Position),
+}
+
 pub(super) struct Cluster {
     pub(super) state: ClusterState,
     warps: Vec<Warp>,
     /// Every warp's rows, with room to start them on a cache line.
     registers: Vec<u32>,
+    /// The warp that has paused, with the state of its turn.
+    paused: Option<(usize, Turn)>,
 }
 
 fn rows_in(registers: &mut [u32]) -> &mut [Row] {
@@ -56,11 +65,16 @@ impl Cluster {
                 }
             }
         }
-        Self { state: ClusterState::new(machine), warps: (0..count).map(|_| Warp::default()).collect(), registers }
+        Self {
+            state: ClusterState::new(machine),
+            warps: (0..count).map(|_| Warp::default()).collect(),
+            registers,
+            paused: None,
+        }
     }
 
     /// Clears what an earlier cluster left, so that no result depends on which that was.
-    pub(super) fn start(&mut self, machine: &Machine, number: u64) {
+    pub(super) fn start(&mut self, machine: &Machine, number: u64, tally: &mut Tally) -> Step {
         let (geometry, initial) = (&machine.geometry, &machine.program.rows);
         self.state.start(machine, number);
         self.warps.iter_mut().for_each(|warp| warp.start(machine));
@@ -77,29 +91,37 @@ impl Cluster {
                 block[slot..].iter_mut().step_by(initial.len()).for_each(|row| *row = value);
             }
         }
+        self.state.notify(machine, tally, Origin { warp: 0, pc: 0 }, &[], &Event::Start)
     }
 
     pub(super) fn is_finished(&self) -> bool {
         self.state.live.iter().all(|&lanes| lanes == 0)
     }
 
-    /// Lets each warp run until it ends, waits or spins.
-    pub(super) fn round(&mut self, machine: &Machine, tally: &mut Tally) -> Step<Activity> {
-        self.state.activity = Activity::default();
+    /// Lets each warp run until it ends, waits or spins. After a pause it goes on where it was.
+    pub(super) fn round(&mut self, machine: &Machine, tally: &mut Tally) -> Step<Round> {
+        let (first, mut turn) = self.paused.take().unzip();
+        if first.is_none() {
+            self.state.activity = Activity::default();
+        }
         let rows = rows_in(&mut self.registers).chunks_exact_mut(machine.program.rows.len());
-        for (index, (warp, registers)) in self.warps.iter_mut().zip(rows).enumerate() {
-            if self.state.live[index] != 0 {
-                Executor::new(machine, &mut self.state, tally, index, warp, registers).run()?;
+        for (index, (warp, registers)) in self.warps.iter_mut().zip(rows).enumerate().skip(first.unwrap_or(0)) {
+            if self.state.live[index] != 0
+                && let Some((turn, position)) =
+                    Executor::new(machine, &mut self.state, tally, index, warp, registers, turn.take()).run()?
+            {
+                self.paused = Some((index, turn));
+                return Ok(Round::Paused(position));
             }
         }
         let (activity, is_finished) = (self.state.activity, self.is_finished());
         if let Some(fault) = self.state.suspicion.take_if(|_| is_finished) {
             return Err(fault);
         } else if is_finished {
-            self.state.warn_of_unfinished_copies(machine, tally);
+            self.state.notify(machine, tally, Origin { warp: 0, pc: 0 }, &[], &Event::End)?;
             self.state.require_freed(machine)?;
         }
-        if activity.progressed || activity.spun { Ok(activity) } else { Err(self.deadlock(machine)) }
+        if activity.progressed || activity.spun { Ok(Round::Over(activity)) } else { Err(self.deadlock(machine)) }
     }
 
     /// The line of the warp that has taken the most steps and not ended.

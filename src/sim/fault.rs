@@ -1,5 +1,6 @@
 //! What ends a run early.
 
+use crate::isa::Access;
 use std::fmt;
 
 use serde::Serialize;
@@ -76,3 +77,12 @@ impl fmt::Display for Fault {
 }
 
 impl std::error::Error for Fault {}
+
+/// How a message says what a lane does.
+pub(super) fn verb(access: Access) -> &'static str {
+    match access {
+        Access::Load => "reads",
+        Access::Store => "writes",
+        Access::Atomic => "updates",
+    }
+}

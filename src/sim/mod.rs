@@ -25,62 +25,51 @@
 //! ```
 
 mod cluster;
+mod context;
 mod decode;
+mod event;
 mod exec;
 mod fault;
 mod geometry;
-mod gpu;
+
 mod grid;
+mod machine;
 mod memory;
+mod observers;
 mod options;
 mod program;
-mod race;
+
 mod report;
 mod tally;
 #[cfg(test)]
 mod tests;
 
+pub use context::{Context, Position, Stepper};
 pub use fault::{Fault, FaultKind};
-pub use gpu::{GpuRun, run_on_gpu};
 pub use options::{RunOptions, TraceRequest};
 pub use report::{
     Execution, GlobalTraffic, InstructionCounters, Outcome, Run, SharedTraffic, TracedOperand, WorstAccess,
 };
 
-use crate::arch::SmVersion;
 use crate::error::Diagnostic;
 use crate::ir::PtxModule;
 use crate::isa::Opcode;
-use crate::launch::{Fit, Launch};
+// Released paths.
+pub use crate::gpu::{GpuRun, run_on_gpu};
+use crate::launch::Launch;
+use crate::validate::Valid;
 
-/// Runs a kernel of `module`. `entry` may be left out when there is only one.
+/// Runs a kernel of `module` in a [`Context`] of its own. `entry` may be left out when there is only one.
 ///
 /// What goes wrong while the kernel runs is no error, but the run's [`Fault`].
 ///
 /// # Errors
 /// If the module is not legal PTX, or the launch does not suit the kernel or the [chip](RunOptions::chip).
 pub fn run(module: &PtxModule, entry: Option<&str>, launch: &Launch, options: &RunOptions) -> Result<Run, Diagnostic> {
-    let fit = check(module, entry, launch, options.chip)?;
-    let machine = grid::Machine::new(module, &fit, launch, options)?;
-    let finished = machine.run_grid();
-    Ok(Run::new(machine, finished, launch))
+    Context::new().launch_once(Valid::new(module)?, entry, launch, options)
 }
 
 /// Whether [`run`] can execute this opcode. One that it cannot is a fault of the kind `unsupported`.
 pub fn executes(opcode: Opcode) -> bool {
     decode::lowering(opcode).is_some()
-}
-
-fn check<'a>(
-    module: &'a PtxModule,
-    entry: Option<&str>,
-    launch: &Launch,
-    chip: Option<SmVersion>,
-) -> Result<Fit<'a>, Diagnostic> {
-    if let Some(error) = crate::emit::validate_module(module).errors.into_iter().next() {
-        return Err(error);
-    } else if module.address_size == Some(32) {
-        return Err(Diagnostic::error("only modules with `.address_size 64` can run"));
-    }
-    launch.fit(module, entry, chip)
 }

@@ -3,14 +3,16 @@
 //! One PTX instruction becomes one or more of them. Their order is also their priority: of a warp's diverged lanes,
 //! those furthest behind run first, which makes them meet again.
 
+use rustc_hash::FxHashSet;
+
 use super::exec::{
-    Atomic, Barrier, BulkCopy, Call, Collective, CopyAsync, GroupProduct, MatrixMove, Mbarrier, Product, TensorOp,
-    Tile, Watched,
+    Atomic, Barrier, BulkCopy, Call, Collective, CopyAsync, GroupProduct, MatrixMove, Mbarrier, Product, TensorOp, Tile,
 };
 use crate::ir::SpecialReg;
+use crate::isa::{MemoryOrder, Queue};
 use crate::lanes::{Row, Slot};
 use crate::semantics::{RowOperands, Scalar};
-use crate::types::MemorySpace;
+use crate::types::{MemorySpace, PtxType};
 
 /// Two rows that always hold 0.
 pub(super) const ZERO: Slot = 0;
@@ -94,22 +96,13 @@ pub(super) struct Pointer {
     pub(super) space: MemorySpace,
 }
 
-/// How an access takes part in the memory model.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Order {
-    /// Volatile, relaxed or stronger. Two such accesses never race.
-    pub(super) is_strong: bool,
-    pub(super) acquires: bool,
-    pub(super) releases: bool,
-}
-
 /// A load or a store of `size` bytes for each lane, with a row for each word. Fewer than four bytes are zero-extended.
 #[derive(Debug, Clone)]
 pub(super) struct Transfer {
     pub(super) pointer: Pointer,
     pub(super) size: u32,
     pub(super) rows: [Slot; 8],
-    pub(super) order: Order,
+    pub(super) order: MemoryOrder,
     /// A bit for each loaded word that the kernel goes on to use. Others may be padding.
     pub(super) used_words: u8,
 }
@@ -125,7 +118,7 @@ pub(super) enum Detail {
     Barrier(Barrier),
     ClusterArrive,
     ClusterWait,
-    Fence,
+    Fence(MemoryOrder),
     Mbarrier(Mbarrier),
     Atomic(Atomic),
     CopyAsync(CopyAsync),
@@ -138,12 +131,7 @@ pub(super) enum Detail {
     GroupProduct(GroupProduct),
     CommitProducts,
     WaitProducts(u64),
-    /// Precedes an instruction that uses accumulators of `wgmma`.
-    RequireFinished(Vec<Slot>),
-    PassOnUnfinished {
-        to: Slot,
-        from: Slot,
-    },
+
     Tensor(TensorOp),
     MatrixMove(MatrixMove),
     Tile(Tile),
@@ -163,12 +151,37 @@ pub(super) enum Detail {
     RestoreStack(Slot),
     Trap(&'static str),
     Unsupported(String),
-    /// Starts a record of the traced line. The guard is applied here, so that an execution by no lane shows too.
-    TraceBefore {
+    Probe(Probe),
+    /// Precedes each instruction of a run that steps.
+    Pause,
+}
+
+/// A place at which observers get to see a warp's registers.
+#[derive(Debug)]
+pub(super) enum Probe {
+    /// Precedes an instruction that uses accumulators of `wgmma`.
+    UsesAccumulators(Vec<Slot>),
+    CopiesAccumulator {
+        to: Slot,
+        from: Slot,
+    },
+    /// Precedes the traced line. It has no guard itself, so that an execution by no lane shows too.
+    Before {
         guard: Option<(Slot, bool)>,
         operands: Vec<Watched>,
     },
-    TraceAfter(Vec<Watched>),
+    After(Vec<Watched>),
+}
+
+/// An operand of the traced line.
+#[derive(Debug, Clone)]
+pub(super) struct Watched {
+    pub(super) name: String,
+    pub(super) ty: PtxType,
+    pub(super) is_result: bool,
+    pub(super) value: Value,
+    /// Added to the base of an address.
+    pub(super) offset: u64,
 }
 
 /// A PTX instruction.
@@ -179,6 +192,7 @@ pub(super) struct Site {
     pub(super) statement: usize,
     /// The operation whose executions are the instruction's.
     pub(super) counted: usize,
+    pub(super) order: MemoryOrder,
 }
 
 /// Where a parameter or a result lies.
@@ -226,6 +240,8 @@ pub(super) struct Program {
     /// Whether blocks may wait for each other or combine their results, through global memory.
     pub(super) communicates: bool,
     pub(super) uses_tensor_memory: bool,
+    /// Those in which it starts work.
+    pub(super) queues: FxHashSet<Queue>,
     /// The race detector's unit: the bytes of the smallest access to shared memory, up to 4.
     pub(super) granule: u32,
 }

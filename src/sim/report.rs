@@ -1,17 +1,17 @@
 //! What a run shows.
 
+use std::borrow::Borrow;
 use std::fmt;
 
 use serde::Serialize;
 
 use super::Fault;
-use super::grid::{Finished, Machine};
+use super::grid::Finished;
+use super::memory::Allocation;
+use super::program::Program;
 use crate::isa::Access;
-use crate::launch::{Buffer, Launch, Mismatch, show};
+use crate::launch::{Buffer, Comparison, Launch, Mismatch, show};
 use crate::types::PtxType;
-
-/// Mismatches that a run describes; it counts them all.
-const LISTED_MISMATCHES: usize = 20;
 
 /// How a run ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -171,15 +171,22 @@ impl TracedOperand {
 }
 
 impl Run {
-    pub(super) fn new(machine: Machine, finished: Finished, launch: &Launch) -> Self {
+    /// `allocations` are those of the launch's buffers.
+    pub(super) fn new(
+        program: &Program,
+        finished: Finished,
+        launch: &Launch,
+        allocations: impl Iterator<Item = impl Borrow<Allocation>>,
+    ) -> Self {
         let Finished { tally, fault, blocks_run, cancelled, is_unfinished } = finished;
-        let instructions = tally.counters(&machine.program);
+        let instructions = tally.counters(program);
         let is_whole = blocks_run == launch.blocks();
         let (mut buffers, mut comparison) = (Vec::new(), Comparison::default());
-        for (buffer, allocation) in launch.buffers.iter().zip(machine.global.into_allocations()) {
+        for (buffer, allocation) in launch.buffers.iter().zip(allocations) {
+            let allocation = allocation.borrow();
             let bytes = allocation.to_bytes();
             // What communicating blocks write may depend on those that were left out.
-            if fault.is_none() && !cancelled && !is_unfinished && (is_whole || !machine.program.communicates) {
+            if fault.is_none() && !cancelled && !is_unfinished && (is_whole || !program.communicates) {
                 let size = buffer.ty.size_bytes();
                 comparison.add(buffer, &bytes, |index| is_whole || allocation.was_written(index * size, size));
             }
@@ -233,24 +240,6 @@ impl fmt::Display for Run {
             (Outcome::Unfinished, ..) => write!(f, "unfinished: its budget ran out after {run} of {total} blocks"),
             (Outcome::Partial, ..) => write!(f, "partial: nothing wrong in {run} of {total} blocks"),
             _ => f.write_str("passed"),
-        }
-    }
-}
-
-/// Buffers held against their expectations.
-#[derive(Default)]
-pub(super) struct Comparison {
-    pub(super) listed: Vec<Mismatch>,
-    pub(super) count: u64,
-}
-
-impl Comparison {
-    pub(super) fn add(&mut self, buffer: &Buffer, got: &[u8], counts: impl Fn(usize) -> bool) {
-        for index in buffer.wrong_indices(got).filter(|&index| counts(index)) {
-            self.count += 1;
-            if self.listed.len() < LISTED_MISMATCHES {
-                self.listed.push(buffer.mismatch(got, index));
-            }
         }
     }
 }

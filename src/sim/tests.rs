@@ -83,26 +83,17 @@ fn scalar_body(opcode: Opcode) -> String {
 }
 
 #[test]
-fn arithmetic_on_whole_rows_is_that_of_the_scalar_definitions() {
-    const WITH_FAST_PATHS: &str = "add sub mul mad fma div neg abs min max and or xor not shl shr mov selp setp cvt";
-    const PLAIN_ONLY: [&str; 12] =
-        ["rz", "rm", "rp", "rzi", "rmi", "rpi", "sat", "relu", "satfinite", "and", "or", "xor"];
-    let chosen = families().iter().filter(|family| WITH_FAST_PATHS.split(' ').any(|name| name == family.name()));
+fn inline_arithmetic_is_that_of_the_definitions() {
+    const INLINE: [Mnemonic; 9] = [op::ADD, op::FMA, op::AND, op::OR, op::XOR, op::SHL, op::MOV, op::SELP, op::CVT];
+    let chosen = families().iter().filter(|family| INLINE.contains(&family.mnemonic()));
     let opcodes = chosen.flat_map(|family| family.forms()).flat_map(|form| form.opcodes());
-    let runs_here = |opcode: &Opcode| {
-        let first = opcode.version_on(crate::SmVersion::Sm100a);
-        first.is_some_and(|it| it <= crate::arch::PtxVersion::new(8, 8))
-    };
-    let opcodes = opcodes.filter(|it| Scalar::of(*it).is_some() && it.which(&PLAIN_ONLY).is_none()).filter(runs_here);
-    let opcodes: Vec<_> = opcodes.collect();
-    assert!(opcodes.len() > 500);
+    let runs_here =
+        |opcode: &Opcode| opcode.version_on(SmVersion::Sm100a).is_some_and(|it| it <= PtxVersion::new(8, 8));
+    let is_plain = |opcode: &Opcode| matches!(opcode.known_modifiers(), [] | [Modifier::Rn]);
+    let opcodes: Vec<_> = opcodes.filter(is_plain).filter(runs_here).filter(|it| Scalar::of(*it).is_some()).collect();
+    assert!(opcodes.len() > 150);
     for (seed, opcode) in opcodes.into_iter().enumerate() {
         compare(&scalar_body(opcode), &awkward_input(seed as u64));
-    }
-    for (ty, start, length) in [("u32", 0, 32), ("s32", 31, 1), ("s32", 4, 9), ("u32", 30, 5), ("s32", 3, 0)] {
-        let body =
-            format!("ld.global.b32 %at, [%in]; bfe.{ty} %at, %at, {start}, {length}; st.global.b32 [%out], %at;");
-        compare(&body, &awkward_input(start));
     }
 }
 

@@ -6,9 +6,9 @@ use toml_edit::{Document, Item, TableLike};
 
 use super::kind::Language;
 use super::settings::{setting_name, with_setting};
-use crate::analysis::passes::Passes;
 use crate::arch::SmVersion;
 use crate::error::{Diagnostic, Span};
+use crate::passes::Passes;
 use crate::templates::catalogue::{self, Entry};
 use crate::templates::params::{Param, Value};
 use crate::text::{did_you_mean, one_of, plain_key, quoted};

@@ -12,15 +12,15 @@ use super::kind::Language;
 use super::launch::Source;
 use super::migration::open_stored;
 use super::rewritten::Rewritten;
-use crate::analysis::passes::Passes;
 use crate::arch::SmVersion;
-use crate::emit::{CheckedPtx, read_ptx};
 use crate::error::{Diagnostic, PtxGenError};
 use crate::ir::{PtxFunction, PtxModule};
+use crate::passes::Passes;
 use crate::templates::catalogue::Entry;
 use crate::templates::{Kernel, LaunchGuide, TargetChoice};
 use crate::text::{backslash_help, decode, did_you_mean, one_of, quoted};
 use crate::toolchain::nvcc;
+use crate::validate::{CheckedPtx, read_ptx};
 
 pub(crate) const DEFAULT_CHIP: SmVersion = SmVersion::Sm80;
 

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use super::Program;
-use crate::analysis::passes::{PassReport, Passes};
 use crate::emit::emit_module;
 use crate::emit::printer::emit_and_number;
+use crate::passes::{PassReport, Passes};
 
 /// After this a diff is still right, but may be longer than it has to be.
 const DIFF_TIME: Duration = Duration::from_secs(1);

@@ -29,7 +29,7 @@ impl Value {
 impl Input {
     /// The passes that `load` would run.
     #[cfg(feature = "app")]
-    pub(crate) fn passes(&self, options: &Options) -> crate::analysis::passes::Passes {
+    pub(crate) fn passes(&self, options: &Options) -> crate::passes::Passes {
         let text = self.spec_text();
         let in_spec = Spec::parse(&text).ok().map(|mut spec| {
             options.set.iter().for_each(|assignment| spec.set(assignment));

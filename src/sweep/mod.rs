@@ -28,8 +28,8 @@ pub use table::{to_csv, to_table};
 use self::measure::Meter;
 use crate::cache::PtxCache;
 use crate::error::Diagnostic;
+use crate::gpu::GpuRun;
 use crate::limits::MAX_SWEEP_ROWS;
-use crate::sim::GpuRun;
 use crate::spec::{Input, Options, Problem, Program};
 
 /// How a sweep is run. The default uses every core, and neither ptxas nor a cache nor a card.

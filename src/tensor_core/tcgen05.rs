@@ -4,6 +4,8 @@ use crate::arch::SmVersion;
 use crate::builder::BodyBuilder;
 use crate::error::Diagnostic;
 use crate::ir::{IntoAddress, Opcode, Operand, PtxType, Register};
+use crate::isa::Modifier;
+use crate::layout::descriptor::InstructionDescriptor;
 
 /// A dense `tcgen05.mma` by one block, without scales. K is 32 bytes.
 ///
@@ -35,20 +37,12 @@ pub struct Tcgen05Config {
 }
 
 /// The `.kind` of an input type, and its code in the descriptor.
-fn input(ty: PtxType) -> Result<(&'static str, u32), Diagnostic> {
-    Ok(match ty {
-        PtxType::F16 => ("kind::f16", 0),
-        PtxType::BF16 => ("kind::f16", 1),
-        PtxType::TF32 => ("kind::tf32", 2),
-        PtxType::E4M3 => ("kind::f8f6f4", 0),
-        PtxType::E5M2 => ("kind::f8f6f4", 1),
-        PtxType::E2M3 => ("kind::f8f6f4", 3),
-        PtxType::E3M2 => ("kind::f8f6f4", 4),
-        PtxType::E2M1 => ("kind::f8f6f4", 5),
-        PtxType::U8 => ("kind::i8", 0),
-        PtxType::S8 => ("kind::i8", 1),
-        _ => return Err(Diagnostic::error(format!("`tcgen05.mma` does not multiply {ty}"))),
-    })
+fn input(ty: PtxType) -> Result<(Modifier, u32), Diagnostic> {
+    let code =
+        |kind| Some((kind, InstructionDescriptor::input_types(kind).iter().position(|&it| it == Some(ty))? as u32));
+    let found =
+        [Modifier::KindF16, Modifier::KindTf32, Modifier::KindF8f6f4, Modifier::KindI8].into_iter().find_map(code);
+    found.ok_or_else(|| Diagnostic::error(format!("`tcgen05.mma` does not multiply {ty}")))
 }
 
 impl Tcgen05Config {
@@ -70,28 +64,32 @@ impl Tcgen05Config {
     pub fn instruction_descriptor(self) -> Result<u32, Diagnostic> {
         let Self { m, n, a_type, b_type, accumulator, transpose } = self;
         let ((kind, a), (kind_of_b, b)) = (input(a_type)?, input(b_type)?);
-        let total = match (accumulator, kind) {
-            _ if kind != kind_of_b || (kind == "kind::f16" && a != b) => None,
-            (PtxType::S32, "kind::i8") => Some(2),
-            (_, "kind::i8") => None,
-            (PtxType::F32, _) => Some(1),
-            (PtxType::F16, _) => (a_type == PtxType::F16 || kind == "kind::f8f6f4").then_some(0),
-            _ => None,
+        let is_possible = match accumulator {
+            _ if kind != kind_of_b || (kind == Modifier::KindF16 && a != b) => false,
+            PtxType::F16 => a_type == PtxType::F16 || kind == Modifier::KindF8f6f4,
+            _ => (accumulator == PtxType::S32) == (kind == Modifier::KindI8),
         };
-        let total = total.ok_or_else(|| {
-            Diagnostic::error(format!("`tcgen05.mma` does not multiply {a_type} by {b_type} into {accumulator}"))
-        })?;
+        let code = InstructionDescriptor::ACCUMULATORS
+            .iter()
+            .position(|&ty| ty == accumulator && is_possible)
+            .ok_or_else(|| {
+                Diagnostic::error(format!("`tcgen05.mma` does not multiply {a_type} by {b_type} into {accumulator}"))
+            })?;
         let has_byte_columns = transpose[1] && b_type.bits() == 8;
-        let step = if has_byte_columns || (kind == "kind::i8" && n > 32) { 16 } else { 8 };
+        let step = if has_byte_columns || (kind == Modifier::KindI8 && n > 32) { 16 } else { 8 };
         if !matches!(m, 64 | 128) || !(step..=256).contains(&n) || !n.is_multiple_of(step) {
             let problem = Diagnostic::error(format!("`tcgen05.mma` has no shape {m}x{n} for these types"));
             return Err(problem.help(format!("M is 64 or 128, and N a multiple of {step} up to 256")));
         }
-        if kind == "kind::f8f6f4" && [a, b].iter().zip(transpose).any(|(&code, transposed)| transposed && code > 1) {
+        if kind == Modifier::KindF8f6f4
+            && [a, b].iter().zip(transpose).any(|(&code, transposed)| transposed && code > 1)
+        {
             return Err(Diagnostic::error("`tcgen05.mma` cannot transpose FP6 or FP4"));
         }
-        let [along_m, along_n] = transpose.map(u32::from);
-        Ok(total << 4 | a << 7 | b << 10 | along_m << 15 | along_n << 16 | (n >> 3) << 17 | (m >> 4) << 24)
+        let descriptor = InstructionDescriptor::of_shape(m, n)
+            .with(InstructionDescriptor::ACCUMULATOR, code as u32)
+            .with_both(InstructionDescriptor::INPUTS, [a, b]);
+        Ok(descriptor.with_both(InstructionDescriptor::TRANSPOSE, transpose.map(u32::from)).0)
     }
 
     /// The instruction.
@@ -100,7 +98,7 @@ impl Tcgen05Config {
     /// As [`instruction_descriptor`](Self::instruction_descriptor).
     pub fn opcode(self) -> Result<Opcode, Diagnostic> {
         self.instruction_descriptor()?;
-        super::opcode(&["tcgen05.mma.cta_group::1", input(self.a_type)?.0])
+        super::opcode(&["tcgen05.mma.cta_group::1", input(self.a_type)?.0.word()])
     }
 
     /// Whether it exists on this target.

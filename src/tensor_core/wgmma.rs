@@ -2,7 +2,7 @@
 
 use crate::arch::SmVersion;
 use crate::builder::BodyBuilder;
-use crate::error::Diagnostic;
+use crate::error::{Diagnostic, PtxGenError};
 use crate::ir::{Opcode, Operand, PtxType, Register, WgmmaShape};
 
 /// A dense `wgmma.mma_async`.
@@ -125,5 +125,58 @@ impl WgmmaConfig {
             });
         }
         builder.emit(opcode.name(), operands);
+    }
+}
+
+impl BodyBuilder<'_> {
+    /// Starts `A * B` by four warps into N / 2 fresh `f32` registers that begin as zero, and returns them.
+    ///
+    /// They may be read after [`wgmma_commit_and_wait`](Self::wgmma_commit_and_wait). To add more products to the same
+    /// registers, use [`WgmmaConfig::mma`]. `scale_d` is 0 or 1, the other scales are 1 or -1, and only 16-bit types can
+    /// be transposed.
+    ///
+    /// # Errors
+    /// Unless the target is sm_90a, or if the shape, the types and the flags do not go together.
+    #[track_caller]
+    #[allow(clippy::too_many_arguments, reason = "they are the instruction's operands")]
+    pub fn wgmma_mma_async(
+        &mut self,
+        shape: WgmmaShape,
+        a_ty: PtxType,
+        b_ty: PtxType,
+        desc_a: Register,
+        desc_b: Register,
+        scale_d: i32,
+        imm_scale_a: i32,
+        imm_scale_b: i32,
+        trans_a: i32,
+        trans_b: i32,
+    ) -> Result<Vec<Register>, PtxGenError> {
+        let config = WgmmaConfig::new(shape, a_ty, b_ty, PtxType::F32)
+            .negated(imm_scale_a == -1, imm_scale_b == -1)
+            .transposed(trans_a == 1, trans_b == 1);
+        self.attempt(|b| {
+            if [imm_scale_a, imm_scale_b].iter().any(|scale| !matches!(scale, 1 | -1)) || (trans_a | trans_b) & !1 != 0
+            {
+                b.fail(Diagnostic::error("the scales of A and B are 1 or -1, and the transpose flags 0 or 1"));
+            }
+            let accumulator = config.zeroed_accumulator(b);
+            b.emit("wgmma.fence.sync.aligned", ());
+            config.mma(b, &accumulator, desc_a, desc_b, scale_d);
+            accumulator
+        })
+    }
+
+    /// [`wgmma_mma_async_f16`](Self::wgmma_mma_async_f16) for a 64x128 tile, which is 64 registers in each thread.
+    ///
+    /// # Errors
+    /// Unless the target is sm_90a.
+    #[track_caller]
+    pub fn wgmma_mma_async_m64n128k16_f16(
+        &mut self,
+        a_desc: Register,
+        b_desc: Register,
+    ) -> Result<Vec<Register>, PtxGenError> {
+        self.wgmma_mma_async_f16(WgmmaShape::M64N128K16, a_desc, b_desc)
     }
 }

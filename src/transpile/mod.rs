@@ -11,7 +11,6 @@ use std::sync::Arc;
 use self::body::Body;
 use crate::arch::{MAX_THREADS_PER_BLOCK, SmVersion};
 use crate::emit::printer::{header_text, item_text};
-use crate::emit::validate_module;
 use crate::error::Diagnostic;
 use crate::ir::{
     DirectiveKind, Item, Linkage, Parameter, PtxFunction, PtxModule, PtxType, RegisterAllocator, StatementKind,
@@ -19,6 +18,7 @@ use crate::ir::{
 };
 use crate::limits::MAX_NAME_BYTES;
 use crate::text::quoted;
+use crate::validate::validate_module;
 
 const PREAMBLE: &str = "//! Prints a PTX module.
 

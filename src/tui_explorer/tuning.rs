@@ -7,7 +7,7 @@ use super::app::Tone;
 use super::inspect::InspectOverlay;
 use super::keymap::Motion;
 use super::worker::Job;
-use crate::analysis::passes::{Pass, Passes};
+use crate::passes::{Pass, Passes};
 use crate::spec::settings::with_setting;
 use crate::spec::{Input, Options, Problem};
 use crate::sweep::{Row, Sweep, SweepOptions, aligned, cores, rank};

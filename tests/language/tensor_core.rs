@@ -4,7 +4,10 @@ use oxiptx::SmVersion::{Sm90a, Sm100a, Sm120a};
 use oxiptx::ir::PtxType::{self, *};
 use oxiptx::ir::{MmaShape, WgmmaShape, WmmaOp, WmmaShape};
 use oxiptx::layout::Matrix;
-use oxiptx::tensor_core::{mma::MmaConfig, tcgen05::Tcgen05Config, wgmma::WgmmaConfig, wmma::WmmaConfig};
+use oxiptx::tensor_core::mma::MmaConfig;
+use oxiptx::tensor_core::tcgen05::Tcgen05Config;
+use oxiptx::tensor_core::wgmma::WgmmaConfig;
+use oxiptx::tensor_core::wmma::WmmaConfig;
 
 use crate::methods::{build, certify};
 

@@ -1,8 +1,8 @@
 //! What each pass does to small kernels, and what it must leave alone.
 
 use oxiptx::analysis::instruction_scheduling::check_dependences;
-use oxiptx::analysis::passes::{Pass, Passes};
 use oxiptx::ir::PtxFunction;
+use oxiptx::passes::{Pass, Passes};
 use oxiptx::spec::{Input, Options};
 use oxiptx::{SchedulingStrategy, SmVersion, schedule_instructions};
 

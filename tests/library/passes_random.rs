@@ -4,9 +4,9 @@ use std::fmt::Write;
 
 use fastrand::Rng;
 use oxiptx::SmVersion;
-use oxiptx::analysis::passes::{PassReport, Passes};
 use oxiptx::ir::PtxModule;
 use oxiptx::launch::{Buffer, Launch};
+use oxiptx::passes::{PassReport, Passes};
 use oxiptx::sim::{self, RunOptions};
 use oxiptx::spec::{Effort, Input, Options};
 

@@ -1,7 +1,8 @@
 //! Each kind of fault but races, with its place.
 
 use oxiptx::launch::{Argument, Buffer};
-use oxiptx::sim::{self, FaultKind::*};
+use oxiptx::sim::FaultKind::*;
+use oxiptx::sim::{self};
 
 use crate::Kernel;
 

@@ -1,7 +1,8 @@
 //! Many blocks: waiting for each other, sampling, cancelling and host threads.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use oxiptx::launch::Buffer;
 use oxiptx::sim::{FaultKind, Outcome, TraceRequest};

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::value::{Known, Lanes, Shifts, Value};
-use crate::ir::{MemorySpace, Opcode, Operand, Operation, Parameter, PtxFunction, PtxType, SpecialReg, Variable};
+use crate::analysis::uniformity::{self, Uniformity};
+use crate::ir::{Opcode, Operand, Operation, PtxFunction, PtxType, SpecialReg, Variable};
 use crate::isa::{Direction, Effect, Mnemonic, Modifier, op};
 use crate::semantics::{Scalar, ones, sign_extend};
 
@@ -55,7 +56,9 @@ impl<'a> Evaluator<'a> {
             (TidX, None) => Value::exact(|lane| first + lane),
             (NtidX, None) => self.shifts.uniform(5),
             (LaneId, _) => Value::exact(|lane| lane),
-            (Tid | LanemaskEq | LanemaskLe | LanemaskLt | LanemaskGe | LanemaskGt, _) => Value::Unknown,
+            // Without a block size, a warp is taken to lie along x.
+            (TidY | TidZ, None) => self.shifts.uniform(0),
+            _ if uniformity::varies_by_lane(special) => Value::Unknown,
             _ => self.shifts.uniform(0),
         }
     }
@@ -100,23 +103,11 @@ impl<'a> Evaluator<'a> {
     }
 
     fn is_uniform(&self, operation: &Operation, sources: &[Value]) -> bool {
-        let (opcode, all_uniform) = (operation.opcode(), sources.iter().all(Value::is_uniform));
-        match (opcode.mnemonic(), opcode.space()) {
-            (op::VOTE | op::REDUX | op::ACTIVEMASK, _) => sources.last().is_none_or(Value::is_uniform),
-            (op::BAR | op::BARRIER, _) => true,
-            (op::LD | op::LDU, MemorySpace::Param) => {
-                let named = operation.operands()[1].leaf_variable();
-                let is_named = |parameter: &Parameter| match (parameter, named) {
-                    (Parameter::Variable(declared), Some(named)) => Arc::ptr_eq(declared, named),
-                    _ => false,
-                };
-                self.function.is_kernel
-                    && all_uniform
-                    && (named.is_none() || self.function.signature.parameters.iter().any(is_named))
-            }
-            // A generic address may be a local one, where each lane has its own memory.
-            (op::LD | op::LDU, space) => all_uniform && !matches!(space, MemorySpace::Local | MemorySpace::Generic),
-            _ => all_uniform && opcode.effect() == Effect::Pure,
+        match uniformity::of(self.function, operation) {
+            Uniformity::Always => true,
+            Uniformity::WithSources => sources.iter().all(Value::is_uniform),
+            Uniformity::WithMembers => sources.last().is_none_or(Value::is_uniform),
+            Uniformity::Never => false,
         }
     }
 

@@ -8,6 +8,7 @@ use super::value::Known;
 use crate::ir::Operation;
 use crate::isa::Access;
 use crate::layout::banks::{BANK_BYTES, LINE_BYTES, wavefronts};
+use crate::layout::swizzle::Swizzle;
 
 /// Rows longer than this are not tried.
 const LONGEST_ROW: u32 = 4096;
@@ -41,7 +42,7 @@ impl Relayout {
             Self::Pad { row_bytes, pad_bytes } => {
                 offset.wrapping_add(offset.checked_div(row_bytes.into()).unwrap_or(0).wrapping_mul(pad_bytes.into()))
             }
-            Self::Swizzle { shift, mask } => offset ^ (offset.checked_shr(shift).unwrap_or(0) & u64::from(mask)),
+            Self::Swizzle { shift, mask } => offset ^ u64::from(Swizzle { shift, mask }.flips(offset)),
         }
     }
 

@@ -2,12 +2,14 @@
 
 use rustc_hash::FxHashMap;
 
-use super::folding::{Home, homes};
-use super::order::{Graph, Node, Value};
+use super::order::{Block, Node};
+use crate::analysis::cost::{self, Step, among, is_refined};
+use crate::analysis::dependence::{Graph, Reorderer};
+use crate::analysis::folding::{Home, homes};
 use crate::analysis::liveness::{Visitor, live_at_edges};
 use crate::arch::SmVersion;
 use crate::ir::{BasicBlock, ControlFlow, Operand, Operation, PtxFunction, PtxType, Register, StatementKind};
-use crate::isa::{Direction, Effect, Modifier, Unit, op};
+use crate::isa::{Direction, Effect, op};
 
 /// Sizes are in quarters of a register.
 const PARTS: u32 = 4;
@@ -30,23 +32,26 @@ pub(super) struct Demand {
 
 struct Lowering<'a> {
     function: &'a PtxFunction,
-    chip: SmVersion,
+    steps: Vec<Step<'a>>,
     homes: Vec<Home>,
     callees: &'a FxHashMap<&'a str, u32>,
 }
 
 /// `callees` has the registers of each function that is known.
 pub(super) fn demand(function: &PtxFunction, chip: SmVersion, callees: &FxHashMap<&str, u32>) -> Demand {
-    let (lowering, flow) = (Lowering { function, chip, homes: homes(function), callees }, ControlFlow::new(function));
+    let (lowering, flow) = (
+        Lowering { function, steps: cost::steps(function, chip, &Default::default()), homes: homes(function), callees },
+        ControlFlow::new(function),
+    );
     let live_out = live_at_edges(function, &flow, |index, visit| lowering.uses(index, visit)).live_out;
     let (mut least, mut eager) = (0, 0);
     for (number, (block, live_out)) in flow.blocks.iter().zip(&live_out).enumerate() {
-        let mut graph = lowering.graph(block, live_out, 1);
-        least = least.max(graph.peak(&graph.thrifty_order()));
-        if block.successors.contains(&number) && graph.nodes.len() <= LONGEST_UNROLLED && lowering.can_unroll(block) {
-            graph = lowering.graph(block, live_out, UNROLLED_COPIES);
+        let mut lowered = lowering.block(block, live_out, 1);
+        least = least.max(lowered.peak(&lowered.thrifty_order()));
+        if block.successors.contains(&number) && lowered.nodes.len() <= LONGEST_UNROLLED && lowering.can_unroll(block) {
+            lowered = lowering.block(block, live_out, UNROLLED_COPIES);
         }
-        eager = eager.max(graph.peak(&graph.eager_order()));
+        eager = eager.max(lowered.peak(&lowered.eager_order()));
     }
     Demand { least: least.div_ceil(PARTS), eager: eager.max(least).div_ceil(PARTS) }
 }
@@ -88,76 +93,48 @@ impl Lowering<'_> {
                 .is_some_and(|test| test.operands()[1..].iter().filter_map(Operand::register).any(is_counter))
     }
 
-    fn graph(&self, block: &BasicBlock, live_out: &[Register], copies: u32) -> Graph {
-        let (mut graph, mut current) = (Graph::default(), FxHashMap::<Register, usize>::default());
-        let new_value = |values: &mut Vec<Value>, register, writer| {
-            values.push(Value { size: self.size(register), writer, outlives_block: false });
-            values.len() - 1
-        };
-        // The last store to shared memory, and to any other.
-        let mut last_store = [None; 2];
-        for index in (0..copies).flat_map(|_| block.statements.clone()) {
-            let (operation, position) = (self.function.body[index].operation(), graph.nodes.len());
-            let (mut reads, mut results) = (Vec::new(), Vec::new());
-            self.uses(index, &mut |register, direction| {
-                // A guarded write keeps the value before it, if there is one.
-                let has_value = || current.contains_key(&register) || live_out.binary_search(&register).is_ok();
-                if direction == Direction::Read || (direction == Direction::ReadWrite && has_value()) {
-                    reads
-                        .push(*current.entry(register).or_insert_with(|| new_value(&mut graph.values, register, None)));
+    fn block(&self, block: &BasicBlock, live_out: &[Register], copies: u32) -> Block<'_> {
+        let (mut graph, mut nodes, mut registers) = (Graph::new(Reorderer::Ptxas), Vec::new(), Vec::new());
+        for _ in 0..copies {
+            let mut steps = among(&self.steps, &block.statements).iter().peekable();
+            for index in block.statements.clone() {
+                let step = steps.next_if(|step| step.statement == index);
+                registers.clear();
+                self.uses(index, &mut |register, direction| {
+                    // A guarded write keeps the value before it, if there is one.
+                    let is_first = direction == Direction::ReadWrite
+                        && !graph.has_seen(register)
+                        && live_out.binary_search(&register).is_err();
+                    registers.push((register, if is_first { Direction::Write } else { direction }));
+                });
+                let is_barrier =
+                    step.is_some_and(|step| matches!(step.operation.opcode().effect(), Effect::Ordered | Effect::Call));
+                if is_barrier || !registers.is_empty() {
+                    graph.push(step, &registers);
+                    let (scratch, busy) = step.map_or((0, 1), |step| (PARTS * self.scratch(step.operation), step.busy));
+                    nodes.push(Node { is_barrier, scratch, busy });
                 }
-                results.extend((direction != Direction::Read).then_some(register));
-            });
-            let effect = operation.map_or(Effect::Pure, |operation| operation.opcode().effect());
-            let unit = operation.map_or(Unit::Alu, |operation| operation.opcode().unit());
-            let is_barrier = matches!(effect, Effect::Ordered | Effect::Call);
-            if reads.is_empty() && results.is_empty() && !is_barrier {
-                continue;
             }
-            let is_memory = effect == Effect::Memory && unit != Unit::Constant;
-            let is_read_only = operation.is_some_and(|operation| operation.opcode().uses(Modifier::Nc));
-            let space = usize::from(unit != Unit::Shared);
-            let after = match () {
-                () if is_barrier => last_store[0].max(last_store[1]),
-                () if is_memory && !is_read_only => last_store[space],
-                () => None,
-            };
-            if is_barrier {
-                last_store = [Some(position); 2];
-            } else if is_memory && results.is_empty() {
-                last_store[space] = Some(position);
-            }
-            let first = graph.values.len();
-            for register in results {
-                current.insert(register, new_value(&mut graph.values, register, Some(position)));
-            }
-            reads.sort_unstable();
-            reads.dedup();
-            graph.nodes.push(Node {
-                reads,
-                writes: first..graph.values.len(),
-                after,
-                is_barrier,
-                scratch: PARTS * operation.map_or(0, |operation| self.scratch(operation)),
-                timing: self.chip.timing(unit),
-            });
         }
-        for &register in live_out {
-            let value = *current.entry(register).or_insert_with(|| new_value(&mut graph.values, register, None));
-            graph.values[value].outlives_block = true;
+        let last_values: Vec<usize> = live_out.iter().map(|&register| graph.value_of(register)).collect();
+        let mut outlives_block = vec![false; graph.values.len()];
+        last_values.into_iter().for_each(|value| outlives_block[value] = true);
+        Block {
+            sizes: graph.values.iter().map(|value| self.size(value.register)).collect(),
+            graph,
+            nodes,
+            outlives_block,
         }
-        graph
     }
 
     /// The registers of the subroutine or sequence that an instruction becomes, as seen in kernels that do only that.
     fn scratch(&self, operation: &Operation) -> u32 {
         let opcode = operation.opcode();
-        let is_exact = !opcode.uses_any(&[Modifier::Approx, Modifier::Full])
-            && operation.operands().last().and_then(Operand::integer).is_none();
+        let is_sequence = is_refined(opcode) && operation.operands().last().and_then(Operand::integer).is_none();
         match (opcode.mnemonic(), opcode.ty()) {
-            (op::DIV | op::REM | op::RCP | op::SQRT, ty) if is_exact && ty.bits() == 64 => 12,
-            (op::DIV, PtxType::F32) if is_exact => 7,
-            (op::DIV | op::REM | op::RCP | op::SQRT, _) if is_exact => 4,
+            (_, ty) if is_sequence && ty.bits() == 64 => 12,
+            (op::DIV, PtxType::F32) if is_sequence => 7,
+            _ if is_sequence => 4,
             (op::CALL, _) => {
                 let named = |operand: &Operand| match operand {
                     Operand::Function(name) => self.callees.get(&**name).copied(),

@@ -54,8 +54,9 @@ pub(super) fn estimate(module: &PtxModule, function: &PtxFunction, chip: SmVersi
     let Demand { least, eager } = demand(function, chip, &callees);
     let (limit, limit_set_by) = limit(function, chip);
     let needed = least + RESERVED;
-    // From Hopper on, arguments reach most instructions through a register.
-    let wanted = eager + eager / REGISTERS_PER_GAP + 1 + RESERVED + u32::from(chip.number() >= 90);
+
+    let wanted =
+        eager + eager / REGISTERS_PER_GAP + 1 + RESERVED + u32::from(chip.figures().generation.loads_arguments);
 
     let threads = bounded_threads(function);
     let shared = threads.map_or(0, |_| module.static_shared_bytes(function));

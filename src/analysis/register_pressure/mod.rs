@@ -2,7 +2,7 @@
 
 mod demand;
 mod estimate;
-mod folding;
+
 mod order;
 
 use std::collections::BTreeSet;

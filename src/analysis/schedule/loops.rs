@@ -1,9 +1,7 @@
 //! The loops of a function, and the chain that ties each iteration to the one before.
 
-use std::ops::Range;
-
-use super::cost::Step;
 use super::trace::Trace;
+use crate::analysis::cost::{Step, among};
 use crate::ir::ControlFlow;
 
 /// An instruction counts once for each loop around it. Outer loops beyond this many times the function are left out.
@@ -13,12 +11,6 @@ pub(super) struct Loop {
     /// Its header first, and each block before those it leads to.
     pub(super) blocks: Vec<usize>,
     pub(super) has_inner_loop: bool,
-}
-
-/// The steps that lie among these statements.
-pub(super) fn among<'a, 'b>(steps: &'a [Step<'b>], statements: &Range<usize>) -> &'a [Step<'b>] {
-    let [start, end] = [statements.start, statements.end].map(|at| steps.partition_point(|step| step.statement < at));
-    &steps[start..end]
 }
 
 impl Loop {

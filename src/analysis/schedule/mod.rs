@@ -2,7 +2,6 @@
 //!
 //! Every figure here is an estimate from published latencies and rates. None has been compared with a GPU.
 
-mod cost;
 mod kernel;
 mod load;
 mod loops;
@@ -11,13 +10,13 @@ mod trace;
 
 use serde::Serialize;
 
-use self::cost::Step;
 pub use self::kernel::KernelEstimate;
 pub use self::load::{Limit, Load, UnitLoad};
 pub use self::roofline::{Bound, Roofline};
 pub(crate) use self::roofline::{Counted, Counts, Workload};
 use self::trace::Trace;
 use super::bank_conflict::BankConflictReport;
+use crate::analysis::cost::{self, Step};
 use crate::arch::SmVersion;
 use crate::arch::timing::SCHEDULERS;
 use crate::ir::{ControlFlow, PtxFunction};
@@ -145,7 +144,7 @@ pub(crate) fn schedule_after(
 
     let phases = super::phases(function);
     let blocks = flow.blocks.iter().zip(depths).zip(innermost).filter_map(|((block, loop_depth), in_loop)| {
-        let steps: Vec<&Step> = loops::among(&steps, &block.statements).iter().collect();
+        let steps: Vec<&Step> = cost::among(&steps, &block.statements).iter().collect();
         let phase = phases[steps.first()?.statement].map(str::to_owned);
         let label = block.label.and_then(|label| function.label_name(label)).map(str::to_owned);
         Some(BlockSchedule { label, phase, loop_depth, in_loop, executions: executions(steps[0]), ..of_block(&steps) })

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::cost::{self, Step};
 use super::load::Limit;
 use super::loops::loops;
 use super::trace::Trace;
 use crate::analysis::bank_conflict::BankConflictReport;
+use crate::analysis::cost::{self, Step};
 use crate::arch::timing::SCHEDULERS;
 use crate::arch::{SmVersion, WARP_SIZE};
 use crate::ir::{ControlFlow, Operand, PtxFunction};

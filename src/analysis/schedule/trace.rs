@@ -1,86 +1,22 @@
 //! A run of instructions, perhaps repeated, with what each must wait for.
 
-use rustc_hash::FxHashMap;
-
-use super::cost::{Order, Step};
-use crate::ir::{Address, Register};
-use crate::isa::{Direction, Effect, Modifier, Unit, op};
-
-/// An earlier place in the trace, and the cycles that must pass after it issues.
-pub(super) type Need = (usize, u32);
+use crate::analysis::cost::{Order, Step};
+use crate::analysis::dependence::{Graph, Need, Reorderer};
+use crate::isa::{Effect, Unit};
 
 pub(super) struct Trace<'a> {
     pub(super) steps: &'a [&'a Step<'a>],
     pub(super) iterations: usize,
-    needs: Vec<Need>,
-    /// Where those of each place start, and at last their end.
-    starts: Vec<usize>,
-}
-
-/// Asynchronous work by the last instruction that started some: in each closed group, and in the open one.
-#[derive(Default)]
-struct Groups {
-    closed: Vec<Option<Need>>,
-    open: Option<Need>,
-}
-
-fn address<'a>(step: &Step<'a>) -> Option<&'a Address> {
-    step.operation.operands().iter().find_map(|operand| operand.as_address())
-}
-
-/// ptxas can tell two addresses apart only by their offsets from one base.
-fn may_overlap(load: &Step, store: &Step) -> bool {
-    let are_apart = address(load).zip(address(store)).is_some_and(|(a, b)| a.offset != b.offset && a.base == b.base);
-    !are_apart && !load.operation.opcode().uses(Modifier::Nc)
+    graph: Graph<'a>,
 }
 
 impl<'a> Trace<'a> {
     pub(super) fn new(steps: &'a [&'a Step<'a>], iterations: usize) -> Self {
-        let mut trace = Self { steps, iterations, needs: Vec::new(), starts: vec![0] };
-        let (mut writers, mut queues) = (FxHashMap::<Register, Need>::default(), <[Groups; 2]>::default());
-        let (mut barrier, mut stores, mut last_store) = (None, Vec::new(), [None::<Need>; 2]);
-        let mut needs: Vec<Need> = Vec::new();
-        for (place, step) in steps.iter().cycle().take(steps.len() * iterations).enumerate() {
-            let (this, space) = ((place, step.latency), usize::from(step.unit == Unit::Shared));
-            step.operation.for_each_register(|register, direction| {
-                needs.extend(writers.get(&register).filter(|_| direction != Direction::Write));
-            });
-            step.operation.for_each_register(|register, direction| {
-                writers.extend((direction != Direction::Read).then_some((register, this)));
-            });
-            needs.extend(barrier.filter(|_| step.order != Order::Free));
-            match step.order {
-                Order::Free => {}
-                Order::Load => {
-                    needs.extend(last_store[space].filter(|&(store, _)| may_overlap(step, trace.step(store))))
-                }
-                Order::Store => {
-                    last_store[space] = Some(this);
-                    stores.push(this);
-                }
-                Order::Start(queue, cycles) => queues[queue as usize].open = Some((place, cycles)),
-                Order::Commit(queue) => {
-                    let groups = &mut queues[queue as usize];
-                    groups.closed.push(groups.open.take());
-                }
-                Order::Wait(queue, pending) => {
-                    let groups = &mut queues[queue as usize];
-                    let done = groups.closed.len().saturating_sub(pending);
-                    needs.extend(groups.closed.drain(..done).flatten().next_back());
-                    needs.extend(groups.open.take_if(|_| step.operation.opcode().is(op::CP_ASYNC_WAIT_ALL)));
-                    barrier = Some(this);
-                }
-                Order::Barrier => {
-                    needs.append(&mut stores);
-                    (barrier, last_store) = (Some(this), [None; 2]);
-                }
-            }
-            needs.sort_unstable_by_key(|&(earlier, cycles)| (earlier, std::cmp::Reverse(cycles)));
-            needs.dedup_by_key(|&mut (earlier, _)| earlier);
-            trace.needs.append(&mut needs);
-            trace.starts.push(trace.needs.len());
+        Self {
+            steps,
+            iterations,
+            graph: Graph::of(steps.iter().copied().cycle().take(steps.len() * iterations), Reorderer::Ptxas),
         }
-        trace
     }
 
     /// A loop, repeated until its second half shows the steady state. A queue takes some iterations to fill.
@@ -91,7 +27,7 @@ impl<'a> Trace<'a> {
     }
 
     pub(super) fn len(&self) -> usize {
-        self.starts.len() - 1
+        self.graph.len()
     }
 
     pub(super) fn step(&self, place: usize) -> &'a Step<'a> {
@@ -99,7 +35,7 @@ impl<'a> Trace<'a> {
     }
 
     pub(super) fn needs(&self, place: usize) -> &[Need] {
-        &self.needs[self.starts[place]..self.starts[place + 1]]
+        self.graph.needs(place)
     }
 
     /// The need that is met last if the places issue at `times`, and when that is.

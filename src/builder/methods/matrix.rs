@@ -1,9 +1,9 @@
-//! Tensor-core instructions with the shape and the types in the name. [`crate::tensor_core`] has all the others.
+//! Tensor-core instructions with the shape and the types in the name. [`tensor_core`](crate::tensor_core) has all the others.
 
 use crate::builder::BodyBuilder;
 use crate::error::{Diagnostic, PtxGenError};
 use crate::ir::{IntoAddress, Operand, PtxType, Register, WgmmaShape, WmmaLayout, WmmaOp, WmmaShape};
-use crate::tensor_core::wgmma::WgmmaConfig;
+use crate::layout::descriptor::InstructionDescriptor;
 
 macro_rules! products {
     ($($method:ident $shape:literal $types:literal $a:literal $b:literal $c:literal $target:literal;)+) => {$(
@@ -167,62 +167,11 @@ impl BodyBuilder<'_> {
         })
     }
 
-    /// Starts `A * B` by four warps into N / 2 fresh `f32` registers that begin as zero, and returns them.
-    ///
-    /// They may be read after [`wgmma_commit_and_wait`](Self::wgmma_commit_and_wait). To add more products to the same
-    /// registers, use [`WgmmaConfig::mma`]. `scale_d` is 0 or 1, the other scales are 1 or -1, and only 16-bit types can
-    /// be transposed.
-    ///
-    /// # Errors
-    /// Unless the target is sm_90a, or if the shape, the types and the flags do not go together.
-    #[track_caller]
-    #[allow(clippy::too_many_arguments, reason = "they are the instruction's operands")]
-    pub fn wgmma_mma_async(
-        &mut self,
-        shape: WgmmaShape,
-        a_ty: PtxType,
-        b_ty: PtxType,
-        desc_a: Register,
-        desc_b: Register,
-        scale_d: i32,
-        imm_scale_a: i32,
-        imm_scale_b: i32,
-        trans_a: i32,
-        trans_b: i32,
-    ) -> Result<Vec<Register>, PtxGenError> {
-        let config = WgmmaConfig::new(shape, a_ty, b_ty, PtxType::F32)
-            .negated(imm_scale_a == -1, imm_scale_b == -1)
-            .transposed(trans_a == 1, trans_b == 1);
-        self.attempt(|b| {
-            if [imm_scale_a, imm_scale_b].iter().any(|scale| !matches!(scale, 1 | -1)) || (trans_a | trans_b) & !1 != 0
-            {
-                b.fail(Diagnostic::error("the scales of A and B are 1 or -1, and the transpose flags 0 or 1"));
-            }
-            let accumulator = config.zeroed_accumulator(b);
-            b.emit("wgmma.fence.sync.aligned", ());
-            config.mma(b, &accumulator, desc_a, desc_b, scale_d);
-            accumulator
-        })
-    }
-
     warpgroup_products! {
         wgmma_mma_async_f16 F16 16;
         wgmma_mma_async_bf16 BF16 16;
         wgmma_mma_async_e4m3 E4M3 32;
         wgmma_mma_async_e5m2 E5M2 32;
-    }
-
-    /// [`wgmma_mma_async_f16`](Self::wgmma_mma_async_f16) for a 64x128 tile, which is 64 registers in each thread.
-    ///
-    /// # Errors
-    /// Unless the target is sm_90a.
-    #[track_caller]
-    pub fn wgmma_mma_async_m64n128k16_f16(
-        &mut self,
-        a_desc: Register,
-        b_desc: Register,
-    ) -> Result<Vec<Register>, PtxGenError> {
-        self.wgmma_mma_async_f16(WgmmaShape::M64N128K16, a_desc, b_desc)
     }
 
     /// Closes a group of the `wgmma` products so far, and waits until at most `pending` groups are unfinished.
@@ -250,9 +199,9 @@ impl BodyBuilder<'_> {
         scale_b: Register,
         accumulate: impl Into<Operand>,
     ) -> Result<(), PtxGenError> {
-        const E2M1_BY_E2M1: u32 = 1 << 7 | 1 << 10;
-        const SHAPE: u32 = (256 >> 3) << 17 | (128 >> 7) << 27;
-        const UE8M0_SCALES: u32 = 1 << 23;
+        let e2m1_by_e2m1 = InstructionDescriptor::of_shape(128, 256)
+            .with_both(InstructionDescriptor::INPUTS, [1; 2])
+            .with(InstructionDescriptor::HAS_UE8M0_SCALES, 1);
         let mut accumulate = accumulate.into();
         self.attempt(|b| {
             for step in 0..4u32 {
@@ -260,7 +209,8 @@ impl BodyBuilder<'_> {
                 let [a, bb] = [a_desc, b_desc].map(|start| if step == 0 { start } else { b.add_u64(start, 2 * step) });
                 // A cell of tensor memory holds the scales of two steps.
                 let (cell, byte) = (i64::from(step / 2), 2 * (step % 2));
-                let instruction = b.mov_imm_u32(E2M1_BY_E2M1 | SHAPE | UE8M0_SCALES | byte << 29 | byte << 4);
+                let instruction =
+                    b.mov_imm_u32(e2m1_by_e2m1.with_both(InstructionDescriptor::FIRST_SCALE, [byte; 2]).0);
                 let scales = [Operand::address(scale_a, 4 * cell), Operand::address(scale_b, 8 * cell)];
                 let [of_a, of_b] = scales;
                 b.emit(

@@ -4,12 +4,12 @@ mod declarations;
 mod operands;
 mod output;
 
-use super::validator::validate_module;
 use crate::arch::SmVersion;
 use crate::error::{PtxGenError, Span};
 use crate::ir::{
     ImmValue, Instruction, Item, Operand, PtxFunction, PtxModule, SourceLocation, Statement, StatementKind,
 };
+use crate::validate::validate_module;
 
 const INDENT: &str = "    ";
 const USUAL_HEADER_BYTES: usize = 256;
@@ -45,7 +45,7 @@ pub fn emit_function(function: &PtxFunction) -> String {
 pub fn emit_function_standalone(function: &PtxFunction, target: SmVersion) -> Result<String, PtxGenError> {
     let mut module = PtxModule::new(target);
     module.add_function(function.clone());
-    module.version = super::validator::lowest_version(&module);
+    module.version = crate::validate::lowest_version(&module);
     try_emit_module(&module)
 }
 

@@ -30,10 +30,23 @@ use super::notation::{Table, gate_rule};
 /// A constant for each family, such as `op::CP_ASYNC`.
 #[allow(unused_imports, reason = "no code asks for a family of some files")]
 pub(crate) mod op {
-    pub(crate) use super::{
-        arithmetic::*, atomic::*, barrier::*, control::*, convert::*, copy::*, fabric::*, logic::*, memory::*, mma::*,
-        tcgen05::*, texture::*, tma::*, video::*, warp::*, wgmma::*, wmma::*,
-    };
+    pub(crate) use super::arithmetic::*;
+    pub(crate) use super::atomic::*;
+    pub(crate) use super::barrier::*;
+    pub(crate) use super::control::*;
+    pub(crate) use super::convert::*;
+    pub(crate) use super::copy::*;
+    pub(crate) use super::fabric::*;
+    pub(crate) use super::logic::*;
+    pub(crate) use super::memory::*;
+    pub(crate) use super::mma::*;
+    pub(crate) use super::tcgen05::*;
+    pub(crate) use super::texture::*;
+    pub(crate) use super::tma::*;
+    pub(crate) use super::video::*;
+    pub(crate) use super::warp::*;
+    pub(crate) use super::wgmma::*;
+    pub(crate) use super::wmma::*;
 }
 
 /// The section of a family that version 9.1 of the manual does not have.

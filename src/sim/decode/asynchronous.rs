@@ -10,7 +10,7 @@ use crate::sim::exec::{
     Arithmetic, Arrangement, BulkCopy, Described, Factor, GroupProduct, Left, Remote, TensorLeft, TensorMove, TensorOp,
     TensorProduct, Total,
 };
-use crate::sim::program::Detail;
+use crate::sim::program::{Detail, Probe};
 use crate::types::{MemorySpace, PtxType};
 
 pub(super) fn lowering(opcode: Opcode) -> Option<Lowering> {
@@ -194,11 +194,11 @@ impl Decoder<'_> {
             operation.for_each_register(|register, _| used.extend(self.accumulators.get(&register)));
         }
         if let Some((to, from)) = copied(operation).filter(|_| !used.is_empty()) {
-            let detail = Detail::PassOnUnfinished { to: self.slots.of(to), from: self.slots.of(from) };
-            self.other(detail);
+            let probe = Probe::CopiesAccumulator { to: self.slots.of(to), from: self.slots.of(from) };
+            self.other(Detail::Probe(probe));
         } else if !used.is_empty() {
             let rows = used.into_iter().map(|register| self.slots.of(register)).collect();
-            self.other(Detail::RequireFinished(rows));
+            self.other(Detail::Probe(Probe::UsesAccumulators(rows)));
         }
     }
 }

@@ -21,14 +21,15 @@ pub(super) fn without_effect(opcode: Opcode) -> Option<Lowering> {
         | op::NANOSLEEP
         | op::PMEVENT
         | op::GRIDDEPCONTROL
-        | op::SETMAXNREG
-        | op::FENCE_PROXY => |_, _| Some(()),
+        | op::SETMAXNREG => |_, _| Some(()),
         op::CREATEPOLICY => |decoder, operation| {
             let policy = decoder.output(operation)?;
             decoder.emit(Kind::Pair, policy.slot, [ZERO, ZERO]);
             Some(())
         },
-        op::FENCE | op::MEMBAR => |decoder, _| decoder.only(Detail::Fence),
+        op::FENCE | op::FENCE_PROXY | op::MEMBAR => {
+            |decoder, operation| decoder.only(Detail::Fence(operation.opcode().order()))
+        }
         _ => return None,
     })
 }

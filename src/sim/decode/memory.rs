@@ -3,10 +3,10 @@
 use super::operands::Target;
 use super::{Decoder, Lowering};
 use crate::ir::Operation;
-use crate::isa::{Modifier, Opcode, op};
+use crate::isa::{MemoryOrder, Modifier, Opcode, op};
 use crate::lanes::Slot;
 use crate::sim::exec::{Atomic, CopyAsync, Update};
-use crate::sim::program::{Detail, Kind, Order, Pointer, Transfer, ZERO};
+use crate::sim::program::{Detail, Kind, Pointer, Transfer, ZERO};
 use crate::types::MemorySpace;
 
 pub(super) fn lowering(opcode: Opcode) -> Option<Lowering> {
@@ -27,20 +27,6 @@ pub(super) fn lowering(opcode: Opcode) -> Option<Lowering> {
     })
 }
 
-fn order(opcode: Opcode) -> Order {
-    Order {
-        is_strong: opcode.uses_any(&[
-            Modifier::Volatile,
-            Modifier::Relaxed,
-            Modifier::Acquire,
-            Modifier::Release,
-            Modifier::AcqRel,
-        ]),
-        acquires: opcode.uses_any(&[Modifier::Acquire, Modifier::AcqRel]),
-        releases: opcode.uses_any(&[Modifier::Release, Modifier::AcqRel]),
-    }
-}
-
 impl Decoder<'_> {
     /// Ends a lowering with this operation.
     pub(super) fn only(&mut self, detail: Detail) -> Option<()> {
@@ -57,7 +43,7 @@ impl Decoder<'_> {
     }
 
     fn transfer(&mut self, kind: Kind, pointer: Pointer, operation: &Operation, rows: &[Slot], used_words: u8) {
-        let (size, order) = (operation.bytes_per_lane(), order(operation.opcode()));
+        let (size, order) = (operation.bytes_per_lane(), operation.opcode().order());
         self.note_access(pointer, size, order.is_strong && kind == Kind::Load);
         let rows = std::array::from_fn(|word| rows.get(word).copied().unwrap_or(ZERO));
         self.program.transfers.push(Transfer { pointer, size, rows, order, used_words });
@@ -133,7 +119,7 @@ fn atomic(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
         None => None,
     };
     decoder.note_access(pointer, size, true);
-    let (update, order) = (Update::of(opcode, opcode.ty())?, Order { is_strong: true, ..order(opcode) });
+    let (update, order) = (Update::of(opcode, opcode.ty())?, MemoryOrder { is_strong: true, ..opcode.order() });
     let atomic = Atomic { pointer, size, update, order, operand, expected, old: Vec::new(), mbarrier };
     if !opcode.is(op::ATOM) {
         return decoder.only(Detail::Atomic(atomic));

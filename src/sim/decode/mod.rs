@@ -19,10 +19,10 @@ use self::slots::Slots;
 use super::RunOptions;
 use super::geometry::Geometry;
 use super::memory::{LOCAL_START, MAX_STACK_BYTES, Symbols, identity};
-use super::program::{Detail, Function, Kind, Op, Program, Site, ZERO};
+use super::program::{Detail, Function, Kind, Op, Probe, Program, Site, ZERO};
 use crate::error::Diagnostic;
 use crate::ir::{ControlFlow, Label, Operation, Parameter, PtxFunction, Register, Statement, StatementKind};
-use crate::isa::{Direction, Opcode};
+use crate::isa::{Async, Direction, Opcode};
 use crate::lanes::Slot;
 use crate::semantics::Scalar;
 use crate::text::quoted;
@@ -51,13 +51,19 @@ pub(super) fn lowering(opcode: Opcode) -> Option<Lowering> {
     groups.into_iter().find_map(|group| group(opcode)).filter(|_| opcode.is_modelled())
 }
 
-pub(super) fn decode(symbols: &Symbols, geometry: &Geometry, options: &RunOptions) -> Result<Program, Diagnostic> {
+pub(super) fn decode(
+    symbols: &Symbols,
+    geometry: &Geometry,
+    options: &RunOptions,
+    pauses: bool,
+) -> Result<Program, Diagnostic> {
     let mut slots = Slots::new();
     let carry = slots.fresh(1);
     let mut decoder = Decoder {
         symbols,
         geometry,
         options,
+        pauses,
         program: Program { granule: 4, ..Program::default() },
         slots,
         carry,
@@ -84,6 +90,7 @@ pub(super) struct Decoder<'a> {
     symbols: &'a Symbols<'a>,
     geometry: &'a Geometry,
     options: &'a RunOptions,
+    pauses: bool,
     program: Program,
     slots: Slots,
     carry: Slot,
@@ -212,7 +219,11 @@ impl Decoder<'_> {
             return;
         }
         let start = self.program.ops.len();
-        self.program.sites.push(Site { line: statement.span.line, function, statement: index, counted: start });
+        let order = statement.operation().map(|operation| operation.opcode().order()).unwrap_or_default();
+        self.program.sites.push(Site { line: statement.span.line, function, statement: index, counted: start, order });
+        if self.pauses {
+            self.other(Detail::Pause);
+        }
         let is_traced = self.options.trace.is_some_and(|request| request.line == statement.span.line);
         match &statement.kind {
             StatementKind::Operation(operation) => self.instruction(operation, is_traced),
@@ -236,12 +247,15 @@ impl Decoder<'_> {
         });
         if is_traced {
             let operands = self.watched(operation);
-            self.other(Detail::TraceBefore { guard, operands });
+            self.other(Detail::Probe(Probe::Before { guard, operands }));
         }
         self.guard = guard;
         self.guard_accumulators(operation);
         let (opcode, start) = (operation.opcode(), self.program.ops.len());
         self.count_next();
+        if let Some(Async::Start(queue)) = opcode.role() {
+            self.program.queues.insert(queue);
+        }
         match lowering(opcode).map(|lower| lower(self, operation)) {
             Some(Some(())) if self.program.ops.len() == start => self.emit(Kind::Move, self.carry, [self.carry]),
             Some(Some(())) => {}
@@ -250,7 +264,7 @@ impl Decoder<'_> {
         }
         if is_traced {
             let operands = self.watched(operation);
-            self.other(Detail::TraceAfter(operands));
+            self.other(Detail::Probe(Probe::After(operands)));
         }
     }
 

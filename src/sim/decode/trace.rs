@@ -4,7 +4,7 @@ use super::Decoder;
 use super::operands::value;
 use crate::ir::{AddressBase, Operand, Operation};
 use crate::isa::{Direction, OperandSpec};
-use crate::sim::exec::Watched;
+use crate::sim::program::Watched;
 use crate::types::PtxType;
 
 impl Decoder<'_> {

@@ -1,7 +1,7 @@
 //! `ld` and `st`.
 //!
-//! Nearly always, all lanes of a warp address one buffer or one shared variable. Then a few vector operations check
-//! them together. Anything else, faults included, goes lane by lane.
+//! Nearly always, all lanes of a warp address one buffer, one variable or their own stacks. Then a few vector
+//! operations check them together.  Anything else, faults included, goes lane by lane.
 
 use std::hash::{Hash, Hasher};
 use std::sync::atomic::Ordering::Relaxed;
@@ -14,17 +14,23 @@ use super::state::Polled;
 use crate::isa::Access;
 use crate::lanes::simd::{Simd, prefetch};
 use crate::lanes::{self, ALL, Row, Slot};
+use crate::sim::event::{Event, Footprint, GlobalFootprint, Route, Stored, Touch};
 use crate::sim::fault::Step;
-use crate::sim::memory::{Allocation, SHARED_WINDOW};
+use crate::sim::memory::{
+    Allocation, CONSTANT_WINDOW, FIRST_GLOBAL_WINDOW, LOCAL_START, LOCAL_WINDOW, PARAMETER_START, PARAMETER_WINDOW,
+    ReadOnly, SHARED_WINDOW, window_of,
+};
 use crate::sim::program::{Pointer, Transfer};
-use crate::sim::race::{Footprint, Role};
 use crate::types::MemorySpace;
 
 /// Where the whole of a warp's access lies.
 #[derive(Clone, Copy)]
 pub(super) enum Area<'a> {
     Shared,
-    Global(&'a Allocation),
+    /// With its window.
+    Global(&'a Allocation, u32),
+    Local,
+    ReadOnly(&'a ReadOnly),
 }
 
 /// Calls a function that is generic over the words that each lane moves.
@@ -100,20 +106,49 @@ fn scatter<const WORDS: usize>(
     }
 }
 
+#[inline(always)]
+fn load_local(registers: &mut [Row], transfer: &Transfer, footprint: &Footprint, memory: &[Row]) {
+    let (offsets, kept) = (&footprint.offsets, u32::MAX >> (32 - 8 * transfer.size.min(4)));
+    for (word, &slot) in transfer.rows[..transfer.size.div_ceil(4) as usize].iter().enumerate() {
+        let words = match footprint.is_one_place() {
+            true => memory[footprint.lowest as usize / 4 + word],
+            false => lanes::row(|lane| memory[offsets[lane] as usize / 4 + word][lane]),
+        };
+        lanes::assign(
+            &mut registers[slot],
+            footprint.lanes,
+            lanes::row(|lane| words[lane] >> (offsets[lane] % 4 * 8) & kept),
+        );
+    }
+}
+
+impl Transfer {
+    #[inline(always)]
+    fn touch(&self, access: Access) -> Touch<'_> {
+        Touch {
+            access,
+            route: Route::Lanes,
+            order: self.order,
+            used_words: self.used_words,
+            stored: Stored::Rows(&self.rows),
+        }
+    }
+}
+
 /// A lane's words of these rows.
 pub(super) fn words_of(registers: &[Row], rows: &[Slot], lane: usize) -> [u32; 8] {
     std::array::from_fn(|word| rows.get(word).map_or(0, |&slot| registers[slot][lane]))
 }
 
 impl<'a> Executor<'a> {
-    /// The accesses of all lanes, if they are aligned and lie in one buffer or one variable of this block.
+    /// The accesses of all lanes, if they are aligned and lie in one buffer, in one variable or in their stacks.
     #[inline(always)]
     pub(super) fn resolve(&self, pointer: Pointer, lanes: u32, size: u32) -> Option<(Area<'a>, Footprint)> {
         let (machine, base, first) = (self.machine, &self.registers[pointer.base.slot], lanes::first(lanes));
         let mut offsets = lanes::row(|lane| base[lane].wrapping_add(pointer.offset as u32));
         let window = match pointer.space {
             _ if !machine.options.fast_paths => return None,
-            MemorySpace::Shared | MemorySpace::SharedCluster => SHARED_WINDOW,
+            MemorySpace::Param if offsets[first] < PARAMETER_START => LOCAL_WINDOW,
             MemorySpace::Global | MemorySpace::Generic if pointer.base.is_wide => {
                 let (high, added) = (&self.registers[pointer.base.slot + 1], (pointer.offset >> 32) as u32);
                 let windows =
@@ -121,7 +156,7 @@ impl<'a> Executor<'a> {
                 let window = windows[first];
                 (lanes::mask(|lane| windows[lane] != window) & lanes == 0).then_some(window)?
             }
-            _ => return None,
+            space => window_of(space)?,
         };
         if lanes != ALL {
             let repeated = [offsets[first]; 32];
@@ -131,26 +166,49 @@ impl<'a> Executor<'a> {
         let bits = offsets.iter().fold(0, |bits, offset| bits | offset);
         let (area, start) = match window {
             _ if bits & (size - 1) != 0 => return None,
-            SHARED_WINDOW if pointer.space != MemorySpace::Global && machine.shared.hold(lowest, highest, size) => {
+            FIRST_GLOBAL_WINDOW.. => {
+                (Area::Global(machine.global.in_window(window).filter(|it| it.holds(highest, size))?, window), 0)
+            }
+            _ if pointer.space == MemorySpace::Global => return None,
+            SHARED_WINDOW if machine.shared.hold(lowest, highest, size) => {
                 (Area::Shared, self.rank as u32 * machine.shared_stride)
             }
-            _ => (Area::Global(machine.global.in_window(window).filter(|it| it.holds(highest, size))?), 0),
+            LOCAL_WINDOW if lowest >= LOCAL_START && highest < PARAMETER_START => {
+                let overruns = lanes::mask(|lane| offsets[lane] - LOCAL_START + size > self.warp.local.tops[lane]);
+                (overruns & lanes == 0).then_some((Area::Local, LOCAL_START.wrapping_neg()))?
+            }
+            CONSTANT_WINDOW if machine.constants.regions.hold(lowest, highest, size) => {
+                (Area::ReadOnly(&machine.constants), 0)
+            }
+            PARAMETER_WINDOW if machine.parameters.regions.hold(lowest, highest, size) => {
+                (Area::ReadOnly(&machine.parameters), 0)
+            }
+            _ => return None,
         };
-        let offsets = lanes::row(|lane| offsets[lane] + start);
-        Some((area, Footprint { offsets, lanes, size, lowest: lowest + start, end: highest + start + size }))
+        let (offsets, lowest) = (lanes::row(|lane| offsets[lane].wrapping_add(start)), lowest.wrapping_add(start));
+        Some((area, Footprint { offsets, lanes, size, lowest, end: highest.wrapping_add(start) + size }))
     }
 
+    /// Tells the observers of an access that [`Self::resolve`] has found.
     #[inline(always)]
-    fn count(&mut self, area: Area, footprint: &Footprint, access: Access) {
+    pub(super) fn touch_area(&mut self, area: Area, footprint: &Footprint, touch: Touch) -> Step {
         match area {
-            Area::Shared => self.count_shared(footprint, access, false),
-            Area::Global(_) => self.count_global(&mut footprint.offsets.map(u64::from), footprint.size, access),
+            Area::Shared => self.emit(Event::Shared(footprint, touch)),
+            Area::Global(_, window) if self.is_observed() => {
+                let mut global = GlobalFootprint {
+                    addresses: [u64::from(window) << 32; 32],
+                    lanes: footprint.lanes,
+                    size: footprint.size,
+                };
+                global
+                    .addresses
+                    .iter_mut()
+                    .zip(footprint.offsets)
+                    .for_each(|(address, offset)| *address |= u64::from(offset));
+                self.emit(Event::Global(&global, touch))
+            }
+            _ => Ok(()),
         }
-    }
-
-    /// Whether an access may be a flag, which the race detector must follow lane by lane.
-    fn may_synchronise(&self, transfer: &Transfer) -> bool {
-        transfer.order.is_strong && self.state.detector.is_some()
     }
 
     pub(super) fn load(&mut self, transfer: &Transfer, lanes: u32) -> Step {
@@ -159,22 +217,19 @@ impl<'a> Executor<'a> {
             #[inline(always)]
             move || {
                 let resolved = self.resolve(transfer.pointer, lanes, transfer.size);
-                let (Some((area, footprint)), false) = (&resolved, self.may_synchronise(transfer)) else {
-                    return self.load_by_lanes(transfer, lanes);
-                };
-                if self.machine.options.checks {
-                    self.count(*area, footprint, Access::Load);
-                    if let Area::Shared = area {
-                        self.check_read(&self.accessor(Role::Lanes, false), footprint, transfer.used_words)?;
-                    }
-                }
+                let Some((area, footprint)) = &resolved else { return self.load_by_lanes(transfer, lanes) };
+                self.touch_area(*area, footprint, transfer.touch(Access::Load))?;
                 let memory = &self.state.memory[..];
                 by_words!(transfer.size, WORDS => match area {
                     Area::Shared => gather::<WORDS>(self.registers, transfer, footprint, simd, #[inline(always)] |at| {
                         let mut words = [0; WORDS];
                         words.copy_from_slice(&memory[at..at + WORDS]); words
                     }),
-                    Area::Global(allocation) => {
+                    Area::Local => load_local(self.registers, transfer, footprint, &self.warp.local.words),
+                    Area::ReadOnly(memory) => gather::<WORDS>(self.registers, transfer, footprint, simd, |at| {
+                        std::array::from_fn(|word| memory.word(4 * (at + word) as u32))
+                    }),
+                    Area::Global(allocation, _) => {
                         let memory = allocation.words();
                         // The next warp's access is usually as far from this one as this was from the last.
                         let (last, first) = (&mut self.state.last_loads[self.pc as usize], footprint.offsets[0]);
@@ -191,9 +246,9 @@ impl<'a> Executor<'a> {
                         });
                     }
                 });
-                if transfer.order.is_strong {
+                if transfer.order.is_strong && matches!(area, Area::Shared | Area::Global(..)) {
                     let mut poll =
-                        Poll { saw_any: true, saw_global: matches!(area, Area::Global(_)), ..Poll::default() };
+                        Poll { saw_any: true, saw_global: matches!(area, Area::Global(..)), ..Poll::default() };
                     (footprint.offsets, lanes).hash(&mut poll.digest);
                     let rows = &transfer.rows[..transfer.size.div_ceil(4) as usize];
                     rows.iter().for_each(|&slot| self.registers[slot].hash(&mut poll.digest));
@@ -205,30 +260,27 @@ impl<'a> Executor<'a> {
     }
 
     pub(super) fn store(&mut self, transfer: &Transfer, lanes: u32) -> Step {
+        // Even a store to its own stack may be what brings a thread out of its loop.
+        self.state.activity.progressed = true;
         self.machine.simd.run(
             #[inline(always)]
             move || {
                 let resolved = self.resolve(transfer.pointer, lanes, transfer.size);
-                let (Some((area, footprint)), false) = (&resolved, self.may_synchronise(transfer)) else {
+                let Some((area @ (Area::Shared | Area::Global(..) | Area::Local), footprint)) = &resolved else {
                     return self.store_by_lanes(transfer, lanes);
                 };
-                self.state.activity.progressed = true;
-                if self.machine.options.checks {
-                    self.count(*area, footprint, Access::Store);
-                }
-                let (who, offsets) = (self.accessor(Role::Lanes, false), &footprint.offsets);
-                let done = match area {
+                self.touch_area(*area, footprint, transfer.touch(Access::Store))?;
+                let offsets = &footprint.offsets;
+                match area {
                     Area::Shared if transfer.size >= 4 => {
-                        let plain = self.state.detector.as_mut().map_or(lanes, |it| it.write_settled(&who, footprint));
                         let memory = &mut self.state.memory[..];
                         by_words!(transfer.size, WORDS => {
-                            scatter::<WORDS>(self.registers, transfer, offsets, plain, #[inline(always)] |at, words| {
+                            scatter::<WORDS>(self.registers, transfer, offsets, lanes, #[inline(always)] |at, words| {
                                 memory[at..at + WORDS].copy_from_slice(&words);
                             });
                         });
-                        plain
                     }
-                    Area::Global(allocation) if transfer.size >= 4 && allocation.is_unmarked() => {
+                    Area::Global(allocation, _) if transfer.size >= 4 && allocation.is_unmarked() => {
                         let memory = allocation.words();
                         by_words!(transfer.size, WORDS => {
                             scatter::<WORDS>(self.registers, transfer, offsets, lanes, #[inline(always)] |at, words| {
@@ -237,48 +289,52 @@ impl<'a> Executor<'a> {
                                 }
                             });
                         });
-                        lanes
                     }
-                    _ => 0,
-                };
-                if done == lanes { Ok(()) } else { self.store_with_care(transfer, *area, footprint, lanes & !done) }
+                    Area::Local if transfer.size >= 4 => {
+                        for (word, &slot) in transfer.rows[..transfer.size as usize / 4].iter().enumerate() {
+                            let (memory, row) = (&mut self.warp.local.words[word..], &self.registers[slot]);
+                            if footprint.is_one_place() {
+                                lanes::assign(&mut memory[footprint.lowest as usize / 4], lanes, *row);
+                            } else {
+                                lanes::each(lanes)
+                                    .for_each(|lane| memory[offsets[lane] as usize / 4][lane] = row[lane]);
+                            }
+                        }
+                    }
+                    _ => self.store_with_care(transfer, *area, footprint),
+                }
+                Ok(())
             },
         )
     }
 
-    /// For stores that are observed, or that fill only part of a word.
+    /// For the stores of a sampled run, and those that fill only part of a word.
     #[inline(never)]
-    fn store_with_care(&mut self, transfer: &Transfer, area: Area, footprint: &Footprint, lanes: u32) -> Step {
-        let (who, rows) = (self.accessor(Role::Lanes, false), &transfer.rows[..transfer.size.div_ceil(4) as usize]);
-        if let Area::Shared = area {
-            self.prepare_write(footprint.lowest, footprint.end);
-        }
-        for lane in lanes::each(lanes) {
+    fn store_with_care(&mut self, transfer: &Transfer, area: Area, footprint: &Footprint) {
+        let rows = &transfer.rows[..transfer.size.div_ceil(4) as usize];
+        for lane in lanes::each(footprint.lanes) {
             let (words, offset) = (words_of(self.registers, rows, lane), footprint.offsets[lane]);
-            let place =
-                if let Area::Global(it) = area { Place::Global(it, offset.into()) } else { Place::Shared(offset) };
-            self.write(&who, lane, place, &bytemuck::bytes_of(&words)[..transfer.size as usize])?;
+            let place = match area {
+                Area::Global(allocation, _) => Place::Global(allocation, offset.into()),
+                Area::Local => Place::Local(lane, offset as usize),
+                _ => Place::Shared(offset),
+            };
+            self.write(place, &bytemuck::bytes_of(&words)[..transfer.size as usize]);
         }
-        Ok(())
     }
 
     #[inline(never)]
     fn load_by_lanes(&mut self, transfer: &Transfer, lanes: u32) -> Step {
-        let (size, order, index) = (transfer.size, transfer.order, self.index);
-        let (places, in_shared) = self.locate_all(transfer.pointer, lanes, size, Access::Load)?;
-        if let Some(footprint) = &in_shared {
-            self.check_read(&self.accessor(Role::Lanes, order.is_strong), footprint, transfer.used_words)?;
-        }
-        let mut poll = Poll::default();
+        let (size, mut poll) = (transfer.size, Poll::default());
+        let places = self.locate_all(transfer.pointer, lanes, size, transfer.touch(Access::Load))?;
         for lane in lanes::each(lanes) {
             let mut words = [0u32; 8];
             self.read(places[lane], &mut bytemuck::bytes_of_mut(&mut words)[..size as usize]);
             for (&slot, word) in transfer.rows[..size.div_ceil(4) as usize].iter().zip(words) {
                 self.registers[slot][lane] = word;
             }
-            if let Some(flag) = places[lane].flag().filter(|_| order.is_strong) {
+            if transfer.order.is_strong && places[lane].flag().is_some() {
                 poll.add(places[lane], &words[..size.div_ceil(4) as usize]);
-                self.ordering().into_iter().for_each(|ordering| ordering.observe(index, lane, flag, order));
             }
         }
         self.finish_poll(poll);
@@ -287,18 +343,10 @@ impl<'a> Executor<'a> {
 
     #[inline(never)]
     fn store_by_lanes(&mut self, transfer: &Transfer, lanes: u32) -> Step {
-        let (size, order, index) = (transfer.size as usize, transfer.order, self.index);
-        let (places, in_shared) = self.locate_all(transfer.pointer, lanes, transfer.size, Access::Store)?;
-        in_shared.iter().for_each(|footprint| self.prepare_write(footprint.lowest, footprint.end));
-        let who = self.accessor(Role::Lanes, order.is_strong);
+        let places = self.locate_all(transfer.pointer, lanes, transfer.size, transfer.touch(Access::Store))?;
         for lane in lanes::each(lanes) {
-            let words = words_of(self.registers, &transfer.rows[..size.div_ceil(4)], lane);
-            self.write(&who, lane, places[lane], &bytemuck::bytes_of(&words)[..size])?;
-            // Even a store to its own stack may be what brings a thread out of its loop.
-            self.state.activity.progressed = true;
-            if let Some(flag) = places[lane].flag().filter(|_| order.is_strong) {
-                self.ordering().into_iter().for_each(|ordering| ordering.publish(index, lane, flag, order));
-            }
+            let words = words_of(self.registers, &transfer.rows, lane);
+            self.write(places[lane], &bytemuck::bytes_of(&words)[..transfer.size as usize]);
         }
         Ok(())
     }
@@ -311,7 +359,7 @@ impl<'a> Executor<'a> {
         self.pc.hash(&mut poll.digest);
         let digest = poll.digest.finish();
         if self.warp.polls.contains(&digest) {
-            self.is_spinning = true;
+            self.turn.is_spinning = true;
             self.warp.last_poll = (self.pc, Polled::Memory);
             self.state.activity.polled_memory = true;
             self.state.activity.polled_global |= poll.saw_global;

@@ -3,12 +3,12 @@
 use super::Executor;
 use super::access::{Poll, words_of};
 use super::place::Place;
-use crate::isa::{Access, Modifier, Opcode};
+use crate::isa::{Access, MemoryOrder, Modifier, Opcode};
 use crate::lanes::{self, Slot};
 use crate::semantics::{Format, Rounding, ones, sign_extend};
+use crate::sim::event::{Route, Touch};
 use crate::sim::fault::Step;
-use crate::sim::program::{Order, Pointer};
-use crate::sim::race::Role;
+use crate::sim::program::Pointer;
 use crate::types::PtxType;
 
 /// How a value in memory is combined with an operand.
@@ -96,7 +96,7 @@ pub(in crate::sim) struct Atomic {
     pub(in crate::sim) pointer: Pointer,
     pub(in crate::sim) size: u32,
     pub(in crate::sim) update: Update,
-    pub(in crate::sim) order: Order,
+    pub(in crate::sim) order: MemoryOrder,
     /// A row for each word.
     pub(in crate::sim) operand: Vec<Slot>,
     /// For `cas`.
@@ -109,23 +109,23 @@ pub(in crate::sim) struct Atomic {
 
 impl Executor<'_> {
     pub(super) fn atomic(&mut self, atomic: &Atomic, lanes: u32) -> Step {
-        let (size, order, index) = (atomic.size as usize, atomic.order, self.index);
-        let only_stores = atomic.update.operation == Modifier::Exch && atomic.old.is_empty();
-        let access = if only_stores { Access::Store } else { Access::Atomic };
-        let (places, in_shared) = self.locate_all(atomic.pointer, lanes, atomic.size, access)?;
-        in_shared.iter().for_each(|footprint| self.prepare_write(footprint.lowest, footprint.end));
-        let (who, mut poll, mut changed) = (self.accessor(Role::Lanes, true), Poll::default(), false);
+        let (size, overwrites) = (atomic.size as usize, atomic.update.operation == Modifier::Exch);
+        let access = if overwrites && atomic.old.is_empty() { Access::Store } else { Access::Atomic };
+        let touch =
+            Touch::new(access, if atomic.old.is_empty() { Route::Lanes } else { Route::Exchange }, atomic.order);
+        let places = self.locate_all(
+            atomic.pointer,
+            lanes,
+            atomic.size,
+            Touch { used_words: if overwrites { 0 } else { u8::MAX }, ..touch },
+        )?;
+        let (mut poll, mut changed) = (Poll::default(), false);
         for lane in lanes::each(lanes) {
             let place = places[lane];
-            let Some(flag) = place.flag() else {
+            if place.flag().is_none() {
                 return Err(
                     self.wrong_space(self.request(atomic.pointer, lane, atomic.size, access), "global or shared")
                 );
-            };
-            if let (Place::Shared(offset), Some(detector)) = (place, &mut self.state.detector) {
-                let used_words = if atomic.update.operation == Modifier::Exch { 0 } else { u8::MAX };
-                let checked = detector.check_read(&who, lane, offset, atomic.size, used_words);
-                checked.map_err(|found| self.hazard(&who, access, found))?;
             }
             let [operand, expected] =
                 [&atomic.operand, &atomic.expected].map(|rows| words_of(self.registers, rows, lane));
@@ -136,14 +136,9 @@ impl Executor<'_> {
                 let (memory, operand) = (bytemuck::bytes_of_mut(&mut new), bytemuck::bytes_of(&operand));
                 atomic.update.apply(&mut memory[..size], &operand[..size], matches!(place, Place::Global(..)));
             }
-            self.write(&who, lane, place, &bytemuck::bytes_of(&new)[..size])?;
+            self.write(place, &bytemuck::bytes_of(&new)[..size]);
             changed |= new != old;
-            if let Some(ordering) = self.ordering() {
-                if !atomic.old.is_empty() {
-                    ordering.observe(index, lane, flag, order);
-                }
-                ordering.publish(index, lane, flag, order);
-            }
+
             if let Some(mbarrier) = atomic.mbarrier {
                 self.signal_bytes(mbarrier, lane, atomic.size)?;
             }

@@ -2,10 +2,10 @@
 
 use super::{ClusterState, Executor, Flow};
 use crate::lanes::{self, ALL, Slot};
+use crate::sim::event::{self, Event};
 use crate::sim::fault::{FaultKind, Step};
-use crate::sim::grid::Machine;
+use crate::sim::machine::Machine;
 use crate::sim::program::Detail;
-use crate::sim::race::{Clock, Detector};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(in crate::sim) enum Vote {
@@ -32,7 +32,6 @@ pub(super) struct NamedBarrier {
     /// A bit for each warp of the block.
     waiting_warps: u32,
     votes: [u32; 2],
-    clock: Clock,
 }
 
 impl NamedBarrier {
@@ -47,8 +46,6 @@ pub(super) struct ClusterBarrier {
     arrived: Vec<u32>,
     /// For each warp, the lanes whose arrival's phase is complete.
     passed: Vec<u32>,
-    arriving: Clock,
-    completed: Clock,
 }
 
 impl<'a> Executor<'a> {
@@ -76,48 +73,38 @@ impl<'a> Executor<'a> {
         if number > 15 || threads.is_some_and(|threads| threads % 32 != 0) {
             let message = "a barrier's number must be 0 to 15, and its count of threads a multiple of 32";
             return Err(self.fault(FaultKind::Trap, lane, message));
-        } else if self.state.detector.as_ref().is_some_and(Detector::is_exhausted) {
-            return Err(self.unsupported(lane, "so many barriers with checks on"));
         }
         let state = &mut self.state.barriers[self.rank][number as usize];
         state.arrived_threads += 32;
         state.expected_threads = threads.filter(|&threads| threads != 0 && threads as usize != 32 * warps);
         state.waiting_warps |= u32::from(waits) << (self.index % warps);
         state.votes = [state.votes[0] + votes[0], state.votes[1] + votes[1]];
-        self.state.detector.iter_mut().for_each(|it| it.ordering.release(self.index, ALL, &mut state.clock));
+        self.emit(Event::Arrive {
+            barrier: event::Barrier::Named { rank: self.rank, number: number as usize },
+            lanes: ALL,
+        })?;
         self.state.activity.progressed = true;
         self.warp.has_arrived = true;
         if !waits {
             self.state.released[self.index] = Some(votes);
         }
-        self.try_complete(number as usize);
+        self.try_complete(number as usize)?;
         self.leave_barrier();
         Ok(())
     }
 
-    fn try_complete(&mut self, number: usize) {
+    fn try_complete(&mut self, number: usize) -> Step {
         let geometry = &self.machine.geometry;
         let warps = self.rank * geometry.warps_per_block..(self.rank + 1) * geometry.warps_per_block;
         let running = self.state.live[warps.clone()].iter().filter(|&&lanes| lanes != 0).count() as u32;
         let barrier = &mut self.state.barriers[self.rank][number];
         if !barrier.is_in_use() || barrier.arrived_threads < barrier.expected_threads.unwrap_or(32 * running) {
-            return;
+            return Ok(());
         }
-        let NamedBarrier { waiting_warps, votes, mut clock, expected_threads, .. } = std::mem::take(barrier);
-        let waiting = lanes::each(waiting_warps).map(|warp| warps.start + warp);
-        waiting.clone().for_each(|warp| self.state.released[warp] = Some(votes));
-        if let Some(detector) = &mut self.state.detector {
-            for ended in warps.clone().filter(|&warp| self.state.live[warp] == 0 && expected_threads.is_none()) {
-                detector.ordering.release(ended, ALL, &mut clock);
-            }
-            // Those who wait have done nothing since they arrived, so one time can stand for all of them.
-            let now = detector.ordering.tick();
-            waiting.clone().for_each(|warp| clock.advance(warp, ALL, now));
-            waiting.for_each(|warp| detector.ordering.acquire(warp, ALL, &clock));
-            if geometry.blocks_per_cluster == 1 && waiting_warps.count_ones() == running && expected_threads.is_none() {
-                detector.forget_settled();
-            }
-        }
+        let NamedBarrier { waiting_warps, votes, expected_threads, .. } = std::mem::take(barrier);
+        lanes::each(waiting_warps).for_each(|warp| self.state.released[warps.start + warp] = Some(votes));
+        let barrier = event::Barrier::Named { rank: self.rank, number };
+        self.emit(Event::Release { barrier, warps: waiting_warps, is_for_all: expected_threads.is_none() })
     }
 
     /// Goes on if the barrier at which the warp has arrived is complete.
@@ -137,49 +124,41 @@ impl<'a> Executor<'a> {
         self.warp.resume(self.warp.waiting);
     }
 
-    pub(super) fn arrive_at_cluster_barrier(&mut self, lanes: u32) {
+    pub(super) fn arrive_at_cluster_barrier(&mut self, lanes: u32) -> Step {
         let barrier = &mut self.state.cluster_barrier;
         barrier.arrived.resize(self.state.live.len(), 0);
         barrier.arrived[self.index] |= lanes;
         barrier.passed.get_mut(self.index).into_iter().for_each(|passed| *passed &= !lanes);
-        self.state.detector.iter_mut().for_each(|it| it.ordering.release(self.index, lanes, &mut barrier.arriving));
+        self.emit(Event::Arrive { barrier: event::Barrier::Cluster, lanes })?;
         self.state.activity.progressed = true;
-        self.try_complete_cluster_barrier();
+        self.try_complete_cluster_barrier()
     }
 
-    fn try_complete_cluster_barrier(&mut self) {
+    fn try_complete_cluster_barrier(&mut self) -> Step {
         let (barrier, live) = (&mut self.state.cluster_barrier, &self.state.live);
         if barrier.arrived.is_empty() || live.iter().zip(&barrier.arrived).any(|(live, arrived)| live & !arrived != 0) {
-            return;
-        }
-        if let Some(detector) = &mut self.state.detector {
-            for (warp, lanes) in live.iter().enumerate().filter(|(_, lanes)| **lanes != ALL) {
-                detector.ordering.release(warp, !lanes, &mut barrier.arriving);
-            }
+            return Ok(());
         }
         barrier.passed = std::mem::take(&mut barrier.arrived);
-        barrier.completed.clone_from(&barrier.arriving);
+        self.emit(Event::Complete(event::Barrier::Cluster))
     }
 
-    pub(super) fn leave_cluster_barrier(&mut self, lanes: u32) {
+    pub(super) fn leave_cluster_barrier(&mut self, lanes: u32) -> Step {
         let barrier = &self.state.cluster_barrier;
         let lanes = lanes & barrier.passed.get(self.index).copied().unwrap_or(0);
-        if lanes != 0 {
-            self.state.detector.iter_mut().for_each(|it| it.ordering.acquire(self.index, lanes, &barrier.completed));
-            self.warp.resume(lanes);
-        }
+        self.warp.resume(lanes);
+        if lanes == 0 { Ok(()) } else { self.emit(Event::Pass { barrier: event::Barrier::Cluster, lanes }) }
     }
 
-    pub(super) fn exit(&mut self, lanes: u32) -> Flow {
+    pub(super) fn exit(&mut self, lanes: u32) -> Step<Flow> {
         self.state.live[self.index] &= !lanes;
         self.state.activity.progressed = true;
         for number in 0..16 {
             if self.live() == 0 && self.state.barriers[self.rank][number].is_in_use() {
-                self.try_complete(number);
+                self.try_complete(number)?;
             }
         }
-        self.try_complete_cluster_barrier();
-        Flow::Moved
+        self.try_complete_cluster_barrier().map(|()| Flow::Moved)
     }
 }
 

@@ -4,18 +4,16 @@
 //! but counts as being read until `cp.async.bulk.wait_group`.
 
 use super::mbarrier::Deferred;
-use super::place::{Place, Request};
-use super::{ClusterState, Descriptor, Executor, Update};
-use crate::isa::{Access, Opcode};
-use crate::lanes::{self, ALL, Slot};
+use super::place::Request;
+use super::{Descriptor, Executor, Update};
+use crate::isa::{Access, MemoryOrder, Opcode, Queue};
+use crate::lanes::{self, Slot};
 use crate::launch::TensorMap;
-use crate::layout::swizzle::{CHUNK_BYTES, row_in_pattern, swizzled};
+use crate::layout::swizzle::{CHUNK_BYTES, Swizzle};
+use crate::sim::event::{QueueId, Route, Touch};
 use crate::sim::fault::{FaultKind, Step};
-use crate::sim::grid::Machine;
 use crate::sim::memory::RANK_SHIFT;
 use crate::sim::program::{Pointer, Value};
-use crate::sim::race::{Accessor, Agent, Footprint, Role};
-use crate::sim::tally::Tally;
 use crate::types::MemorySpace;
 
 const BOX_ALIGNMENT: u32 = 128;
@@ -42,6 +40,8 @@ pub(in crate::sim) struct BulkCopy {
 struct Plan {
     /// The offset of each chunk of the tile.
     chunks: Vec<u32>,
+    /// The offset at which the memory of the tile's block starts.
+    origin: u32,
     /// Runs of remote bytes, each with its place among the tile's. Those outside the tensor are missing.
     runs: Vec<(Request, usize)>,
     element: crate::types::PtxType,
@@ -78,6 +78,7 @@ impl Executor<'_> {
                 let runs = vec![(Request { size, ..self.request(*pointer, lane, CHUNK_BYTES, far) }, 0)];
                 Ok(Plan {
                     chunks: (start..start + size).step_by(CHUNK_BYTES as usize).collect(),
+                    origin: start - start % self.machine.shared_stride,
                     runs,
                     element: copy.opcode.ty(),
                 })
@@ -91,7 +92,9 @@ impl Executor<'_> {
                 }
                 let start = self.locate_shared(Request { size, alignment: BOX_ALIGNMENT, ..tile })?;
                 self.warn_of_swizzle(start, map.swizzle);
-                let chunks = (start..start + size).step_by(CHUNK_BYTES as usize).map(|at| swizzled(at, map.swizzle));
+                let chunks = (start..start + size)
+                    .step_by(CHUNK_BYTES as usize)
+                    .map(|at| Swizzle::of_width(map.swizzle).apply(at));
                 let chunks: Vec<u32> = chunks.collect();
                 let corner =
                     std::array::from_fn(|axis| coordinates.get(axis).map_or(0, |&it| self.registers[it][lane] as i32));
@@ -99,7 +102,12 @@ impl Executor<'_> {
                 let request = |(address, size, place)| {
                     (Request { space: MemorySpace::Global, address, size, alignment: 1, access: far, lane }, place)
                 };
-                Ok(Plan { chunks, runs: map.runs(corner).map(request).collect(), element: map.ty })
+                Ok(Plan {
+                    chunks,
+                    origin: start - start % self.machine.shared_stride,
+                    runs: map.runs(corner).map(request).collect(),
+                    element: map.ty,
+                })
             }
         }
     }
@@ -119,13 +127,13 @@ impl Executor<'_> {
     }
 
     pub(super) fn warn_of_swizzle(&mut self, start: u32, width: u32) {
-        if row_in_pattern(start, width) != 0 {
+        if Swizzle::of_width(width).flips(start) != 0 {
             let message = format!(
                 "the tile is not aligned to the {} bytes in which its {width}-byte swizzle repeats, so its rows are \
                  permuted differently than those of an aligned tile",
                 8 * width
             );
-            self.tally.warnings.entry(self.machine.program.line(self.pc)).or_insert(message);
+            self.tally.warn(self.machine.program.line(self.pc), &message);
         }
     }
 
@@ -145,116 +153,99 @@ impl Executor<'_> {
         }
     }
 
-    /// An accessor for work that this lane hands to an agent.
-    pub(super) fn delegate(&mut self, lane: usize, agent: Agent) -> Accessor {
-        let in_order = !matches!(agent, Agent::Mbarrier(_));
-        let agent = self.ordering().map_or(0, |ordering| ordering.agent(agent));
-        self.accessor(Role::Agent { lane, agent, in_order }, false)
+    /// An access that a queue makes for this lane.
+    pub(super) fn queued(&self, access: Access, queue: QueueId, lane: usize) -> Touch<'static> {
+        Touch::new(access, Route::Queued { queue, lane }, MemoryOrder { is_strong: false, ..self.order() })
+    }
+
+    /// Tells the observers of an access to these chunks: as one range, if they fill one.
+    fn touch_chunks(&mut self, chunks: &[u32], touch: Touch) -> Step {
+        let (lowest, highest) = extremes(chunks);
+        match (highest + CHUNK_BYTES)
+            .checked_sub(lowest)
+            .filter(|&size| size as usize == chunks.len() * CHUNK_BYTES as usize)
+        {
+            Some(size) => self.touch_all(&[lowest], size, touch),
+            None => self.touch_all(chunks, CHUNK_BYTES, touch),
+        }
     }
 
     /// The words of these chunks, which exist.
-    pub(super) fn read_chunks(&mut self, who: &Accessor, chunks: &[u32], used_words: u8) -> Step<Vec<u32>> {
-        for batch in chunks.chunks(32).filter(|_| self.machine.options.checks) {
-            let offsets = lanes::row(|at| batch.get(at).copied().unwrap_or(0));
-            self.check_read(who, &Footprint::new(&offsets, ALL >> (32 - batch.len()), CHUNK_BYTES), used_words)?;
-        }
+    pub(super) fn read_chunks(&self, chunks: &[u32]) -> Vec<u32> {
         let quads = self.state.memory.as_chunks::<4>().0;
-        Ok(chunks.iter().map(|&chunk| quads[(chunk / CHUNK_BYTES) as usize]).collect::<Vec<_>>().into_flattened())
+        chunks.iter().map(|&chunk| quads[(chunk / CHUNK_BYTES) as usize]).collect::<Vec<_>>().into_flattened()
     }
 
-    /// Requires that a swizzle has not moved a chunk out of its variable.
-    pub(super) fn require_chunks(&mut self, addresses: impl Iterator<Item = u32>, access: Access, lane: usize) -> Step {
-        for address in addresses.filter(|&address| !self.machine.shared.hold(address, address, CHUNK_BYTES)) {
-            let (space, size) = (MemorySpace::Shared, CHUNK_BYTES);
-            self.locate(Request { space, address: address.into(), size, alignment: size, access, lane })?;
+    /// Requires that a swizzle has not moved a chunk out of its variable. Their addresses count from `origin`.
+    pub(super) fn require_chunks(&mut self, chunks: &[u32], origin: u32, access: Access, lane: usize) -> Step {
+        let (lowest, highest) = extremes(chunks);
+        if !self.machine.shared.hold(lowest.wrapping_sub(origin), highest.wrapping_sub(origin), CHUNK_BYTES) {
+            for chunk in chunks {
+                let (space, size, address) = (MemorySpace::Shared, CHUNK_BYTES, chunk.wrapping_sub(origin).into());
+                self.locate(Request { space, address, size, alignment: size, access, lane })?;
+            }
         }
         Ok(())
     }
 
     fn copy_in(&mut self, copy: &BulkCopy, plan: &Plan, mbarrier: Pointer, lane: usize) -> Step {
         let stride = self.machine.shared_stride;
-        self.require_chunks(plan.chunks.iter().map(|chunk| chunk % stride), Access::Store, lane)?;
+        self.require_chunks(&plan.chunks, plan.origin, Access::Store, lane)?;
         let signal = self.request(mbarrier, lane, 8, Access::Atomic);
         let ranks = copy.multicast.map(|slot| self.registers[slot][lane] & 0xffff);
         for rank in lanes::each(ranks.unwrap_or(1)) {
             let in_rank = (rank as u64 + 1) << RANK_SHIFT | signal.address & ((1 << RANK_SHIFT) - 1);
             let offset =
                 self.find_mbarrier(if ranks.is_some() { Request { address: in_rank, ..signal } } else { signal })?;
-            let who = self.delegate(lane, Agent::Mbarrier(offset));
+            let queue = QueueId::new(Queue::Mbarrier, offset as usize);
             let mut data = vec![0; plan.chunks.len() * CHUNK_BYTES as usize];
             for &(request, at) in &plan.runs {
                 let place = self.locate(request)?;
-                if let Place::Shared(start) = place {
-                    self.read_chunks(
-                        &who,
-                        &(start..start + request.size).step_by(CHUNK_BYTES as usize).collect::<Vec<_>>(),
-                        0,
-                    )?;
-                }
+                self.touch(place, request.size, Touch { used_words: 0, ..self.queued(Access::Load, queue, lane) })?;
                 self.read(place, &mut data[at..][..request.size as usize]);
             }
-            let in_block = |chunk: &u32| if ranks.is_some() { rank as u32 * stride + chunk % stride } else { *chunk };
-            let chunks: Vec<u32> = plan.chunks.iter().map(in_block).collect();
-            if let (Some(&lowest), Some(&highest)) = (chunks.iter().min(), chunks.iter().max()) {
-                self.prepare_write(lowest, highest + CHUNK_BYTES);
-            }
-            if let Some(detector) = &mut self.state.detector {
-                let claim = |&chunk: &u32| detector.write(&who, lane, chunk, &[], &[0; CHUNK_BYTES as usize]);
-                chunks.iter().try_for_each(claim).map_err(|found| self.hazard(&who, Access::Store, found))?;
-            }
-            let time = self.ordering().map_or(0, |ordering| ordering.tick());
-            self.defer(offset, Deferred::Chunks { chunks, data, time })?;
+            let origin = if ranks.is_some() { rank as u32 * stride } else { plan.origin };
+            let chunks: Vec<u32> = plan.chunks.iter().map(|chunk| chunk - plan.origin + origin).collect();
+            self.touch_chunks(&chunks, self.queued(Access::Store, queue, lane))?;
+            let groups = self.commit(queue)?;
+            self.defer(offset, Deferred::Chunks { chunks, data, groups })?;
         }
         Ok(())
     }
 
     fn copy_out(&mut self, copy: &BulkCopy, plan: &Plan, lane: usize) -> Step {
-        let stride = self.machine.shared_stride;
-        self.require_chunks(plan.chunks.iter().map(|chunk| chunk % stride), Access::Load, lane)?;
-        let who = self.delegate(lane, Agent::BulkGroups(self.index));
+        self.require_chunks(&plan.chunks, plan.origin, Access::Load, lane)?;
+        let queue = QueueId { kind: Queue::BulkGroups, owner: self.index, lane };
         // The part of a box that is outside its tensor need not have been written.
         let is_whole =
             plan.runs.iter().map(|(request, _)| request.size).sum::<u32>() == plan.chunks.len() as u32 * CHUNK_BYTES;
-        let words = self.read_chunks(&who, &plan.chunks, if is_whole { u8::MAX } else { 0 })?;
-        if let Some(time) = self.ordering().map(|ordering| ordering.tick()) {
-            self.state.bulk_reads.insert((self.index, lane), (time, self.pc));
-        }
+        let used_words = if is_whole { u8::MAX } else { 0 };
+        self.touch_all(&plan.chunks, CHUNK_BYTES, Touch { used_words, ..self.queued(Access::Load, queue, lane) })?;
+        let words = self.read_chunks(&plan.chunks);
         let Some(update) = Update::of(copy.opcode, plan.element) else { return Ok(()) };
         for &(request, at) in &plan.runs {
             let (place, mut bytes) = (self.locate(request)?, vec![0; request.size as usize]);
+            self.touch(place, request.size, self.queued(Access::Store, queue, lane))?;
             self.read(place, &mut bytes);
             update.apply(&mut bytes, &bytemuck::cast_slice(&words)[at..][..request.size as usize], true);
-            self.write(&who, lane, place, &bytes)?;
+            self.write(place, &bytes);
         }
         Ok(())
     }
 
-    pub(super) fn commit_bulk_group(&mut self, lanes: u32) {
-        let Some(detector) = &mut self.state.detector else { return };
-        let time = detector.ordering.tick();
+    pub(super) fn commit_bulk_group(&mut self, lanes: u32) -> Step {
         lanes::each(lanes)
-            .for_each(|lane| self.state.bulk_groups.entry((self.index, lane)).or_default().push_back(time));
+            .try_for_each(|lane| self.commit(QueueId { kind: Queue::BulkGroups, owner: self.index, lane }).map(drop))
     }
 
-    pub(super) fn wait_for_bulk_groups(&mut self, lanes: u32, pending: u64) {
-        let Some(detector) = &mut self.state.detector else { return };
-        for lane in lanes::each(lanes) {
-            let Some(groups) = self.state.bulk_groups.get_mut(&(self.index, lane)) else { continue };
-            if let Some(time) = groups.drain(..groups.len().saturating_sub(pending as usize)).next_back() {
-                detector.ordering.acquire_work(self.index, 1 << lane, Agent::BulkGroups(self.index), time);
-                self.state.bulk_reads.retain(|&thread, (began, _)| thread != (self.index, lane) || *began >= time);
-            }
-        }
+    pub(super) fn wait_for_bulk_groups(&mut self, lanes: u32, pending: u64) -> Step {
+        lanes::each(lanes).try_for_each(|lane| {
+            let queue = QueueId { kind: Queue::BulkGroups, owner: self.index, lane };
+            self.wait(queue, self.groups(queue).saturating_sub(pending as usize), 1 << lane)
+        })
     }
 }
 
-impl ClusterState {
-    /// The ISA does not say that shared memory outlives its block for such a copy, nor that it does not.
-    pub(in crate::sim) fn warn_of_unfinished_copies(&self, machine: &Machine, tally: &mut Tally) {
-        let message = "the block ends while this copy may still be reading its shared memory: commit it and \
-                       `cp.async.bulk.wait_group` first";
-        for &(_, pc) in self.bulk_reads.values() {
-            tally.warnings.entry(machine.program.line(pc)).or_insert_with(|| message.to_owned());
-        }
-    }
+fn extremes(offsets: &[u32]) -> (u32, u32) {
+    offsets.iter().fold((u32::MAX, 0), |(low, high), &at| (low.min(at), high.max(at)))
 }

@@ -30,35 +30,14 @@ struct Frame {
     function: usize,
     call: u32,
     /// The lengths of the stack's parts before the call.
-    memory: usize,
+    memory: u32,
     saved: usize,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Stack {
-    /// Local memory, up to the stack pointer.
-    pub(super) memory: Vec<u8>,
     frames: Vec<Frame>,
     saved: Vec<u32>,
-}
-
-impl Stack {
-    pub(super) fn reset(&mut self, frame_size: usize) {
-        self.memory.clear();
-        self.memory.resize(frame_size, 0);
-        self.frames.clear();
-        self.saved.clear();
-    }
-
-    /// Takes local memory and gives its address, unless the stack is full.
-    fn push(&mut self, size: usize, alignment: usize) -> Option<u32> {
-        let start = self.memory.len().next_multiple_of(alignment);
-        let end = start.checked_add(size).filter(|&end| end <= MAX_STACK_BYTES)?;
-        (end + 4 * self.saved.len() + CALL_BYTES * self.frames.len() <= MAX_STACK_BYTES).then(|| {
-            self.memory.resize(end, 0);
-            LOCAL_START + start as u32
-        })
-    }
 }
 
 impl Executor<'_> {
@@ -71,15 +50,15 @@ impl Executor<'_> {
             })?;
         }
         if lanes::each(lanes).any(|lane| self.warp.pcs[lane] <= self.pc) {
-            self.turn(lanes)?;
+            self.go_round(lanes)?;
         }
         Ok(Flow::Moved)
     }
 
-    /// The bytes of a parameter or a result, unless `stackrestore` has taken them away.
-    fn frame_bytes(&mut self, pointer: Slot, offset: u32, size: usize, lane: usize) -> &mut [u8] {
+    /// The offset and the size of a parameter or a result. It has no bytes if `stackrestore` has taken them away.
+    fn in_frame(&self, pointer: Slot, offset: u32, size: usize, lane: usize) -> (usize, usize) {
         let start = (self.registers[pointer][lane] + offset).saturating_sub(LOCAL_START) as usize;
-        self.warp.stack(self.machine, lane).memory.get_mut(start..start + size).unwrap_or_default()
+        (start, if start + size <= self.warp.local.tops[lane] as usize { size } else { 0 })
     }
 
     fn fetch(&mut self, storages: &[Storage], lane: usize) -> Vec<Vec<u8>> {
@@ -87,7 +66,12 @@ impl Executor<'_> {
             Storage::Rows { slot, size } => {
                 self.registers[slot..][..size / 4].iter().flat_map(|row| row[lane].to_le_bytes()).collect()
             }
-            Storage::Frame { pointer, offset, size } => self.frame_bytes(pointer, offset, size, lane).to_vec(),
+            Storage::Frame { pointer, offset, size } => {
+                let (start, size) = self.in_frame(pointer, offset, size, lane);
+                let mut bytes = vec![0; size];
+                self.warp.local.read(lane, start, &mut bytes);
+                bytes
+            }
         };
         storages.iter().map(bytes).collect()
     }
@@ -101,24 +85,27 @@ impl Executor<'_> {
                     }
                 }
                 Storage::Frame { pointer, offset, size } => {
-                    self.frame_bytes(pointer, offset, size, lane)
-                        .iter_mut()
-                        .zip(bytes)
-                        .for_each(|(to, from)| *to = *from);
+                    let (start, size) = self.in_frame(pointer, offset, size, lane);
+                    self.warp.local.write(lane, start, &bytes[..size.min(bytes.len())]);
                 }
             }
         }
     }
 
+    /// Takes local memory and gives its address.
     fn push(&mut self, lane: usize, size: usize, alignment: usize) -> Step<u32> {
-        self.warp.stack(self.machine, lane).push(size, alignment).ok_or_else(|| {
+        let (start, stack) = ((self.warp.local.tops[lane] as usize).next_multiple_of(alignment), self.warp.stack(lane));
+        let end = start.saturating_add(size);
+        if end.saturating_add(4 * stack.saved.len() + CALL_BYTES * stack.frames.len()) > MAX_STACK_BYTES {
             let message = format!("the thread's stack of {} KiB overflows", MAX_STACK_BYTES >> 10);
-            self.fault(FaultKind::OutOfBounds, lane, message)
-        })
+            return Err(self.fault(FaultKind::OutOfBounds, lane, message));
+        }
+        self.warp.local.grow(lane, end);
+        Ok(LOCAL_START + start as u32)
     }
 
     pub(super) fn call(&mut self, call: &Call, lanes: u32) -> Step<Flow> {
-        let (machine, functions) = (self.machine, &self.machine.program.functions);
+        let functions = &self.machine.program.functions;
         for lane in lanes::each(lanes) {
             let index = match call.callee {
                 Callee::Direct(index) => index,
@@ -138,8 +125,8 @@ impl Executor<'_> {
                 self.warp.pcs[lane] = self.pc + 1;
                 continue;
             };
-            let stack = self.warp.stack(machine, lane);
-            let frame = Frame { function: index, call: self.pc, memory: stack.memory.len(), saved: stack.saved.len() };
+            let (memory, stack) = (self.warp.local.tops[lane], self.warp.stack(lane));
+            let frame = Frame { function: index, call: self.pc, memory, saved: stack.saved.len() };
             if stack.frames.iter().rev().any(|frame| frame.function == index) {
                 stack.saved.extend(function.slots.iter().map(|&slot| self.registers[slot][lane]));
             }
@@ -149,7 +136,7 @@ impl Executor<'_> {
             self.deliver(&function.parameters, &arguments, lane);
             self.warp.pcs[lane] = entry;
         }
-        self.turn(lanes)?;
+        self.go_round(lanes)?;
         Ok(Flow::Moved)
     }
 
@@ -171,14 +158,14 @@ impl Executor<'_> {
     }
 
     pub(super) fn return_from_call(&mut self, lanes: u32) -> Flow {
-        let (machine, program) = (self.machine, &self.machine.program);
+        let program = &self.machine.program;
         for lane in lanes::each(lanes) {
-            let Some(frame) = self.warp.stack(machine, lane).frames.pop() else { continue };
+            let Some(frame) = self.warp.stack(lane).frames.pop() else { continue };
             let function = &program.functions[frame.function];
             let results = self.fetch(&function.results, lane);
-            let stack = self.warp.stack(machine, lane);
-            stack.memory.truncate(frame.memory);
-            stack
+            self.warp.local.tops[lane] = self.warp.local.tops[lane].min(frame.memory);
+            self.warp
+                .stack(lane)
                 .saved
                 .drain(frame.saved..)
                 .zip(&function.slots)
@@ -201,26 +188,21 @@ impl Executor<'_> {
 
     pub(super) fn save_stack(&mut self, result: Value, lanes: u32) {
         for lane in lanes::each(lanes) {
-            result.set(
-                self.registers,
-                lane,
-                u64::from(LOCAL_START) + self.warp.stack(self.machine, lane).memory.len() as u64,
-            );
+            result.set(self.registers, lane, (LOCAL_START + self.warp.local.tops[lane]).into());
         }
     }
 
     pub(super) fn restore_stack(&mut self, pointer: Slot, lanes: u32) -> Step {
         for lane in lanes::each(lanes) {
-            let length = self.registers[pointer][lane].wrapping_sub(LOCAL_START) as usize;
-            let memory = &mut self.warp.stack(self.machine, lane).memory;
-            if length > memory.len() {
+            let length = self.registers[pointer][lane].wrapping_sub(LOCAL_START);
+            if length > self.warp.local.tops[lane] {
                 return Err(self.fault(
                     FaultKind::OutOfBounds,
                     lane,
                     "restores a stack pointer that `stacksave` did not give",
                 ));
             }
-            memory.truncate(length);
+            self.warp.local.tops[lane] = length;
         }
         Ok(())
     }

@@ -4,6 +4,7 @@ use super::Executor;
 use crate::isa::{Modifier, Opcode, op};
 use crate::lanes::{self, ALL, Row, Slot};
 use crate::semantics::{Format, chosen};
+use crate::sim::event::Event;
 use crate::sim::fault::{FaultKind, Step};
 use crate::sim::program::Detail;
 use crate::types::PtxType;
@@ -145,11 +146,11 @@ impl<'a> Executor<'a> {
                 format!("lane {lane} executes `{opcode}`, but is not in its member mask {:#x}", members[lane]);
             return Err(self.fault(FaultKind::Trap, lane, message));
         }
-        if let (Exchange::Synchronise, Some(detector)) = (first.exchange, &mut self.state.detector) {
+        if let Exchange::Synchronise = first.exchange {
             let mut left = present;
             while left != 0 {
                 let team = members[lanes::first(left)];
-                detector.ordering.synchronise(self.index, team);
+                self.emit(Event::WarpBarrier { lanes: team })?;
                 left &= !team;
             }
         }

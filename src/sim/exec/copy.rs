@@ -3,12 +3,13 @@
 use std::collections::VecDeque;
 
 use super::Executor;
-use super::place::Request;
-use crate::isa::Access;
+use super::access::Area;
+use super::place::{Place, Request};
+use crate::isa::{Access, MemoryOrder};
 use crate::lanes::{self, Row, Slot};
+use crate::sim::event::{Event, Footprint, GlobalFootprint, Origin, Route, Stored, Touch};
 use crate::sim::fault::{FaultKind, Step};
 use crate::sim::program::Pointer;
-use crate::sim::race::{Accessor, Footprint, Role};
 
 /// Older copies land unasked, so that a loop without waits cannot fill the host's memory.
 const MAX_IN_FLIGHT: usize = 4096;
@@ -44,34 +45,48 @@ pub(super) struct CopyQueue {
 
 impl Executor<'_> {
     pub(super) fn start_copy(&mut self, copy: &CopyAsync, lanes: u32) -> Step {
-        let (mut data, mut addresses, mut count) = ([[0; 16]; 32], [0; 32], 0);
-        for lane in lanes::each(lanes) {
-            let size = self.registers[copy.valid_bytes][lane];
-            if size > copy.size {
-                let message = format!("a copy of {} bytes cannot take {size} from its source", copy.size);
-                return Err(self.fault(FaultKind::Trap, lane, message));
-            } else if size > 0 {
-                let request = Request { size, ..self.request(copy.from, lane, copy.size, Access::Load) };
-                let place = self.locate(request)?;
-                self.read(place, &mut data[lane][..size as usize]);
-                (addresses[count], count) = (request.address, count + 1);
-            }
-        }
-        self.count_global(&mut addresses[..count], copy.size, Access::Load);
+        let (mut data, touch) = ([[0; 16]; 32], |access| Touch::new(access, Route::CopyIssue, MemoryOrder::default()));
+        self.fetch_copied(copy, lanes, &mut data, touch(Access::Load))?;
         let footprint = self.shared_footprint(copy.to, lanes, copy.size, Access::Store)?;
-        self.count_shared(&footprint, Access::Store, false);
-        self.prepare_write(footprint.lowest, footprint.end);
-        let who = self.accessor(Role::Lanes, false);
-        if let Some(detector) = &mut self.state.detector {
-            let start = |lane: usize| detector.start_copy(&who, lane, footprint.offsets[lane], copy.size);
-            lanes::each(lanes).try_for_each(start).map_err(|found| self.hazard(&who, Access::Store, found))?;
-        }
+        self.emit(Event::Shared(&footprint, touch(Access::Store)))?;
         let queue = self.state.copies.entry(self.index).or_default();
         queue.copies.push_back(Copy { serial: queue.issued, pc: self.pc, footprint, data, groups: queue.committed });
         queue.issued += 1;
         let (issued, is_full) = (queue.issued, queue.copies.len() > MAX_IN_FLIGHT);
         let is_old = |copy: &Copy| copy.serial + MAX_IN_FLIGHT as u64 / 2 < issued;
         if is_full { self.land_copies(self.index, |copy, _| if is_old(copy) { lanes::ALL } else { 0 }) } else { Ok(()) }
+    }
+
+    fn fetch_copied(&mut self, copy: &CopyAsync, lanes: u32, data: &mut [[u8; 16]; 32], touch: Touch) -> Step {
+        let sizes = self.registers[copy.valid_bytes];
+        let mut footprint =
+            GlobalFootprint { addresses: [0; 32], lanes: lanes & lanes::mask(|lane| sizes[lane] > 0), size: copy.size };
+        if footprint.lanes == 0 {
+            return Ok(());
+        }
+        let resolved = self.machine.simd.run(
+            #[inline(always)]
+            || self.resolve(copy.from, footprint.lanes, copy.size),
+        );
+        if let Some((area @ Area::Global(allocation, _), found)) =
+            resolved.filter(|_| lanes::mask(|lane| sizes[lane] > copy.size) & lanes == 0)
+        {
+            lanes::each(found.lanes)
+                .for_each(|lane| allocation.read(found.offsets[lane], &mut data[lane][..sizes[lane] as usize]));
+            return self.touch_area(area, &found, touch);
+        }
+        for lane in lanes::each(footprint.lanes) {
+            let size = sizes[lane];
+            if size > copy.size {
+                let message = format!("a copy of {} bytes cannot take {size} from its source", copy.size);
+                return Err(self.fault(FaultKind::Trap, lane, message));
+            }
+            let request = Request { size, ..self.request(copy.from, lane, copy.size, Access::Load) };
+            let place = self.locate(request)?;
+            self.read(place, &mut data[lane][..size as usize]);
+            footprint.addresses[lane] = request.address;
+        }
+        self.emit(Event::Global(&footprint, touch))
     }
 
     pub(super) fn commit_copies(&mut self, lanes: u32) {
@@ -90,17 +105,18 @@ impl Executor<'_> {
         let Some(mut queue) = self.state.copies.remove(&warp) else { return Ok(()) };
         for copy in &mut queue.copies {
             let lanes = due(copy, &queue.committed) & copy.footprint.lanes;
-            let who = Accessor { warp, pc: copy.pc, role: Role::Lanes, is_strong: false };
-            copy.footprint.lanes &= !lanes;
-            for lane in lanes::each(lanes) {
-                let (offset, new) = (copy.footprint.offsets[lane], &copy.data[lane][..copy.footprint.size as usize]);
-                let old = &mut bytemuck::cast_slice_mut(&mut self.state.memory)[offset as usize..][..new.len()];
-                let checked =
-                    self.state.detector.as_mut().map_or(Ok(()), |it| it.land_copy(&who, lane, offset, old, new));
-                old.copy_from_slice(new);
-                checked.map_err(|found| self.hazard(&who, Access::Store, found))?;
-                self.state.activity.progressed = true;
+            if lanes == 0 {
+                continue;
             }
+            copy.footprint.lanes &= !lanes;
+            let (footprint, stored) =
+                (Footprint { lanes, ..copy.footprint }, Stored::Bytes(copy.data.as_flattened(), 16));
+            let touch = Touch::new(Access::Store, Route::CopyLanding, MemoryOrder::default()).storing(stored);
+            self.emit_for(Origin { warp, pc: copy.pc }, Event::Shared(&footprint, touch))?;
+            for lane in lanes::each(lanes) {
+                self.write(Place::Shared(footprint.offsets[lane]), &copy.data[lane][..footprint.size as usize]);
+            }
+            self.state.activity.progressed = true;
         }
         queue.copies.retain(|copy| copy.footprint.lanes != 0);
         self.state.copies.insert(warp, queue);
@@ -119,7 +135,7 @@ impl Executor<'_> {
             #[inline(always)]
             || self.resolve(pointer, lanes, size),
         );
-        if let Some((super::access::Area::Shared, footprint)) = resolved {
+        if let Some((Area::Shared, footprint)) = resolved {
             return Ok(footprint);
         }
         let mut offsets = [0; 32];

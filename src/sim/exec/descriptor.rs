@@ -23,11 +23,11 @@ fn padded<T: Copy, const N: usize>(values: &[T], rest: T) -> [T; N] {
 }
 
 impl Descriptor {
-    /// The launch has been checked.
-    pub(in crate::sim) fn of(map: &TensorMap, launch: &Launch) -> Self {
+    /// The launch has been checked, and its buffers lie at these places in global memory.
+    pub(in crate::sim) fn of(map: &TensorMap, launch: &Launch, buffers: &[usize]) -> Self {
         let buffer = launch.buffer_index(&map.buffer).unwrap_or(0);
         Self {
-            address: Global::address_of(buffer),
+            address: Global::address_of(buffers[buffer]),
             ty: launch.buffers[buffer].ty,
             rank: map.dims.len(),
             dims: padded(&map.dims, 1),

@@ -5,11 +5,10 @@ use super::state::Polled;
 use super::{ClusterState, Executor, Warp};
 use crate::isa::Access;
 use crate::lanes;
-use crate::sim::fault::{Fault, FaultKind};
-use crate::sim::grid::Machine;
-use crate::sim::memory::{CONSTANT_WINDOW, LOCAL_START, LOCAL_WINDOW, PARAMETER_WINDOW, SHARED_WINDOW, TENSOR_COLUMNS};
+use crate::sim::fault::{Fault, FaultKind, verb};
+use crate::sim::machine::Machine;
+use crate::sim::memory::{CONSTANT_WINDOW, LOCAL_START, LOCAL_WINDOW, PARAMETER_WINDOW, SHARED_WINDOW};
 use crate::sim::program::Detail;
-use crate::sim::race::{Accessor, Hazard, Role, Use};
 use crate::text::{counted, quoted};
 
 /// The buffer or variable nearest to an address.
@@ -20,28 +19,10 @@ struct Neighbour {
     size: u32,
 }
 
-fn verb(access: Access) -> &'static str {
-    match access {
-        Access::Load => "reads",
-        Access::Store => "writes",
-        Access::Atomic => "updates",
-    }
-}
-
 impl Executor<'_> {
     #[cold]
     pub(super) fn fault(&self, kind: FaultKind, lane: usize, message: impl Into<String>) -> Box<Fault> {
-        let geometry = &self.machine.geometry;
-        Box::new(Fault {
-            kind,
-            line: self.machine.program.line(self.pc),
-            other_line: None,
-            block: geometry.block_index(self.state.number, self.rank),
-            thread: geometry.thread_index(self.index, lane),
-            address: None,
-            buffer: None,
-            message: message.into(),
-        })
+        self.machine.fault(self.state.number, self.origin(), lane, kind, message.into())
     }
 
     pub(super) fn unsupported(&self, lane: usize, what: &str) -> Box<Fault> {
@@ -56,7 +37,7 @@ impl Executor<'_> {
             (CONSTANT_WINDOW, low) => (&machine.constants.regions, low),
             (PARAMETER_WINDOW, low) => (&machine.parameters.regions, low),
             (LOCAL_WINDOW, low) => {
-                let size = self.warp.stacks.get(request.lane).map_or(0, |stack| stack.memory.len() as u32);
+                let size = self.warp.local.tops[request.lane];
                 return Some(Neighbour { name: None, offset: (low.wrapping_sub(LOCAL_START) as i32).into(), size });
             }
             _ => {
@@ -118,61 +99,6 @@ impl Executor<'_> {
             (_, None) => "where there is no buffer or variable".into(),
         };
         self.access_fault(FaultKind::OutOfBounds, request, why)
-    }
-
-    #[cold]
-    pub(super) fn hazard(
-        &self,
-        who: &Accessor,
-        access: Access,
-        (hazard, lane, offset): (Hazard, usize, u32),
-    ) -> Box<Fault> {
-        let (machine, geometry) = (self.machine, &self.machine.geometry);
-        let address = offset % machine.shared_stride;
-        let region = machine.shared.nearest(address).filter(|_| address < machine.tensor_start);
-        let cell = address.saturating_sub(machine.tensor_start) / 4;
-        let place = match region {
-            Some(region) => format!("byte {} of {}", address - region.start, quoted(&region.name)),
-            None => format!("lane {}, column {} of tensor memory", cell / TENSOR_COLUMNS, cell % TENSOR_COLUMNS),
-        };
-        let (kind, other, why) = match hazard {
-            Hazard::Uninitialised => (FaultKind::Uninitialized, None, "which nothing has written".to_owned()),
-            Hazard::Unfinished(other) => {
-                let (line, does) =
-                    (machine.program.line(other.pc), if other.used == Use::Read { "reading" } else { "writing" });
-                let why =
-                    format!("which the asynchronous instruction at line {line} may still be {does}: wait for it first");
-                (FaultKind::Race, Some(line), why)
-            }
-            Hazard::Unordered(other) => {
-                let (line, warp) = (machine.program.line(other.pc), other.owner as usize);
-                let does = if matches!(other.used, Use::Read | Use::StrongRead) { "reads" } else { "writes" };
-                let mut thread = format!("thread {:?}", geometry.thread_index(warp, lanes::first(other.lanes)));
-                if warp / geometry.warps_per_block != who.warp / geometry.warps_per_block {
-                    thread += &format!(
-                        " of block {:?}",
-                        geometry.block_index(self.state.number, warp / geometry.warps_per_block)
-                    );
-                }
-                let remedy = if warp == who.warp { "`bar.warp.sync` or other barrier" } else { "barrier" };
-                (
-                    FaultKind::Race,
-                    Some(line),
-                    format!("which {thread} {does} at line {line}, with no {remedy} between them"),
-                )
-            }
-        };
-        let lane = if let Role::Agent { lane, .. } = who.role { lane } else { lane };
-        Box::new(Fault {
-            kind,
-            line: machine.program.line(who.pc),
-            other_line: other,
-            block: geometry.block_index(self.state.number, who.warp / geometry.warps_per_block),
-            thread: geometry.thread_index(who.warp, lane),
-            address: Some(region.map_or((cell / TENSOR_COLUMNS) << 16 | (cell % TENSOR_COLUMNS), |_| address).into()),
-            buffer: region.map(|region| region.name.clone()),
-            message: format!("{} {place}, {why}", verb(access)),
-        })
     }
 }
 

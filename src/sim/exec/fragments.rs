@@ -5,12 +5,12 @@
 
 use super::Executor;
 use super::place::{Place, Request};
-use crate::isa::Access;
+use crate::isa::{Access, MemoryOrder};
 use crate::lanes::{self, ALL, Row, Slot};
 use crate::layout::{Fragment, Matrix};
+use crate::sim::event::{Event, Footprint, GlobalFootprint, Route, Stored, Touch};
 use crate::sim::fault::Step;
 use crate::sim::program::Pointer;
-use crate::sim::race::{Footprint, Role};
 
 const ROW_BYTES: u32 = 16;
 /// The words of the largest tile.
@@ -67,28 +67,28 @@ impl<'a> Executor<'a> {
         let access = if matrices.stores { Access::Store } else { Access::Load };
         let footprint =
             self.shared_footprint(matrices.pointer, ALL >> (32 - 8 * matrices.rows.len()), ROW_BYTES, access)?;
-        let who = self.accessor(Role::Warp, false);
+        let touch = Touch::new(access, Route::Matrix, MemoryOrder::default());
         self.machine.simd.run(
             #[inline(always)]
             || {
-                self.count_shared(&footprint, access, true);
                 let orient = |matrix: Row| if matrices.transposes { transposed(&matrix) } else { matrix };
                 if matrices.stores {
                     self.state.activity.progressed = true;
-                    self.prepare_write(footprint.lowest, footprint.end);
-                    for (index, &slot) in matrices.rows.iter().enumerate() {
-                        for (lane, words) in (8 * index..).zip(orient(self.registers[slot]).chunks(4)) {
-                            self.write(
-                                &who,
-                                lane,
-                                Place::Shared(footprint.offsets[lane]),
-                                bytemuck::cast_slice(words),
-                            )?;
-                        }
+                    let mut oriented = [[0; 32]; 4];
+                    oriented
+                        .iter_mut()
+                        .zip(&matrices.rows)
+                        .for_each(|(matrix, &slot)| *matrix = orient(self.registers[slot]));
+                    self.emit(Event::Shared(
+                        &footprint,
+                        touch.storing(Stored::Bytes(bytemuck::bytes_of(&oriented), ROW_BYTES as usize)),
+                    ))?;
+                    for (lane, words) in lanes::each(footprint.lanes).zip(oriented.as_flattened().as_chunks::<4>().0) {
+                        self.state.memory[footprint.offsets[lane] as usize / 4..][..4].copy_from_slice(words);
                     }
                     return Ok(());
                 }
-                self.check_read(&who, &footprint, u8::MAX)?;
+                self.emit(Event::Shared(&footprint, touch))?;
                 for (&slot, offsets) in matrices.rows.iter().zip(footprint.offsets.as_chunks::<8>().0) {
                     let mut matrix = [0; 32];
                     for (words, &offset) in matrix.as_chunks_mut::<4>().0.iter_mut().zip(offsets) {
@@ -121,21 +121,36 @@ impl<'a> Executor<'a> {
         }
     }
 
+    /// Tells the observers of a tile, with a lane for each of its lines.
+    fn touch_tile(&mut self, tile: &Tile, start: Place, stride: u32, access: Access, stored: Stored) -> Step {
+        let (touch, lanes, size) = (
+            Touch::new(access, Route::Warp, MemoryOrder::default()).storing(stored),
+            ALL >> (32 - tile.lines),
+            tile.line_bytes,
+        );
+        match start {
+            Place::Shared(offset) => {
+                let offsets = lanes::row(|line| offset.wrapping_add((line as u32).wrapping_mul(stride)));
+                self.emit(Event::Shared(&Footprint::new(&offsets, lanes, size), touch))
+            }
+            Place::Global(_, address) => {
+                let addresses = std::array::from_fn(|line| address + line as u64 * u64::from(stride));
+                self.emit(Event::Global(&GlobalFootprint { addresses, lanes, size }, touch))
+            }
+            _ => Ok(()),
+        }
+    }
+
     #[inline(always)]
     pub(super) fn move_tile(&mut self, tile: &Tile) -> Step {
-        let ((start, stride), who) = (self.locate_tile(tile)?, self.accessor(Role::Warp, false));
+        let (start, stride) = self.locate_tile(tile)?;
         let line = |index: usize| match start {
             Place::Shared(offset) => Place::Shared(offset + index as u32 * stride),
             Place::Global(allocation, address) => Place::Global(allocation, address + index as u64 * u64::from(stride)),
             other => other,
         };
-        if let (Place::Shared(offset), true) = (start, self.machine.options.checks) {
-            let offsets = lanes::row(|index| offset.wrapping_add((index as u32).wrapping_mul(stride)));
-            let footprint = Footprint::new(&offsets, ALL >> (32 - tile.lines), tile.line_bytes);
-            match tile.stores {
-                true => self.prepare_write(footprint.lowest, footprint.end),
-                false => self.check_read(&who, &footprint, u8::MAX)?,
-            }
+        if !tile.stores && self.is_observed() {
+            self.touch_tile(tile, start, stride, Access::Load, Stored::Unknown)?;
         }
         // The usual tile of A or B, whose lines have a length that needs no call to copy.
         if let (Place::Shared(offset), 32, None, true) =
@@ -157,9 +172,18 @@ impl<'a> Executor<'a> {
                 (bytemuck::cast_slice(&held), bytemuck::cast_slice_mut(in_memory));
             halves.iter_mut().zip(tile.order.iter().flatten()).for_each(|(half, &at)| *half = held[usize::from(at)]);
             self.state.activity.progressed = true;
-            let mut lines = in_memory.chunks(line_words).enumerate();
-            return lines
-                .try_for_each(|(index, words)| self.write(&who, index, line(index), bytemuck::cast_slice(words)));
+            self.touch_tile(
+                tile,
+                start,
+                stride,
+                Access::Store,
+                Stored::Bytes(bytemuck::cast_slice(in_memory), tile.line_bytes as usize),
+            )?;
+            in_memory
+                .chunks(line_words)
+                .enumerate()
+                .for_each(|(index, words)| self.write(line(index), bytemuck::cast_slice(words)));
+            return Ok(());
         }
         for (index, words) in in_memory.chunks_exact_mut(line_words).enumerate() {
             self.read(line(index), bytemuck::cast_slice_mut(words));

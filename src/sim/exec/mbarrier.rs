@@ -5,13 +5,13 @@
 use super::place::{Place, Request};
 use super::state::Polled;
 use super::{ClusterState, Executor};
-use crate::isa::Access;
+use crate::isa::{Access, MemoryOrder, Queue};
 use crate::lanes::{self, Slot};
 use crate::layout::swizzle::CHUNK_BYTES;
+use crate::sim::event::{Barrier, Event, Footprint, Origin, QueueId, Route, Stored, Touch};
 use crate::sim::fault::{FaultKind, Step};
-use crate::sim::grid::Machine;
+use crate::sim::machine::Machine;
 use crate::sim::program::{Pointer, Value};
-use crate::sim::race::{Agent, Clock, Role};
 use crate::text::{counted, quoted};
 
 const MAX_COUNT: u32 = (1 << 20) - 1;
@@ -57,8 +57,8 @@ pub(in crate::sim) struct Mbarrier {
 pub(super) enum Deferred {
     /// A lane's first so many `cp.async` land, and it arrives.
     Copies { warp: usize, lane: usize, issued: u64 },
-    /// A bulk copy that was issued before `time` lands at these offsets, and its bytes are counted.
-    Chunks { chunks: Vec<u32>, data: Vec<u8>, time: u32 },
+    /// A bulk copy lands at these offsets, and its bytes are counted. It is the last of so many groups of its queue.
+    Chunks { chunks: Vec<u32>, data: Vec<u8>, groups: usize },
 }
 
 #[derive(Debug, Default)]
@@ -67,20 +67,8 @@ pub(super) struct MbarrierState {
     pending: i64,
     pending_bytes: i64,
     phase: u32,
-    /// What the threads that have arrived so far know.
-    pub(super) arriving: Clock,
-    completed: Clock,
-    deferred: Vec<Deferred>,
-}
 
-impl MbarrierState {
-    fn update(&mut self, arrivals: i64, bytes: i64) {
-        (self.pending, self.pending_bytes) = (self.pending - arrivals, self.pending_bytes + bytes);
-        if (self.pending, self.pending_bytes) == (0, 0) {
-            (self.phase, self.pending) = (self.phase.wrapping_add(1), self.expected.into());
-            self.completed.clone_from(&self.arriving);
-        }
-    }
+    deferred: Vec<Deferred>,
 }
 
 impl Executor<'_> {
@@ -91,20 +79,29 @@ impl Executor<'_> {
             let why = |_| "where no mbarrier is initialised; a barrier must follow `mbarrier.init`".to_owned();
             return Err(self.access_fault(FaultKind::Uninitialized, request, why));
         }
-        let who = self.accessor(Role::Lanes, true);
-        let checked = self.state.detector.as_mut().map_or(Ok(()), |it| it.check_read(&who, lane, offset, 8, 0));
-        checked.map(|()| offset).map_err(|found| self.hazard(&who, Access::Atomic, found))
+        let touch = Touch::new(Access::Atomic, Route::Mbarrier, MemoryOrder { is_strong: true, ..self.order() });
+        self.emit(Event::Shared(&Footprint::of_lane(lane, offset, 8), touch)).map(|()| offset)
     }
 
     pub(super) fn mbarrier_at(&mut self, offset: u32) -> &mut MbarrierState {
         self.state.mbarriers.entry(offset).or_default()
     }
 
-    /// Lets those who pass the mbarrier's phase know what these lanes have done.
-    fn release_to(&mut self, offset: u32, warp: usize, lanes: u32) {
-        if let (Some(detector), Some(state)) = (&mut self.state.detector, self.state.mbarriers.get_mut(&offset)) {
-            detector.ordering.release(warp, lanes, &mut state.arriving);
+    fn update_mbarrier(&mut self, offset: u32, arrivals: i64, bytes: i64) -> Step {
+        let state = self.mbarrier_at(offset);
+        (state.pending, state.pending_bytes) = (state.pending - arrivals, state.pending_bytes + bytes);
+        if (state.pending, state.pending_bytes) != (0, 0) {
+            return Ok(());
         }
+        (state.phase, state.pending) = (state.phase.wrapping_add(1), state.expected.into());
+        self.emit(Event::Complete(Barrier::Mbarrier(offset)))
+    }
+
+    fn announce_arrival(&mut self, offset: u32, warp: usize, lane: usize) -> Step {
+        self.emit_for(
+            Origin { warp, pc: self.pc },
+            Event::Arrive { barrier: Barrier::Mbarrier(offset), lanes: 1 << lane },
+        )
     }
 
     pub(super) fn mbarrier(&mut self, &Mbarrier { pointer, action }: &Mbarrier, mut lanes: u32) -> Step {
@@ -134,8 +131,11 @@ impl Executor<'_> {
         if !(1..=MAX_COUNT).contains(&count) {
             return Err(self.fault(FaultKind::Trap, lane, format!("an mbarrier counts 1 to {MAX_COUNT}, not {count}")));
         }
-        self.prepare_write(offset, offset + 8);
-        self.write(&self.accessor(Role::Lanes, false), lane, Place::Shared(offset), &u64::from(count).to_le_bytes())?;
+        let (bytes, touch) =
+            (u64::from(count).to_le_bytes(), Touch::new(Access::Store, Route::Mbarrier, MemoryOrder::default()));
+        self.emit(Event::Shared(&Footprint::of_lane(lane, offset, 8), touch.storing(Stored::Bytes(&bytes, 0))))?;
+        self.emit(Event::Reset(Barrier::Mbarrier(offset)))?;
+        self.write(Place::Shared(offset), &bytes);
         self.state
             .mbarriers
             .insert(offset, MbarrierState { expected: count, pending: count.into(), ..Default::default() });
@@ -149,7 +149,7 @@ impl Executor<'_> {
         match action {
             MbarrierAction::Expect { bytes } | MbarrierAction::Complete { bytes } => {
                 let bytes = if matches!(action, MbarrierAction::Expect { .. }) { value(bytes) } else { -value(bytes) };
-                self.mbarrier_at(offset).update(0, bytes);
+                self.update_mbarrier(offset, 0, bytes)?;
             }
             MbarrierAction::Arrive { state, count, bytes, leaves } => {
                 let (count, bytes) = (value(count), value(bytes));
@@ -157,7 +157,7 @@ impl Executor<'_> {
                 if self.mbarrier_at(offset).pending < count {
                     self.finish_deferred(offset)?;
                 }
-                self.release_to(offset, self.index, 1 << lane);
+                self.announce_arrival(offset, self.index, lane)?;
                 let mbarrier = self.mbarrier_at(offset);
                 let (phase, pending) = (mbarrier.phase, mbarrier.pending);
                 if pending < count {
@@ -166,7 +166,7 @@ impl Executor<'_> {
                 } else if leaves {
                     mbarrier.expected = mbarrier.expected.saturating_sub(count as u32);
                 }
-                mbarrier.update(count, bytes);
+                self.update_mbarrier(offset, count, bytes)?;
                 state.set(self.registers, lane, (pending as u64) << 32 | u64::from(phase));
             }
             MbarrierAction::ArriveAfterCopies { is_extra } => {
@@ -189,9 +189,9 @@ impl Executor<'_> {
         }
         let is_done = is_done(self);
         if !is_done {
-            (self.is_spinning, self.warp.last_poll) = (true, (self.pc, Polled::Mbarrier(offset)));
-        } else if let (Some(detector), Some(state)) = (&mut self.state.detector, self.state.mbarriers.get(&offset)) {
-            detector.ordering.acquire(self.index, lanes, &state.completed);
+            (self.turn.is_spinning, self.warp.last_poll) = (true, (self.pc, Polled::Mbarrier(offset)));
+        } else {
+            self.emit(Event::Pass { barrier: Barrier::Mbarrier(offset), lanes })?;
         }
         Ok(is_done)
     }
@@ -214,15 +214,20 @@ impl Executor<'_> {
             match work {
                 Deferred::Copies { warp, lane, issued } => {
                     self.land_copies(warp, |copy, _| if copy.serial < issued { 1 << lane } else { 0 })?;
-                    self.release_to(offset, warp, 1 << lane);
-                    self.mbarrier_at(offset).update(1, 0);
+                    self.announce_arrival(offset, warp, lane)?;
+                    self.update_mbarrier(offset, 1, 0)?;
                 }
-                Deferred::Chunks { chunks, data, time } => {
-                    for (chunk, bytes) in chunks.into_iter().zip(data.chunks(CHUNK_BYTES as usize)) {
-                        self.state.bytes_mut(chunk, bytes.len()).copy_from_slice(bytes);
-                    }
-                    self.announce_work(offset, Agent::Mbarrier(offset), time);
-                    self.mbarrier_at(offset).update(0, -(data.len() as i64));
+                Deferred::Chunks { chunks, data, groups } => {
+                    let memory = bytemuck::cast_slice_mut::<u32, u8>(&mut self.state.memory)
+                        .as_chunks_mut::<{ CHUNK_BYTES as usize }>()
+                        .0;
+                    chunks
+                        .into_iter()
+                        .zip(data.as_chunks().0)
+                        .for_each(|(chunk, bytes)| memory[(chunk / CHUNK_BYTES) as usize] = *bytes);
+                    let queue = QueueId::new(Queue::Mbarrier, offset as usize);
+                    self.emit(Event::Signal { queue, groups, barrier: Barrier::Mbarrier(offset) })?;
+                    self.update_mbarrier(offset, 0, -(data.len() as i64))?;
                 }
             }
         }
@@ -230,30 +235,21 @@ impl Executor<'_> {
         Ok(())
     }
 
-    /// Lets those who pass the mbarrier's phase know of an agent's work before `time`.
-    fn announce_work(&mut self, offset: u32, agent: Agent, time: u32) {
-        if let Some(agent) = self.ordering().map(|ordering| ordering.agent(agent)) {
-            self.mbarrier_at(offset).arriving.advance(agent, lanes::ALL, time);
-        }
-    }
-
-    /// Arrives on behalf of all that an agent has been given so far.
-    pub(super) fn arrive_after(&mut self, request: Request, agent: Agent) -> Step {
+    /// Arrives on behalf of all that a queue has been given so far.
+    pub(super) fn arrive_after(&mut self, request: Request, queue: QueueId) -> Step {
         let offset = self.find_mbarrier(request)?;
-        self.release_to(offset, self.index, 1 << request.lane);
-        let time = self.ordering().map_or(0, |ordering| ordering.tick());
-        self.announce_work(offset, agent, time);
-        self.mbarrier_at(offset).update(1, 0);
-        Ok(())
+        self.announce_arrival(offset, self.index, request.lane)?;
+        let groups = self.commit(queue)?;
+        self.emit(Event::Signal { queue, groups, barrier: Barrier::Mbarrier(offset) })?;
+        self.update_mbarrier(offset, 1, 0)
     }
 
     /// Counts bytes that a lane has just stored.
     pub(super) fn signal_bytes(&mut self, pointer: Pointer, lane: usize, bytes: u32) -> Step {
         let offset = self.find_mbarrier(self.request(pointer, lane, 8, Access::Atomic))?;
-        self.release_to(offset, self.index, 1 << lane);
-        self.mbarrier_at(offset).update(0, -i64::from(bytes));
         self.state.activity.progressed = true;
-        Ok(())
+        self.announce_arrival(offset, self.index, lane)?;
+        self.update_mbarrier(offset, 0, -i64::from(bytes))
     }
 }
 

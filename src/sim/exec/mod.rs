@@ -19,7 +19,7 @@ mod product;
 mod state;
 mod tensor_memory;
 mod tensor_product;
-mod trace;
+
 mod wgmma;
 
 pub(super) use atomic::{Atomic, Update};
@@ -35,16 +35,17 @@ pub(super) use product::{Arithmetic, Arrangement, Factor, Product, Scales, Total
 pub(super) use state::{ClusterState, Warp};
 pub(super) use tensor_memory::{TensorMove, TensorOp};
 pub(super) use tensor_product::{TensorLeft, TensorProduct};
-pub(super) use trace::Watched;
+
 pub(super) use wgmma::{Described, GroupProduct, Left};
 
+use super::Position;
+use super::event::{Event, Origin, QueueId};
 use super::fault::{FaultKind, Step};
-use super::grid::Machine;
+use super::machine::Machine;
 use super::memory::RANK_SHIFT;
 use super::program::{Detail, Kind, Value, ZERO};
-use super::race::{Hazard, Ordering};
 use super::tally::Tally;
-use crate::isa::Access;
+use crate::isa::MemoryOrder;
 use crate::lanes::simd::Simd;
 use crate::lanes::{self, ALL, Row};
 
@@ -64,6 +65,8 @@ enum Flow {
     Wait,
     /// The operation has moved them.
     Moved,
+    /// They go on when the run takes its next step.
+    Pause,
 }
 
 #[inline(always)]
@@ -85,13 +88,21 @@ pub(super) struct Executor<'a> {
     registers: &'a mut [Row],
     /// The operation being executed. Those that cannot fault do not set it.
     pc: u32,
+    turn: Turn,
+}
+
+/// What lasts for one turn of a warp.
+#[derive(Clone, Copy)]
+pub(super) struct Turn {
     /// Lanes that step aside until the warp's next turn.
     yielded: u32,
     /// Whether the running lanes have found, since their last turn of a loop, that they must still wait.
     is_spinning: bool,
-    turns_left: u32,
+    loops_left: u32,
     /// The count of steps beyond which they do so at once.
     last_step: u64,
+    /// After a pause: the arguments with which [`Executor::run_together`] goes on.
+    resume: Option<[u32; 3]>,
 }
 
 impl<'a> Executor<'a> {
@@ -102,46 +113,64 @@ impl<'a> Executor<'a> {
         index: usize,
         warp: &'a mut Warp,
         registers: &'a mut [Row],
+        paused: Option<Turn>,
     ) -> Self {
         let rank = index / machine.geometry.warps_per_block;
-        let (pc, yielded, is_spinning, turns_left) = (0, 0, false, TIME_SLICE);
+
         let last_step =
             machine.options.step_limit.min(machine.options.budget.map_or(u64::MAX, |_| warp.steps + BUDGET_SLICE));
-        Self { machine, state, tally, index, rank, warp, registers, pc, yielded, is_spinning, turns_left, last_step }
+        let turn =
+            paused.unwrap_or(Turn { yielded: 0, is_spinning: false, loops_left: TIME_SLICE, last_step, resume: None });
+        Self { machine, state, tally, index, rank, warp, registers, pc: 0, turn }
     }
 
-    /// Runs until every lane has ended, waits or has yielded.
-    pub(super) fn run(&mut self) -> Step {
+    /// Runs until every lane has ended, waits or has yielded. If it pauses before that, it gives what a later call needs.
+    pub(super) fn run(&mut self) -> Step<Option<(Turn, Position)>> {
         let before = self.warp.steps;
         let outcome = self.run_lanes();
-        self.tally.effort += self.warp.steps - before + SLOW_PATH_EFFORT;
-        if self.state.suspicion.is_none()
-            && let Some((who, lane, offset)) = self.state.detector.as_ref().and_then(|detector| detector.blank_read)
-        {
-            self.state.suspicion = Some(self.hazard(&who, Access::Load, (Hazard::Uninitialised, lane, offset)));
-        }
-        outcome.map_err(|fault| self.state.suspicion.take_if(|_| fault.kind != FaultKind::Race).unwrap_or(fault))
+        self.tally.effort += self.warp.steps - before + if self.turn.resume.is_some() { 0 } else { SLOW_PATH_EFFORT };
+        outcome.map_err(|fault| self.state.suspicion.take_if(|_| fault.kind != FaultKind::Race).unwrap_or(fault))?;
+        Ok(self.turn.resume.map(|[_, lanes, _]| {
+            let (geometry, line) = (&self.machine.geometry, self.machine.program.line(self.pc));
+            let (block, warp) =
+                (geometry.block_index(self.state.number, self.rank), self.index % geometry.warps_per_block);
+            (self.turn, Position { block, warp: warp as u32, lanes, line })
+        }))
     }
 
     fn run_lanes(&mut self) -> Step {
         self.machine.simd.run(
             #[inline(always)]
-            || loop {
-                if self.warp.waiting != 0 {
-                    self.wake()?;
+            || {
+                let mut resume = self.turn.resume.take();
+                while let Some([pc, together, next_group]) =
+                    if resume.is_some() { resume.take() } else { self.next_lanes()? }
+                {
+                    self.run_together(pc, together, next_group)?;
+                    if self.turn.resume.is_some() {
+                        break;
+                    }
                 }
-                let ready = self.live() & !self.warp.waiting & !self.yielded;
-                if ready == 0 {
-                    return Ok(());
-                }
-                let pcs = &self.warp.pcs;
-                let pc = earliest(pcs, ready, self.machine.simd);
-                let together = ready & lanes::mask(|lane| pcs[lane] == pc);
-                let next_group =
-                    if together == ready { u32::MAX } else { earliest(pcs, ready & !together, self.machine.simd) };
-                self.run_together(pc, together, next_group)?;
+                Ok(())
             },
         )
+    }
+
+    /// The lanes that are furthest behind, with their operation and that of the next group.
+    #[inline(always)]
+    fn next_lanes(&mut self) -> Step<Option<[u32; 3]>> {
+        if self.warp.waiting != 0 {
+            self.wake()?;
+        }
+        let ready = self.live() & !self.warp.waiting & !self.turn.yielded;
+        if ready == 0 {
+            return Ok(None);
+        }
+        let pcs = &self.warp.pcs;
+        let pc = earliest(pcs, ready, self.machine.simd);
+        let together = ready & lanes::mask(|lane| pcs[lane] == pc);
+        let next_group = if together == ready { u32::MAX } else { earliest(pcs, ready & !together, self.machine.simd) };
+        Ok(Some([pc, together, next_group]))
     }
 
     /// Runs lanes from `pc` until they part, or reach `next_group`, where other lanes are ready.
@@ -178,9 +207,9 @@ impl<'a> Executor<'a> {
             let flow = match op.kind {
                 Kind::Branch => {
                     if op.a < pc {
-                        self.turn(lanes)?;
+                        self.go_round(lanes)?;
                     }
-                    if lanes == together && self.yielded & lanes == 0 {
+                    if lanes == together && self.turn.yielded & lanes == 0 {
                         (pc, start) = (op.a, op.a);
                         continue;
                     }
@@ -192,6 +221,10 @@ impl<'a> Executor<'a> {
             match flow {
                 Flow::Next => continue,
                 Flow::Moved => {}
+                Flow::Pause => {
+                    self.turn.resume = Some([pc, together, next_group]);
+                    return Ok(());
+                }
                 Flow::Wait => {
                     self.warp.jump(lanes, self.pc);
                     self.warp.waiting |= lanes;
@@ -213,9 +246,9 @@ impl<'a> Executor<'a> {
 
     /// Lanes go round a loop, or into a function. Only so can they run for ever, so here they are made to yield.
     #[inline(always)]
-    fn turn(&mut self, lanes: u32) -> Step {
-        self.turns_left -= 1;
-        if self.warp.steps > self.last_step || self.turns_left == 0 || self.is_spinning {
+    fn go_round(&mut self, lanes: u32) -> Step {
+        self.turn.loops_left -= 1;
+        if self.warp.steps > self.turn.last_step || self.turn.loops_left == 0 || self.turn.is_spinning {
             return self.step_aside(lanes);
         }
         Ok(())
@@ -228,17 +261,20 @@ impl<'a> Executor<'a> {
             let message = format!("the warp has taken {limit} steps; if this loop does end, raise the step limit");
             return Err(self.fault(FaultKind::StepLimit, lanes::first(lanes), message));
         }
-        self.state.activity.spun |= self.is_spinning;
-        self.state.activity.progressed |= !self.is_spinning;
-        (self.is_spinning, self.turns_left) = (false, TIME_SLICE);
-        self.yielded |= lanes;
+        self.state.activity.spun |= self.turn.is_spinning;
+        self.state.activity.progressed |= !self.turn.is_spinning;
+        (self.turn.is_spinning, self.turn.loops_left) = (false, TIME_SLICE);
+        self.turn.yielded |= lanes;
         Ok(())
     }
 
     #[inline(never)]
     fn other(&mut self, detail: &'a Detail, lanes: u32) -> Step<Flow> {
-        let index = self.index;
         let effort = match detail {
+            Detail::Pause => {
+                self.warp.steps -= 1;
+                return Ok(Flow::Pause);
+            }
             Detail::Tensor(TensorOp::Product(_)) => 7000,
             Detail::GroupProduct(_)
             | Detail::BulkCopy(_)
@@ -247,7 +283,7 @@ impl<'a> Executor<'a> {
         };
         self.tally.effort += effort;
         if self.machine.options.budget.is_some() {
-            self.last_step = self.last_step.saturating_sub(effort);
+            self.turn.last_step = self.turn.last_step.saturating_sub(effort);
         }
         match detail {
             Detail::Clock(slot) => {
@@ -268,21 +304,20 @@ impl<'a> Executor<'a> {
             Detail::Converge | Detail::Collective(_) | Detail::Barrier(_) | Detail::ClusterWait => {
                 return Ok(Flow::Wait);
             }
-            Detail::ClusterArrive => self.arrive_at_cluster_barrier(lanes),
-            Detail::Fence => self.ordering().into_iter().for_each(|ordering| ordering.fence(index, lanes)),
+            Detail::ClusterArrive => self.arrive_at_cluster_barrier(lanes)?,
+            Detail::Fence(order) => self.emit(Event::Fence { lanes, order: *order })?,
             Detail::Mbarrier(mbarrier) => self.mbarrier(mbarrier, lanes)?,
             Detail::Atomic(atomic) => self.atomic(atomic, lanes)?,
             Detail::CopyAsync(copy) => self.start_copy(copy, lanes)?,
             Detail::CommitCopies => self.commit_copies(lanes),
             Detail::WaitCopies(pending) => self.wait_for_copies(lanes, *pending)?,
             Detail::BulkCopy(copy) => self.bulk_copy(copy, lanes)?,
-            Detail::CommitBulkGroup => self.commit_bulk_group(lanes),
-            Detail::WaitBulkGroups(pending) => self.wait_for_bulk_groups(lanes, *pending),
+            Detail::CommitBulkGroup => self.commit_bulk_group(lanes)?,
+            Detail::WaitBulkGroups(pending) => self.wait_for_bulk_groups(lanes, *pending)?,
             Detail::GroupProduct(product) => self.group_product(product)?,
-            Detail::CommitProducts => self.commit_products(),
+            Detail::CommitProducts => self.commit_products()?,
             Detail::WaitProducts(_) => return Ok(Flow::Wait),
-            Detail::RequireFinished(rows) => self.require_finished(rows, lanes)?,
-            Detail::PassOnUnfinished { to, from } => self.pass_on_unfinished(*to, *from),
+
             Detail::Tensor(op) => self.tensor_op(op, lanes)?,
             Detail::MatrixMove(matrices) => self.move_matrices(matrices)?,
             Detail::Tile(tile) => self.machine.simd.run(
@@ -293,14 +328,14 @@ impl<'a> Executor<'a> {
             Detail::IndexedBranch { index, targets } => return self.branch_by_index(*index, targets, lanes),
             Detail::Call(call) => return self.call(call, lanes),
             Detail::Return => return Ok(self.return_from_call(lanes)),
-            Detail::Exit => return Ok(self.exit(lanes)),
+            Detail::Exit => return self.exit(lanes),
             Detail::Allocate(result, size, alignment) => self.allocate(*result, *size, *alignment, lanes)?,
             Detail::SaveStack(result) => self.save_stack(*result, lanes),
             Detail::RestoreStack(pointer) => self.restore_stack(*pointer, lanes)?,
             Detail::Trap(message) => return Err(self.fault(FaultKind::Trap, lanes::first(lanes), *message)),
             Detail::Unsupported(what) => return Err(self.unsupported(lanes::first(lanes), what)),
-            Detail::TraceBefore { guard, operands } => self.trace_before(*guard, operands, lanes),
-            Detail::TraceAfter(operands) => self.trace_after(operands, lanes),
+            Detail::Probe(probe) => self.emit(Event::Probe(probe, lanes))?,
+            Detail::Pause => {}
         }
         Ok(Flow::Next)
     }
@@ -319,8 +354,8 @@ impl<'a> Executor<'a> {
                 _ if self.warp.waiting & lanes == 0 => {}
                 Detail::Converge if lanes == ALL => self.warp.resume(lanes),
                 Detail::Collective(collective) => self.try_exchange(collective, lanes)?,
-                Detail::WaitProducts(pending) if self.try_finish_products(*pending) => self.warp.resume(lanes),
-                Detail::ClusterWait => self.leave_cluster_barrier(lanes),
+                Detail::WaitProducts(pending) if self.try_finish_products(*pending)? => self.warp.resume(lanes),
+                Detail::ClusterWait => self.leave_cluster_barrier(lanes)?,
                 Detail::Barrier(barrier) if self.warp.waiting == self.live() => return self.try_arrive(barrier, lanes),
                 _ => {}
             }
@@ -333,7 +368,49 @@ impl<'a> Executor<'a> {
         self.state.live[self.index]
     }
 
-    fn ordering(&mut self) -> Option<&mut Ordering> {
-        self.state.detector.as_mut().map(|detector| &mut detector.ordering)
+    #[inline(always)]
+    fn origin(&self) -> Origin {
+        Origin { warp: self.index, pc: self.pc }
+    }
+
+    #[inline(always)]
+    fn is_observed(&self) -> bool {
+        !self.state.observers.is_empty()
+    }
+
+    #[inline(always)]
+    fn emit(&mut self, event: Event) -> Step {
+        self.emit_for(self.origin(), event)
+    }
+
+    /// For work that another warp or an earlier operation began.
+    #[inline(always)]
+    fn emit_for(&mut self, origin: Origin, event: Event) -> Step {
+        if self.is_observed() {
+            self.state.notify(self.machine, self.tally, origin, self.registers, &event)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// That of the current instruction.
+    fn order(&self) -> MemoryOrder {
+        self.machine.program.sites[self.machine.program.site_of[self.pc as usize] as usize].order
+    }
+
+    /// How many groups a queue has closed.
+    fn groups(&self, queue: QueueId) -> usize {
+        self.state.groups.get(&queue).copied().unwrap_or(0)
+    }
+
+    /// Closes a group, and gives how many that makes.
+    fn commit(&mut self, queue: QueueId) -> Step<usize> {
+        *self.state.groups.entry(queue).or_default() += 1;
+        self.emit(Event::Commit(queue)).map(|()| self.groups(queue))
+    }
+
+    /// The work itself was done as it was issued, so only observers take note of a wait.
+    fn wait(&mut self, queue: QueueId, groups: usize, lanes: u32) -> Step {
+        if groups == 0 { Ok(()) } else { self.emit(Event::Wait { queue, groups, lanes }) }
     }
 }

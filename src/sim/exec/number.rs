@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use super::alu::canonical;
 use crate::lanes::simd::Simd;
 use crate::lanes::{self, Row, Slot};
-use crate::semantics::{Format, Rounding, decode_ue8m0, ones, sign_extend};
+use crate::semantics::{Format, decode_ue8m0, ones, sign_extend};
 use crate::types::PtxType;
 
 /// A tile of an accumulator.
@@ -78,16 +78,19 @@ impl Number for f32 {
         a.mul_add(b, sum)
     }
 
+    #[inline(always)]
     fn scaled(self, factor: f32) -> Self {
         self * factor
     }
 
+    #[inline(always)]
     fn from_cell(ty: PtxType, cell: u32) -> Self {
-        if ty == PtxType::F16 { half::f16::from_bits(cell as u16).to_f32() } else { Self::from_bits(cell) }
+        if ty == PtxType::F16 { Format::F16.decode_single(cell) } else { Self::from_bits(cell) }
     }
 
+    #[inline(always)]
     fn to_cell(self, ty: PtxType) -> u32 {
-        if ty == PtxType::F16 { Format::F16.encode(self.into(), Rounding::NearestEven) as u32 } else { canonical(self) }
+        if ty == PtxType::F16 { Format::F16.encode_single(self, false) } else { canonical(self) }
     }
 
     #[inline(always)]

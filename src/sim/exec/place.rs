@@ -2,15 +2,14 @@
 
 use super::Executor;
 use crate::isa::Access;
-use crate::lanes::{self, Row};
+use crate::lanes::{self, ALL};
+use crate::sim::event::{Event, Footprint, GlobalFootprint, Touch};
 use crate::sim::fault::Step;
 use crate::sim::memory::{
     Allocation, CONSTANT_WINDOW, LOCAL_START, LOCAL_WINDOW, PARAMETER_START, PARAMETER_WINDOW, RANK_SHIFT,
     SHARED_WINDOW, generic,
 };
 use crate::sim::program::Pointer;
-use crate::sim::race::{Accessor, Footprint, Role};
-use crate::sim::tally::SharedAccess;
 use crate::types::MemorySpace;
 
 /// Bytes that are known to exist.
@@ -78,7 +77,7 @@ impl<'a> Executor<'a> {
             CONSTANT_WINDOW => machine.constants.get(low, size).map(Place::ReadOnly),
             SHARED_WINDOW => self.shared_offset(low, size).map(Place::Shared),
             LOCAL_WINDOW => {
-                let end = self.warp.stack(machine, request.lane).memory.len();
+                let end = self.warp.local.tops[request.lane] as usize;
                 let offset = low.checked_sub(LOCAL_START).map(|offset| offset as usize);
                 offset.filter(|offset| offset + size as usize <= end).map(|offset| Place::Local(request.lane, offset))
             }
@@ -112,101 +111,79 @@ impl<'a> Executor<'a> {
         }
     }
 
-    /// Locates every lane's access and counts them. It also gives those that are in shared memory.
+    /// Locates every lane's access, and tells the observers of them.
     pub(super) fn locate_all(
         &mut self,
         pointer: Pointer,
         lanes: u32,
         size: u32,
-        access: Access,
-    ) -> Step<([Place<'a>; 32], Option<Footprint>)> {
-        let mut places = [Place::ReadOnly(&[]); 32];
-        let (mut offsets, mut in_shared): (Row, u32) = ([0; 32], 0);
-        let (mut addresses, mut in_global) = ([0; 32], 0);
+        touch: Touch,
+    ) -> Step<[Place<'a>; 32]> {
+        let (mut places, mut offsets, mut in_shared) = ([Place::ReadOnly(&[]); 32], [0; 32], 0);
+        let mut global = GlobalFootprint { addresses: [0; 32], lanes: 0, size };
         for lane in lanes::each(lanes) {
-            places[lane] = self.locate(self.request(pointer, lane, size, access))?;
+            places[lane] = self.locate(self.request(pointer, lane, size, touch.access))?;
             match places[lane] {
                 Place::Shared(offset) => (offsets[lane], in_shared) = (offset, in_shared | 1 << lane),
-                Place::Global(_, address) => (addresses[in_global], in_global) = (address, in_global + 1),
+                Place::Global(_, address) => {
+                    (global.addresses[lane], global.lanes) = (address, global.lanes | 1 << lane)
+                }
                 _ => {}
             }
         }
-        let footprint = (in_shared != 0).then(|| Footprint::new(&offsets, in_shared, size));
-        footprint.iter().for_each(|footprint| self.count_shared(footprint, access, false));
-        self.count_global(&mut addresses[..in_global], size, access);
-        Ok((places, footprint))
+        if in_shared != 0 {
+            self.emit(Event::Shared(&Footprint::new(&offsets, in_shared, size), touch))?;
+        }
+        if global.lanes != 0 {
+            self.emit(Event::Global(&global, touch))?;
+        }
+        Ok(places)
     }
 
-    pub(super) fn site(&self) -> usize {
-        self.machine.program.site_of[self.pc as usize] as usize
+    /// Tells the observers of an access to `size` bytes at each of these offsets.
+    pub(super) fn touch_all(&mut self, offsets: &[u32], size: u32, touch: Touch) -> Step {
+        for batch in offsets.chunks(32).filter(|_| size > 0).take(if self.is_observed() { usize::MAX } else { 0 }) {
+            let footprint = self.machine.simd.run(
+                #[inline(always)]
+                || {
+                    let mut offsets = [0; 32];
+                    offsets[..batch.len()].copy_from_slice(batch);
+                    Footprint::new(&offsets, ALL >> (32 - batch.len()), size)
+                },
+            );
+            self.emit(Event::Shared(&footprint, touch))?;
+        }
+        Ok(())
     }
 
-    #[inline(always)]
-    pub(super) fn count_shared(&mut self, footprint: &Footprint, access: Access, is_matrix: bool) {
-        let (machine, site, cluster) = (self.machine, self.site(), self.state.number);
-        let seen = SharedAccess {
-            offsets: &footprint.offsets,
-            lanes: footprint.lanes,
-            size: footprint.size,
-            access,
-            is_matrix,
-        };
-        if machine.options.checks
-            && let Some(worst) = self.tally.count_shared(site, cluster, &seen)
-        {
-            lanes::each(seen.lanes)
-                .for_each(|lane| worst.addresses[lane] = (seen.offsets[lane] % machine.shared_stride).into());
-            worst.block = machine.geometry.block_index(cluster, self.rank);
-            worst.warp = (self.index % machine.geometry.warps_per_block) as u32;
+    /// The same for one range, wherever it is.
+    pub(super) fn touch(&mut self, place: Place, size: u32, touch: Touch) -> Step {
+        match place {
+            Place::Shared(offset) => self.touch_all(&[offset], size, touch),
+            Place::Global(_, address) if self.is_observed() => {
+                self.emit(Event::Global(&GlobalFootprint { addresses: [address; 32], lanes: 1, size }, touch))
+            }
+            _ => Ok(()),
         }
     }
 
-    pub(super) fn count_global(&mut self, addresses: &mut [u64], size: u32, access: Access) {
-        if self.machine.options.checks && !addresses.is_empty() {
-            self.tally.count_global(self.site(), addresses, size, access);
-        }
-    }
-
-    pub(super) fn accessor(&self, role: Role, is_strong: bool) -> Accessor {
-        Accessor { warp: self.index, pc: self.pc, role, is_strong }
-    }
-
-    /// Tells the race detector of a read.
-    #[inline(always)]
-    pub(super) fn check_read(&mut self, who: &Accessor, footprint: &Footprint, used_words: u8) -> Step {
-        let Some(detector) = &mut self.state.detector else { return Ok(()) };
-        detector.read(who, footprint, used_words).map_err(|found| self.hazard(who, Access::Load, found))
-    }
-
-    /// Must precede [`Self::write`] to these bytes.
-    pub(super) fn prepare_write(&mut self, lowest: u32, end: u32) {
-        self.state.detector.iter_mut().for_each(|detector| detector.enter_reads(lowest..end));
-    }
-
-    /// Copies bytes out. The race detector has been told.
+    /// Copies bytes out.
     pub(super) fn read(&self, place: Place, bytes: &mut [u8]) {
         match place {
             Place::Global(allocation, address) => allocation.read(address as u32, bytes),
             Place::Shared(offset) => bytes.copy_from_slice(self.state.bytes(offset, bytes.len())),
-            Place::Local(lane, offset) => {
-                bytes.copy_from_slice(&self.warp.stacks[lane].memory[offset..][..bytes.len()])
-            }
+            Place::Local(lane, offset) => self.warp.local.read(lane, offset, bytes),
             Place::ReadOnly(source) => bytes.copy_from_slice(&source[..bytes.len()]),
         }
     }
 
-    pub(super) fn write(&mut self, who: &Accessor, lane: usize, place: Place, bytes: &[u8]) -> Step {
+    /// Copies bytes in. The observers have been told.
+    pub(super) fn write(&mut self, place: Place, bytes: &[u8]) {
         match place {
             Place::Global(allocation, address) => allocation.write(address as u32, bytes),
-            Place::Shared(offset) => {
-                let old = &mut bytemuck::cast_slice_mut(&mut self.state.memory)[offset as usize..][..bytes.len()];
-                let checked = self.state.detector.as_mut().map_or(Ok(()), |it| it.write(who, lane, offset, old, bytes));
-                old.copy_from_slice(bytes);
-                checked.map_err(|found| self.hazard(who, Access::Store, found))?;
-            }
-            Place::Local(lane, offset) => self.warp.stacks[lane].memory[offset..][..bytes.len()].copy_from_slice(bytes),
+            Place::Shared(offset) => self.state.bytes_mut(offset, bytes.len()).copy_from_slice(bytes),
+            Place::Local(lane, offset) => self.warp.local.write(lane, offset, bytes),
             Place::ReadOnly(_) => {}
         }
-        Ok(())
     }
 }

@@ -1,7 +1,5 @@
 //! What a warp and a cluster hold besides their registers.
 
-use std::collections::VecDeque;
-
 use rustc_hash::FxHashMap;
 
 use super::barrier::{ClusterBarrier, NamedBarrier};
@@ -10,12 +8,14 @@ use super::copy::CopyQueue;
 use super::mbarrier::MbarrierState;
 use super::product::Scratch;
 use super::tensor_memory::Permit;
-use super::wgmma::GroupQueue;
 use crate::lanes::{self, Row};
 use crate::sim::cluster::Activity;
-use crate::sim::fault::Fault;
-use crate::sim::grid::Machine;
-use crate::sim::race::Detector;
+use crate::sim::event::{Event, Origin, QueueId};
+use crate::sim::fault::{Fault, Step};
+use crate::sim::machine::Machine;
+use crate::sim::memory::Local;
+use crate::sim::observers::{self, Observer, Scene};
+use crate::sim::tally::Tally;
 
 /// What a lane that spins last looked at.
 #[derive(Debug, Clone, Copy, Default)]
@@ -35,29 +35,24 @@ pub(in crate::sim) struct Warp {
     /// Whether all of them wait at one barrier, which has counted the warp.
     pub(super) has_arrived: bool,
     pub(in crate::sim) steps: u64,
-    /// For each lane, if the kernel uses the stack.
+    pub(super) local: Local,
+    /// For each lane, once one has made a call.
     pub(super) stacks: Vec<Stack>,
     /// Digests of its latest strong reads.
     pub(super) polls: [u64; 4],
     pub(super) last_poll: (u32, Polled),
-    /// Lanes whose results the trace still lacks.
-    pub(super) traced: u32,
 }
 
 impl Warp {
     pub(in crate::sim) fn start(&mut self, machine: &Machine) {
-        let kernel = &machine.program.functions[0];
-        let mut stacks = std::mem::take(&mut self.stacks);
-        stacks.iter_mut().for_each(|stack| stack.reset(kernel.frame_size));
-        *self = Self { pcs: [kernel.entry.unwrap_or(0); 32], stacks, ..Self::default() };
+        let (kernel, mut local) = (&machine.program.functions[0], std::mem::take(&mut self.local));
+        local.reset(kernel.frame_size);
+        *self = Self { pcs: [kernel.entry.unwrap_or(0); 32], local, ..Self::default() };
     }
 
-    /// A lane's stack, which is made on first use.
-    pub(super) fn stack(&mut self, machine: &Machine, lane: usize) -> &mut Stack {
-        if self.stacks.is_empty() {
-            self.stacks.resize_with(32, Stack::default);
-            self.stacks.iter_mut().for_each(|stack| stack.reset(machine.program.functions[0].frame_size));
-        }
+    /// A lane's calls.
+    pub(super) fn stack(&mut self, lane: usize) -> &mut Stack {
+        self.stacks.resize_with(32, Stack::default);
         &mut self.stacks[lane]
     }
 
@@ -90,11 +85,11 @@ pub(in crate::sim) struct ClusterState {
     /// For each warp, the lanes that have not ended.
     pub(in crate::sim) live: Vec<u32>,
     pub(in crate::sim) activity: Activity,
-    /// An uninitialised read, which is the fault of the run unless a race is found first.
+    /// See [`Scene::suspicion`].
     pub(in crate::sim) suspicion: Option<Box<Fault>>,
     /// The shared memory of each block in turn. An offset is a place in here.
     pub(super) memory: Vec<u32>,
-    pub(super) detector: Option<Detector>,
+    pub(super) observers: Vec<Box<dyn Observer>>,
     /// For each block.
     pub(super) barriers: Vec<[NamedBarrier; 16]>,
     /// For each warp whose barrier has completed: how many threads voted yes, and how many voted.
@@ -104,12 +99,8 @@ pub(in crate::sim) struct ClusterState {
     pub(super) mbarriers: FxHashMap<u32, MbarrierState>,
     /// By warp.
     pub(super) copies: FxHashMap<usize, CopyQueue>,
-    /// With checks on, by warp and lane: when each unfinished group of bulk copies was committed.
-    pub(super) bulk_groups: FxHashMap<(usize, usize), VecDeque<u32>>,
-    /// With checks on, by warp and lane: when and where the latest copy out of shared memory began, until its wait.
-    pub(super) bulk_reads: FxHashMap<(usize, usize), (u32, u32)>,
-    /// By warp.
-    pub(super) products: FxHashMap<usize, GroupQueue>,
+    /// How many groups each queue has closed.
+    pub(super) groups: FxHashMap<QueueId, usize>,
     /// For each block, a bit for every 32 columns of tensor memory that it holds.
     pub(super) tensor_units: [u32; 16],
     /// For each block.
@@ -123,19 +114,29 @@ pub(in crate::sim) struct ClusterState {
 
 impl ClusterState {
     pub(in crate::sim) fn new(machine: &Machine) -> Self {
-        let (warps, blocks) = (machine.geometry.warps_per_cluster(), machine.geometry.blocks_per_cluster);
-        let bytes = machine.shared_stride as usize * blocks;
-        let detector =
-            (machine.options.checks && bytes > 0).then(|| Detector::new(bytes, machine.program.granule, warps));
-        let barriers = (0..blocks).map(|_| Default::default()).collect();
         Self {
-            memory: vec![0; bytes / 4],
-            detector,
-            barriers,
-            released: vec![None; warps],
+            memory: vec![0; machine.cluster_memory_bytes() / 4],
+            observers: observers::attach(machine),
+            barriers: (0..machine.geometry.blocks_per_cluster).map(|_| Default::default()).collect(),
+            released: vec![None; machine.geometry.warps_per_cluster()],
             last_loads: vec![0; machine.program.ops.len()],
             ..Self::default()
         }
+    }
+
+    /// Tells each observer of an event.
+    #[inline(never)]
+    pub(in crate::sim) fn notify(
+        &mut self,
+        machine: &Machine,
+        tally: &mut Tally,
+        origin: Origin,
+        registers: &[Row],
+        event: &Event,
+    ) -> Step {
+        let Self { number, live, memory, suspicion, observers, .. } = self;
+        let mut scene = Scene { machine, cluster: *number, origin, live, memory, registers, tally, suspicion };
+        observers.iter_mut().try_for_each(|observer| observer.observe(event, &mut scene))
     }
 
     pub(in crate::sim) fn start(&mut self, machine: &Machine, number: u64) {
@@ -143,14 +144,12 @@ impl ClusterState {
         self.live.clear();
         self.live.extend((0..machine.geometry.warps_per_cluster()).map(|warp| machine.geometry.lanes_of(warp)));
         self.memory.fill(0);
-        self.detector.iter_mut().for_each(Detector::reset);
+
         self.barriers.as_flattened_mut().iter_mut().filter(|it| it.is_in_use()).for_each(|it| *it = Default::default());
         self.cluster_barrier = ClusterBarrier::default();
         self.mbarriers.clear();
         self.copies.clear();
-        self.bulk_groups.clear();
-        self.bulk_reads.clear();
-        self.products.clear();
+        self.groups.clear();
         self.allocations.clear();
         (self.tensor_units, self.permits) = Default::default();
     }

@@ -1,21 +1,21 @@
 //! Blackwell's tensor memory: allocation, and moving data in and out.
 //!
-//! It lies after the block's shared memory, so that the race detector covers it. Work is done as it is issued, but
+//! It lies after the block's shared memory, so that observers see both alike. Work is done as it is issued, but
 //! counts as unfinished until its wait or its commit's mbarrier.
 
 use std::ops::Range;
 
 use super::place::{Place, Request};
 use super::{ClusterState, Executor};
-use crate::isa::Access;
-use crate::lanes::{self, ALL, Slot};
-use crate::layout::swizzle::MatrixDescriptor;
+use crate::isa::{Access, Queue};
+use crate::lanes::{self, Slot};
+use crate::layout::descriptor::MatrixDescriptor;
 use crate::layout::tensor_memory::{ALLOCATION_UNIT, Pattern};
+use crate::sim::event::{QueueId, Route, Stored, Touch};
 use crate::sim::fault::{Fault, FaultKind, Step};
-use crate::sim::grid::Machine;
+use crate::sim::machine::Machine;
 use crate::sim::memory::{RANK_SHIFT, TENSOR_COLUMNS, TENSOR_LANES};
 use crate::sim::program::{Pointer, Value};
-use crate::sim::race::{Accessor, Agent, Footprint, Role};
 
 #[derive(Debug)]
 pub(in crate::sim) struct TensorMove {
@@ -66,8 +66,8 @@ pub(super) struct Permit {
 
 /// A bit for each unit of allocation in these columns.
 fn units(columns: Range<u32>) -> u32 {
-    (columns.start / ALLOCATION_UNIT..columns.end.div_ceil(ALLOCATION_UNIT).min(32))
-        .fold(0, |units, unit| units | 1 << unit)
+    u32::MAX.unbounded_shl(columns.start / ALLOCATION_UNIT)
+        & !u32::MAX.unbounded_shl(columns.end.div_ceil(ALLOCATION_UNIT))
 }
 
 impl Executor<'_> {
@@ -84,22 +84,20 @@ impl Executor<'_> {
             }
             TensorOp::Move(transfer) => self.move_tensor(transfer),
             TensorOp::WaitForMoves => {
-                let (index, agent) = (self.index, Agent::TensorMoves(self.index));
-                if let Some(ordering) = self.ordering() {
-                    let time = ordering.tick();
-                    ordering.acquire_work(index, lanes, agent, time);
-                }
-                Ok(())
+                let queue = QueueId::new(Queue::TmemMoves, self.index);
+                self.commit(queue).and_then(|groups| self.wait(queue, groups, lanes))
             }
             TensorOp::Copy { address, descriptor, lines, chunks } => lanes::each(lanes)
                 .try_for_each(|lane| self.copy_to_tensor(*address, *descriptor, [*lines, *chunks], lane)),
             TensorOp::Product(product) => lanes::each(lanes).try_for_each(|lane| self.tensor_product(product, lane)),
             TensorOp::Commit { mbarrier, multicast } => lanes::each(lanes).try_for_each(|lane| {
                 let own = self.request(*mbarrier, lane, 8, Access::Atomic);
-                let Some(slot) = multicast else { return self.arrive_after(own, Agent::TensorCore(self.index)) };
+                let Some(slot) = multicast else {
+                    return self.arrive_after(own, QueueId::new(Queue::Tcgen05, self.index));
+                };
                 lanes::each(self.registers[*slot][lane] & 0xffff).try_for_each(|rank| {
                     let address = own.address & !(0xff << RANK_SHIFT) | (rank as u64 + 1) << RANK_SHIFT;
-                    self.arrive_after(Request { address, ..own }, Agent::TensorCore(self.index))
+                    self.arrive_after(Request { address, ..own }, QueueId::new(Queue::Tcgen05, self.index))
                 })
             }),
         }
@@ -122,7 +120,7 @@ impl Executor<'_> {
                 "allocates {count} columns after {before}, and the ISA says that a block's allocations should not grow: \
                  make the largest first"
             );
-            self.tally.warnings.entry(self.machine.program.line(self.pc)).or_insert(message);
+            self.tally.warn(self.machine.program.line(self.pc), &message);
         }
         let taken = self.state.tensor_units[self.rank];
         let Some(first) = (0..TENSOR_COLUMNS).step_by(count as usize).find(|&at| units(at..at + count) & taken == 0)
@@ -135,23 +133,16 @@ impl Executor<'_> {
         self.tally.tmem_columns = self.tally.tmem_columns.max(taken.count_ones() * ALLOCATION_UNIT + count);
         self.state.allocations.insert((self.rank, first), (self.index, self.pc));
         let offset = self.locate_shared(self.request(result, 0, 4, Access::Store))?;
-        self.prepare_write(offset, offset + 4);
-        self.write(&self.accessor(Role::Warp, false), 0, Place::Shared(offset), &first.to_le_bytes())
+        let (bytes, touch) = (first.to_le_bytes(), Touch::new(Access::Store, Route::Warp, self.order()));
+        self.touch_all(&[offset], 4, touch.storing(Stored::Bytes(&bytes, 0)))?;
+        self.write(Place::Shared(offset), &bytes);
+        Ok(())
     }
 
-    /// Another block may get the columns at once, so this counts as a write to them.
     fn free_columns(&mut self, first: u32, count: u32) -> Step {
-        let (who, start) = (self.accessor(Role::Warp, false), self.tensor_cells(0, [0, first], count, 0)?);
-        let rows = (0..TENSOR_LANES).map(|row| start + 4 * row * TENSOR_COLUMNS).filter(|_| count > 0);
-        self.prepare_write(start, start + 4 * ((TENSOR_LANES - 1) * TENSOR_COLUMNS + count));
-        if let Some(detector) = &mut self.state.detector {
-            let checked = rows.into_iter().try_for_each(|row| detector.discard(&who, row..row + 4 * count));
-            checked.map_err(|found| {
-                let mut fault = self.hazard(&who, Access::Store, found);
-                fault.message = fault.message.replacen("writes", "frees", 1);
-                fault
-            })?;
-        }
+        let start = self.tensor_cells(0, [0, first], count, 0)?;
+        let rows: Vec<u32> = (0..TENSOR_LANES).map(|row| start + 4 * row * TENSOR_COLUMNS).collect();
+        self.touch_all(&rows, 4 * count, Touch::new(Access::Store, Route::Dealloc, self.order()))?;
         self.state.tensor_units[self.rank] &= !units(first..first + count);
         Ok(())
     }
@@ -179,11 +170,8 @@ impl Executor<'_> {
     }
 
     /// Reads `count` cells at each of these offsets.
-    pub(super) fn read_cells(&mut self, who: &Accessor, offsets: &[u32], count: u32) -> Step<Vec<u32>> {
-        for batch in offsets.chunks(32).filter(|_| self.machine.options.checks) {
-            let row = lanes::row(|at| batch.get(at).copied().unwrap_or(0));
-            self.check_read(who, &Footprint::new(&row, ALL >> (32 - batch.len()), 4 * count), u8::MAX)?;
-        }
+    pub(super) fn read_cells(&mut self, touch: Touch, offsets: &[u32], count: u32) -> Step<Vec<u32>> {
+        self.touch_all(offsets, 4 * count, touch)?;
         Ok(offsets
             .iter()
             .flat_map(|&offset| &self.state.memory[offset as usize / 4..][..count as usize])
@@ -192,16 +180,22 @@ impl Executor<'_> {
     }
 
     /// Writes an equal share of `words` at each of these offsets.
-    pub(super) fn write_cells(&mut self, who: &Accessor, offsets: &[u32], words: &[u32]) -> Step {
-        let (count, lowest, highest) = (words.len() / offsets.len(), offsets.iter().min(), offsets.iter().max());
-        self.prepare_write(*lowest.unwrap_or(&0), highest.unwrap_or(&0) + 4 * count as u32);
-        let mut shares = offsets.iter().zip(words.chunks(count));
-        shares.try_for_each(|(&offset, words)| self.write(who, 0, Place::Shared(offset), bytemuck::cast_slice(words)))
+    fn write_cells(&mut self, touch: Touch, offsets: &[u32], words: &[u32]) -> Step {
+        let count = words.len() / offsets.len();
+        self.touch_all(offsets, 4 * count as u32, touch)?;
+        offsets
+            .iter()
+            .zip(words.chunks(count))
+            .for_each(|(&offset, words)| self.state.memory[offset as usize / 4..][..count].copy_from_slice(words));
+        Ok(())
     }
 
     fn move_tensor(&mut self, transfer: &TensorMove) -> Step {
-        let (who, [top, left]) =
-            (self.delegate(0, Agent::TensorMoves(self.index)), self.tensor_address(transfer.address, 0));
+        let access = if transfer.stores { Access::Store } else { Access::Load };
+        let (touch, [top, left]) = (
+            self.queued(access, QueueId::new(Queue::TmemMoves, self.index), 0),
+            self.tensor_address(transfer.address, 0),
+        );
         let (width, quarter) =
             (1 + u32::from(transfer.packs), (self.index % self.machine.geometry.warps_per_block % 4) as u32);
         for (register, &slot) in transfer.rows.iter().enumerate() {
@@ -219,12 +213,12 @@ impl Executor<'_> {
             }
             let row = self.registers[slot];
             match (transfer.stores, transfer.packs) {
-                (true, false) => self.write_cells(&who, &offsets, &row)?,
+                (true, false) => self.write_cells(touch, &offsets, &row)?,
                 (true, true) => {
-                    self.write_cells(&who, &offsets, row.map(|word| [word & 0xffff, word >> 16]).as_flattened())?
+                    self.write_cells(touch, &offsets, row.map(|word| [word & 0xffff, word >> 16]).as_flattened())?
                 }
                 (false, packs) => {
-                    let cells = self.read_cells(&who, &offsets, width)?;
+                    let cells = self.read_cells(touch, &offsets, width)?;
                     self.registers[slot] =
                         lanes::row(
                             |at| if packs { cells[2 * at] & 0xffff | cells[2 * at + 1] << 16 } else { cells[at] },
@@ -242,16 +236,12 @@ impl Executor<'_> {
     }
 
     fn copy_to_tensor(&mut self, address: Pointer, descriptor: Value, [lines, chunks]: [u32; 2], lane: usize) -> Step {
-        let (who, matrix) =
-            (self.delegate(lane, Agent::TensorCore(self.index)), self.matrix_descriptor(descriptor, lane)?);
+        let (queue, matrix) = (QueueId::new(Queue::Tcgen05, self.index), self.matrix_descriptor(descriptor, lane)?);
         let sources = (0..lines).flat_map(|line| (0..chunks).map(move |chunk| matrix.k_major(line, chunk)));
-        self.require_chunks(sources.clone(), Access::Load, lane)?;
-        let sources: Vec<u32> =
-            sources.map(|address| address + self.rank as u32 * self.machine.shared_stride).collect();
-        let words = self.read_chunks(&who, &sources, u8::MAX)?.repeat((TENSOR_LANES / lines) as usize);
+        let words = self.read_tile(sources.collect(), queue, lane)?.repeat((TENSOR_LANES / lines) as usize);
         let corner = self.tensor_address(address, lane);
         let offsets = (0..TENSOR_LANES).map(|down| self.tensor_cells(lane, corner, 4 * chunks, down));
-        self.write_cells(&who, &offsets.collect::<Step<Vec<_>>>()?, &words)
+        self.write_cells(self.queued(Access::Store, queue, lane), &offsets.collect::<Step<Vec<_>>>()?, &words)
     }
 }
 

@@ -6,12 +6,13 @@
 use super::number::{Number, Sums};
 use super::product::{Arithmetic, transpose};
 use super::{Executor, Factor, Total};
-use crate::isa::Access;
-use crate::lanes::{self, ALL, Slot};
-use crate::layout::swizzle::{CHUNK_BYTES, MatrixDescriptor};
+use crate::isa::{Access, Queue};
+use crate::lanes::{ALL, Slot};
+use crate::layout::descriptor::MatrixDescriptor;
+use crate::layout::swizzle::CHUNK_BYTES;
+use crate::sim::event::{Event, QueueId};
 use crate::sim::fault::{FaultKind, Step};
 use crate::sim::program::Value;
-use crate::sim::race::{Accessor, Agent};
 use crate::types::PtxType;
 
 const WARPS: usize = 4;
@@ -43,23 +44,20 @@ pub(in crate::sim) struct GroupProduct {
     pub(in crate::sim) negates: bool,
 }
 
-/// A warp's `wgmma` work.
-#[derive(Debug, Default)]
-pub(super) struct GroupQueue {
-    /// When each group was committed.
-    commits: Vec<u32>,
-    /// How many of them have been waited for.
-    finished: usize,
-    /// For each row: how many groups must finish before it may be used, and the operation that writes it.
-    rows: Vec<(usize, u32)>,
-}
-
 impl Executor<'_> {
+    /// The words of the chunks at these addresses of the block's shared memory, which a queue reads for a lane.
+    pub(super) fn read_tile(&mut self, mut chunks: Vec<u32>, queue: QueueId, lane: usize) -> Step<Vec<u32>> {
+        self.require_chunks(&chunks, 0, Access::Load, lane)?;
+        chunks.iter_mut().for_each(|chunk| *chunk += self.rank as u32 * self.machine.shared_stride);
+        self.touch_all(&chunks, CHUNK_BYTES, self.queued(Access::Load, queue, lane))?;
+        Ok(self.read_chunks(&chunks))
+    }
+
     /// Reads `lines` rows of A or columns of B, from `first` on. They become the rows of the result, or with
     /// `as_columns` its columns.
     pub(super) fn read_matrix<T: Number>(
         &mut self,
-        (who, lane): (&Accessor, usize),
+        (queue, lane): (QueueId, usize),
         Described { descriptor, ty, is_transposed }: Described<MatrixDescriptor>,
         [first, lines, k]: [usize; 3],
         as_columns: bool,
@@ -80,9 +78,7 @@ impl Executor<'_> {
             ));
         }
         self.warn_of_swizzle(descriptor.start.wrapping_sub(descriptor.pattern_offset), descriptor.swizzle);
-        self.require_chunks(addresses.iter().copied(), Access::Load, lane)?;
-        addresses.iter_mut().for_each(|address| *address += self.rank as u32 * self.machine.shared_stride);
-        let (words, simd) = (self.read_chunks(who, &addresses, u8::MAX)?, self.machine.simd);
+        let (words, simd) = (self.read_tile(addresses, queue, lane)?, self.machine.simd);
         let mut values = vec![T::zeroed(); lines * k];
         simd.run(
             #[inline(always)]
@@ -95,7 +91,7 @@ impl Executor<'_> {
     }
 
     pub(super) fn group_product(&mut self, product: &GroupProduct) -> Step {
-        let (geometry, pc) = (&self.machine.geometry, self.pc);
+        let geometry = &self.machine.geometry;
         if (self.index % geometry.warps_per_block / WARPS + 1) * WARPS * 32 > geometry.threads_per_block {
             return Err(self.fault(
                 FaultKind::Deadlock,
@@ -107,15 +103,11 @@ impl Executor<'_> {
             Arithmetic::Single => self.group_product_in::<f32>(product)?,
             _ => self.group_product_in::<i32>(product)?,
         }
-        let queue = self.state.products.entry(self.index).or_default();
-        queue.rows.resize(self.registers.len(), (0, 0));
-        product.d.rows.iter().for_each(|&slot| queue.rows[slot] = (queue.commits.len() + 1, pc));
-        Ok(())
+        self.emit(Event::Accumulate(&product.d.rows))
     }
 
     fn group_product_in<T: Number>(&mut self, product: &GroupProduct) -> Step {
-        let ([_, n, k], simd, who) =
-            (product.shape, self.machine.simd, self.delegate(0, Agent::TensorCore(self.index)));
+        let ([_, n, k], simd, queue) = (product.shape, self.machine.simd, QueueId::new(Queue::Wgmma, self.index));
         let decoded = |this: &Self, Described { descriptor, ty, is_transposed }: Described<Value>| Described {
             descriptor: MatrixDescriptor::of_wgmma(descriptor.get(this.registers, 0)),
             ty,
@@ -128,13 +120,13 @@ impl Executor<'_> {
             }
             Left::Shared(matrix) => {
                 let first = self.index % self.machine.geometry.warps_per_block % WARPS * ROWS_PER_WARP;
-                a = self.read_matrix((&who, 0), decoded(self, *matrix), [first, ROWS_PER_WARP, k], false)?;
+                a = self.read_matrix((queue, 0), decoded(self, *matrix), [first, ROWS_PER_WARP, k], false)?;
             }
         }
         if product.negates {
             a.iter_mut().for_each(|value| *value = value.scaled(-1.0));
         }
-        let b = self.read_matrix((&who, 0), decoded(self, product.b), [0, n, k], true)?;
+        let b = self.read_matrix((queue, 0), decoded(self, product.b), [0, n, k], true)?;
         let (d, accumulates) = (&product.d, self.registers[product.accumulates][0] != 0);
         let mut tiles: Vec<Sums<T>> = vec![[[T::zeroed(); 8]; 8]; n / 4];
         let rows = d.rows.chunks_exact(d.rows.len() / tiles.len());
@@ -153,52 +145,25 @@ impl Executor<'_> {
         Ok(())
     }
 
-    pub(super) fn commit_products(&mut self) {
-        let time = self.ordering().map_or(0, |ordering| ordering.tick());
-        self.state.products.entry(self.index).or_default().commits.push(time);
+    pub(super) fn commit_products(&mut self) -> Step {
         self.state.activity.progressed = true;
+        self.commit(QueueId::new(Queue::Wgmma, self.index)).map(drop)
     }
 
     /// Whether all but `pending` groups are complete, which they are once each warp of the warpgroup has issued them.
-    pub(super) fn try_finish_products(&mut self, pending: u64) -> bool {
-        let commits = |warp: usize| self.state.products.get(&warp).map_or(&[][..], |queue| &queue.commits);
-        let (due, warps) =
-            (commits(self.index).len().saturating_sub(pending as usize), self.machine.geometry.warps_per_block);
-        let first = self.index - self.index % warps % WARPS;
+    pub(super) fn try_finish_products(&mut self, pending: u64) -> Step<bool> {
+        let (queue, warps) = (|warp| QueueId::new(Queue::Wgmma, warp), self.machine.geometry.warps_per_block);
+        let (due, first) =
+            (self.groups(queue(self.index)).saturating_sub(pending as usize), self.index - self.index % warps % WARPS);
         let group = first..(first + WARPS).min((self.rank + 1) * warps);
-        if group.clone().any(|warp| self.state.live[warp] != 0 && commits(warp).len() < due) {
-            return false;
+        if group.clone().any(|warp| self.state.live[warp] != 0 && self.groups(queue(warp)) < due) {
+            return Ok(false);
         }
-        let times: Vec<_> = group.filter_map(|warp| Some((warp, *commits(warp).get(due.checked_sub(1)?)?))).collect();
-        for (warp, time) in times {
-            self.state
-                .detector
-                .iter_mut()
-                .for_each(|it| it.ordering.acquire_work(self.index, ALL, Agent::TensorCore(warp), time));
+        for warp in group {
+            if self.groups(queue(warp)) >= due {
+                self.wait(queue(warp), due, ALL)?;
+            }
         }
-        let queue = self.state.products.entry(self.index).or_default();
-        queue.finished = queue.finished.max(due);
-        true
-    }
-
-    /// Faults if a `wgmma` is still writing one of these rows.
-    pub(super) fn require_finished(&mut self, rows: &[Slot], lanes: u32) -> Step {
-        let Some(queue) = self.state.products.get(&self.index) else { return Ok(()) };
-        let busy = rows.iter().filter_map(|&slot| queue.rows.get(slot)).find(|(group, _)| *group > queue.finished);
-        busy.map_or(Ok(()), |&(_, pc)| {
-            let line = self.machine.program.line(pc);
-            let message =
-                format!("uses an accumulator that the `wgmma` at line {line} may still be writing: wait for it first");
-            let mut fault = self.fault(FaultKind::Race, lanes::first(lanes), message);
-            fault.other_line = Some(line);
-            Err(fault)
-        })
-    }
-
-    /// Compilers copy accumulators that are in flight, knowing that both names get one register.
-    pub(super) fn pass_on_unfinished(&mut self, to: Slot, from: Slot) {
-        if let Some(queue) = self.state.products.get_mut(&self.index).filter(|queue| !queue.rows.is_empty()) {
-            queue.rows[to] = queue.rows[from];
-        }
+        Ok(true)
     }
 }

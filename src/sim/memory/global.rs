@@ -3,9 +3,18 @@
 //! Its words are relaxed atomics. They cost no more than plain loads and stores, and a kernel that races on them is
 //! no undefined behaviour for us.
 
-use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU8, AtomicU32};
+
+use rustc_hash::FxHashMap;
 
 use super::{FIRST_GLOBAL_WINDOW, WINDOW_STEP};
+use crate::error::Diagnostic;
+use crate::ir::Variable;
+use crate::launch::Buffer;
+use crate::text::quoted;
+use crate::types::PtxType;
 
 const LINE_WORDS: usize = 16;
 
@@ -21,7 +30,7 @@ pub(in crate::sim) struct Allocation {
 }
 
 impl Allocation {
-    pub(super) fn new(name: &str, bytes: &[u8], is_sampled: bool) -> Self {
+    fn new(name: &str, bytes: &[u8]) -> Self {
         let (whole, rest) = bytes.as_chunks();
         let last = (!rest.is_empty()).then(|| rest.iter().rfold(0, |word, &byte| word << 8 | u32::from(byte)));
         let mut storage: Vec<AtomicU32> = Vec::with_capacity(whole.len() + 1 + LINE_WORDS);
@@ -31,8 +40,8 @@ impl Allocation {
         storage.extend(last.map(AtomicU32::new));
         // Filling the capacity keeps the box from moving it.
         storage.resize_with(capacity, AtomicU32::default);
-        let marks = is_sampled.then(|| storage.iter().map(|_| AtomicU8::new(0)).collect());
-        Self { name: name.to_owned(), size: bytes.len() as u32, storage: storage.into(), first, marks }
+
+        Self { name: name.to_owned(), size: bytes.len() as u32, storage: storage.into(), first, marks: None }
     }
 
     #[inline(always)]
@@ -110,9 +119,25 @@ impl Allocation {
     }
 }
 
-/// Every allocation, the launch's buffers first.
+/// What an allocation is for, by which a later launch finds it again.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) enum Key {
+    Buffer(String),
+    TensorMap(String),
+    /// By its [`identity`](super::identity).
+    Variable(usize),
+}
+
+/// Every allocation, in the order in which they were made.
 #[derive(Default)]
-pub(in crate::sim) struct Global(pub(super) Vec<Allocation>);
+pub(in crate::sim) struct Global {
+    allocations: Vec<Allocation>,
+    indices: FxHashMap<Key, usize>,
+    /// The types of the buffers, by index.
+    types: FxHashMap<usize, PtxType>,
+    /// Holding these keeps their identities from going to others.
+    pub(super) variables: Vec<Arc<Variable>>,
+}
 
 impl Global {
     pub(in crate::sim) fn address_of(index: usize) -> u64 {
@@ -122,7 +147,7 @@ impl Global {
     #[inline(always)]
     pub(in crate::sim) fn in_window(&self, window: u32) -> Option<&Allocation> {
         let distance = window.checked_sub(FIRST_GLOBAL_WINDOW).filter(|distance| distance % WINDOW_STEP == 0)?;
-        self.0.get((distance / WINDOW_STEP) as usize)
+        self.allocations.get((distance / WINDOW_STEP) as usize)
     }
 
     /// The allocation that an address has strayed from, and how far from its start it lies.
@@ -131,7 +156,50 @@ impl Global {
         Some((self.in_window(window)?, address.wrapping_sub(u64::from(window) << 32) as i64))
     }
 
-    pub(in crate::sim) fn into_allocations(self) -> Vec<Allocation> {
-        self.0
+    pub(in crate::sim) fn allocation(&self, index: usize) -> &Allocation {
+        &self.allocations[index]
+    }
+
+    pub(in crate::sim) fn into_allocations(self) -> impl Iterator<Item = Allocation> {
+        self.allocations.into_iter()
+    }
+
+    pub(super) fn find(&self, key: &Key) -> Option<usize> {
+        self.indices.get(key).copied()
+    }
+
+    /// Makes or replaces an allocation, and gives its index.
+    pub(super) fn put(&mut self, key: Key, name: &str, bytes: &[u8]) -> usize {
+        let (index, allocation) =
+            (*self.indices.entry(key).or_insert(self.allocations.len()), Allocation::new(name, bytes));
+        match self.allocations.get_mut(index) {
+            Some(old) => *old = allocation,
+            None => self.allocations.push(allocation),
+        }
+        index
+    }
+
+    pub(in crate::sim) fn write(&mut self, buffer: &Buffer) -> usize {
+        let index = self.put(Key::Buffer(buffer.name.clone()), &buffer.name, &buffer.bytes);
+        self.types.insert(index, buffer.ty);
+        index
+    }
+
+    pub(in crate::sim) fn buffer(&self, name: &str) -> Option<Buffer> {
+        let index = self.find(&Key::Buffer(name.to_owned()))?;
+        Some(Buffer::from_bytes(name, self.types[&index], self.allocations[index].to_bytes()))
+    }
+
+    /// The index of a launch's buffer, which is written here only if it is new.
+    pub(in crate::sim) fn admit(&mut self, buffer: &Buffer, is_sampled: bool) -> Result<usize, Diagnostic> {
+        let index = self.find(&Key::Buffer(buffer.name.clone())).unwrap_or_else(|| self.write(buffer));
+        let (allocation, ty) = (&mut self.allocations[index], self.types[&index]);
+        if (ty, allocation.size as usize) != (buffer.ty, buffer.bytes.len()) {
+            let (name, count) = (quoted(&buffer.name), allocation.size as usize / ty.size_bytes());
+            let problem = Diagnostic::error(format!("the context holds {name} with {count} elements of {}", ty.name()));
+            return Err(problem.help("write the new buffer to the context first".to_owned()));
+        }
+        allocation.marks = is_sampled.then(|| allocation.storage.iter().map(|_| AtomicU8::new(0)).collect());
+        Ok(index)
     }
 }

@@ -5,9 +5,11 @@
 //! index never lands in another.
 
 mod global;
+mod local;
 mod symbols;
 
 pub(super) use global::{Allocation, Global};
+pub(super) use local::Local;
 pub(super) use symbols::{Symbols, identity};
 
 pub(super) use crate::layout::tensor_memory::{COLUMNS as TENSOR_COLUMNS, LANES as TENSOR_LANES};
@@ -94,6 +96,16 @@ impl ReadOnly {
     pub(super) fn get(&self, address: u32, size: u32) -> Option<&[u8]> {
         let is_held = self.regions.hold(address, address, size);
         is_held.then(|| &self.bytes[(address - self.start) as usize..][..size as usize])
+    }
+
+    /// The word at an aligned address. Bytes past the last variable are zero.
+    #[inline(always)]
+    pub(super) fn word(&self, address: u32) -> u32 {
+        let bytes = &self.bytes[(address - self.start) as usize..];
+        bytes.first_chunk().map_or_else(
+            || bytes.iter().rfold(0, |word, &byte| word << 8 | u32::from(byte)),
+            |&word| u32::from_le_bytes(word),
+        )
     }
 
     /// Appends a variable of zeros, and gives its address.

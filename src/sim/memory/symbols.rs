@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{
-    Allocation, CODE_WINDOW, CONSTANT_START, Global, PARAMETER_START, ReadOnly, Region, Regions, SHARED_START, generic,
-};
+use super::global::Key;
+use super::{CODE_WINDOW, CONSTANT_START, Global, PARAMETER_START, ReadOnly, Region, Regions, SHARED_START, generic};
 use crate::error::Diagnostic;
 use crate::ir::{Initializer, Item, Operand, Parameter, PtxFunction, PtxModule, Variable};
 use crate::launch::{Fit, Launch, MAX_BUFFER_BYTES, Value};
@@ -41,22 +40,22 @@ pub(in crate::sim) struct Symbols<'a> {
 }
 
 impl<'a> Symbols<'a> {
+    /// `buffers` are the places of the launch's buffers in `global`.
     pub(in crate::sim) fn new(
         module: &'a PtxModule,
         fit: &Fit<'a>,
         launch: &Launch,
-        is_sampled: bool,
-    ) -> Result<(Self, Global), Diagnostic> {
+        buffers: &[usize],
+        global: &mut Global,
+    ) -> Result<Self, Diagnostic> {
         let mut symbols = Self::default();
         (symbols.parameters.start, symbols.constants.start) = (PARAMETER_START, CONSTANT_START);
         symbols.collect(module, fit.kernel);
         symbols.check_sizes()?;
         symbols.place_shared(launch.dynamic_shared);
-        let buffers = launch.buffers.iter().map(|buffer| Allocation::new(&buffer.name, &buffer.bytes, is_sampled));
-        let mut global = Global(buffers.collect());
-        symbols.place_parameters(fit, launch, &mut global);
-        symbols.place_initialised(&mut global);
-        Ok((symbols, global))
+        symbols.place_parameters(fit, launch, buffers, global);
+        symbols.place_initialised(global);
+        Ok(symbols)
     }
 
     pub(in crate::sim) fn function_address(&self, name: &str) -> Option<u64> {
@@ -160,17 +159,19 @@ impl<'a> Symbols<'a> {
         }
     }
 
-    fn place_parameters(&mut self, fit: &Fit, launch: &Launch, global: &mut Global) {
-        let descriptor = |index: usize| Descriptor::of(&launch.tensor_maps[index], launch).to_bytes().to_vec();
+    fn place_parameters(&mut self, fit: &Fit, launch: &Launch, buffers: &[usize], global: &mut Global) {
+        let descriptor = |index: usize| Descriptor::of(&launch.tensor_maps[index], launch, buffers).to_bytes().to_vec();
         for (parameter, value) in fit.kernel.signature.parameters.iter().zip(&fit.values) {
             let Parameter::Variable(variable) = parameter else { continue };
             let bytes = match *value {
                 Value::Bytes(ref bytes) => bytes.clone(),
-                Value::BufferAddress(index) => Global::address_of(index).to_le_bytes().to_vec(),
+                Value::BufferAddress(index) => Global::address_of(buffers[index]).to_le_bytes().to_vec(),
                 Value::TensorMap(index) => descriptor(index),
                 Value::TensorMapAddress(index) => {
-                    global.0.push(Allocation::new(&launch.tensor_maps[index].name, &descriptor(index), false));
-                    Global::address_of(global.0.len() - 1).to_le_bytes().to_vec()
+                    let name = &launch.tensor_maps[index].name;
+                    Global::address_of(global.put(Key::TensorMap(name.clone()), name, &descriptor(index)))
+                        .to_le_bytes()
+                        .to_vec()
                 }
             };
             let alignment = variable.alignment().min(MAX_ALIGNMENT) as usize;
@@ -182,16 +183,20 @@ impl<'a> Symbols<'a> {
 
     /// A first value may be the address of a later variable, so all are placed before any is filled.
     fn place_initialised(&mut self, global: &mut Global) {
-        let (globals, constants) = (self.in_space(MemorySpace::Global), self.in_space(MemorySpace::Constant));
-        for (index, variable) in globals.iter().enumerate() {
-            self.addresses.insert(identity(variable), Global::address_of(global.0.len() + index));
-        }
+        let (mut globals, constants) = (self.in_space(MemorySpace::Global), self.in_space(MemorySpace::Constant));
+        globals.retain(|&variable| {
+            let known = global.find(&Key::Variable(identity(variable)));
+            let index = known.unwrap_or_else(|| global.put(Key::Variable(identity(variable)), &variable.name, &[]));
+            self.addresses.insert(identity(variable), Global::address_of(index));
+            known.is_none()
+        });
         for variable in &constants {
             let (size, alignment) = (variable.size_bytes() as usize, variable.alignment() as usize);
             self.addresses.insert(identity(variable), self.constants.place(&variable.name, size, alignment).into());
         }
         for variable in globals {
-            global.0.push(Allocation::new(&variable.name, &self.first_value(variable), false));
+            global.put(Key::Variable(identity(variable)), &variable.name, &self.first_value(variable));
+            global.variables.push(Arc::clone(variable));
         }
         for variable in constants {
             self.constants.fill(self.addresses[&identity(variable)] as u32, &self.first_value(variable));

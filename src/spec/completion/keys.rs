@@ -1,7 +1,7 @@
 //! The keys that each table of a spec can have, with their help and their values.
 
-use crate::analysis::passes::Pass;
 use crate::arch::SmVersion;
+use crate::passes::Pass;
 use crate::templates::catalogue::{CATALOGUE, Entry};
 use crate::templates::params::Param;
 

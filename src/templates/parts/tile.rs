@@ -7,7 +7,7 @@ use crate::builder::{BodyBuilder, Pointer};
 use crate::error::Diagnostic;
 use crate::ir::Register;
 use crate::layout::banks::LINE_BYTES;
-use crate::layout::swizzle::CHUNK_BYTES;
+use crate::layout::swizzle::{CHUNK_BYTES, Swizzle};
 
 /// A block's tile of A or B in shared memory. It lies as its matrix does.
 #[derive(Debug, Clone, Copy)]
@@ -95,9 +95,12 @@ impl Tile {
         (self.extents().0 * self.pitch()).next_multiple_of(LINE_BYTES)
     }
 
-    /// The address bits that the swizzle flips: those that number the chunks of a row, three at most.
-    fn swizzled_bits(self) -> u32 {
-        if self.layout == SharedLayout::Swizzled { self.row_bytes().min(LINE_BYTES) - self.piece_bytes() } else { 0 }
+    fn swizzle(self) -> Swizzle {
+        if self.layout == SharedLayout::Swizzled {
+            Swizzle::of_rows(self.row_bytes(), self.piece_bytes())
+        } else {
+            Swizzle::NONE
+        }
     }
 
     /// The rows that share one line of banks, and so one value of the swizzle.
@@ -106,16 +109,16 @@ impl Tile {
     }
 
     pub(in crate::templates) fn constant_offset(self, row: u32, column: u32) -> u32 {
-        let flip = (row / self.rows_per_line() * self.piece_bytes()) & self.swizzled_bits();
+        let flip = self.swizzle().flips(row * self.row_bytes());
         row * self.pitch() + ((column * self.dtype.bytes()) ^ flip)
     }
 
     /// The byte offset of an element. The swizzle gives eight rows in a row eight different chunks of a line.
     pub(in crate::templates) fn offset(self, b: &mut BodyBuilder, row: Register, column: Register) -> Register {
         let mut bytes = b.mul(column, self.dtype.bytes());
-        if self.swizzled_bits() != 0 {
-            let shifted = b.mul(row, self.piece_bytes() / self.rows_per_line());
-            let flip = b.and(shifted, self.swizzled_bits());
+        if self.swizzle().mask != 0 {
+            let shifted = b.mul(row, self.row_bytes() >> self.swizzle().shift);
+            let flip = b.and(shifted, self.swizzle().mask);
             bytes = b.xor(bytes, flip);
         }
         b.mul_add(row, self.pitch(), bytes)
@@ -139,7 +142,7 @@ impl Cursor {
     /// So many rows and columns further. Neither may share a set bit with the first element's row or column: then
     /// adding is the same as XOR, and the swizzle of the sum is the XOR of the two swizzles.
     pub(in crate::templates) fn at(&mut self, b: &mut BodyBuilder, (rows, columns): (u32, u32)) -> Pointer {
-        let (step, bits, first) = (self.tile.constant_offset(rows, columns), self.tile.swizzled_bits(), self.first);
+        let (step, bits, first) = (self.tile.constant_offset(rows, columns), self.tile.swizzle().mask, self.first);
         let base = match step & bits {
             0 => first,
             flip => *self.flipped.entry(flip).or_insert_with(|| {

@@ -5,7 +5,8 @@ use crate::builder::{BodyBuilder, Pointer};
 use crate::error::Diagnostic;
 use crate::ir::{Operand, PtxType, Register};
 use crate::layout::banks::LINE_BYTES;
-use crate::layout::swizzle::{CHUNK_BYTES, DescriptorKind, MatrixDescriptor};
+use crate::layout::descriptor::{DescriptorKind, MatrixDescriptor};
+use crate::layout::swizzle::CHUNK_BYTES;
 
 /// The rows after which a swizzle repeats, and which a descriptor's stride steps over.
 const ROWS_IN_GROUP: u32 = 8;
@@ -111,7 +112,7 @@ impl TmaTile {
         let name = if self.tile.is_a { "A" } else { "B" };
         b.comment(&format!("{name}'s descriptor: {swizzle}, leading {leading} bytes, stride {stride} bytes"));
         let address = if place.constant() == 0 { place.register() } else { b.add(place.register(), place.constant()) };
-        let start = b.ptx("bfe.u32", (address, CHUNK_BYTES.ilog2(), MatrixDescriptor::FIELD_BITS));
+        let start = b.ptx("bfe.u32", (address, CHUNK_BYTES.ilog2(), MatrixDescriptor::START.width()));
         let start = b.convert(PtxType::U64, start);
         b.or(start, fixed.bits(kind))
     }

@@ -7,7 +7,7 @@ use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 
 use super::{placeholder, put, put_rows, waiting, window, wrapped};
-use crate::analysis::passes::Pass;
+use crate::passes::Pass;
 use crate::sweep::legend;
 use crate::tui_explorer::App;
 use crate::tui_explorer::mouse::Target;

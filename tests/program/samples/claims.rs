@@ -4,9 +4,10 @@ use std::cell::OnceCell;
 
 use oxiptx::analysis::occupancy::Occupancy;
 use oxiptx::isa::Access;
+use oxiptx::report::Report;
 use oxiptx::sim::{Run, RunOptions};
 use oxiptx::spec::{Effort, Input, Options, Program};
-use oxiptx::{SmVersion, analyze_bank_conflicts, analyze_register_pressure, report::Report};
+use oxiptx::{SmVersion, analyze_bank_conflicts, analyze_register_pressure};
 
 pub struct Sample {
     pub text: String,

@@ -1,0 +1,60 @@
+//! What watches a run: the checks, the counters and the trace. Each sees every [`Event`] of one cluster at a time.
+
+mod accumulators;
+mod race;
+mod trace;
+mod traffic;
+mod unfinished_copies;
+
+pub(super) use traffic::Traffic;
+
+use super::event::{Event, Origin};
+use super::fault::{Fault, FaultKind, Step};
+use super::machine::Machine;
+use super::tally::Tally;
+use crate::lanes::Row;
+
+pub(super) trait Observer {
+    /// A fault ends the run.
+    fn observe(&mut self, event: &Event, scene: &mut Scene) -> Step;
+}
+
+/// Each gives its observer, unless this run has no use for it.
+const ALL: &[fn(&Machine) -> Option<Box<dyn Observer>>] =
+    &[traffic::attach, race::attach, accumulators::attach, unfinished_copies::attach, trace::attach];
+
+pub(super) fn attach(machine: &Machine) -> Vec<Box<dyn Observer>> {
+    ALL.iter().filter_map(|attach| attach(machine)).collect()
+}
+
+/// Where an event takes place, and where an observer puts what it finds.
+pub(super) struct Scene<'a> {
+    pub(super) machine: &'a Machine<'a>,
+    pub(super) cluster: u64,
+    pub(super) origin: Origin,
+    /// For each warp, the lanes that have not ended.
+    pub(super) live: &'a [u32],
+    /// The cluster's shared and tensor memory.
+    pub(super) memory: &'a [u32],
+    /// Those of the running warp.
+    pub(super) registers: &'a [Row],
+    pub(super) tally: &'a mut Tally,
+    /// The fault of the run unless a race is found first, which would be its cause.
+    pub(super) suspicion: &'a mut Option<Box<Fault>>,
+}
+
+impl Scene<'_> {
+    fn fault(&self, kind: FaultKind, lane: usize, message: String) -> Box<Fault> {
+        self.machine.fault(self.cluster, self.origin, lane, kind, message)
+    }
+
+    /// The origin's block, and its warp within that.
+    fn place(&self) -> ([u32; 3], u32) {
+        let (geometry, warp) = (&self.machine.geometry, self.origin.warp);
+        (geometry.block_index(self.cluster, warp / geometry.warps_per_block), (warp % geometry.warps_per_block) as u32)
+    }
+
+    fn site(&self) -> usize {
+        self.machine.program.site_of[self.origin.pc as usize] as usize
+    }
+}

@@ -1,0 +1,129 @@
+//! Counts the wavefronts of shared memory and the sectors of global memory.
+
+use super::{Observer, Scene};
+use crate::isa::Access;
+use crate::lanes::{self, Row};
+use crate::layout::banks::{Wavefronts, wavefronts};
+use crate::sim::event::{Event, Footprint, GlobalFootprint, Route};
+use crate::sim::fault::Step;
+use crate::sim::machine::Machine;
+use crate::sim::report::{GlobalTraffic, SharedTraffic, WorstAccess};
+
+const SECTOR_BYTES: u64 = 32;
+
+struct SharedTally {
+    traffic: SharedTraffic,
+    worst_cluster: u64,
+    /// Moving every address by whole words changes no conflict, so most executions cost what the last did.
+    last: (Row, u32, Wavefronts),
+}
+
+/// The counts of one host thread, by site.
+pub(in crate::sim) struct Traffic {
+    shared: Vec<Option<Box<SharedTally>>>,
+    global: Vec<Option<GlobalTraffic>>,
+}
+
+struct Counter;
+
+pub(super) fn attach(machine: &Machine) -> Option<Box<dyn Observer>> {
+    machine.options.checks.then(|| Box::new(Counter) as _)
+}
+
+impl Observer for Counter {
+    fn observe(&mut self, event: &Event, scene: &mut Scene) -> Step {
+        // Only these have an address for each lane.
+        let counts = |route| matches!(route, Route::Lanes | Route::Exchange | Route::Matrix | Route::CopyIssue);
+        scene.machine.simd.run(
+            #[inline(always)]
+            || match *event {
+                Event::Shared(footprint, touch) if counts(touch.route) => {
+                    count_shared(scene, footprint, touch.access, touch.route == Route::Matrix)
+                }
+                Event::Global(footprint, touch) if counts(touch.route) => count_global(scene, footprint, touch.access),
+                _ => {}
+            },
+        );
+        Ok(())
+    }
+}
+
+#[inline(always)]
+fn count_shared(
+    scene: &mut Scene,
+    &Footprint { ref offsets, lanes, size, .. }: &Footprint,
+    access: Access,
+    is_matrix: bool,
+) {
+    let site = scene.site();
+    let mut tally = scene.tally.traffic.shared[site].take().unwrap_or_else(|| {
+        let worst = WorstAccess::default();
+        let traffic = SharedTraffic { access, bytes_per_lane: size, is_matrix, wavefronts: 0, ideal: 0, worst };
+        Box::new(SharedTally { traffic, worst_cluster: 0, last: Default::default() })
+    });
+    let origin = offsets[lanes::first(lanes)] & !3;
+    let pattern = lanes::row(|lane| offsets[lane].wrapping_sub(origin));
+    if tally.last.1 != lanes || lanes::mask(|lane| tally.last.0[lane] != pattern[lane]) != 0 {
+        tally.last = (pattern, lanes, wavefronts(&offsets.map(u64::from), lanes, size, access, is_matrix));
+    }
+    let cost = tally.last.2;
+    tally.traffic.wavefronts += u64::from(cost.count);
+    tally.traffic.ideal += u64::from(cost.ideal);
+    if cost.ways > tally.traffic.worst.ways {
+        let ((block, warp), mut addresses) = (scene.place(), [0; 32]);
+        lanes::each(lanes).for_each(|lane| addresses[lane] = (offsets[lane] % scene.machine.shared_stride).into());
+        (tally.traffic.worst, tally.worst_cluster) =
+            (WorstAccess { ways: cost.ways, addresses, active: lanes, block, warp }, scene.cluster);
+    }
+    scene.tally.traffic.shared[site] = Some(tally);
+}
+
+/// Each address is a multiple of the size.
+#[inline(always)]
+fn count_global(scene: &mut Scene, footprint: &GlobalFootprint, access: Access) {
+    let (mut addresses, first) = (footprint.addresses, footprint.addresses[lanes::first(footprint.lanes)]);
+    lanes::each(!footprint.lanes)
+        .for_each(|lane| addresses[lane] = lane.checked_sub(1).map_or(first, |before| addresses[before]));
+    if !addresses.is_sorted() {
+        addresses.sort_unstable();
+    }
+    let distinct = |unit: u64| 1 + addresses.windows(2).filter(|pair| pair[0] / unit != pair[1] / unit).count() as u64;
+    let site = scene.site();
+    let traffic = scene.tally.traffic.global[site].get_or_insert(GlobalTraffic { access, sectors: 0, ideal: 0 });
+    traffic.sectors += distinct(SECTOR_BYTES);
+    traffic.ideal += (distinct(1) * u64::from(footprint.size)).div_ceil(SECTOR_BYTES);
+}
+
+impl Traffic {
+    pub(in crate::sim) fn new(sites: usize) -> Self {
+        Self { shared: (0..sites).map(|_| None).collect(), global: vec![None; sites] }
+    }
+
+    pub(in crate::sim) fn shared(&self, site: usize) -> Option<SharedTraffic> {
+        self.shared[site].as_ref().map(|tally| tally.traffic.clone())
+    }
+
+    pub(in crate::sim) fn global(&self, site: usize) -> Option<GlobalTraffic> {
+        self.global[site].clone()
+    }
+
+    pub(in crate::sim) fn merge(&mut self, other: Self) {
+        for (own, other) in self.shared.iter_mut().zip(other.shared) {
+            let Some(mut other) = other else { continue };
+            if let Some(mut own) = own.take() {
+                if (own.traffic.worst.ways, other.worst_cluster) > (other.traffic.worst.ways, own.worst_cluster) {
+                    std::mem::swap(&mut own, &mut other);
+                }
+                other.traffic.wavefronts += own.traffic.wavefronts;
+                other.traffic.ideal += own.traffic.ideal;
+            }
+            *own = Some(other);
+        }
+        for (own, other) in self.global.iter_mut().zip(other.global) {
+            if let Some(GlobalTraffic { access, sectors, ideal }) = other {
+                let own = own.get_or_insert(GlobalTraffic { access, sectors: 0, ideal: 0 });
+                (own.sectors, own.ideal) = (own.sectors + sectors, own.ideal + ideal);
+            }
+        }
+    }
+}
