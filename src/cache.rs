@@ -71,7 +71,7 @@ fn digest(parts: &[&str]) -> String {
 
 /// The disk cache. An entry appears whole or not at all, a damaged one reads as missing, and when the cache is full
 /// those that were used longest ago go.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PtxCache {
     folder: PathBuf,
     limit: u64,

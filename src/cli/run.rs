@@ -10,6 +10,9 @@ use std::time::Duration;
 use clap::Args;
 use serde::Serialize;
 
+use crate::report::json::Json;
+use crate::report::Driver;
+use crate::cache::PtxCache;
 use super::KernelArgs;
 use super::capture::capture;
 use super::kernels::{Loaded, Retarget};
@@ -54,8 +57,7 @@ pub(super) struct RunArgs {
 struct Answer<'a> {
     #[serde(flatten)]
     run: &'a RunReport,
-    banks: &'a BankConflictReport,
-    instructions: &'a [InstructionCounters],
+    banks: Json<'a, BankConflictReport>, instructions: Json<'a, Vec<InstructionCounters>>,
     diagnostics: Vec<Problem>,
 }
 
@@ -67,7 +69,8 @@ pub(super) fn run(args: &RunArgs) -> Outcome {
     if args.gpu {
         return args.on_gpu(&program, &launch);
     }
-    let doubt = match program.register_objection(launch.threads_per_block() as u32, !args.no_ptxas) {
+    let driver = Driver { asks_ptxas: !args.no_ptxas, cache: PtxCache::of_user(), ..Driver::default() };
+let doubt = match driver.register_objection(&program, launch.threads_per_block() as u32) {
         Some(problem) if problem.is_error() => return Err(args.refuse(&program, problem)),
         doubt => doubt,
     };
@@ -81,8 +84,7 @@ pub(super) fn run(args: &RunArgs) -> Outcome {
     if args.kernel.json {
         print_json(&Answer {
             run: &report,
-            banks: &banks,
-            instructions: &run.instructions,
+            banks: Json(&banks), instructions: Json(&run.instructions),
             diagnostics: program.diagnostics(),
         })?;
     } else {

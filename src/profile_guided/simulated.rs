@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::report::Driver;
 use super::{BranchProfile, HotSpot, MemoryAccessProfile, ProfileData, ProfileMetrics, ProfileOrigin};
 use crate::arch::WARP_SIZE;
 use crate::error::Diagnostic;
@@ -81,8 +82,10 @@ impl ProfileData {
     /// If it has no launch, or the run faults or gives a wrong result: such a kernel needs mending, not tuning.
     pub fn from_simulation(program: &Program) -> Result<Self, Diagnostic> {
         program.launch(Effort::Live)?;
-        let mut report = Report::new(program);
-        let run = report.run_sample(program, &Arc::default());
+        if let Some(error) = program.problems.iter().find(|problem| problem.diagnostic.is_error()) {
+return Err(error.diagnostic.clone());
+}
+let (report, run) = Driver { runs: true, ..Driver::default() }.report(program, None, |_| {});
         let run = run.ok_or_else(|| Diagnostic::error(report.not_run.clone().unwrap_or_default()))?;
         if matches!(run.outcome, Outcome::Failed | Outcome::Unfinished) {
             return Err(Diagnostic::error(format!("its run {run}")).help("mend that before tuning".to_owned()));

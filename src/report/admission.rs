@@ -1,7 +1,6 @@
 //! Whether an SM has the registers for a block. The PTX does not say: ptxas decides how many each thread takes.
 
-#[cfg(feature = "app")]
-use std::sync::atomic::AtomicBool;
+
 
 use super::{Registers, Report};
 use crate::analysis::occupancy::{BlockResources, Limiter};
@@ -46,23 +45,25 @@ fn judge(program: &Program, threads: u32, registers: &Registers) -> Option<Diagn
 }
 
 impl Report {
-    /// Why its launch would fail for lack of registers, if that is certain.
+    /// What speaks against its launch: a lack of registers.
+    pub(super) fn objection(&self, program: &Program) -> Option<Diagnostic> {
+        judge(program, self.occupancy.as_ref()?.block.threads, &self.registers)
+    }
+
+    /// The same, if that is certain.
     pub(super) fn refusal(&self, program: &Program) -> Option<Diagnostic> {
-        judge(program, self.occupancy.as_ref()?.block.threads, &self.registers).filter(Diagnostic::is_error)
+        self.objection(program).filter(Diagnostic::is_error)
     }
 }
 
 #[cfg(feature = "app")]
-impl Program {
+impl super::Driver {
     /// What speaks against a block of so many threads. ptxas is asked only if the answer can depend on it.
-    pub(crate) fn register_objection(&self, threads: u32, uses_ptxas: bool) -> Option<Diagnostic> {
-        let kernel = self.function().filter(|_| !fits(self.chip, threads, MAX_REGISTERS_PER_THREAD))?;
-        let pressure = crate::analysis::register_pressure::analyze_registers(&self.module, kernel, self.chip);
-        let ask = |super::Assembly { ptxas, ptx, entry, arch }| {
-            crate::toolchain::measure(&ptxas, &ptx, entry, arch, &AtomicBool::new(false)).ok()
-        };
-        let is_open = uses_ptxas && !fits(self.chip, threads, pressure.limit);
-        let ptxas = is_open.then(|| self.assembly().ok().and_then(ask)).flatten().map(|usage| usage.registers);
-        judge(self, threads, &Registers { pressure, ptxas, ..Registers::default() })
+    pub(crate) fn register_objection(&self, program: &Program, threads: u32) -> Option<Diagnostic> {
+        let kernel = program.function().filter(|_| !fits(program.chip, threads, MAX_REGISTERS_PER_THREAD))?;
+        let pressure = crate::analysis::register_pressure::analyze_registers(&program.module, kernel, program.chip);
+        let is_open = !fits(program.chip, threads, pressure.limit);
+        let ptxas = is_open.then(|| self.ask_ptxas(program)?.ok()).flatten().map(|usage| usage.registers);
+        judge(program, threads, &Registers { pressure, ptxas, ..Registers::default() })
     }
 }

@@ -1,10 +1,12 @@
 //! The app's reports as plain text, for programs that have no terminal.
 
 use std::fmt::Write;
-use std::sync::Arc;
+
 
 use rustc_hash::FxHashMap;
 
+use super::Driver;
+use crate::cache::PtxCache;
 use super::Report;
 use super::text::text_of_all;
 use crate::arch::SmVersion;
@@ -23,6 +25,8 @@ pub struct ExplorerConfig {
     pub run_sample: bool,
     /// Whether to ask ptxas for the registers, if it is installed. It is off by default.
     pub use_ptxas: bool,
+/// Where to keep ptxas's answers for the next time. By default they are not kept.
+pub cache: Option<PtxCache>,
     /// Whether the PTX follows the reports, with live registers and findings beside its lines. It is off by default.
     pub show_listing: bool,
     /// Longer lines are cut to so many characters.
@@ -31,7 +35,7 @@ pub struct ExplorerConfig {
 
 impl Default for ExplorerConfig {
     fn default() -> Self {
-        Self { sm: None, run_sample: true, use_ptxas: false, show_listing: false, max_width: None }
+        Self { sm: None, run_sample: true, use_ptxas: false, cache: None, show_listing: false, max_width: None }
     }
 }
 
@@ -71,17 +75,19 @@ impl PtxExplorer {
         let options = Options { sm: self.config.sm.or(options.sm), ..options.clone() };
         let mut program = input.load(&options)?;
         let names: Vec<String> = program.module.kernels().take(most).map(|kernel| kernel.name.clone()).collect();
-        if program.entry.is_some() || names.len() < 2 {
-            let report = self.examine_kernel(&program, input, &options);
+        let (is_alone, ExplorerConfig { run_sample, use_ptxas, cache, .. }) = (program.entry.is_some() || names.len() < 2, self.config.clone());
+let driver = Driver { runs: run_sample && is_alone, asks_ptxas: use_ptxas, cache, ..Driver::default() };
+let examine = |program: &Program| driver.report(program, Some((input, &options)), |_| {}).0;
+if is_alone { let report = examine(&program);
             return Ok((program, vec![report]));
         }
-        let not_run = (program.has_launch() && self.config.run_sample)
+        let not_run = (program.has_launch() && run_sample)
             .then(|| "the module has several kernels; set `entry` to the one that the launch is for".to_owned());
-        let unrun = Self::new(ExplorerConfig { run_sample: false, ..self.config.clone() });
+        
         let mut reports = Vec::new();
         for name in names {
             program.entry = Some(name);
-            let report = unrun.examine_kernel(&program, input, &options);
+            let report = examine(&program);
             let diagnostics = if reports.is_empty() { program.diagnostics() } else { Vec::new() };
             reports.push(Report { diagnostics, not_run: not_run.clone(), ..report });
         }
@@ -89,18 +95,6 @@ impl PtxExplorer {
         Ok((program, reports))
     }
 
-    fn examine_kernel(&self, program: &Program, input: &Input, options: &Options) -> Report {
-        let (mut report, never_cancelled) = (Report::new(program), Arc::default());
-        // First, since it knows better than our estimate whether the block can be launched.
-        if self.config.use_ptxas {
-            report.ask_ptxas(program, &never_cancelled);
-        }
-        if self.config.run_sample && program.has_launch() && !program.has_errors() {
-            report.run_sample(program, &never_cancelled);
-        }
-        report.find_bank_fix(input, options);
-        report
-    }
 
     /// The figures themselves, for a spec, a PTX file or a CUDA file. Of several kernels, they are the first one's.
     ///

@@ -5,7 +5,9 @@
 mod admission;
 mod bank_fix;
 mod budget;
+mod driver;
 mod explorer;
+pub(crate) mod json;
 mod findings;
 mod run;
 mod sass;
@@ -20,12 +22,13 @@ use std::sync::atomic::AtomicBool;
 
 pub use bank_fix::BankFix;
 pub use budget::Budget;
+pub(crate) use driver::Driver;
 pub use explorer::{ExplorerConfig, PtxExplorer};
 pub use findings::{Finding, FindingKind};
 pub use run::{GlobalAccess, RunReport};
-pub(crate) use sass::Assembly;
+use sass::Assembly;
 pub use sass::Sass;
-use serde::Serialize;
+
 pub use verdict::Verdict;
 #[cfg(feature = "app")]
 pub(crate) use {
@@ -47,7 +50,7 @@ pub use crate::toolchain::SassLine;
 use crate::toolchain::{self, Usage};
 
 /// What is known of one kernel on one chip.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Report {
     /// The module's `.target`.
@@ -90,21 +93,17 @@ pub struct Report {
     pub notes: Vec<String>,
     /// What is wrong or doubtful in a PTX or CUDA file.
     pub diagnostics: Vec<Problem>,
-    #[serde(skip)]
     pub(crate) source_map: Arc<SourceMap>,
-    #[serde(skip)]
     workload: Option<Workload>,
     /// With their lines.
-    #[serde(skip)]
     ptxas_notes: Vec<(u32, String)>,
 }
 
 /// Our figures for the registers, and those of ptxas if it was asked.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Registers {
     /// From the PTX.
-    #[serde(flatten)]
     pub pressure: RegisterPressureReport,
     /// The registers that ptxas uses.
     pub ptxas: Option<u32>,

@@ -26,7 +26,7 @@ const MOST_EFFORT: u64 = 24_000_000;
 const FIRST_SAMPLE: u64 = 4;
 
 /// The result of a run on the CPU.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct RunReport {
     /// Whether every block finished without a fault, and every buffer is as expected.

@@ -23,16 +23,16 @@ pub struct Sass {
 }
 
 /// What ptxas is asked.
-pub(crate) struct Assembly<'a> {
-    pub(crate) ptxas: PathBuf,
-    pub(crate) ptx: String,
-    pub(crate) entry: &'a str,
-    pub(crate) arch: Target,
+pub(super) struct Assembly<'a> {
+    pub(super) ptxas: PathBuf,
+    pub(super) ptx: String,
+    pub(super) entry: &'a str,
+    pub(super) arch: Target,
 }
 
 impl Program {
     /// The error says why ptxas cannot be asked.
-    pub(crate) fn assembly(&self) -> Result<Assembly<'_>, String> {
+    pub(super) fn assembly(&self) -> Result<Assembly<'_>, String> {
         let target = self.module.target;
         let kernel = self.function().filter(|function| function.is_kernel).ok_or("the module has no kernel")?;
         if self.has_errors() {

@@ -1,6 +1,6 @@
 //! The text of the `report` command.
 
-use std::fmt;
+use std::fmt::{self, Write};
 
 use super::Report;
 use super::words::{
@@ -33,11 +33,9 @@ impl fmt::Display for Report {
         writeln!(f, "\nShared memory: {} bytes{more}", self.shared_bytes)?;
         self.write_registers(f)?;
         self.write_occupancy(f)?;
-        f.write_str(&accesses_text(&self.banks))?;
-        bank_advice(self).iter().try_for_each(|advice| writeln!(f, "  advice: {advice}"))?;
+        self.write_banks(f)?;
         self.write_schedule(f)?;
-        self.not_run.iter().try_for_each(|reason| writeln!(f, "\nNot run: {}", printable(reason)))?;
-        self.run.iter().try_for_each(|run| write!(f, "\n{run}"))?;
+        self.write_run(f)?;
         self.write_roofline(f)
     }
 }
@@ -81,7 +79,7 @@ fn accesses_text(banks: &BankConflictReport) -> String {
 }
 
 impl Report {
-    fn write_registers(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    pub(crate) fn write_registers(&self, f: &mut dyn Write) -> fmt::Result {
         let (registers, pressure) = (&self.registers, &self.registers.pressure);
         write!(f, "\nRegisters: {}", register_headline(registers))?;
         match (registers.ptxas, &registers.ptxas_error) {
@@ -114,7 +112,17 @@ impl Report {
             .try_for_each(|phase| writeln!(f, "  line {:<5} {:>4}  {}", phase.line, phase.peak, phase.title))
     }
 
-    fn write_occupancy(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    pub(crate) fn write_banks(&self, f: &mut dyn Write) -> fmt::Result {
+f.write_str(&accesses_text(&self.banks))?;
+bank_advice(self).iter().try_for_each(|advice| writeln!(f, "  advice: {advice}"))
+}
+
+pub(crate) fn write_run(&self, f: &mut dyn Write) -> fmt::Result {
+self.not_run.iter().try_for_each(|reason| writeln!(f, "\nNot run: {}", printable(reason)))?;
+self.run.iter().try_for_each(|run| write!(f, "\n{run}"))
+}
+
+fn write_occupancy(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let basis = occupancy_basis(self);
         let Some(occupancy) = &self.occupancy else { return writeln!(f, "\nOccupancy: {basis}") };
         writeln!(f, "\nOccupancy: {occupancy}\n  {basis}")?;
@@ -122,7 +130,7 @@ impl Report {
         occupancy.advice().iter().try_for_each(|advice| writeln!(f, "  {advice}"))
     }
 
-    fn write_schedule(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    pub(crate) fn write_schedule(&self, f: &mut dyn Write) -> fmt::Result {
         let schedule = &self.schedule;
         let Some(block) = schedule.hottest_block.map(|index| &schedule.blocks[index]) else { return Ok(()) };
         writeln!(
@@ -185,7 +193,7 @@ impl Report {
     }
 }
 
-fn write_block(f: &mut fmt::Formatter<'_>, block: &BlockSchedule) -> fmt::Result {
+fn write_block(f: &mut dyn Write, block: &BlockSchedule) -> fmt::Result {
     writeln!(f, "    busy: {}\n    {}", pressure_words(&block.load), cycle_words(&block.load))?;
     writeln!(f, "    critical path {}: {}", block.critical_path_cycles, lines_of(&block.critical_path))?;
     let mut stalled: Vec<_> = block.instructions.iter().filter(|instruction| instruction.stall > 0).collect();

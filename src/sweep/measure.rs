@@ -10,7 +10,7 @@ use super::SweepOptions;
 use crate::analysis::occupancy::{Limiter, Occupancy, limiter_names};
 use crate::cache::{PtxCache, PtxCacheKey};
 use crate::gpu::GpuRun;
-use crate::report::{Assembly, Report};
+use crate::report::Driver;
 use crate::sim::Outcome;
 use crate::spec::settings::Parameters;
 use crate::spec::{Effort, Program};
@@ -73,19 +73,16 @@ impl Figures {
 
 pub(crate) struct Meter<'a> {
     options: &'a SweepOptions,
-    /// What ptxas says of itself, if it is to be asked.
-    ptxas: Option<String>,
+    driver: Driver,
     /// Two kernels on the card at once would spoil each other's time.
     card: Mutex<()>,
 }
 
 impl<'a> Meter<'a> {
     pub(crate) fn new(options: &'a SweepOptions) -> Self {
-        let ptxas = toolchain::find_ptxas().filter(|_| options.ptxas).and_then(|path| {
-            let answer = Command::new(&path).arg("--version").stdin(Stdio::null()).output().ok()?;
-            Some(format!("{} {}", path.display(), String::from_utf8_lossy(&answer.stdout)))
-        });
-        Self { options, ptxas, card: Mutex::new(()) }
+        let (cache, cancel) = (options.cache.clone(), options.cancel.clone());
+let driver = Driver { runs: true, asks_ptxas: options.ptxas, cache, cancel, ..Driver::default() };
+Self { options, driver, card: Mutex::new(()) }
     }
 
     /// The error says why the kernel is of no use. `parameters` are those of a template, which settle its launch.
@@ -93,7 +90,7 @@ impl<'a> Meter<'a> {
         // A PTX file's launch comes from further files, so only what ptxas says of it is kept.
         let cache = self.options.cache.as_ref().filter(|_| parameters.is_some());
         let values: Option<Vec<_>> = parameters.map(|all| all.values.iter().map(|(_, value)| value).collect());
-        let key = PtxCacheKey::new("figures", &(&program.ptx, values, &self.ptxas), program.chip);
+        let key = PtxCacheKey::new("figures", &(&program.ptx, values, self.driver.ptxas_version()), program.chip);
         let mut figures = PtxCache::remember(cache, &key, || self.analyse(program))?;
         if self.options.gpu {
             figures.measured_microseconds = Some(self.time_on_card(program)?);
@@ -101,32 +98,21 @@ impl<'a> Meter<'a> {
         Ok(figures)
     }
 
-    /// `None` for a module that ptxas cannot be asked about.
-    fn usage(&self, program: &Program) -> Option<Result<Usage, String>> {
-        let (version, Assembly { ptxas, ptx, entry, arch }) = (self.ptxas.as_ref()?, program.assembly().ok()?);
-        let key = PtxCacheKey::with_generator(version, entry, &ptx, program.chip);
-        let ask = || toolchain::measure(&ptxas, &ptx, entry, arch, &self.options.cancel);
-        Some(PtxCache::remember(self.options.cache.as_ref(), &key, ask))
-    }
 
     fn analyse(&self, program: &Program) -> Result<Figures, String> {
         if !program.module.target.runs_on(program.chip) {
             return Err(format!("code for {} does not run on {}", program.module.target, program.chip.plain()));
         }
-        let mut report = Report::new(program);
-        if let Some(usage) = self.usage(program).transpose()? {
-            report.set_ptxas(program, Ok(usage));
-        }
+        let (report, _) = self.driver.report(program, None, |_| {});
+report.registers.ptxas_error.clone().map_or(Ok(()), Err)?;
         let is_certain = |it: &&Occupancy| report.registers.ptxas.is_some() || it.limiter != [Limiter::Registers];
         if let Some(occupancy) = report.occupancy.as_ref().filter(|it| it.blocks_per_sm == 0).filter(is_certain) {
             return Err(occupancy.to_string());
         }
-        if program.has_launch() {
-            report.run_sample(program, &self.options.cancel);
-        }
+        
         if let Some(run) = report.run.as_ref().filter(|run| run.outcome == Outcome::Failed) {
             return Err(format!("its run {}", run.summary));
-        } else if self.options.cancel.load(Ordering::Relaxed) {
+        } else if self.driver.is_cancelled() {
             // Figures that lack their run must not get into the cache.
             return Err("cancelled".into());
         }

@@ -41,6 +41,12 @@ fn find(tool: &str, other_folder: Option<PathBuf>) -> Option<PathBuf> {
     variable(&tool.to_uppercase()).map(PathBuf::from).or_else(|| programs.find(|program| program.is_file()))
 }
 
+/// Where a tool is, when it was last changed, and what it says of itself.
+pub(crate) fn version(tool: &Path, cancel: &AtomicBool) -> Option<String> {
+    let said = execute(Command::new(tool).arg("--version"), cancel).ok()?;
+    Some(format!("{} {:?} {said}", tool.display(), tool.metadata().and_then(|file| file.modified()).ok()))
+}
+
 /// Assembles one kernel of a module. The error is one line for the user.
 pub(crate) fn measure(
     ptxas: &Path,

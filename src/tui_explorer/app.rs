@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use crossterm::event::{KeyEvent, MouseEvent};
 use ratatui::layout::Rect;
 
+use super::worker::Build;
+use crate::spec::Input;
 use super::colours::Depth;
 use super::editing::Menu;
 use super::editor::Editor;
@@ -240,7 +242,15 @@ impl App {
         app
     }
 
-    pub(super) fn is_modified(&self) -> bool {
+    pub(super) fn input(&self) -> Input {
+        Input::from_spec_text(&self.document.path, &self.editor.text())
+    }
+
+pub(super) fn build(&self, options: Options) -> Build {
+Build { input: self.input(), options, uses_ptxas: self.uses_ptxas, cache: self.cache.clone() }
+}
+
+pub(super) fn is_modified(&self) -> bool {
         self.editor.text() != self.document.saved
     }
 

@@ -70,9 +70,6 @@ impl SweepPanel {
 }
 
 impl App {
-    pub(super) fn input(&self) -> Input {
-        Input::from_spec_text(&self.document.path, &self.editor.text())
-    }
 
     /// Writes settings into the spec, as one edit that can be undone. Returns whether it could.
     pub(super) fn apply_settings(&mut self, settings: &[(String, String)]) -> bool {

@@ -7,6 +7,8 @@ use std::sync::mpsc::{Sender, channel};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use crate::cache::PtxCache;
+use crate::report::Driver;
 use super::app::Event;
 use super::inspect::{Code, Diff, Digest, Haystack};
 use crate::arch::SmVersion;
@@ -18,20 +20,19 @@ use crate::sweep::{Row, Sweep, SweepOptions};
 const PTXAS_DELAY: Duration = Duration::from_millis(250);
 const TIME_TO_CLEAN_UP: Duration = Duration::from_millis(100);
 
+/// What a kernel and its report are made from.
+pub(super) struct Build {
+    pub(super) input: Input,
+    pub(super) options: Options,
+    pub(super) uses_ptxas: bool,
+    pub(super) cache: Option<PtxCache>,
+}
+
+/// Each but the last two has the revision that it is for.
 pub(super) enum Job {
-    Build {
-        revision: u64,
-        input: Input,
-        options: Options,
-        uses_ptxas: bool,
-    },
+    Build(u64, Build),
     /// The same for the second target, which `options` names.
-    Target {
-        revision: u64,
-        input: Input,
-        options: Options,
-        uses_ptxas: bool,
-    },
+    Target(u64, Build),
     Compare {
         revision: u64,
         old: Arc<Code>,
@@ -87,8 +88,7 @@ impl Job {
     /// Does the cheapest work first, and reports after each step.
     pub(super) fn run(self, cancel: &Arc<AtomicBool>, send: &mut dyn FnMut(Event)) {
         let revision = match self {
-            Self::Build { revision, .. }
-            | Self::Target { revision, .. }
+            Self::Build(revision, _) | Self::Target(revision, _)
             | Self::Compare { revision, .. }
             | Self::Search { revision, .. }
             | Self::Trace { revision, .. }
@@ -102,11 +102,11 @@ impl Job {
             goes_on.then(|| send(Event::Progress(revision, progress)))
         };
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| match self {
-            Self::Build { input, options, uses_ptxas, .. } => build(&input, &options, uses_ptxas, cancel, &mut send),
-            Self::Target { input, options, uses_ptxas, .. } => {
-                let chip = options.sm?;
-                build(&input, &options, uses_ptxas, cancel, &mut |it| send(Progress::Target(chip, Box::new(it))))
-            }
+            Self::Build(_, build) => build.run(cancel, &mut send),
+Self::Target(_, build) => {
+let chip = build.options.sm?;
+build.run(cancel, &mut |it| send(Progress::Target(chip, Box::new(it))))
+}
             Self::Compare { old, new, .. } => {
                 send(Progress::Compared([old.fingerprint, new.fingerprint], Box::new(Diff::new(&old, &new))))
             }
@@ -128,45 +128,32 @@ impl Job {
     }
 }
 
-/// `send` gives `None` once the job has been replaced.
-fn build(
-    input: &Input,
-    options: &Options,
-    uses_ptxas: bool,
-    cancel: &Arc<AtomicBool>,
-    send: &mut dyn FnMut(Progress) -> Option<()>,
-) -> Option<()> {
-    let (start, goes_on) = (Instant::now(), || !cancel.load(Ordering::Relaxed));
-    let mut program = match input.load_until(options, cancel) {
-        Ok(program) => goes_on().then_some(program)?,
-        Err(problems) => return send(Progress::Refused(problems)),
-    };
-    if program.rewritten.is_some() {
-        // These are only warnings, and they would mark lines that the passes have moved.
-        program.problems.clear();
+impl Build {
+    /// `send` gives `None` once the job has been replaced.
+    fn run(self, cancel: &Arc<AtomicBool>, send: &mut dyn FnMut(Progress) -> Option<()>) -> Option<()> {
+        let Self { input, options, uses_ptxas: asks_ptxas, cache } = self;
+        let ptxas_not_before = Some(Instant::now() + PTXAS_DELAY);
+        let driver = Driver { runs: true, asks_ptxas, ptxas_not_before, cache, cancel: Arc::clone(cancel), ..Driver::default() };
+        let mut program = match input.load_until(&options, cancel) {
+            Ok(program) => (!driver.is_cancelled()).then_some(program)?,
+            Err(problems) => return send(Progress::Refused(problems)),
+        };
+        if program.rewritten.is_some() {
+            // These are only warnings, and they would mark lines that the passes have moved.
+            program.problems.clear();
+        }
+        let code = Arc::new(Code::new(program, &input.spec_text()));
+        send(Progress::Loaded(Arc::clone(&code)))?;
+        let mut has_sent_diff = false;
+        driver.report(&code.program, Some((&input, &options)), |report| {
+            send(Progress::Reported(Arc::new(Digest::new(&code, report.clone()))));
+            if let Some(diff) = (!std::mem::replace(&mut has_sent_diff, true)).then(|| code.program.diff()).flatten() {
+                // Its first two lines name the sides.
+                send(Progress::Diff(diff.lines().skip(2).map(str::to_owned).collect()));
+            }
+        });
+        Some(())
     }
-    let code = Arc::new(Code::new(program, &input.spec_text()));
-    let (program, reported) = (&code.program, |report| Progress::Reported(Arc::new(Digest::new(&code, report))));
-    send(Progress::Loaded(Arc::clone(&code)))?;
-    let mut report = Report::new(program);
-    send(reported(report.clone()))?;
-    if let Some(diff) = program.diff() {
-        // Its first two lines name the sides.
-        send(Progress::Diff(diff.lines().skip(2).map(str::to_owned).collect()))?;
-    }
-    if program.has_launch() {
-        report.run_sample(program, cancel);
-        goes_on().then(|| send(reported(report.clone())))??;
-    }
-    report.find_bank_fix(input, options);
-    if report.bank_fix.is_some() {
-        send(reported(report.clone()))?;
-    }
-    while uses_ptxas && start.elapsed() < PTXAS_DELAY && goes_on() {
-        std::thread::sleep(Duration::from_millis(2));
-    }
-    let asked = uses_ptxas && goes_on() && report.ask_ptxas(program, cancel);
-    asked.then(|| send(reported(report)))?
 }
 
 /// The rows come from many threads, and are sent from this one.
@@ -231,14 +218,14 @@ impl Worker {
 
     pub(super) fn start(&mut self, job: Job) {
         let kind = match job {
-            Job::Build { .. } => {
+            Job::Build(..) => {
                 [Kind::Build, Kind::Trace, Kind::Panel].into_iter().for_each(|kind| self.0[kind as usize].stop());
                 if !self.0[Kind::SpareBuild as usize].is_busy.load(Ordering::Relaxed) {
                     self.0.swap(Kind::Build as usize, Kind::SpareBuild as usize);
                 }
                 Kind::Build
             }
-            Job::Target { .. } => Kind::Target,
+            Job::Target(..) => Kind::Target,
             Job::Compare { .. } => Kind::Compare,
             Job::Search { .. } => Kind::Search,
             Job::Trace { .. } => Kind::Trace,
@@ -294,7 +281,7 @@ mod tests {
         meeting.wait();
         for revision in 1..=3 {
             let input = Input::from_text("k.ptx", ".version 7.0\n.target sm_80\n.entry k() { ret; }");
-            worker.start(Job::Build { revision, input, options: Options::default(), uses_ptxas: false });
+            worker.start(Job::Build(revision, Build { input, options: Options::default(), uses_ptxas: false, cache: None }));
             let mut results = std::iter::from_fn(|| results.recv_timeout(PATIENCE).ok());
             assert!(results.any(|event| matches!(event, Event::Progress(of, Progress::Loaded(_)) if of == revision)));
         }

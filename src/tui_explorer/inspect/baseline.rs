@@ -121,12 +121,7 @@ impl App {
         let choice @ Choice::Target(chip) = self.inspect.baseline.choice else { return };
         self.set_baseline(choice, None, None);
         let options = Options { sm: Some(chip), ..self.options.clone() };
-        self.jobs.push(Job::Target {
-            revision: self.revision,
-            input: self.input(),
-            options,
-            uses_ptxas: self.uses_ptxas,
-        });
+        self.jobs.push(Job::Target(self.revision, self.build(options)));
     }
 
     pub(super) fn take_target(&mut self, chip: SmVersion, progress: Progress) {

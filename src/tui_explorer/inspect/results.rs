@@ -12,15 +12,13 @@ impl App {
     /// Asks for the kernel of the text and the options as they are now.
     pub(in crate::tui_explorer) fn rebuild(&mut self) {
         self.revision += 1;
-        let input = self.input();
-        if let Some(files) = input.named_files(&self.options) {
+        if let Some(files) = self.input().named_files(&self.options) {
             self.named_files = files;
         }
         self.inspect.is_building = true;
         self.jobs.retain(|job| matches!(job, Job::Dispose(_)));
         self.request_target();
-        let (revision, options) = (self.revision, self.options.clone());
-        self.jobs.push(Job::Build { revision, input, options, uses_ptxas: self.uses_ptxas });
+        self.jobs.push(Job::Build(self.revision, self.build(self.options.clone())));
         if self.inspect_overlay() == Some(&InspectOverlay::Sweep) {
             self.restart_sweep();
         }
