@@ -3,9 +3,9 @@
 use clap::Args;
 use serde::Serialize;
 
-use crate::cache::PtxCache;
 use super::output::{Failure, Outcome, print, print_json, refuse, show_problems, warn};
 use super::{KernelArgs, read};
+use crate::cache::PtxCache;
 use crate::names::source_name;
 use crate::report::{Budget, ExplorerConfig, PtxExplorer, Report, text_of_all};
 use crate::text::quoted;
@@ -23,9 +23,9 @@ pub(super) struct ReportArgs {
     /// Do not run a sample of the launch; show only what follows from the code
     #[arg(long)]
     no_run: bool,
-/// Neither read nor write the cache of ptxas's answers
-#[arg(long)]
-no_cache: bool,
+    /// Neither read nor write the cache of ptxas's answers
+    #[arg(long)]
+    no_cache: bool,
     /// The most registers for a thread, by ptxas if it is installed and otherwise by our estimate
     #[arg(long, value_name = "N", help_heading = BUDGET)]
     max_registers: Option<u32>,
@@ -59,7 +59,12 @@ struct Answer<'a> {
 pub(super) fn report(args: &ReportArgs) -> Outcome {
     let kernel = &args.kernel;
     let (input, options) = (read(&kernel.file)?, kernel.target.options(false));
-    let config = ExplorerConfig { run_sample: !args.no_run, use_ptxas: !args.no_ptxas, cache: PtxCache::of_user().filter(|_| !args.no_cache), ..ExplorerConfig::default() };
+    let config = ExplorerConfig {
+        run_sample: !args.no_run,
+        use_ptxas: !args.no_ptxas,
+        cache: PtxCache::of_user().filter(|_| !args.no_cache),
+        ..ExplorerConfig::default()
+    };
     let (program, reports) = PtxExplorer::new(config)
         .examine(&input, &options, usize::MAX)
         .map_err(|problems| refuse(&problems, kernel.json, KEYS))?;

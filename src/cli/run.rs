@@ -10,18 +10,17 @@ use std::time::Duration;
 use clap::Args;
 use serde::Serialize;
 
-use crate::report::json::Json;
-use crate::report::Driver;
-use crate::cache::PtxCache;
 use super::KernelArgs;
 use super::capture::capture;
 use super::kernels::{Loaded, Retarget};
 use super::output::{Failure, Outcome, print, print_json, refuse, warn};
 use crate::analysis::bank_conflict::BankConflictReport;
+use crate::cache::PtxCache;
 use crate::error::Diagnostic;
 use crate::gpu::run_on_gpu;
 use crate::launch::{Buffer, Launch};
-use crate::report::{RunReport, banks, banks_text, measure_banks};
+use crate::report::json::Json;
+use crate::report::{Driver, RunReport, banks, banks_text, measure_banks};
 use crate::sim::{InstructionCounters, Run, RunOptions};
 use crate::spec::{Effort, Problem, Program};
 use crate::text::printable;
@@ -57,7 +56,8 @@ pub(super) struct RunArgs {
 struct Answer<'a> {
     #[serde(flatten)]
     run: &'a RunReport,
-    banks: Json<'a, BankConflictReport>, instructions: Json<'a, Vec<InstructionCounters>>,
+    banks: Json<'a, BankConflictReport>,
+    instructions: Json<'a, Vec<InstructionCounters>>,
     diagnostics: Vec<Problem>,
 }
 
@@ -70,7 +70,7 @@ pub(super) fn run(args: &RunArgs) -> Outcome {
         return args.on_gpu(&program, &launch);
     }
     let driver = Driver { asks_ptxas: !args.no_ptxas, cache: PtxCache::of_user(), ..Driver::default() };
-let doubt = match driver.register_objection(&program, launch.threads_per_block() as u32) {
+    let doubt = match driver.register_objection(&program, launch.threads_per_block() as u32) {
         Some(problem) if problem.is_error() => return Err(args.refuse(&program, problem)),
         doubt => doubt,
     };
@@ -84,7 +84,8 @@ let doubt = match driver.register_objection(&program, launch.threads_per_block()
     if args.kernel.json {
         print_json(&Answer {
             run: &report,
-            banks: Json(&banks), instructions: Json(&run.instructions),
+            banks: Json(&banks),
+            instructions: Json(&run.instructions),
             diagnostics: program.diagnostics(),
         })?;
     } else {

@@ -1,14 +1,11 @@
 //! A profile from a run on the CPU.
 
-use std::sync::Arc;
-
-use crate::report::Driver;
 use super::{BranchProfile, HotSpot, MemoryAccessProfile, ProfileData, ProfileMetrics, ProfileOrigin};
 use crate::arch::WARP_SIZE;
 use crate::error::Diagnostic;
 use crate::ir::Operation;
 use crate::isa::Effect;
-use crate::report::Report;
+use crate::report::{Driver, Report};
 use crate::sim::{InstructionCounters, Outcome, Run};
 use crate::spec::{Effort, Program};
 
@@ -83,9 +80,9 @@ impl ProfileData {
     pub fn from_simulation(program: &Program) -> Result<Self, Diagnostic> {
         program.launch(Effort::Live)?;
         if let Some(error) = program.problems.iter().find(|problem| problem.diagnostic.is_error()) {
-return Err(error.diagnostic.clone());
-}
-let (report, run) = Driver { runs: true, ..Driver::default() }.report(program, None, |_| {});
+            return Err(error.diagnostic.clone());
+        }
+        let (report, run) = Driver { runs: true, ..Driver::default() }.report(program, None, |_| {});
         let run = run.ok_or_else(|| Diagnostic::error(report.not_run.clone().unwrap_or_default()))?;
         if matches!(run.outcome, Outcome::Failed | Outcome::Unfinished) {
             return Err(Diagnostic::error(format!("its run {run}")).help("mend that before tuning".to_owned()));

@@ -1,7 +1,5 @@
 //! Whether an SM has the registers for a block. The PTX does not say: ptxas decides how many each thread takes.
 
-
-
 use super::{Registers, Report};
 use crate::analysis::occupancy::{BlockResources, Limiter};
 use crate::arch::{MAX_REGISTERS_PER_THREAD, MAX_THREADS_PER_BLOCK, SmVersion, WARP_SIZE};

@@ -2,14 +2,12 @@
 
 use std::fmt::Write;
 
-
 use rustc_hash::FxHashMap;
 
-use super::Driver;
-use crate::cache::PtxCache;
-use super::Report;
 use super::text::text_of_all;
+use super::{Driver, Report};
 use crate::arch::SmVersion;
+use crate::cache::PtxCache;
 use crate::emit_module;
 use crate::ir::PtxModule;
 use crate::spec::{Input, Options, Problem, Program};
@@ -25,8 +23,8 @@ pub struct ExplorerConfig {
     pub run_sample: bool,
     /// Whether to ask ptxas for the registers, if it is installed. It is off by default.
     pub use_ptxas: bool,
-/// Where to keep ptxas's answers for the next time. By default they are not kept.
-pub cache: Option<PtxCache>,
+    /// Where to keep ptxas's answers for the next time. By default they are not kept.
+    pub cache: Option<PtxCache>,
     /// Whether the PTX follows the reports, with live registers and findings beside its lines. It is off by default.
     pub show_listing: bool,
     /// Longer lines are cut to so many characters.
@@ -75,15 +73,17 @@ impl PtxExplorer {
         let options = Options { sm: self.config.sm.or(options.sm), ..options.clone() };
         let mut program = input.load(&options)?;
         let names: Vec<String> = program.module.kernels().take(most).map(|kernel| kernel.name.clone()).collect();
-        let (is_alone, ExplorerConfig { run_sample, use_ptxas, cache, .. }) = (program.entry.is_some() || names.len() < 2, self.config.clone());
-let driver = Driver { runs: run_sample && is_alone, asks_ptxas: use_ptxas, cache, ..Driver::default() };
-let examine = |program: &Program| driver.report(program, Some((input, &options)), |_| {}).0;
-if is_alone { let report = examine(&program);
+        let (is_alone, ExplorerConfig { run_sample, use_ptxas, cache, .. }) =
+            (program.entry.is_some() || names.len() < 2, self.config.clone());
+        let driver = Driver { runs: run_sample && is_alone, asks_ptxas: use_ptxas, cache, ..Driver::default() };
+        let examine = |program: &Program| driver.report(program, Some((input, &options)), |_| {}).0;
+        if is_alone {
+            let report = examine(&program);
             return Ok((program, vec![report]));
         }
         let not_run = (program.has_launch() && run_sample)
             .then(|| "the module has several kernels; set `entry` to the one that the launch is for".to_owned());
-        
+
         let mut reports = Vec::new();
         for name in names {
             program.entry = Some(name);
@@ -94,7 +94,6 @@ if is_alone { let report = examine(&program);
         program.entry = None;
         Ok((program, reports))
     }
-
 
     /// The figures themselves, for a spec, a PTX file or a CUDA file. Of several kernels, they are the first one's.
     ///

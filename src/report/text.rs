@@ -113,16 +113,16 @@ impl Report {
     }
 
     pub(crate) fn write_banks(&self, f: &mut dyn Write) -> fmt::Result {
-f.write_str(&accesses_text(&self.banks))?;
-bank_advice(self).iter().try_for_each(|advice| writeln!(f, "  advice: {advice}"))
-}
+        f.write_str(&accesses_text(&self.banks))?;
+        bank_advice(self).iter().try_for_each(|advice| writeln!(f, "  advice: {advice}"))
+    }
 
-pub(crate) fn write_run(&self, f: &mut dyn Write) -> fmt::Result {
-self.not_run.iter().try_for_each(|reason| writeln!(f, "\nNot run: {}", printable(reason)))?;
-self.run.iter().try_for_each(|run| write!(f, "\n{run}"))
-}
+    pub(crate) fn write_run(&self, f: &mut dyn Write) -> fmt::Result {
+        self.not_run.iter().try_for_each(|reason| writeln!(f, "\nNot run: {}", printable(reason)))?;
+        self.run.iter().try_for_each(|run| write!(f, "\n{run}"))
+    }
 
-fn write_occupancy(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    fn write_occupancy(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let basis = occupancy_basis(self);
         let Some(occupancy) = &self.occupancy else { return writeln!(f, "\nOccupancy: {basis}") };
         writeln!(f, "\nOccupancy: {occupancy}\n  {basis}")?;

@@ -1,7 +1,5 @@
 //! The figures of one kernel.
 
-use std::process::{Command, Stdio};
-use std::sync::atomic::Ordering;
 use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
@@ -14,7 +12,6 @@ use crate::report::Driver;
 use crate::sim::Outcome;
 use crate::spec::settings::Parameters;
 use crate::spec::{Effort, Program};
-use crate::toolchain::{self, Usage};
 
 /// Runs on the card after the first, whose median counts.
 const TIMED_RUNS: usize = 9;
@@ -81,8 +78,8 @@ pub(crate) struct Meter<'a> {
 impl<'a> Meter<'a> {
     pub(crate) fn new(options: &'a SweepOptions) -> Self {
         let (cache, cancel) = (options.cache.clone(), options.cancel.clone());
-let driver = Driver { runs: true, asks_ptxas: options.ptxas, cache, cancel, ..Driver::default() };
-Self { options, driver, card: Mutex::new(()) }
+        let driver = Driver { runs: true, asks_ptxas: options.ptxas, cache, cancel, ..Driver::default() };
+        Self { options, driver, card: Mutex::new(()) }
     }
 
     /// The error says why the kernel is of no use. `parameters` are those of a template, which settle its launch.
@@ -98,18 +95,17 @@ Self { options, driver, card: Mutex::new(()) }
         Ok(figures)
     }
 
-
     fn analyse(&self, program: &Program) -> Result<Figures, String> {
         if !program.module.target.runs_on(program.chip) {
             return Err(format!("code for {} does not run on {}", program.module.target, program.chip.plain()));
         }
         let (report, _) = self.driver.report(program, None, |_| {});
-report.registers.ptxas_error.clone().map_or(Ok(()), Err)?;
+        report.registers.ptxas_error.clone().map_or(Ok(()), Err)?;
         let is_certain = |it: &&Occupancy| report.registers.ptxas.is_some() || it.limiter != [Limiter::Registers];
         if let Some(occupancy) = report.occupancy.as_ref().filter(|it| it.blocks_per_sm == 0).filter(is_certain) {
             return Err(occupancy.to_string());
         }
-        
+
         if let Some(run) = report.run.as_ref().filter(|run| run.outcome == Outcome::Failed) {
             return Err(format!("its run {}", run.summary));
         } else if self.driver.is_cancelled() {

@@ -6,8 +6,6 @@ use std::path::{Path, PathBuf};
 use crossterm::event::{KeyEvent, MouseEvent};
 use ratatui::layout::Rect;
 
-use super::worker::Build;
-use crate::spec::Input;
 use super::colours::Depth;
 use super::editing::Menu;
 use super::editor::Editor;
@@ -20,7 +18,7 @@ use super::palette::Palette;
 use super::prompt::Prompt;
 use super::recovery::Recovery;
 use super::shapes::ShapeBrowser;
-use super::worker::{Job, Progress};
+use super::worker::{Build, Job, Progress};
 use super::{Config, Document, Theme};
 use crate::arch::SmVersion;
 use crate::cache::PtxCache;
@@ -28,7 +26,7 @@ use crate::report::Report;
 use crate::spec::completion::KnownKey;
 use crate::spec::samples::SAMPLES;
 use crate::spec::stepper::Knob;
-use crate::spec::{Options, Problem, Program};
+use crate::spec::{Input, Options, Problem, Program};
 
 pub(super) enum Event {
     Key(KeyEvent),
@@ -246,11 +244,11 @@ impl App {
         Input::from_spec_text(&self.document.path, &self.editor.text())
     }
 
-pub(super) fn build(&self, options: Options) -> Build {
-Build { input: self.input(), options, uses_ptxas: self.uses_ptxas, cache: self.cache.clone() }
-}
+    pub(super) fn build(&self, options: Options) -> Build {
+        Build { input: self.input(), options, uses_ptxas: self.uses_ptxas, cache: self.cache.clone() }
+    }
 
-pub(super) fn is_modified(&self) -> bool {
+    pub(super) fn is_modified(&self) -> bool {
         self.editor.text() != self.document.saved
     }
 

@@ -9,7 +9,7 @@ use super::keymap::Motion;
 use super::worker::Job;
 use crate::passes::{Pass, Passes};
 use crate::spec::settings::with_setting;
-use crate::spec::{Input, Options, Problem};
+use crate::spec::{Options, Problem};
 use crate::sweep::{Row, Sweep, SweepOptions, aligned, cores, rank};
 use crate::templates::params::Domain;
 
@@ -70,7 +70,6 @@ impl SweepPanel {
 }
 
 impl App {
-
     /// Writes settings into the spec, as one edit that can be undone. Returns whether it could.
     pub(super) fn apply_settings(&mut self, settings: &[(String, String)]) -> bool {
         let edited = settings.iter().try_fold(self.editor.text(), |text, (key, value)| with_setting(&text, key, value));

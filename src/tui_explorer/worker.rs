@@ -7,12 +7,11 @@ use std::sync::mpsc::{Sender, channel};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use crate::cache::PtxCache;
-use crate::report::Driver;
 use super::app::Event;
 use super::inspect::{Code, Diff, Digest, Haystack};
 use crate::arch::SmVersion;
-use crate::report::{LineValues, Report, Sass};
+use crate::cache::PtxCache;
+use crate::report::{Driver, LineValues, Sass};
 use crate::spec::{Input, Options, Problem};
 use crate::sweep::{Row, Sweep, SweepOptions};
 
@@ -88,7 +87,8 @@ impl Job {
     /// Does the cheapest work first, and reports after each step.
     pub(super) fn run(self, cancel: &Arc<AtomicBool>, send: &mut dyn FnMut(Event)) {
         let revision = match self {
-            Self::Build(revision, _) | Self::Target(revision, _)
+            Self::Build(revision, _)
+            | Self::Target(revision, _)
             | Self::Compare { revision, .. }
             | Self::Search { revision, .. }
             | Self::Trace { revision, .. }
@@ -103,10 +103,10 @@ impl Job {
         };
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| match self {
             Self::Build(_, build) => build.run(cancel, &mut send),
-Self::Target(_, build) => {
-let chip = build.options.sm?;
-build.run(cancel, &mut |it| send(Progress::Target(chip, Box::new(it))))
-}
+            Self::Target(_, build) => {
+                let chip = build.options.sm?;
+                build.run(cancel, &mut |it| send(Progress::Target(chip, Box::new(it))))
+            }
             Self::Compare { old, new, .. } => {
                 send(Progress::Compared([old.fingerprint, new.fingerprint], Box::new(Diff::new(&old, &new))))
             }
@@ -133,7 +133,8 @@ impl Build {
     fn run(self, cancel: &Arc<AtomicBool>, send: &mut dyn FnMut(Progress) -> Option<()>) -> Option<()> {
         let Self { input, options, uses_ptxas: asks_ptxas, cache } = self;
         let ptxas_not_before = Some(Instant::now() + PTXAS_DELAY);
-        let driver = Driver { runs: true, asks_ptxas, ptxas_not_before, cache, cancel: Arc::clone(cancel), ..Driver::default() };
+        let driver =
+            Driver { runs: true, asks_ptxas, ptxas_not_before, cache, cancel: Arc::clone(cancel), ..Driver::default() };
         let mut program = match input.load_until(&options, cancel) {
             Ok(program) => (!driver.is_cancelled()).then_some(program)?,
             Err(problems) => return send(Progress::Refused(problems)),
@@ -281,7 +282,10 @@ mod tests {
         meeting.wait();
         for revision in 1..=3 {
             let input = Input::from_text("k.ptx", ".version 7.0\n.target sm_80\n.entry k() { ret; }");
-            worker.start(Job::Build(revision, Build { input, options: Options::default(), uses_ptxas: false, cache: None }));
+            worker.start(Job::Build(
+                revision,
+                Build { input, options: Options::default(), uses_ptxas: false, cache: None },
+            ));
             let mut results = std::iter::from_fn(|| results.recv_timeout(PATIENCE).ok());
             assert!(results.any(|event| matches!(event, Event::Progress(of, Progress::Loaded(_)) if of == revision)));
         }
