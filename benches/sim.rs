@@ -4,7 +4,9 @@ use divan::Bencher;
 use oxiptx::ir::PtxType;
 use oxiptx::launch::{Buffer, Launch};
 use oxiptx::parse::parse_ptx;
-use oxiptx::sim::{self, RunOptions};
+use oxiptx::sim::{
+    RunOptions, {self},
+};
 
 const N: usize = 256;
 

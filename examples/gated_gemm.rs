@@ -2,7 +2,9 @@
 
 use oxiptx::launch::{Buffer, Launch};
 use oxiptx::prelude::*;
-use oxiptx::sim::{self, RunOptions};
+use oxiptx::sim::{
+    RunOptions, {self},
+};
 use oxiptx::templates::parts::{CopyPipeline, Epilogue, Matrix, SquareReader, Staging, Sums, Team, Tile, WarpMma};
 
 /// Four warps lie one below another in a tile of 64 x 64.

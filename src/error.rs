@@ -1,6 +1,8 @@
 //! Errors, and diagnostics that point into a text.
 
-use std::fmt::{self, Write};
+use std::fmt::{
+    Write, {self},
+};
 use std::panic::Location;
 
 use serde::Serialize;

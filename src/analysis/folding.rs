@@ -1,6 +1,8 @@
 //! What ptxas folds away: the instructions that take no time, and the PTX registers that need no machine register.
 
-use super::uniformity::{self, Uniformity};
+use super::uniformity::{
+    Uniformity, {self},
+};
 
 use crate::ir::{MemorySpace, Operand, Operation, PtxFunction, PtxType, Register, SpecialReg};
 use crate::isa::{Direction, Effect, Unit, op};

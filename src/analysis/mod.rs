@@ -28,7 +28,9 @@ mod uniformity;
 
 use crate::ir::{PtxFunction, StatementKind};
 // Released paths.
-pub use crate::passes::{self, constant_folding, dead_code, instruction_scheduling, strength_reduction};
+pub use crate::passes::{
+    constant_folding, dead_code, instruction_scheduling, strength_reduction, {self},
+};
 
 /// For each statement, the title of the phase that it lies in.
 fn phases(function: &PtxFunction) -> Vec<Option<&str>> {

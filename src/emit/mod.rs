@@ -6,6 +6,6 @@ pub use printer::{emit_function, emit_function_standalone, emit_module, try_emit
 
 // Released paths.
 pub use crate::validate::{
-    self as validator, CheckedPtx, ValidationError, ValidationResult, read_ptx, validate_module, validate_ptx,
-    validate_ptx_for_target,
+    CheckedPtx, ValidationError, ValidationResult, read_ptx, validate_module, validate_ptx, validate_ptx_for_target,
+    {self as validator},
 };

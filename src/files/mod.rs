@@ -2,8 +2,12 @@
 
 pub(crate) mod scratch;
 
-use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::fs::{
+    File, {self},
+};
+use std::io::{
+    BufWriter, Write, {self},
+};
 use std::path::{Path, PathBuf};
 
 /// Linux follows no more in one path.

@@ -1,7 +1,11 @@
 //! Buffers as NumPy's `.npy` files.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Seek, Write};
+use std::fs::{
+    File, {self},
+};
+use std::io::{
+    Read, Seek, Write, {self},
+};
 use std::path::Path;
 
 use npyz::{DType, NpyHeader, Order, WriterBuilder};

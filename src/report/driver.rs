@@ -9,7 +9,9 @@ use super::{Assembly, Report};
 use crate::cache::{PtxCache, PtxCacheKey};
 use crate::sim::Run;
 use crate::spec::{Input, Options, Program};
-use crate::toolchain::{self, Usage};
+use crate::toolchain::{
+    Usage, {self},
+};
 
 /// Which stages to take. By default there is only the static one.
 #[derive(Default)]

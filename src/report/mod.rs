@@ -29,13 +29,15 @@ pub use run::{GlobalAccess, RunReport};
 use sass::Assembly;
 pub use sass::Sass;
 
-pub use verdict::Verdict;
 #[cfg(feature = "app")]
-pub(crate) use {
-    run::measure_banks,
-    text::{banks_text, text_of_all},
-    values::LineValues,
-};
+pub(crate) use run::measure_banks;
+#[cfg(feature = "app")]
+pub(crate) use text::banks_text;
+#[cfg(feature = "app")]
+pub(crate) use text::text_of_all;
+#[cfg(feature = "app")]
+pub(crate) use values::LineValues;
+pub use verdict::Verdict;
 
 use crate::analysis::bank_conflict::{BankConflictReport, analyze_for_block};
 use crate::analysis::occupancy::{BlockResources, Occupancy, analyze_occupancy, tmem};
@@ -47,7 +49,9 @@ use crate::isa::op;
 use crate::spec::{Problem, Program, SourceMap};
 use crate::templates::LaunchGuide;
 pub use crate::toolchain::SassLine;
-use crate::toolchain::{self, Usage};
+use crate::toolchain::{
+    Usage, {self},
+};
 
 /// What is known of one kernel on one chip.
 #[derive(Debug, Clone)]

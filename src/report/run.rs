@@ -15,7 +15,9 @@ use crate::error::Diagnostic;
 use crate::isa::Access;
 use crate::launch::{Launch, Mismatch};
 use crate::layout::banks::wavefronts;
-use crate::sim::{self, Fault, InstructionCounters, Outcome, Run, RunOptions};
+use crate::sim::{
+    Fault, InstructionCounters, Outcome, Run, RunOptions, {self},
+};
 use crate::spec::{Effort, Program};
 use crate::text::{counted, printable};
 

@@ -1,6 +1,8 @@
 //! The text of the `report` command.
 
-use std::fmt::{self, Write};
+use std::fmt::{
+    Write, {self},
+};
 
 use super::Report;
 use super::words::{

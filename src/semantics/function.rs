@@ -6,7 +6,9 @@
 use std::sync::Arc;
 
 use crate::lanes::simd::Simd;
-use crate::lanes::{self, ALL, Row, Slot};
+use crate::lanes::{
+    ALL, Row, Slot, {self},
+};
 
 /// The most sources that a scalar operation has.
 pub(crate) const MAX_SOURCES: usize = 5;

@@ -1,7 +1,9 @@
 use super::*;
 use crate::builder::KernelBuilder;
 use crate::launch::{Buffer, Launch};
-use crate::sim::{self, RunOptions};
+use crate::sim::{
+    RunOptions, {self},
+};
 
 const F16: &str = "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32";
 

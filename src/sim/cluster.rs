@@ -10,7 +10,9 @@ use super::geometry::Geometry;
 use super::machine::Machine;
 use super::program::Initial;
 use super::tally::Tally;
-use crate::lanes::{self, Row};
+use crate::lanes::{
+    Row, {self},
+};
 
 /// What happened in a round.
 #[derive(Debug, Clone, Copy, Default)]

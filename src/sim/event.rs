@@ -2,7 +2,9 @@
 
 use super::program::Probe;
 use crate::isa::{Access, MemoryOrder, Queue};
-use crate::lanes::{self, Row, Slot};
+use crate::lanes::{
+    Row, Slot, {self},
+};
 
 /// The warp, by its number in the cluster, and the operation that an event is of.
 #[derive(Debug, Clone, Copy)]

@@ -1,6 +1,8 @@
 //! A file as it was read: a spec, PTX or CUDA.
 
-use std::io::{self, Read};
+use std::io::{
+    Read, {self},
+};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;

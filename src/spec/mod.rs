@@ -25,10 +25,12 @@ mod source_map;
 #[cfg(feature = "app")]
 pub(crate) mod stepper;
 
+#[cfg(feature = "app")]
+pub(crate) use input::read_file;
 pub use input::{Input, Problem};
 pub use launch::Effort;
+#[cfg(feature = "app")]
+pub(crate) use program::DEFAULT_CHIP;
 pub use program::{Options, Program};
 pub use rewritten::Rewritten;
 pub use source_map::{SourceLine, SourceMap};
-#[cfg(feature = "app")]
-pub(crate) use {input::read_file, program::DEFAULT_CHIP};

@@ -22,7 +22,9 @@ pub use axis::Axis;
 pub use measure::Figures;
 use serde::{Serialize, Serializer};
 #[cfg(feature = "app")]
-pub(crate) use table::{aligned, legend};
+pub(crate) use table::aligned;
+#[cfg(feature = "app")]
+pub(crate) use table::legend;
 pub use table::{to_csv, to_table};
 
 use self::measure::Meter;

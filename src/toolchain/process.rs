@@ -1,6 +1,8 @@
 //! Running a tool that may fail, hang or become unwanted.
 
-use std::io::{self, Read, Seek, Write};
+use std::io::{
+    Read, Seek, Write, {self},
+};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};

@@ -1,5 +1,7 @@
 //! Everything that the app knows.
 
+use crate::tui_explorer::files;
+use crate::tui_explorer::panes::{Pane, Panes};
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
@@ -7,10 +9,9 @@ use crossterm::event::{KeyEvent, MouseEvent};
 use ratatui::layout::Rect;
 
 use super::colours::Depth;
-use super::editing::Menu;
 use super::editor::Editor;
 use super::external::Editable;
-pub(super) use super::inspect::Pane;
+
 use super::inspect::{Inspect, InspectOverlay};
 use super::keymap::Keymap;
 use super::mouse::Target;
@@ -23,12 +24,10 @@ use super::{Config, Document, Theme};
 use crate::arch::SmVersion;
 use crate::cache::PtxCache;
 use crate::report::Report;
-use crate::spec::completion::KnownKey;
 use crate::spec::samples::SAMPLES;
-use crate::spec::stepper::Knob;
 use crate::spec::{Input, Options, Problem, Program};
 
-pub(super) enum Event {
+pub(crate) enum Event {
     Key(KeyEvent),
     Mouse(MouseEvent),
     Paste(String),
@@ -44,14 +43,14 @@ pub(super) enum Event {
 
 /// What only the event loop can do, since it has the terminal.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) enum Request {
+pub(crate) enum Request {
     Copy { what: String, text: String },
     Edit(Editable),
 }
 
 /// Something that lies over the panes and takes the keys.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) enum Overlay {
+pub(crate) enum Overlay {
     Help {
         scroll: usize,
     },
@@ -79,7 +78,7 @@ pub(super) enum Overlay {
 
 /// How the file on disk stands to what the editor was filled from.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) enum Disk {
+pub(crate) enum Disk {
     Same,
     /// It changed while there were unsaved edits. `warned` once saving has asked whether to overwrite it.
     Changed {
@@ -89,7 +88,7 @@ pub(super) enum Disk {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Tone {
+pub(crate) enum Tone {
     Plain,
     Good,
     Warning,
@@ -97,53 +96,49 @@ pub(super) enum Tone {
 }
 
 pub(crate) struct App {
-    pub(super) document: Document,
-    pub(super) disk: Disk,
-    pub(super) editor: Editor,
-    pub(super) knob: Option<Knob>,
-    pub(super) known_key: Option<KnownKey>,
-    pub(super) menu: Option<Menu>,
-    /// The mouse put the spec's cursor where it is, so the text must not move under it.
-    pub(super) is_pointing: bool,
-    pub(super) copied: Option<String>,
-    pub(super) options: Options,
-    pub(super) uses_ptxas: bool,
-    pub(super) cache: Option<PtxCache>,
+    pub(crate) document: Document,
+    pub(crate) disk: Disk,
+    pub(crate) editor: Editor,
+    pub(crate) panes: Panes,
+    pub(crate) copied: Option<String>,
+    pub(crate) options: Options,
+    pub(crate) uses_ptxas: bool,
+    pub(crate) cache: Option<PtxCache>,
 
-    pub(super) config_folder: Option<PathBuf>,
-    pub(super) theme: Theme,
-    pub(super) theme_name: String,
-    pub(super) depth: Depth,
-    pub(super) uses_mouse: bool,
-    pub(super) keymap: Keymap,
+    pub(crate) config_folder: Option<PathBuf>,
+    pub(crate) theme: Theme,
+    pub(crate) theme_name: String,
+    pub(crate) depth: Depth,
+    pub(crate) uses_mouse: bool,
+    pub(crate) keymap: Keymap,
 
     /// Counts the changes to the text and the options. Results for an earlier revision are dropped.
-    pub(super) revision: u64,
+    pub(crate) revision: u64,
     /// The revisions that the PTX and the report are of.
-    pub(super) loaded: u64,
-    pub(super) reported: u64,
-    pub(super) jobs: Vec<Job>,
-    pub(super) requests: Vec<Request>,
-    pub(super) inspect: Inspect,
+    pub(crate) loaded: u64,
+    pub(crate) reported: u64,
+    pub(crate) jobs: Vec<Job>,
+    pub(crate) requests: Vec<Request>,
+    pub(crate) inspect: Inspect,
     /// What is wrong with the spec. While there is something, the output is stale.
-    pub(super) problems: Vec<Problem>,
+    pub(crate) problems: Vec<Problem>,
     /// The kernel's file and the arrays, as of the last text that could be read.
-    pub(super) named_files: Vec<PathBuf>,
+    pub(crate) named_files: Vec<PathBuf>,
 
-    pub(super) focus: Pane,
-    pub(super) zoomed: bool,
-    pub(super) overlay: Option<Overlay>,
+    pub(crate) focus: Pane,
+    pub(crate) zoomed: bool,
+    pub(crate) overlay: Option<Overlay>,
     /// Where the last frame was drawn.
-    pub(super) screen: Rect,
+    pub(crate) screen: Rect,
     /// What a click can meet in the overlay of that frame, the uppermost last.
-    pub(super) targets: RefCell<Vec<(Rect, Target)>>,
+    pub(crate) targets: RefCell<Vec<(Rect, Target)>>,
     /// Shown until the next key.
-    pub(super) message: Option<(Tone, String)>,
+    pub(crate) message: Option<(Tone, String)>,
 
-    pub(super) recovery: Recovery,
+    pub(crate) recovery: Recovery,
     /// The recovery file that the editor was filled from.
-    pub(super) recovered: Option<PathBuf>,
-    pub(super) has_quit: bool,
+    pub(crate) recovered: Option<PathBuf>,
+    pub(crate) has_quit: bool,
 }
 
 impl App {
@@ -155,7 +150,7 @@ impl App {
         app
     }
 
-    pub(super) fn configure(&mut self, config: Config) {
+    pub(crate) fn configure(&mut self, config: Config) {
         (self.theme, self.theme_name, self.keymap) = (config.theme, config.theme_name, config.keymap);
         (self.config_folder, self.uses_mouse) = (config.folder, config.uses_mouse);
         self.depth = config.depth.unwrap_or_else(|| Depth::detect(|name| std::env::var_os(name)));
@@ -167,17 +162,17 @@ impl App {
     }
 
     /// The spec's mistakes or, if it has none, its warnings.
-    pub(super) fn spec_problems(&self) -> &[Problem] {
+    pub(crate) fn spec_problems(&self) -> &[Problem] {
         self.program().filter(|_| self.problems.is_empty()).map_or(&self.problems, |program| &program.spec_warnings)
     }
 
     /// Whether a problem is in the spec, and not in a file that it names.
-    pub(super) fn is_in_spec(&self, problem: &Problem) -> bool {
+    pub(crate) fn is_in_spec(&self, problem: &Problem) -> bool {
         problem.file == self.document.path.display().to_string()
     }
 
     /// "line 3: " in the spec, and "kernel.cu:12: " in another file.
-    pub(super) fn place_of(&self, problem: &Problem) -> String {
+    pub(crate) fn place_of(&self, problem: &Problem) -> String {
         let file = Path::new(&problem.file);
         let file = file.strip_prefix(self.document.path.parent().unwrap_or(file)).unwrap_or(file).display();
         match (self.is_in_spec(problem), problem.diagnostic.span.line) {
@@ -188,7 +183,7 @@ impl App {
         }
     }
 
-    pub(super) fn with_recovery(
+    pub(crate) fn with_recovery(
         document: Option<Document>,
         options: Options,
         theme: Theme,
@@ -200,10 +195,7 @@ impl App {
             document: first.clone(),
             disk: Disk::Same,
             editor: Editor::new(""),
-            knob: None,
-            known_key: None,
-            menu: None,
-            is_pointing: false,
+            panes: Panes::default(),
             copied: None,
             options,
             uses_ptxas,
@@ -232,7 +224,7 @@ impl App {
             recovered: None,
             has_quit: false,
         };
-        app.open(first);
+        files::open(&mut app, first);
         if document.is_none() {
             app.overlay = Some(Overlay::Gallery { selected: 0, is_start: true });
         }
@@ -240,33 +232,55 @@ impl App {
         app
     }
 
-    pub(super) fn input(&self) -> Input {
+    pub(crate) fn input(&self) -> Input {
         Input::from_spec_text(&self.document.path, &self.editor.text())
     }
 
-    pub(super) fn build(&self, options: Options) -> Build {
+    pub(crate) fn build(&self, options: Options) -> Build {
         Build { input: self.input(), options, uses_ptxas: self.uses_ptxas, cache: self.cache.clone() }
     }
 
-    pub(super) fn is_modified(&self) -> bool {
+    pub(crate) fn is_modified(&self) -> bool {
         self.editor.text() != self.document.saved
     }
 
-    pub(super) fn watched_files(&self) -> Vec<PathBuf> {
+    pub(crate) fn watched_files(&self) -> Vec<PathBuf> {
         let spec = (!self.document.is_draft).then(|| self.document.path.clone());
-        spec.into_iter().chain(self.inspect_files()).collect()
+        spec.into_iter().chain(self.kernel_files()).collect()
     }
 
-    pub(super) fn program(&self) -> Option<&Program> {
+    /// The files that the kernel is made from, besides the spec.
+    pub(crate) fn kernel_files(&self) -> Vec<PathBuf> {
+        let headers = self.program().into_iter().flat_map(|program| &program.headers);
+        let mut files: Vec<_> = self.named_files.iter().chain(headers).cloned().collect();
+        // A header with a mistake has not been compiled, so only its error tells of it.
+        for file in self.problems.iter().filter(|it| !self.is_in_spec(it)).map(|it| PathBuf::from(&it.file)) {
+            if !files.contains(&file) {
+                files.push(file);
+            }
+        }
+        files
+    }
+
+    pub(crate) fn inspect_overlay(&self) -> Option<&InspectOverlay> {
+        if let Some(Overlay::Inspect(overlay)) = &self.overlay { Some(overlay) } else { None }
+    }
+
+    /// Those that there are, in the order of Tab.
+    pub(crate) fn present_panes(&self) -> Vec<Pane> {
+        Pane::ALL.into_iter().filter(|pane| (pane.component().is_present)(self)).collect()
+    }
+
+    pub(crate) fn program(&self) -> Option<&Program> {
         self.inspect.program()
     }
 
-    pub(super) fn report(&self) -> Option<&Report> {
+    pub(crate) fn report(&self) -> Option<&Report> {
         self.inspect.report()
     }
 
     /// The chip that was asked for last, even if its kernel is not there yet.
-    pub(super) fn chip(&self) -> SmVersion {
+    pub(crate) fn chip(&self) -> SmVersion {
         self.options.sm.or(self.program().map(|program| program.chip)).unwrap_or(crate::spec::DEFAULT_CHIP).plain()
     }
 }

@@ -10,14 +10,14 @@ use crate::text::is_unprintable;
 use crate::toolchain::process::run_within;
 
 /// In base64 this makes a sequence of 100,000 bytes. Terminals drop or cut longer ones without a word.
-pub(super) const MOST_BYTES_FOR_TERMINAL: usize = 74_994;
+pub(crate) const MOST_BYTES_FOR_TERMINAL: usize = 74_994;
 const TIME_LIMIT: Duration = Duration::from_secs(3);
 
 /// A program and its arguments.
-pub(super) type Tool = &'static [&'static str];
+pub(crate) type Tool = &'static [&'static str];
 
 /// The tools that may work in this environment, which `variable` reads.
-pub(super) fn tools(variable: impl Fn(&str) -> Option<OsString>) -> Vec<Tool> {
+pub(crate) fn tools(variable: impl Fn(&str) -> Option<OsString>) -> Vec<Tool> {
     let has = |name| variable(name).is_some_and(|value| !value.is_empty());
     // Over SSH this machine's clipboard is not the user's.
     let is_local = !has("SSH_CONNECTION") && !has("SSH_TTY");
@@ -33,12 +33,12 @@ pub(super) fn tools(variable: impl Fn(&str) -> Option<OsString>) -> Vec<Tool> {
 }
 
 /// What is copied may well be pasted into a terminal.
-pub(super) fn harmless(text: &str) -> String {
+pub(crate) fn harmless(text: &str) -> String {
     text.replace(|c| is_unprintable(c) && c != '\n' && c != '\t', "\u{fffd}")
 }
 
 /// The name of the first tool that took the text. Otherwise what went wrong, unless there simply is no tool.
-pub(super) fn copy_by_tool(tools: &[Tool], text: &str) -> Result<&'static str, Option<String>> {
+pub(crate) fn copy_by_tool(tools: &[Tool], text: &str) -> Result<&'static str, Option<String>> {
     let mut failure = None;
     for tool in tools {
         match feed(tool, text.to_owned()) {

@@ -8,7 +8,7 @@ use ratatui::style::{Color, Modifier};
 use super::Theme;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Depth {
+pub(crate) enum Depth {
     None,
     Sixteen,
     Indexed,
@@ -17,7 +17,7 @@ pub(super) enum Depth {
 
 impl Depth {
     /// From the environment, which `variable` reads.
-    pub(super) fn detect(variable: impl Fn(&str) -> Option<OsString>) -> Self {
+    pub(crate) fn detect(variable: impl Fn(&str) -> Option<OsString>) -> Self {
         let [no_color, colorterm, term] = ["NO_COLOR", "COLORTERM", "TERM"]
             .map(|name| variable(name).unwrap_or_default().to_string_lossy().to_lowercase());
         match term.as_str() {
@@ -32,7 +32,7 @@ impl Depth {
     }
 
     /// With 16 colours or none, the terminal's own background stays, and any other is shown in reverse.
-    pub(super) fn fit(self, frame: &mut Buffer, theme: &Theme) {
+    pub(crate) fn fit(self, frame: &mut Buffer, theme: &Theme) {
         let mut known: Vec<(Color, Color)> = Vec::new();
         let mut indexed = |colour: Color| match (colour, known.iter().find(|(from, _)| *from == colour)) {
             (Color::Rgb(..), Some(&(_, to))) => to,
@@ -62,7 +62,7 @@ impl Depth {
 }
 
 /// `None` for the first sixteen, which each terminal chooses for itself.
-pub(super) fn rgb(colour: Color) -> Option<[u8; 3]> {
+pub(crate) fn rgb(colour: Color) -> Option<[u8; 3]> {
     match colour {
         Color::Rgb(red, green, blue) => Some([red, green, blue]),
         Color::Indexed(grey @ 232..) => Some([8 + 10 * (grey - 232); 3]),
@@ -88,7 +88,7 @@ fn hue(colour: Color) -> Color {
 }
 
 /// crossterm writes even the basic colours as `38;5;N`, which a terminal of 16 colours takes for blinking.
-pub(super) fn with_basic_codes(output: &str) -> String {
+pub(crate) fn with_basic_codes(output: &str) -> String {
     let mut pieces = output.split("\x1b[");
     let mut basic = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {

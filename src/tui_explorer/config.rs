@@ -15,39 +15,39 @@ use crate::limits::MAX_SPEC_BYTES;
 use crate::spec::read_file;
 use crate::text::{decode, did_you_mean, one_of, quoted};
 
-pub(super) const FILE_NAME: &str = "config.toml";
+pub(crate) const FILE_NAME: &str = "config.toml";
 const SETTINGS: [&str; 4] = ["theme", "mouse", "colours", "keys"];
 const MOST_PROBLEMS: usize = 20;
 
 /// The same for `Colour-Blind` and `colorblind`.
-pub(super) fn plain_name(name: &str) -> String {
+pub(crate) fn plain_name(name: &str) -> String {
     name.to_lowercase().replace(['-', '_', ' '], "").replace("colour", "color")
 }
 
 /// The text of a config or theme file, whose errors say where they are.
-pub(super) struct Source {
+pub(crate) struct Source {
     name: String,
     text: String,
 }
 
 impl Source {
-    pub(super) fn new(name: &str, text: &str) -> Self {
+    pub(crate) fn new(name: &str, text: &str) -> Self {
         Self { name: name.to_owned(), text: text.to_owned() }
     }
 
-    pub(super) fn read(path: &Path) -> Result<Self, Diagnostic> {
+    pub(crate) fn read(path: &Path) -> Result<Self, Diagnostic> {
         let name = path.display().to_string();
         let bytes = read_file(path, MAX_SPEC_BYTES)
             .map_err(|error| Diagnostic::error(format!("cannot read {name}: {error}")))?;
         Ok(Self { text: decode(&bytes).0, name })
     }
 
-    pub(super) fn parse(&self) -> Result<Document<&str>, Diagnostic> {
+    pub(crate) fn parse(&self) -> Result<Document<&str>, Diagnostic> {
         Document::parse(&*self.text)
             .map_err(|error| self.error(error.span(), error.message().trim().replace('\n', ", ")))
     }
 
-    pub(super) fn error(&self, place: Option<Range<usize>>, message: impl std::fmt::Display) -> Diagnostic {
+    pub(crate) fn error(&self, place: Option<Range<usize>>, message: impl std::fmt::Display) -> Diagnostic {
         Diagnostic::error(format!(
             "{}:{}: {message}",
             self.name,
@@ -58,14 +58,14 @@ impl Source {
 
 #[derive(Debug, Clone)]
 pub(crate) struct Config {
-    pub(super) folder: Option<PathBuf>,
-    pub(super) theme: Theme,
-    pub(super) theme_name: String,
-    pub(super) uses_mouse: bool,
+    pub(crate) folder: Option<PathBuf>,
+    pub(crate) theme: Theme,
+    pub(crate) theme_name: String,
+    pub(crate) uses_mouse: bool,
     /// `None` leaves it to the terminal.
-    pub(super) depth: Option<Depth>,
-    pub(super) keymap: Keymap,
-    pub(super) problems: Vec<Diagnostic>,
+    pub(crate) depth: Option<Depth>,
+    pub(crate) keymap: Keymap,
+    pub(crate) problems: Vec<Diagnostic>,
 }
 
 impl Config {
@@ -73,7 +73,7 @@ impl Config {
         Self::read(etcetera::choose_base_strategy().ok().map(|folders| folders.config_dir().join("oxiptx")))
     }
 
-    pub(super) fn read(folder: Option<PathBuf>) -> Self {
+    pub(crate) fn read(folder: Option<PathBuf>) -> Self {
         let file = folder.as_ref().map(|folder| folder.join(FILE_NAME)).filter(|file| file.symlink_metadata().is_ok());
         let mut config = Self {
             folder,
@@ -188,7 +188,7 @@ fn keys_of(item: &Item) -> Result<Vec<Key>, String> {
 }
 
 /// A config file that changes nothing, with every setting and action as a comment.
-pub(super) fn template() -> String {
+pub(crate) fn template() -> String {
     let head = "\
 # theme = \"dark\"    # light, colour-blind, or NAME for themes/NAME.toml beside this file
 # mouse = true

@@ -13,11 +13,11 @@ use crate::text::FileFormat;
 #[derive(Debug, Clone)]
 pub(crate) struct Document {
     /// Where it is, or for a draft where it would be saved.
-    pub(super) path: PathBuf,
+    pub(crate) path: PathBuf,
     /// A sample, or the spec that stands for a PTX or CUDA file. It has no file until it is saved.
-    pub(super) is_draft: bool,
+    pub(crate) is_draft: bool,
     /// The text as it was last read or saved.
-    pub(super) saved: String,
+    pub(crate) saved: String,
     format: FileFormat,
 }
 
@@ -32,7 +32,7 @@ impl Document {
         Self::draft(input.path.with_extension("toml"), format!("{} = {name}\n{advice}", language.key()))
     }
 
-    pub(super) fn from_sample(sample: Sample) -> Self {
+    pub(crate) fn from_sample(sample: Sample) -> Self {
         Self::draft(sample.file.into(), sample.text.to_owned())
     }
 
@@ -40,17 +40,17 @@ impl Document {
         Self { path, is_draft: true, saved, format: FileFormat::default() }
     }
 
-    pub(super) fn name(&self) -> String {
+    pub(crate) fn name(&self) -> String {
         self.path.file_name().unwrap_or(self.path.as_os_str()).to_string_lossy().into_owned()
     }
 
     /// The file as it is now.
-    pub(super) fn reread(&self) -> io::Result<Self> {
+    pub(crate) fn reread(&self) -> io::Result<Self> {
         let (saved, format) = open_stored(&read_file(&self.path, MAX_SPEC_BYTES)?);
         Ok(Self { path: self.path.clone(), is_draft: false, saved, format })
     }
 
-    pub(super) fn save(&mut self, text: &str) -> io::Result<()> {
+    pub(crate) fn save(&mut self, text: &str) -> io::Result<()> {
         let bytes = self.format.encode(text);
         match self.is_draft {
             true => self.path = create_beside(&self.path, &bytes)?,
@@ -60,7 +60,7 @@ impl Document {
         Ok(())
     }
 
-    pub(super) fn save_as(&mut self, path: &Path, text: &str, overwrites: bool) -> io::Result<()> {
+    pub(crate) fn save_as(&mut self, path: &Path, text: &str, overwrites: bool) -> io::Result<()> {
         write(path, &self.format.encode(text), overwrites)?;
         (self.path, self.is_draft, self.saved) = (path.to_owned(), false, text.to_owned());
         Ok(())
@@ -68,12 +68,12 @@ impl Document {
 }
 
 /// Unless it `overwrites`, a file that is there by now is an error.
-pub(super) fn write(path: &Path, bytes: &[u8], overwrites: bool) -> io::Result<()> {
+pub(crate) fn write(path: &Path, bytes: &[u8], overwrites: bool) -> io::Result<()> {
     if overwrites { files::write(path, bytes) } else { files::create(path, bytes) }
 }
 
 /// Writes a new file at `wish` or, if that is taken, at `wish-2`, `wish-3` and so on.
-pub(super) fn create_beside(wish: &Path, bytes: &[u8]) -> io::Result<PathBuf> {
+pub(crate) fn create_beside(wish: &Path, bytes: &[u8]) -> io::Result<PathBuf> {
     let stem = wish.file_stem().unwrap_or_default().to_string_lossy();
     let numbered = (2..1000).map(|number| wish.with_file_name(format!("{stem}-{number}.toml")));
     for path in [wish.to_owned()].into_iter().chain(numbered) {

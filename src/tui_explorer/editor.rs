@@ -15,7 +15,7 @@ use crate::spec::completion::Cursor;
 use crate::spec::stepper::Knob;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Edit {
+pub(crate) enum Edit {
     Undo,
     Redo,
     SelectAll,
@@ -25,55 +25,55 @@ pub(super) enum Edit {
 
 /// The part of the text that was drawn last, and where.
 #[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Viewport {
-    pub(super) area: Rect,
-    pub(super) top: usize,
+pub(crate) struct Viewport {
+    pub(crate) area: Rect,
+    pub(crate) top: usize,
     /// In characters.
-    pub(super) left: usize,
+    pub(crate) left: usize,
 }
 
 #[derive(Debug)]
-pub(super) struct Editor {
+pub(crate) struct Editor {
     area: TextArea<'static>,
     /// The text area records a replacement as a deletion and an insertion. These are the hashes of the texts in
     /// between, at which undo and redo must not stop.
     halfway: FxHashSet<u64>,
     /// Only drawing knows how much fits.
-    pub(super) viewport: Cell<Viewport>,
+    pub(crate) viewport: Cell<Viewport>,
 }
 
 impl Editor {
-    pub(super) fn new(text: &str) -> Self {
+    pub(crate) fn new(text: &str) -> Self {
         let mut area = TextArea::new(text.split('\n').map(str::to_owned).collect());
         area.set_max_histories(1000);
         area.set_undo_coalescing(true);
         Self { area, halfway: FxHashSet::default(), viewport: Cell::default() }
     }
 
-    pub(super) fn lines(&self) -> &[String] {
+    pub(crate) fn lines(&self) -> &[String] {
         self.area.lines()
     }
 
-    pub(super) fn text(&self) -> String {
+    pub(crate) fn text(&self) -> String {
         self.lines().join("\n")
     }
 
     /// The cursor's row and character.
-    pub(super) fn position(&self) -> (usize, usize) {
+    pub(crate) fn position(&self) -> (usize, usize) {
         self.area.cursor()
     }
 
-    pub(super) fn cursor(&self) -> Cursor<'_> {
+    pub(crate) fn cursor(&self) -> Cursor<'_> {
         let (lines, (row, column)) = (self.lines(), self.position());
         Cursor { lines, row, byte: lines[row].char_indices().nth(column).map_or(lines[row].len(), |(byte, _)| byte) }
     }
 
     /// From a row and character to another, unless it is empty.
-    pub(super) fn selection(&self) -> Option<Range<(usize, usize)>> {
+    pub(crate) fn selection(&self) -> Option<Range<(usize, usize)>> {
         self.area.selection_range().map(|(start, end)| start..end).filter(|range| !range.is_empty())
     }
 
-    pub(super) fn selected_text(&self) -> Option<String> {
+    pub(crate) fn selected_text(&self) -> Option<String> {
         let Range { start, end } = self.selection()?;
         let part = |row: usize| {
             let (from, to) = (if row == start.0 { start.1 } else { 0 }, if row == end.0 { end.1 } else { usize::MAX });
@@ -83,7 +83,7 @@ impl Editor {
     }
 
     /// Returns whether the text changed. Shortcuts are the keymap's business, so the text area's own are kept from it.
-    pub(super) fn key(&mut self, key: Key) -> bool {
+    pub(crate) fn key(&mut self, key: Key) -> bool {
         use KeyCode::*;
         let [control, shift] = [KeyModifiers::CONTROL, KeyModifiers::SHIFT].map(|it| key.modifiers.contains(it));
         let (row, column) = self.position();
@@ -111,7 +111,7 @@ impl Editor {
     }
 
     /// Returns whether the text changed.
-    pub(super) fn edit(&mut self, edit: Edit) -> bool {
+    pub(crate) fn edit(&mut self, edit: Edit) -> bool {
         match edit {
             Edit::Undo => self.travel(TextArea::undo),
             Edit::Redo => self.travel(TextArea::redo),
@@ -137,7 +137,7 @@ impl Editor {
     }
 
     /// Puts text in the selection's place, as one step of the history. Returns whether anything changed.
-    pub(super) fn insert(&mut self, text: &str) -> bool {
+    pub(crate) fn insert(&mut self, text: &str) -> bool {
         let deleted = self.area.insert_str("");
         if deleted && !text.is_empty() {
             self.halfway.insert(self.fingerprint());
@@ -146,7 +146,7 @@ impl Editor {
     }
 
     /// Goes as near to a row and character as there is text.
-    pub(super) fn move_to(&mut self, row: usize, column: usize, selects: bool) {
+    pub(crate) fn move_to(&mut self, row: usize, column: usize, selects: bool) {
         match (selects, self.area.is_selecting()) {
             (true, false) => self.area.start_selection(),
             (false, _) => self.area.cancel_selection(),
@@ -161,13 +161,13 @@ impl Editor {
         }
     }
 
-    pub(super) fn select(&mut self, start: (usize, usize), end: (usize, usize)) {
+    pub(crate) fn select(&mut self, start: (usize, usize), end: (usize, usize)) {
         self.move_to(start.0, start.1, false);
         self.move_to(end.0, end.1, true);
     }
 
     /// Replaces the whole text in a way that can be undone. The cursor stays where it is.
-    pub(super) fn replace(&mut self, text: &str) {
+    pub(crate) fn replace(&mut self, text: &str) {
         let (row, column) = self.position();
         self.edit(Edit::SelectAll);
         self.insert(text);
@@ -175,14 +175,14 @@ impl Editor {
     }
 
     /// The parameter on the cursor's line.
-    pub(super) fn knob(&self) -> Option<Knob> {
+    pub(crate) fn knob(&self) -> Option<Knob> {
         let Cursor { row, byte, .. } = self.cursor();
         Knob::at(&self.text(), row as u32 + 1, byte as u32)
     }
 
     /// Goes to the first parameter that can be stepped and stands under a comment, which invites to it; or, if `any`
     /// will do, to another. Returns its name.
-    pub(super) fn go_to_knob(&mut self, any: bool) -> Option<&'static str> {
+    pub(crate) fn go_to_knob(&mut self, any: bool) -> Option<&'static str> {
         const SEARCHED_ROWS: usize = 100;
         let (text, lines) = (self.text(), self.lines());
         let rows = (0..lines.len().min(SEARCHED_ROWS)).filter(|&row| lines[row].contains('='));
@@ -200,7 +200,7 @@ impl Editor {
     }
 
     /// Replaces a stretch of one line, and leaves the cursor after it. The comment beside a value stays.
-    pub(super) fn overwrite(&mut self, row: usize, bytes: Range<usize>, text: &str) {
+    pub(crate) fn overwrite(&mut self, row: usize, bytes: Range<usize>, text: &str) {
         let line = &self.lines()[row];
         let (before, rest) = (&line[..bytes.start], &line[bytes.end..]);
         let (whole, column) = (format!("{before}{text}{rest}"), before.chars().count() + text.chars().count());
@@ -210,7 +210,7 @@ impl Editor {
     }
 
     /// The row and the bytes of a span, cut to whole characters of the text as it is now.
-    pub(super) fn bytes_of(&self, span: Span) -> Option<(usize, Range<usize>)> {
+    pub(crate) fn bytes_of(&self, span: Span) -> Option<(usize, Range<usize>)> {
         let row = (span.line as usize).checked_sub(1)?;
         let line = self.lines().get(row)?;
         let start = line.floor_char_boundary(span.column.saturating_sub(1) as usize);

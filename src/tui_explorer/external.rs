@@ -1,5 +1,7 @@
 //! Handing the spec, the kernel's file or the config to the user's own editor, and taking back what comes of it.
 
+use crate::tui_explorer::files;
+use crate::tui_explorer::panes::source;
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -7,7 +9,9 @@ use std::process::Command;
 
 use super::App;
 use super::app::{Disk, Tone};
-use super::config::{self, Config};
+use super::config::{
+    Config, {self},
+};
 use crate::limits::MAX_SPEC_BYTES;
 use crate::spec::read_file;
 use crate::text::decode;
@@ -25,14 +29,14 @@ enum Subject {
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct Loan {
-    pub(super) file: PathBuf,
+pub(crate) struct Loan {
+    pub(crate) file: PathBuf,
     line: Option<u32>,
     subject: Subject,
 }
 
 /// `$VISUAL`, or else `$EDITOR`.
-pub(super) fn users_editor() -> Option<OsString> {
+pub(crate) fn users_editor() -> Option<OsString> {
     ["VISUAL", "EDITOR"]
         .into_iter()
         .filter_map(std::env::var_os)
@@ -41,7 +45,7 @@ pub(super) fn users_editor() -> Option<OsString> {
 
 impl Loan {
     /// Runs the editor until it ends. The shell reads the user's command, but never the file's name.
-    pub(super) fn run(&self, editor: &OsStr) -> Result<(), String> {
+    pub(crate) fn run(&self, editor: &OsStr) -> Result<(), String> {
         let written = editor.to_string_lossy();
         let mut words = written.split_whitespace();
         let is_path = Path::new(editor).is_file();
@@ -66,83 +70,76 @@ impl Loan {
 
 /// Which file to edit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Editable {
+pub(crate) enum Editable {
     /// The file that the spec names, or else the spec.
     Kernel,
     Spec,
     Config,
 }
 
-impl App {
-    /// Gets the file ready for the editor.
-    pub(super) fn lend(&mut self, what: Editable) -> io::Result<Loan> {
-        self.follow_disk();
-        let line = Some(self.editor.position().0 as u32 + 1);
-        match (what, self.input().named_files(&self.options).and_then(|files| files.into_iter().next())) {
-            (Editable::Config, _) => {
-                let folder =
-                    self.config_folder.as_ref().ok_or_else(|| io::Error::other("there is no config folder"))?;
-                let file = folder.join(config::FILE_NAME);
-                if !file.exists() {
-                    std::fs::create_dir_all(folder)?;
-                    crate::files::create(&file, config::template().as_bytes())?;
-                }
-                Ok(Loan { file, line: None, subject: Subject::Config })
+/// Gets the file ready for the editor.
+pub(crate) fn lend(app: &mut App, what: Editable) -> io::Result<Loan> {
+    files::follow_disk(app);
+    let line = Some(app.editor.position().0 as u32 + 1);
+    match (what, app.input().named_files(&app.options).and_then(|files| files.into_iter().next())) {
+        (Editable::Config, _) => {
+            let folder = app.config_folder.as_ref().ok_or_else(|| io::Error::other("there is no config folder"))?;
+            let file = folder.join(config::FILE_NAME);
+            if !file.exists() {
+                std::fs::create_dir_all(folder)?;
+                crate::files::create(&file, config::template().as_bytes())?;
             }
-            (Editable::Kernel, Some(file)) => {
-                Ok(Loan { line: self.line_to_edit(&file), file, subject: Subject::Watched })
+            Ok(Loan { file, line: None, subject: Subject::Config })
+        }
+        (Editable::Kernel, Some(file)) => Ok(Loan { line: line_to_edit(app, &file), file, subject: Subject::Watched }),
+        _ if app.document.is_draft || app.is_modified() || app.disk != Disk::Same => {
+            Ok(Loan { file: app.recovery.keep(&app.document.path, &app.editor.text())?, line, subject: Subject::Copy })
+        }
+        _ => Ok(Loan { file: app.document.path.clone(), line, subject: Subject::Watched }),
+    }
+}
+
+/// The line of the file's first mistake or, if the file is on the screen, of the cursor.
+fn line_to_edit(app: &App, file: &Path) -> Option<u32> {
+    let mistake = app.problems.iter().find(|problem| Path::new(&problem.file) == file);
+    let in_ptx = || {
+        let program = app.program().filter(|program| program.rewritten.is_none())?;
+        (program.ptx_path.as_deref() == Some(file)).then(|| app.ptx_line())
+    };
+    let in_source = || {
+        let place = source::cursor(app)?;
+        (file.file_name()? == &*app.report()?.source_map.files.get(place.file)?.name).then_some(place.line)
+    };
+    mistake.map(|problem| problem.diagnostic.span.line).or_else(in_source).or_else(in_ptx).filter(|&line| line > 0)
+}
+
+/// What the editor saved counts even if it then failed.
+pub(crate) fn take_back(app: &mut App, Loan { file, subject, .. }: Loan, outcome: Result<(), String>) {
+    if let Err(failure) = &outcome {
+        app.say(Tone::Error, failure);
+    }
+    match subject {
+        Subject::Watched => files::follow_disk(app),
+        Subject::Config => app.configure(Config::read(app.config_folder.clone())),
+        Subject::Copy => match read_file(&file, MAX_SPEC_BYTES).map(|bytes| decode(&bytes).0) {
+            Err(error) => {
+                app.say(Tone::Error, format!("the spec is as it was; cannot read {}: {error}", file.display()))
             }
-            _ if self.document.is_draft || self.is_modified() || self.disk != Disk::Same => Ok(Loan {
-                file: self.recovery.keep(&self.document.path, &self.editor.text())?,
-                line,
-                subject: Subject::Copy,
-            }),
-            _ => Ok(Loan { file: self.document.path.clone(), line, subject: Subject::Watched }),
-        }
-    }
-
-    /// The line of the file's first mistake or, if the file is on the screen, of the cursor.
-    fn line_to_edit(&self, file: &Path) -> Option<u32> {
-        let mistake = self.problems.iter().find(|problem| Path::new(&problem.file) == file);
-        let in_ptx = || {
-            let program = self.program().filter(|program| program.rewritten.is_none())?;
-            (program.ptx_path.as_deref() == Some(file)).then(|| self.ptx_line())
-        };
-        let in_source = || {
-            let place = self.source_place()?;
-            (file.file_name()? == &*self.report()?.source_map.files.get(place.file)?.name).then_some(place.line)
-        };
-        mistake.map(|problem| problem.diagnostic.span.line).or_else(in_source).or_else(in_ptx).filter(|&line| line > 0)
-    }
-
-    /// What the editor saved counts even if it then failed.
-    pub(super) fn take_back(&mut self, Loan { file, subject, .. }: Loan, outcome: Result<(), String>) {
-        if let Err(failure) = &outcome {
-            self.say(Tone::Error, failure);
-        }
-        match subject {
-            Subject::Watched => self.follow_disk(),
-            Subject::Config => self.configure(Config::read(self.config_folder.clone())),
-            Subject::Copy => match read_file(&file, MAX_SPEC_BYTES).map(|bytes| decode(&bytes).0) {
-                Err(error) => {
-                    self.say(Tone::Error, format!("the spec is as it was; cannot read {}: {error}", file.display()))
-                }
-                Ok(text) => {
-                    if text != self.editor.text() {
-                        self.editor.replace(&text);
-                        self.rebuild();
-                        let [save, undo] = ["save", "undo"].map(|action| self.keymap.key_of(action));
-                        let note = format!("the edits are here now: {save} saves them, {undo} undoes them");
-                        match outcome {
-                            Ok(()) => self.say(Tone::Good, note),
-                            Err(failure) => self.say(Tone::Error, format!("{failure}; {note}")),
-                        }
-                    } else if outcome.is_ok() {
-                        self.say(Tone::Plain, "nothing was changed; an editor with its own window needs `--wait`");
+            Ok(text) => {
+                if text != app.editor.text() {
+                    app.editor.replace(&text);
+                    app.rebuild();
+                    let [save, undo] = ["save", "undo"].map(|action| app.keymap.key_of(action));
+                    let note = format!("the edits are here now: {save} saves them, {undo} undoes them");
+                    match outcome {
+                        Ok(()) => app.say(Tone::Good, note),
+                        Err(failure) => app.say(Tone::Error, format!("{failure}; {note}")),
                     }
-                    self.discard(&file);
+                } else if outcome.is_ok() {
+                    app.say(Tone::Plain, "nothing was changed; an editor with its own window needs `--wait`");
                 }
-            },
-        }
+                files::discard(app, &file);
+            }
+        },
     }
 }

@@ -9,28 +9,28 @@ use crate::text::is_unprintable;
 const MOST_BYTES: usize = 4096;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(super) struct Field {
-    pub(super) before: String,
-    pub(super) after: String,
+pub(crate) struct Field {
+    pub(crate) before: String,
+    pub(crate) after: String,
 }
 
 impl Field {
-    pub(super) fn new(text: &str) -> Self {
+    pub(crate) fn new(text: &str) -> Self {
         Self { before: text.to_owned(), after: String::new() }
     }
 
-    pub(super) fn text(&self) -> String {
+    pub(crate) fn text(&self) -> String {
         format!("{}{}", self.before, self.after)
     }
 
     /// Takes the first line of `text`.
-    pub(super) fn insert(&mut self, text: &str) {
+    pub(crate) fn insert(&mut self, text: &str) {
         let line = text.split(['\r', '\n']).next().unwrap_or_default();
         let room = MOST_BYTES.saturating_sub(self.before.len() + self.after.len());
         self.before.extend(line[..line.floor_char_boundary(room)].chars().filter(|&c| !is_unprintable(c)));
     }
 
-    pub(super) fn key(&mut self, key: Key) {
+    pub(crate) fn key(&mut self, key: Key) {
         let control = key.modifiers == KeyModifiers::CONTROL;
         match (key.typed(), key.code) {
             (Some(typed), _) => self.insert(&typed.to_string()),

@@ -25,21 +25,21 @@ fn grammar(text: &str) -> SyntaxSet {
 }
 
 /// Compiles the patterns, which would otherwise hold up the first frame that needs them.
-pub(super) fn prepare() {
+pub(crate) fn prepare() {
     for grammar in [&PTX, &SOURCE] {
         coloured(" ", grammar, &Theme::default());
     }
 }
 
 /// A line as it is shown: a tab in its indent is four spaces, and one further on is a single space.
-pub(super) fn shown(line: &str) -> String {
+pub(crate) fn shown(line: &str) -> String {
     let line = &line[..line.floor_char_boundary(MOST_BYTES)];
     let (indent, rest) = line.split_at(line.len() - line.trim_start().len());
     format!("{}{}", printable(indent), printable(&rest.replace(" \t", " ").replace('\t', " ")))
 }
 
 /// The bytes of each name or number in a line of PTX.
-pub(super) fn words(line: &str) -> impl Iterator<Item = Range<usize>> {
+pub(crate) fn words(line: &str) -> impl Iterator<Item = Range<usize>> {
     let mut start = 0;
     let is_word = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '$' | '%');
     line.split_inclusive(move |c| !is_word(c)).filter_map(move |piece| {
@@ -50,18 +50,18 @@ pub(super) fn words(line: &str) -> impl Iterator<Item = Range<usize>> {
 }
 
 /// A line of CUDA or Python, in colours.
-pub(super) fn source_spans(line: &str, theme: &Theme) -> Vec<Span<'static>> {
+pub(crate) fn source_spans(line: &str, theme: &Theme) -> Vec<Span<'static>> {
     coloured(&shown(line), &SOURCE, theme)
 }
 
 /// PTX text, with the start of each line and whether that lies within a `/* */` comment.
 #[derive(Debug, Default)]
-pub(super) struct Listing {
+pub(crate) struct Listing {
     lines: Vec<(usize, bool)>,
 }
 
 impl Listing {
-    pub(super) fn new(text: &str) -> Self {
+    pub(crate) fn new(text: &str) -> Self {
         let (mut lines, mut start, mut in_comment) = (Vec::new(), 0, false);
         for line in text.split_inclusive('\n') {
             lines.push((start, in_comment));
@@ -76,22 +76,22 @@ impl Listing {
         Self { lines }
     }
 
-    pub(super) fn len(&self) -> u32 {
+    pub(crate) fn len(&self) -> u32 {
         self.lines.len() as u32
     }
 
     /// The lines of `text` from `first` to `last`, counted from 1.
-    pub(super) fn lines<'a>(&self, text: &'a str, first: u32, last: u32) -> &'a str {
+    pub(crate) fn lines<'a>(&self, text: &'a str, first: u32, last: u32) -> &'a str {
         let start_of = |index: usize| self.lines.get(index).map_or(text.len(), |&(start, _)| start);
         text.get(start_of((first as usize).wrapping_sub(1))..start_of(last as usize)).unwrap_or_default()
     }
 
-    pub(super) fn line<'a>(&self, text: &'a str, number: u32) -> &'a str {
+    pub(crate) fn line<'a>(&self, text: &'a str, number: u32) -> &'a str {
         self.lines(text, number, number).trim_end_matches('\n')
     }
 
     /// One line, in colours.
-    pub(super) fn spans(&self, text: &str, number: u32, theme: &Theme) -> Vec<Span<'static>> {
+    pub(crate) fn spans(&self, text: &str, number: u32, theme: &Theme) -> Vec<Span<'static>> {
         let Some(&(_, in_comment)) = self.lines.get((number as usize).wrapping_sub(1)) else { return Vec::new() };
         let line = shown(self.line(text, number));
         let (comment, code) =

@@ -30,9 +30,9 @@ const MODIFIERS: [(&str, KeyModifiers); 3] =
 
 /// Terminals report one key in several ways; this is the same for all of them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Key {
-    pub(super) code: KeyCode,
-    pub(super) modifiers: KeyModifiers,
+pub(crate) struct Key {
+    pub(crate) code: KeyCode,
+    pub(crate) modifiers: KeyModifiers,
 }
 
 impl From<KeyEvent> for Key {
@@ -65,12 +65,12 @@ impl From<Key> for KeyEvent {
 
 impl Key {
     /// The character that it types.
-    pub(super) fn typed(self) -> Option<char> {
+    pub(crate) fn typed(self) -> Option<char> {
         self.code.as_char().filter(|&typed| self.modifiers.is_empty() && !is_unprintable(typed))
     }
 
     /// As `Display`, but `^S` for `Ctrl+S`.
-    pub(super) fn short(self) -> String {
+    pub(crate) fn short(self) -> String {
         self.to_string().replacen("Ctrl+", "^", 1)
     }
 }

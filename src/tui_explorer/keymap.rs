@@ -1,18 +1,19 @@
-//! Actions, and the keys that give them. The hint line, the help, the palette and the config file are all made from two
-//! tables: that in `bindings`, and that of the report panes.
+//! Actions, and the keys that give them. The hint line, the help, the palette and the config file are all made from the
+//! tables in `bindings` and in each pane.
 
+use crate::tui_explorer::App;
+use crate::tui_explorer::bindings::{GENERAL, IN_REPORTS};
+use crate::tui_explorer::inspect::List;
+use crate::tui_explorer::panes::Pane;
 use crossterm::event::{KeyCode, KeyModifiers};
 
-use super::app::Pane;
-use super::bindings::{BINDINGS, LEADING_HINTS, QUIT, SPEC};
-use super::editor::Edit;
+use super::bindings::{LEADING_HINTS, QUIT, SPEC};
 use super::external::Editable;
-use super::inspect::{self, InspectCommand};
 use super::key::Key;
 use super::prompt::{Export, Purpose};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Command {
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Command {
     Help,
     Terms,
     Quit,
@@ -24,30 +25,50 @@ pub(super) enum Command {
     Theme,
     Mouse,
     Palette,
-    Complete,
     Copy,
     CopySelection,
     CopyAll(Export),
-    Cut,
-    Paste,
+
     File(Purpose),
     EditOutside(Editable),
     /// In each of these, true is forwards or up.
     Chip(bool),
     Pane(bool),
     Step(bool),
-    Edit(Edit),
-    Inspect(InspectCommand),
+    Change(bool),
+    Move(Motion),
+    List(List),
+    Explain,
+    Pin,
+    Compare,
+    Passes,
+    Sweep,
+    Sass,
+    /// One that nothing needs to tell from others, as overlays do with those above.
+    Act(Action),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Action(pub(crate) fn(&mut App));
+
+impl PartialEq for Action {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::fn_addr_eq(self.0, other.0)
+    }
+}
+
+pub(crate) const fn act(action: fn(&mut App)) -> Command {
+    Command::Act(Action(action))
 }
 
 impl Command {
-    pub(super) fn motion(self) -> Option<Motion> {
-        if let Self::Inspect(InspectCommand::Move(motion)) = self { Some(motion) } else { None }
+    pub(crate) fn motion(self) -> Option<Motion> {
+        if let Self::Move(motion) = self { Some(motion) } else { None }
     }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Motion {
+pub(crate) enum Motion {
     Up,
     Down,
     PageUp,
@@ -58,15 +79,9 @@ pub(super) enum Motion {
     Right,
 }
 
-impl From<Motion> for Command {
-    fn from(motion: Motion) -> Self {
-        Self::Inspect(InspectCommand::Move(motion))
-    }
-}
-
 impl Motion {
     /// How many rows down it goes.
-    pub(super) fn rows(self) -> i64 {
+    pub(crate) fn rows(self) -> i64 {
         const PAGE: i64 = 20;
         match self {
             Self::Up => -1,
@@ -80,21 +95,21 @@ impl Motion {
     }
 
     /// How many columns to the right it goes.
-    pub(super) fn columns(self) -> i64 {
+    pub(crate) fn columns(self) -> i64 {
         i64::from(self == Self::Right) - i64::from(self == Self::Left)
     }
 }
 
 #[derive(Debug)]
-pub(super) struct Binding {
+pub(crate) struct Binding {
     /// Users' config files hold this name, so it never changes.
-    pub(super) action: &'static str,
-    pub(super) command: Command,
+    pub(crate) action: &'static str,
+    pub(crate) command: Command,
     /// As the config file writes them.
-    pub(super) keys: &'static [&'static str],
-    pub(super) help: &'static str,
+    pub(crate) keys: &'static [&'static str],
+    pub(crate) help: &'static str,
     /// The panes in which it works; none means everywhere.
-    pub(super) panes: &'static [Pane],
+    pub(crate) panes: &'static [Pane],
     /// Its word in the hint line. Neighbours with the same word share it.
     hint: &'static str,
     hinted_in: &'static [Pane],
@@ -102,7 +117,7 @@ pub(super) struct Binding {
     is_hinted_elsewhere: bool,
 }
 
-pub(super) const fn bind(
+pub(crate) const fn bind(
     action: &'static str,
     command: Command,
     keys: &'static [&'static str],
@@ -112,21 +127,21 @@ pub(super) const fn bind(
 }
 
 impl Binding {
-    pub(super) const fn only_in(self, panes: &'static [Pane]) -> Self {
+    pub(crate) const fn only_in(self, panes: &'static [Pane]) -> Self {
         Self { panes, hinted_in: panes, is_hinted_elsewhere: false, ..self }
     }
 
-    pub(super) const fn hint(self, hint: &'static str) -> Self {
+    pub(crate) const fn hint(self, hint: &'static str) -> Self {
         Self { hint, ..self }
     }
 
     /// A hint for only some of the panes in which it works.
-    pub(super) const fn hint_in(self, hinted_in: &'static [Pane], hint: &'static str) -> Self {
+    pub(crate) const fn hint_in(self, hinted_in: &'static [Pane], hint: &'static str) -> Self {
         Self { hint, hinted_in, is_hinted_elsewhere: false, ..self }
     }
 
     /// A hint that comes early in some panes, and late in the others.
-    pub(super) const fn hint_first_in(self, hinted_in: &'static [Pane], hint: &'static str) -> Self {
+    pub(crate) const fn hint_first_in(self, hinted_in: &'static [Pane], hint: &'static str) -> Self {
         Self { hint, hinted_in, ..self }
     }
 
@@ -145,41 +160,44 @@ impl Binding {
         }
     }
 
-    pub(super) fn works_in(&self, pane: Pane) -> bool {
+    pub(crate) fn works_in(&self, pane: Pane) -> bool {
         self.panes.is_empty() || self.panes.contains(&pane)
     }
 }
 
 /// The keys of every action: the defaults, as the user has changed them.
 #[derive(Debug, Clone)]
-pub(super) struct Keymap(Vec<(&'static Binding, Vec<Key>)>);
+pub(crate) struct Keymap(Vec<(&'static Binding, Vec<Key>)>);
 
 impl Default for Keymap {
     fn default() -> Self {
         let keys =
             |binding: &Binding| binding.keys.iter().map(|key| key.parse().expect("the tables are tested")).collect();
-        Self(BINDINGS.iter().chain(inspect::BINDINGS).map(|binding| (binding, keys(binding))).collect())
+        let own = |panes: &'static [Pane]| panes.iter().flat_map(|pane| pane.component().bindings);
+        // This is the order of the hints, too.
+        let all = GENERAL.iter().chain(own(SPEC)).chain(IN_REPORTS).chain(own(Pane::REPORTS));
+        Self(all.map(|binding| (binding, keys(binding))).collect())
     }
 }
 
 impl Keymap {
-    pub(super) fn bindings(&self) -> impl Iterator<Item = (&'static Binding, &[Key])> {
+    pub(crate) fn bindings(&self) -> impl Iterator<Item = (&'static Binding, &[Key])> {
         self.0.iter().map(|(binding, keys)| (*binding, &keys[..]))
     }
 
-    pub(super) fn bound_to(&self, key: Key) -> impl Iterator<Item = &'static Binding> {
+    pub(crate) fn bound_to(&self, key: Key) -> impl Iterator<Item = &'static Binding> {
         self.bindings().filter(move |(_, keys)| keys.contains(&key)).map(|(binding, _)| binding)
     }
 
     /// The editor keeps the keys that type, and a pane's own binding comes before one that works everywhere.
-    pub(super) fn command(&self, key: Key, pane: Pane) -> Option<Command> {
+    pub(crate) fn command(&self, key: Key, pane: Pane) -> Option<Command> {
         let bound = self.bound_to(key).filter(|binding| binding.works_in(pane));
         let first = bound.min_by_key(|binding| binding.panes.is_empty());
         first.filter(|_| pane != Pane::Spec || key.typed().is_none()).map(|binding| binding.command)
     }
 
     /// An overlay gets the motions and, unless the key types, what works everywhere.
-    pub(super) fn command_in_overlay(&self, key: Key) -> Option<Command> {
+    pub(crate) fn command_in_overlay(&self, key: Key) -> Option<Command> {
         let fits = |binding: &&Binding| {
             binding.command.motion().is_some() || (binding.panes.is_empty() && key.typed().is_none())
         };
@@ -187,7 +205,7 @@ impl Keymap {
     }
 
     /// How to give an action, for a message: "Ctrl+S".
-    pub(super) fn key_of(&self, action: &str) -> String {
+    pub(crate) fn key_of(&self, action: &str) -> String {
         let found = self.bindings().find(|(binding, _)| binding.action == action);
         debug_assert!(found.is_some(), "there is no action {action}");
         let key = found.and_then(|(_, keys)| keys.iter().min_by_key(|key| key.typed().is_some()));
@@ -196,7 +214,7 @@ impl Keymap {
 
     /// Gives an action these keys, and takes them from the defaults that would be in their way.
     /// `chosen` are the actions that the user has given keys before.
-    pub(super) fn rebind(&mut self, action: &str, mut keys: Vec<Key>, chosen: &[&str]) -> Result<(), String> {
+    pub(crate) fn rebind(&mut self, action: &str, mut keys: Vec<Key>, chosen: &[&str]) -> Result<(), String> {
         let position =
             self.0.iter().position(|(binding, _)| binding.action == action).ok_or("there is no such action")?;
         let (binding, quit) = (self.0[position].0, QUIT.parse()?);
@@ -227,7 +245,7 @@ impl Keymap {
     }
 
     /// Keys and what they do, the most useful first.
-    pub(super) fn hints(&self, pane: Pane) -> Vec<(String, &'static str)> {
+    pub(crate) fn hints(&self, pane: Pane) -> Vec<(String, &'static str)> {
         let is_offered = |binding: &Binding| {
             !binding.hint.is_empty() && (binding.is_hinted_elsewhere || binding.hinted_in.contains(&pane))
         };

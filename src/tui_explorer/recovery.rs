@@ -7,7 +7,7 @@ use super::document::create_beside;
 
 /// The folders to try, in order.
 #[derive(Debug, Clone)]
-pub(super) struct Recovery(pub(super) Vec<PathBuf>);
+pub(crate) struct Recovery(pub(crate) Vec<PathBuf>);
 
 /// The start of the names of a spec's recovery files. The hash is FNV-1a, since it must never change.
 fn prefix(spec: &Path) -> String {
@@ -19,7 +19,7 @@ fn prefix(spec: &Path) -> String {
 }
 
 impl Recovery {
-    pub(super) fn of_user() -> Self {
+    pub(crate) fn of_user() -> Self {
         let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
         let state = variable("XDG_STATE_HOME")
             .or(variable("LOCALAPPDATA"))
@@ -28,7 +28,7 @@ impl Recovery {
     }
 
     /// Never replaces an earlier recovery file.
-    pub(super) fn keep(&self, spec: &Path, text: &str) -> io::Result<PathBuf> {
+    pub(crate) fn keep(&self, spec: &Path, text: &str) -> io::Result<PathBuf> {
         let mut outcome = Err(io::ErrorKind::NotFound.into());
         for folder in &self.0 {
             let wish = folder.join(prefix(spec) + ".toml");
@@ -39,7 +39,7 @@ impl Recovery {
     }
 
     /// The newest recovery file of a spec.
-    pub(super) fn find(&self, spec: &Path) -> Option<PathBuf> {
+    pub(crate) fn find(&self, spec: &Path) -> Option<PathBuf> {
         let prefix = prefix(spec);
         let files = self.0.iter().flat_map(std::fs::read_dir).flatten().flatten();
         let ours = files.filter(|file| file.file_name().to_string_lossy().starts_with(&prefix));

@@ -10,20 +10,20 @@ use crate::shapes::{Page, Shape, on_chip};
 const USUAL: &str = "m16n8k16.row.col.f32.f16.f16.f32";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) struct ShapeBrowser {
-    pub(super) chip: SmVersion,
+pub(crate) struct ShapeBrowser {
+    pub(crate) chip: SmVersion,
     all: Vec<Shape>,
-    pub(super) filter: String,
-    pub(super) shape: Option<Shape>,
+    pub(crate) filter: String,
+    pub(crate) shape: Option<Shape>,
     /// Whether the PTX and the builder's call take the grids' place.
-    pub(super) shows_code: bool,
-    pub(super) grid: usize,
+    pub(crate) shows_code: bool,
+    pub(crate) grid: usize,
     /// Row and column.
-    pub(super) cell: [u32; 2],
+    pub(crate) cell: [u32; 2],
 }
 
 impl ShapeBrowser {
-    pub(super) fn new(chip: SmVersion, shape: Option<Shape>) -> Self {
+    pub(crate) fn new(chip: SmVersion, shape: Option<Shape>) -> Self {
         let all = on_chip(chip);
         let usual = all.iter().find(|shape| shape.matches(USUAL)).or(all.iter().find(|shape| shape.matches("m16n8")));
         Self {
@@ -38,12 +38,12 @@ impl ShapeBrowser {
     }
 
     /// A filter that is a number stands for that descriptor.
-    pub(super) fn listed(&self) -> Vec<Shape> {
+    pub(crate) fn listed(&self) -> Vec<Shape> {
         let matching = || self.all.iter().copied().filter(|shape| shape.matches(&self.filter)).collect();
         Shape::of_number(&self.filter).map_or_else(matching, |descriptor| vec![descriptor])
     }
 
-    pub(super) fn position(&self, listed: &[Shape]) -> Option<usize> {
+    pub(crate) fn position(&self, listed: &[Shape]) -> Option<usize> {
         let name = self.shape?.name();
         listed.iter().position(|shape| shape.name() == name)
     }
@@ -53,11 +53,11 @@ impl ShapeBrowser {
     }
 
     /// The group of the cursor's cell, such as the thread that holds it.
-    pub(super) fn group(&self, page: &Page) -> Option<u32> {
+    pub(crate) fn group(&self, page: &Page) -> Option<u32> {
         Some(page.grids.get(self.grid)?.picture.as_ref()?.cell(self.cell)?.group)
     }
 
-    pub(super) fn change_chip(&mut self, chip: SmVersion) {
+    pub(crate) fn change_chip(&mut self, chip: SmVersion) {
         (self.chip, self.all) = (chip, on_chip(chip));
         self.choose(0);
     }
@@ -90,7 +90,7 @@ impl ShapeBrowser {
         self.cell = nearest.map_or(self.cell, |(_, at)| at);
     }
 
-    pub(super) fn click(&mut self, target: Target) {
+    pub(crate) fn click(&mut self, target: Target) {
         match target {
             Target::Row(row) => self.shape = self.listed().get(row).copied().or(self.shape),
             Target::Cell(grid, cell) => (self.grid, self.cell) = (grid, cell),
@@ -99,7 +99,7 @@ impl ShapeBrowser {
         self.move_cell(0, 0);
     }
 
-    pub(super) fn key(&mut self, key: KeyEvent) {
+    pub(crate) fn key(&mut self, key: KeyEvent) {
         match key.code {
             KeyCode::Up => self.move_cell(-1, 0),
             KeyCode::Down => self.move_cell(1, 0),

@@ -1,13 +1,17 @@
 //! The signals that end, suspend and continue the app.
 
 #[cfg(not(unix))]
-pub(super) use elsewhere::{forward, regain_foreground};
+pub(crate) use elsewhere::forward;
+#[cfg(not(unix))]
+pub(crate) use elsewhere::regain_foreground;
 #[cfg(unix)]
-pub(super) use unix::{forward, regain_foreground};
+pub(crate) use unix::forward;
+#[cfg(unix)]
+pub(crate) use unix::regain_foreground;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[cfg_attr(not(unix), expect(dead_code))]
-pub(super) enum Signal {
+pub(crate) enum Signal {
     End,
     Suspend,
     /// Perhaps after a SIGSTOP, which gives no time to hand the terminal back.

@@ -1,15 +1,20 @@
 //! The event loop, and leaving the terminal as it was found, whatever happens.
 
-use std::io::{self, Write};
-use std::panic::{self, AssertUnwindSafe};
+use crate::tui_explorer::{external, files};
+use std::io::{
+    Write, {self},
+};
+use std::panic::{
+    AssertUnwindSafe, {self},
+};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Duration;
 
 use crossterm::clipboard::CopyToClipboard;
 use crossterm::event::{
-    self as input, DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture, KeyEventKind,
-    MouseEventKind,
+    DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture, KeyEventKind, MouseEventKind,
+    {self as input},
 };
 use crossterm::terminal::{
     Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode,
@@ -21,7 +26,9 @@ use ratatui::backend::CrosstermBackend;
 use super::app::{Event, Request, Tone};
 use super::colours::{Depth, with_basic_codes};
 use super::external::{Editable, users_editor};
-use super::signals::{self, Signal};
+use super::signals::{
+    Signal, {self},
+};
 use super::watcher::Watch;
 use super::worker::Worker;
 use super::{App, clipboard, view};
@@ -89,7 +96,7 @@ pub(crate) fn run(mut app: App) -> io::Result<()> {
         restore();
         outcome
     }));
-    if let Some(farewell) = app.farewell() {
+    if let Some(farewell) = files::farewell(&mut app) {
         let _ = writeln!(io::stderr(), "{farewell}");
     }
     crate::files::scratch::remove_all_for_good();
@@ -190,7 +197,7 @@ fn event_loop(app: &mut App, sender: &Sender<Wake>, wakes: &Receiver<Wake>) -> i
 fn edit_outside(app: &mut App, what: Editable) -> io::Result<bool> {
     let editor = users_editor().ok_or_else(|| "set $VISUAL or $EDITOR to your editor's command".to_owned());
     let ready = editor.and_then(|editor| {
-        Ok((editor, app.lend(what).map_err(|error| format!("cannot write a file for the editor: {error}"))?))
+        Ok((editor, external::lend(app, what).map_err(|error| format!("cannot write a file for the editor: {error}"))?))
     });
     let (editor, loan) = match ready {
         Ok(ready) => ready,
@@ -205,7 +212,7 @@ fn edit_outside(app: &mut App, what: Editable) -> io::Result<bool> {
     if outcome.is_err() {
         std::thread::sleep(SIGNAL_DELAY);
     }
-    app.take_back(loan, outcome);
+    external::take_back(app, loan, outcome);
     app.update(Event::Redraw);
     take_over()?;
     IS_LENT.store(false, Ordering::SeqCst);

@@ -18,7 +18,7 @@ macro_rules! theme {
     ($($key:ident)+) => {
         #[derive(Debug, Clone, Default, PartialEq, Eq)]
         pub(crate) struct Theme {
-            $(pub(super) $key: Color,)+
+            $(pub(crate) $key: Color,)+
         }
 
         impl Theme {
@@ -56,7 +56,7 @@ impl Theme {
     }
 
     /// The built-in themes, and then the user's.
-    pub(super) fn names(config_folder: Option<&Path>) -> Vec<String> {
+    pub(crate) fn names(config_folder: Option<&Path>) -> Vec<String> {
         let mut names = BUILT_IN.map(|(name, _)| name.to_owned()).to_vec();
         names.extend(
             files(config_folder).into_iter().map(|(name, _)| name).filter(|name| Self::built_in(name).is_none()),
@@ -65,7 +65,7 @@ impl Theme {
     }
 
     /// One of the user's themes, or else a built-in one, or else a file at this path from the folder `from`.
-    pub(super) fn named(name: &str, config_folder: Option<&Path>, from: &Path) -> Result<Self, Diagnostic> {
+    pub(crate) fn named(name: &str, config_folder: Option<&Path>, from: &Path) -> Result<Self, Diagnostic> {
         let users = files(config_folder).into_iter().find(|(it, _)| plain_name(it) == plain_name(name));
         let path = match (users, Self::built_in(name)) {
             (Some((_, path)), _) => path,

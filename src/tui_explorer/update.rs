@@ -1,10 +1,16 @@
 //! What each event does to the app.
 
+use crate::tui_explorer::inspect::{InspectOverlay, baseline, lists, overlay, results, search};
+use crate::tui_explorer::panes::spec::editing;
+use crate::tui_explorer::panes::{News, Pane, ptx};
+use crate::tui_explorer::tuning::PassPanel;
+use crate::tui_explorer::worker::Job;
+use crate::tui_explorer::{files, mouse, palette, prompt, sass, tuning};
 use std::path::Path;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::app::{Event, Overlay, Pane, Request, Tone};
+use super::app::{Event, Overlay, Request, Tone};
 use super::config::plain_name;
 use super::key::Key;
 use super::keymap::{Command, Motion};
@@ -23,17 +29,17 @@ fn turn<T: Copy + PartialEq>(ring: &[T], current: T, forwards: bool) -> T {
 }
 
 impl App {
-    pub(super) fn update(&mut self, event: Event) {
+    pub(crate) fn update(&mut self, event: Event) {
         let before = (self.revision, self.editor.position());
         let is_stale = matches!(event, Event::Redraw);
         match event {
             Event::Key(key) => {
-                (self.message, self.is_pointing) = (None, false);
+                (self.message, self.panes.spec.is_pointing) = (None, false);
                 self.key(key);
             }
-            Event::Mouse(event) => self.mouse(event),
+            Event::Mouse(event) => mouse::handle(self, event),
             Event::Paste(text) => self.paste(&text),
-            Event::FilesChanged => self.follow_disk(),
+            Event::FilesChanged => files::follow_disk(self),
             Event::NotWatching(why) => {
                 let reload = self.keymap.key_of("reload");
                 self.say(Tone::Warning, format!("changes on disk are not followed: {why}; {reload} reads them"));
@@ -44,21 +50,21 @@ impl App {
                     Progress::Reported { .. } => self.reported = revision,
                     _ => {}
                 }
-                self.take(progress);
+                results::take(self, progress);
             }
             Event::Terminate => self.has_quit = true,
             Event::Progress(..) | Event::Redraw => {}
         }
         if is_stale || before != (self.revision, self.editor.position()) {
-            (self.knob, self.known_key) = (self.editor.knob(), self.editor.cursor().key());
+            self.tell_panes(News::SpecTouched);
         }
     }
 
-    pub(super) fn say(&mut self, tone: Tone, text: impl Into<String>) {
+    pub(crate) fn say(&mut self, tone: Tone, text: impl Into<String>) {
         self.message = Some((tone, text.into()));
     }
 
-    pub(super) fn key(&mut self, event: KeyEvent) {
+    pub(crate) fn key(&mut self, event: KeyEvent) {
         let key = Key::from(event);
         // Esc with a Ctrl key right behind it, as over a slow link, arrives as that key with Alt.
         let is_two_keys = key.modifiers == KeyModifiers::CONTROL | KeyModifiers::ALT && key.code.as_char().is_some();
@@ -76,9 +82,9 @@ impl App {
     }
 
     /// A key, and the command that it stands for.
-    pub(super) fn key_as(&mut self, event: KeyEvent, command: Option<Command>) {
-        let (key, had_menu) = (Key::from(event), self.menu.is_some());
-        if self.menu.take().is_some_and(|menu| self.key_in_menu(menu, key)) {
+    pub(crate) fn key_as(&mut self, event: KeyEvent, command: Option<Command>) {
+        let (key, had_menu) = (Key::from(event), self.panes.spec.menu.is_some());
+        if self.panes.spec.menu.take().is_some_and(|menu| editing::key_in_menu(self, menu, key)) {
             return;
         }
         match (command, self.overlay.take()) {
@@ -91,9 +97,11 @@ impl App {
             (Some(command), None) => self.execute(command),
             (None, None) if self.focus == Pane::Spec => {
                 self.zoomed &= key.code != KeyCode::Esc || self.editor.selection().is_some();
-                self.key_in_spec(key, had_menu);
+                editing::key(self, key, had_menu);
             }
-            (None, None) if key.code == KeyCode::Esc && !self.inspect_escape() => {
+            (None, None)
+                if key.code == KeyCode::Esc && !search::end(self) && !(self.focus.component().escape)(self) =>
+            {
                 (self.focus, self.zoomed) = (Pane::Spec, false);
             }
             (None, None) => {}
@@ -101,9 +109,9 @@ impl App {
     }
 
     fn paste(&mut self, text: &str) {
-        (self.menu, self.message) = (None, None);
+        (self.panes.spec.menu, self.message) = (None, None);
         match &mut self.overlay {
-            Some(Overlay::Inspect(_)) => self.paste_in_inspect_overlay(text),
+            Some(Overlay::Inspect(_)) => overlay::paste(self, text),
             Some(Overlay::Palette(palette)) => palette.paste(text),
             Some(Overlay::Prompt(prompt)) => {
                 prompt.name.insert(text);
@@ -113,7 +121,7 @@ impl App {
                 let typed = text.trim().chars().take(100).take_while(|c| !c.is_control());
                 typed.filter(|c| !"[]".contains(*c)).for_each(|c| browser.key(KeyCode::Char(c).into()));
             }
-            None if self.focus == Pane::Spec => self.paste_in_spec(text),
+            None if self.focus == Pane::Spec => editing::paste(self, text),
             _ => self.say(Tone::Warning, "nothing here takes text; Esc goes back to the spec"),
         }
     }
@@ -123,9 +131,9 @@ impl App {
         let moved = |position: usize, last: usize| (position as i64 + by).clamp(0, last as i64) as usize;
         let (closes, enters) = (matches!(key.code, KeyCode::Esc | KeyCode::Char('q')), key.code == KeyCode::Enter);
         self.overlay = Some(match (overlay, command) {
-            (Overlay::Inspect(overlay), _) => return self.key_in_inspect_overlay(overlay, key, command),
-            (Overlay::Palette(palette), _) => return self.key_in_palette(palette, key.into(), command),
-            (Overlay::Prompt(prompt), _) => return self.key_in_prompt(prompt, key.into()),
+            (Overlay::Inspect(overlay), _) => return overlay::key(self, overlay, key, command),
+            (Overlay::Palette(palette), _) => return palette::key(self, palette, key.into(), command),
+            (Overlay::Prompt(prompt), _) => return prompt::key(self, prompt, key.into()),
             (Overlay::Help { .. }, Some(Command::Help)) | (Overlay::Shapes(_), Some(Command::Shapes)) => return,
             (
                 Overlay::Help { .. } | Overlay::Gallery { .. },
@@ -143,13 +151,15 @@ impl App {
             }
             (Overlay::Help { scroll }, _) => Overlay::Help { scroll: moved(scroll, view::overlays::hidden_help(self)) },
             (Overlay::Notice { behind, .. }, _) if closes || enters => return self.overlay = behind.map(|it| *it),
-            (Overlay::Gallery { selected, is_start }, _) if enters => return self.open_sample(selected, is_start),
+            (Overlay::Gallery { selected, is_start }, _) if enters => {
+                return files::open_sample(self, selected, is_start);
+            }
             (Overlay::Gallery { is_start, .. }, _) if closes => return self.has_quit = is_start,
             (Overlay::Gallery { selected, is_start }, _) => {
                 Overlay::Gallery { selected: moved(selected, SAMPLES.len() - 1), is_start }
             }
-            (Overlay::Recover(file), _) if enters => return self.recover(&file),
-            (Overlay::Recover(file), _) if key.code == KeyCode::Delete => return self.discard(&file),
+            (Overlay::Recover(file), _) if enters => return files::recover(self, &file),
+            (Overlay::Recover(file), _) if key.code == KeyCode::Delete => return files::discard(self, &file),
             (Overlay::Recover(_), _) if key.code == KeyCode::Esc => return,
             (Overlay::Shapes(_), _) if key.code == KeyCode::Esc => return,
             (Overlay::Shapes(mut browser), _) => {
@@ -169,12 +179,55 @@ impl App {
         });
     }
 
-    pub(super) fn focus_on(&mut self, pane: Pane) {
-        self.focus = pane;
-        self.inspect_focused();
+    pub(crate) fn tell_panes(&mut self, news: News) {
+        Pane::ALL.into_iter().for_each(|pane| (pane.component().notice)(self, news));
     }
 
-    pub(super) fn execute(&mut self, command: Command) {
+    pub(crate) fn focus_on(&mut self, pane: Pane) {
+        self.focus = pane;
+        self.leave_missing_pane();
+        self.tell_panes(News::FocusMoved);
+    }
+
+    pub(crate) fn leave_missing_pane(&mut self) {
+        if !(self.focus.component().is_present)(self) {
+            self.focus = Pane::Ptx;
+        }
+    }
+
+    pub(crate) fn show(&mut self, overlay: InspectOverlay) {
+        self.overlay = Some(Overlay::Inspect(overlay));
+    }
+
+    /// Asks for the kernel of the text and the options as they are now.
+    pub(crate) fn rebuild(&mut self) {
+        self.revision += 1;
+        if let Some(files) = self.input().named_files(&self.options) {
+            self.named_files = files;
+        }
+        self.inspect.is_building = true;
+        self.jobs.retain(|job| matches!(job, Job::Dispose(_)));
+        baseline::request_target(self);
+        self.jobs.push(Job::Build(self.revision, self.build(self.options.clone())));
+        if self.inspect_overlay() == Some(&InspectOverlay::Sweep) {
+            tuning::restart_sweep(self);
+        }
+    }
+
+    pub(crate) fn copy(&mut self, what: String, text: String) {
+        self.copied = Some(text.clone());
+        self.requests.push(Request::Copy { what, text });
+    }
+
+    pub(crate) fn copy_from_pane(&mut self) {
+        match (self.focus.component().copy)(self) {
+            Some((what, text)) => self.copy(what, text),
+            None => self.say(Tone::Warning, "there is nothing to copy here yet"),
+        }
+    }
+
+    pub(crate) fn execute(&mut self, command: Command) {
+        self.leave_missing_pane();
         match command {
             Command::Help => self.overlay = Some(Overlay::Help { scroll: 0 }),
             Command::Terms => self.overlay = Some(Overlay::Terms { scroll: 0 }),
@@ -188,9 +241,9 @@ impl App {
                 self.overlay = Some(Overlay::Shapes(ShapeBrowser::new(self.chip(), shape)));
             }
             Command::Quit => self.has_quit = true,
-            Command::Save => self.save(),
-            Command::Reload => self.reload(),
-            Command::File(purpose) => self.ask_for_file(purpose),
+            Command::Save => files::save(self),
+            Command::Reload => files::reload(self),
+            Command::File(purpose) => prompt::ask_for_file(self, purpose),
             Command::EditOutside(what) => self.requests.push(Request::Edit(what)),
             Command::Zoom => self.zoomed = !self.zoomed,
             Command::Theme => self.next_theme(),
@@ -201,26 +254,28 @@ impl App {
                     if self.uses_mouse { "the mouse is on" } else { "the mouse is off: it selects text as usual" },
                 );
             }
-            Command::Pane(forwards) => self.focus_on(turn(&self.panes(), self.focus, forwards)),
+            Command::Pane(forwards) => self.focus_on(turn(&self.present_panes(), self.focus, forwards)),
             Command::Chip(forwards) => {
                 self.try_chip(turn(&SmVersion::chips().collect::<Vec<_>>(), self.chip(), forwards))
             }
-            Command::Step(up) => self.step(up),
-            Command::Complete => self.complete(),
+
             Command::Copy | Command::CopySelection => self.copy_from_pane(),
-            Command::CopyAll(export) => self.copy_all(export),
-            Command::Cut => self.cut(),
-            Command::Paste => self.paste_copied(),
-            Command::Edit(edit) => {
-                if self.editor.edit(edit) {
-                    self.rebuild();
-                }
-            }
-            Command::Inspect(command) => self.execute_inspect(command),
+            Command::CopyAll(export) => prompt::copy_all(self, export),
+            Command::Step(up) => editing::step(self, up),
+            Command::Change(forwards) => baseline::next_change(self, forwards),
+            Command::Move(motion) => (self.focus.component().navigate)(self, motion),
+            Command::List(list) => lists::open(self, list),
+            Command::Explain => ptx::explain(self),
+            Command::Pin => baseline::toggle_pin(self),
+            Command::Compare => baseline::open_comparison(self),
+            Command::Passes => self.show(InspectOverlay::Passes(PassPanel::default())),
+            Command::Sweep => tuning::open_sweep(self),
+            Command::Sass => sass::open(self),
+            Command::Act(action) => action.0(self),
         }
     }
 
-    pub(super) fn try_chip(&mut self, chip: SmVersion) {
+    pub(crate) fn try_chip(&mut self, chip: SmVersion) {
         self.options.sm = Some(chip);
         self.rebuild();
     }

@@ -26,14 +26,14 @@ enum Notice {
 }
 
 /// Watches until it is dropped.
-pub(super) struct Watch {
-    pub(super) files: Vec<PathBuf>,
+pub(crate) struct Watch {
+    pub(crate) files: Vec<PathBuf>,
     notices: Sender<Notice>,
 }
 
 impl Watch {
     /// Relative names count from `folder`.
-    pub(super) fn new(files: Vec<PathBuf>, folder: &Path, events: &Sender<Event>) -> Self {
+    pub(crate) fn new(files: Vec<PathBuf>, folder: &Path, events: &Sender<Event>) -> Self {
         let (notices, received) = channel();
         let paths = files.iter().map(|file| folder.join(file)).collect();
         let follower = Follower { paths, notices: notices.clone(), events: events.clone() };

@@ -1,6 +1,8 @@
 //! Work off the thread that draws. Each kind of job has one thread, on which the newest job replaces the others.
 
-use std::panic::{self, AssertUnwindSafe};
+use std::panic::{
+    AssertUnwindSafe, {self},
+};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Sender, channel};
@@ -20,15 +22,15 @@ const PTXAS_DELAY: Duration = Duration::from_millis(250);
 const TIME_TO_CLEAN_UP: Duration = Duration::from_millis(100);
 
 /// What a kernel and its report are made from.
-pub(super) struct Build {
-    pub(super) input: Input,
-    pub(super) options: Options,
-    pub(super) uses_ptxas: bool,
-    pub(super) cache: Option<PtxCache>,
+pub(crate) struct Build {
+    pub(crate) input: Input,
+    pub(crate) options: Options,
+    pub(crate) uses_ptxas: bool,
+    pub(crate) cache: Option<PtxCache>,
 }
 
 /// Each but the last two has the revision that it is for.
-pub(super) enum Job {
+pub(crate) enum Job {
     Build(u64, Build),
     /// The same for the second target, which `options` names.
     Target(u64, Build),
@@ -63,7 +65,7 @@ pub(super) enum Job {
     Dispose(Box<dyn Send>),
 }
 
-pub(super) enum Progress {
+pub(crate) enum Progress {
     Loaded(Arc<Code>),
     Refused(Vec<Problem>),
     /// Sent again each time that more is known.
@@ -85,7 +87,7 @@ pub(super) enum Progress {
 
 impl Job {
     /// Does the cheapest work first, and reports after each step.
-    pub(super) fn run(self, cancel: &Arc<AtomicBool>, send: &mut dyn FnMut(Event)) {
+    pub(crate) fn run(self, cancel: &Arc<AtomicBool>, send: &mut dyn FnMut(Event)) {
         let revision = match self {
             Self::Build(revision, _)
             | Self::Target(revision, _)
@@ -189,7 +191,7 @@ enum Kind {
 }
 
 /// Cancels its jobs when it is dropped, so that no ptxas or nvcc outlives the app.
-pub(super) struct Worker([Lane; Kind::Dispose as usize + 1]);
+pub(crate) struct Worker([Lane; Kind::Dispose as usize + 1]);
 
 impl Lane {
     fn new(events: Sender<Event>) -> Self {
@@ -212,12 +214,12 @@ impl Lane {
 }
 
 impl Worker {
-    pub(super) fn new(events: Sender<Event>) -> Self {
+    pub(crate) fn new(events: Sender<Event>) -> Self {
         std::thread::spawn(super::highlight::prepare);
         Self(std::array::from_fn(|_| Lane::new(events.clone())))
     }
 
-    pub(super) fn start(&mut self, job: Job) {
+    pub(crate) fn start(&mut self, job: Job) {
         let kind = match job {
             Job::Build(..) => {
                 [Kind::Build, Kind::Trace, Kind::Panel].into_iter().for_each(|kind| self.0[kind as usize].stop());

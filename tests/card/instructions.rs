@@ -7,9 +7,13 @@ use fastrand::Rng;
 use oxiptx::SmVersion;
 use oxiptx::arch::PtxVersion;
 use oxiptx::ir::PtxType;
-use oxiptx::isa::{self, Direction, Effect, Opcode, OperandKind, OperandSpec};
+use oxiptx::isa::{
+    Direction, Effect, Opcode, OperandKind, OperandSpec, {self},
+};
 use oxiptx::launch::{Buffer, Launch};
-use oxiptx::sim::{self, RunOptions};
+use oxiptx::sim::{
+    RunOptions, {self},
+};
 
 use crate::operands::{agree, exact, floats, hard};
 

@@ -13,7 +13,9 @@ mod ordering;
 use oxiptx::ir::{PtxModule, PtxType};
 use oxiptx::launch::{Buffer, Launch};
 use oxiptx::parse::parse_ptx;
-use oxiptx::sim::{self, Fault, FaultKind, Run, RunOptions};
+use oxiptx::sim::{
+    Fault, FaultKind, Run, RunOptions, {self},
+};
 
 /// A kernel whose body starts on line 1, after a prologue that sets these registers:
 ///

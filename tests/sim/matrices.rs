@@ -1,7 +1,9 @@
 //! Tensor-core instructions against plain loops.
 
 use oxiptx::ir::PtxType;
-use oxiptx::isa::{self, Opcode};
+use oxiptx::isa::{
+    Opcode, {self},
+};
 use oxiptx::launch::Buffer;
 use oxiptx::layout::{Fragment, Matrix};
 

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::value::{Known, Lanes, Shifts, Value};
-use crate::analysis::uniformity::{self, Uniformity};
+use crate::analysis::uniformity::{
+    Uniformity, {self},
+};
 use crate::ir::{Opcode, Operand, Operation, PtxFunction, PtxType, SpecialReg, Variable};
 use crate::isa::{Direction, Effect, Mnemonic, Modifier, op};
 use crate::semantics::{Scalar, ones, sign_extend};

@@ -2,7 +2,9 @@
 
 use super::slice::SharedAccess;
 use super::value::{Lanes, Value};
-use crate::layout::banks::{self, Wavefronts, wavefronts};
+use crate::layout::banks::{
+    Wavefronts, wavefronts, {self},
+};
 
 const LINE_BYTES: u64 = banks::LINE_BYTES as u64;
 

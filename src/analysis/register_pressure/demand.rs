@@ -3,7 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::order::{Block, Node};
-use crate::analysis::cost::{self, Step, among, is_refined};
+use crate::analysis::cost::{
+    Step, among, is_refined, {self},
+};
 use crate::analysis::dependence::{Graph, Reorderer};
 use crate::analysis::folding::{Home, homes};
 use crate::analysis::liveness::{Visitor, live_at_edges};

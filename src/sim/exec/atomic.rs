@@ -4,7 +4,9 @@ use super::Executor;
 use super::access::{Poll, words_of};
 use super::place::Place;
 use crate::isa::{Access, MemoryOrder, Modifier, Opcode};
-use crate::lanes::{self, Slot};
+use crate::lanes::{
+    Slot, {self},
+};
 use crate::semantics::{Format, Rounding, ones, sign_extend};
 use crate::sim::event::{Route, Touch};
 use crate::sim::fault::Step;

@@ -7,7 +7,9 @@ use super::mbarrier::Deferred;
 use super::place::Request;
 use super::{Descriptor, Executor, Update};
 use crate::isa::{Access, MemoryOrder, Opcode, Queue};
-use crate::lanes::{self, Slot};
+use crate::lanes::{
+    Slot, {self},
+};
 use crate::launch::TensorMap;
 use crate::layout::swizzle::{CHUNK_BYTES, Swizzle};
 use crate::sim::event::{QueueId, Route, Touch};

@@ -2,7 +2,9 @@
 
 use super::Executor;
 use crate::isa::{Modifier, Opcode, op};
-use crate::lanes::{self, ALL, Row, Slot};
+use crate::lanes::{
+    ALL, Row, Slot, {self},
+};
 use crate::semantics::{Format, chosen};
 use crate::sim::event::Event;
 use crate::sim::fault::{FaultKind, Step};

@@ -8,7 +8,9 @@ use std::ops::Range;
 use super::place::{Place, Request};
 use super::{ClusterState, Executor};
 use crate::isa::{Access, Queue};
-use crate::lanes::{self, Slot};
+use crate::lanes::{
+    Slot, {self},
+};
 use crate::layout::descriptor::MatrixDescriptor;
 use crate::layout::tensor_memory::{ALLOCATION_UNIT, Pattern};
 use crate::sim::event::{QueueId, Route, Stored, Touch};

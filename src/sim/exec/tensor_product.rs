@@ -5,7 +5,9 @@ use super::number::{Number, scale_factor};
 use super::product::Arithmetic;
 use super::wgmma::Described;
 use crate::isa::{Access, Modifier, Opcode, Queue};
-use crate::lanes::{self, Slot};
+use crate::lanes::{
+    Slot, {self},
+};
 use crate::layout::descriptor::InstructionDescriptor;
 use crate::layout::input_bits;
 use crate::layout::tensor_memory::lane_of_row;

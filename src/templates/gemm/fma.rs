@@ -1,6 +1,8 @@
 //! A warp's product without tensor cores: each thread keeps a block of C in registers and adds outer products to it.
 
-use super::outline::{self, WarpProduct};
+use super::outline::{
+    WarpProduct, {self},
+};
 use super::plan::{Obstacle, Plan};
 use super::{GemmPath, GemmTemplate};
 use crate::arch::{SmVersion, WARP_SIZE};

@@ -1,6 +1,8 @@
 //! A warp's product by `mma.sync`.
 
-use super::outline::{self, WarpProduct};
+use super::outline::{
+    WarpProduct, {self},
+};
 use super::plan::{Obstacle, Plan};
 use super::{GemmPath, GemmTemplate};
 use crate::arch::SmVersion;

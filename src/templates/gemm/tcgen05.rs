@@ -1,7 +1,9 @@
 //! Blackwell's path: one thread has TMA fill the stages, another multiplies them into tensor memory, and the team only
 //! waits to write the result.
 
-use super::outline::{self, GROUP_ROWS, WARPS_IN_GROUP};
+use super::outline::{
+    GROUP_ROWS, WARPS_IN_GROUP, {self},
+};
 use super::plan::{Obstacle, Plan, blame};
 use super::{GemmPath, GemmTemplate};
 use crate::arch::{SmVersion, WARP_SIZE};

@@ -1,6 +1,8 @@
 //! A warp's product by `wmma`, which hides where each element is and so can read only rows at a fixed pitch.
 
-use super::outline::{self, WarpProduct};
+use super::outline::{
+    WarpProduct, {self},
+};
 use super::plan::{Obstacle, Plan};
 use super::{GemmPath, GemmTemplate, MatrixLayout};
 use crate::arch::SmVersion;

@@ -13,11 +13,11 @@ use crate::shapes::Shape;
 use crate::spec::{Problem, Program};
 use crate::tui_explorer::highlight::Listing;
 
-pub(in crate::tui_explorer) struct Kernel {
-    pub(in crate::tui_explorer) symbol: String,
+pub(crate) struct Kernel {
+    pub(crate) symbol: String,
     /// As the source has it.
-    pub(in crate::tui_explorer) name: String,
-    pub(in crate::tui_explorer) line: u32,
+    pub(crate) name: String,
+    pub(crate) line: u32,
 }
 
 impl Kernel {
@@ -27,26 +27,26 @@ impl Kernel {
     }
 }
 
-pub(in crate::tui_explorer) struct Code {
-    pub(in crate::tui_explorer) program: Program,
-    pub(in crate::tui_explorer) listing: Listing,
-    pub(in crate::tui_explorer) outline: Outline,
-    pub(in crate::tui_explorer) references: References,
-    pub(in crate::tui_explorer) kernels: Vec<Kernel>,
+pub(crate) struct Code {
+    pub(crate) program: Program,
+    pub(crate) listing: Listing,
+    pub(crate) outline: Outline,
+    pub(crate) references: References,
+    pub(crate) kernels: Vec<Kernel>,
     /// Which of them the reports are of.
-    pub(in crate::tui_explorer) kernel: Option<usize>,
+    pub(crate) kernel: Option<usize>,
     /// Where the cursor is until it is moved: at the first error, or else in the main loop, or at the kernel's name.
-    pub(in crate::tui_explorer) start: u32,
+    pub(crate) start: u32,
     /// The line of the kernel's first product on the tensor cores.
     product: Option<u32>,
     /// The same for the same text, chip, kernel and settings.
-    pub(in crate::tui_explorer) fingerprint: u64,
+    pub(crate) fingerprint: u64,
     /// The line of each function that has a body, and its place among the module's items.
     functions: Vec<(u32, usize)>,
 }
 
 impl Code {
-    pub(in crate::tui_explorer) fn new(program: Program, spec: &str) -> Self {
+    pub(crate) fn new(program: Program, spec: &str) -> Self {
         // Sizes change the figures but not the PTX, and comments change nothing.
         let settings = spec.parse::<toml::Table>().map(|table| table.to_string()).ok();
         let listing = Listing::new(&program.ptx);
@@ -75,16 +75,16 @@ impl Code {
         }
     }
 
-    pub(in crate::tui_explorer) fn last_line(&self) -> u32 {
+    pub(crate) fn last_line(&self) -> u32 {
         self.listing.len().max(1)
     }
 
-    pub(in crate::tui_explorer) fn text(&self, line: u32) -> &str {
+    pub(crate) fn text(&self, line: u32) -> &str {
         self.listing.line(&self.program.ptx, line)
     }
 
     /// The last function that starts on or before `line`, with its place among the module's items.
-    pub(in crate::tui_explorer) fn function_at(&self, line: u32) -> Option<(usize, &PtxFunction)> {
+    pub(crate) fn function_at(&self, line: u32) -> Option<(usize, &PtxFunction)> {
         let (_, place) = self.functions[self.functions.partition_point(|&(start, _)| start <= line).checked_sub(1)?];
         match &self.program.module.items[place] {
             Item::Function(function) => Some((place, function)),
@@ -92,24 +92,24 @@ impl Code {
         }
     }
 
-    pub(super) fn statements(&self, line: u32) -> impl Iterator<Item = &Statement> {
+    pub(crate) fn statements(&self, line: u32) -> impl Iterator<Item = &Statement> {
         let body = self.function_at(line).map_or(&[][..], |(_, function)| &function.body);
         let start = body.partition_point(|statement| statement.span.line < line);
         body[start..].iter().take_while(move |statement| statement.span.line == line)
     }
 
-    pub(in crate::tui_explorer) fn operation(&self, line: u32) -> Option<&Operation> {
+    pub(crate) fn operation(&self, line: u32) -> Option<&Operation> {
         self.statements(line).find_map(Statement::operation)
     }
 
     /// The page that explains this line, or else the kernel's product.
-    pub(in crate::tui_explorer) fn shape(&self, line: u32) -> Option<Shape> {
+    pub(crate) fn shape(&self, line: u32) -> Option<Shape> {
         let at = |line| Shape::at(self.function_at(line)?.1, self.operation(line)?);
         at(line).or_else(|| at(self.product?))
     }
 
     /// An error if the line has one, or else a warning. Their number is limited.
-    pub(in crate::tui_explorer) fn problem(&self, line: u32) -> Option<&Problem> {
+    pub(crate) fn problem(&self, line: u32) -> Option<&Problem> {
         let here = self.program.problems.iter().filter(|problem| problem.diagnostic.span.line == line);
         here.min_by_key(|problem| !problem.diagnostic.is_error())
     }
@@ -118,7 +118,7 @@ impl Code {
 #[cfg(test)]
 impl Code {
     /// A kernel whose body starts on line 5.
-    pub(super) fn of_body(body: &str) -> Self {
+    pub(crate) fn of_body(body: &str) -> Self {
         let declarations = ".reg .b32 %r<99>; .reg .pred %p<9>;";
         let text = format!(".version 7.0\n.target sm_80\n.entry k() {{\n{declarations}\n{body}\n}}\n");
         Self::new(crate::spec::Input::from_text("k.ptx", &text).load(&Default::default()).unwrap(), "")

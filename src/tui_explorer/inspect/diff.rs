@@ -16,7 +16,7 @@ use super::code::Code;
 const DIFF_TIME: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(in crate::tui_explorer) enum Change {
+pub(crate) enum Change {
     Same,
     Changed,
     Added,
@@ -25,19 +25,19 @@ pub(in crate::tui_explorer) enum Change {
 
 /// A row of the two texts side by side.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(in crate::tui_explorer) struct Row {
-    pub(in crate::tui_explorer) old: Option<u32>,
-    pub(in crate::tui_explorer) new: Option<u32>,
-    pub(in crate::tui_explorer) change: Change,
+pub(crate) struct Row {
+    pub(crate) old: Option<u32>,
+    pub(crate) new: Option<u32>,
+    pub(crate) change: Change,
 }
 
 #[derive(Debug, Default)]
-pub(in crate::tui_explorer) struct Diff {
-    pub(in crate::tui_explorer) rows: Vec<Row>,
+pub(crate) struct Diff {
+    pub(crate) rows: Vec<Row>,
     /// The first row of each run of changes.
-    pub(super) hunks: Vec<u32>,
+    pub(crate) hunks: Vec<u32>,
     /// The new text's line at each of those.
-    pub(super) hunk_lines: Vec<u32>,
+    pub(crate) hunk_lines: Vec<u32>,
     /// The lines that were added, changed and removed.
     counts: [usize; 3],
     row_of_line: Vec<u32>,
@@ -126,7 +126,7 @@ fn renaming(pairs: impl Iterator<Item = (u32, u32)>) -> FxHashSet<(u32, u32)> {
 }
 
 impl Diff {
-    pub(in crate::tui_explorer) fn new(old: &Code, new: &Code) -> Self {
+    pub(crate) fn new(old: &Code, new: &Code) -> Self {
         let (old, new, mut rows) = (Shapes::new(old), Shapes::new(new), Vec::new());
         let deadline = Some(Instant::now() + DIFF_TIME);
         for step in capture_diff_slices_deadline(Algorithm::Patience, &old.hashes, &new.hashes, deadline) {
@@ -168,22 +168,22 @@ impl Diff {
         Self { rows, ..diff }
     }
 
-    pub(in crate::tui_explorer) fn row_of(&self, line: u32) -> usize {
+    pub(crate) fn row_of(&self, line: u32) -> usize {
         self.row_of_line.get((line as usize).wrapping_sub(1)).map_or(0, |&row| row as usize)
     }
 
     /// The new text's line in this row or, if it has none, the next.
-    pub(super) fn line_of(&self, row: usize) -> u32 {
+    pub(crate) fn line_of(&self, row: usize) -> u32 {
         (self.row_of_line.partition_point(|&it| (it as usize) < row) + 1).min(self.row_of_line.len()).max(1) as u32
     }
 
     /// Where a line of the old text has gone.
-    pub(super) fn new_line(&self, old: u32) -> u32 {
+    pub(crate) fn new_line(&self, old: u32) -> u32 {
         self.line_of(self.row_of_old_line.get((old as usize).wrapping_sub(1)).map_or(0, |&row| row as usize))
     }
 
     /// The same as `change` for the lines from `first` to `last`, which a fold shows as one.
-    pub(in crate::tui_explorer) fn change_within(&self, first: u32, last: u32) -> Change {
+    pub(crate) fn change_within(&self, first: u32, last: u32) -> Change {
         let next_hunk = self.hunk_lines.get(self.hunk_lines.partition_point(|&line| line <= first));
         match self.change(first) {
             Change::Same if next_hunk.is_some_and(|&line| line <= last) => Change::Changed,
@@ -202,7 +202,7 @@ impl Diff {
     }
 
     /// Such as "+12 ~3 -1".
-    pub(in crate::tui_explorer) fn summary(&self) -> String {
+    pub(crate) fn summary(&self) -> String {
         let parts = ['+', '~', '-'].into_iter().zip(self.counts).filter(|&(_, count)| count > 0);
         let parts: Vec<_> = parts.map(|(sign, count)| format!("{sign}{count}")).collect();
         if parts.is_empty() { "no change".to_owned() } else { parts.join(" ") }

@@ -1,57 +1,59 @@
 //! A report, with all that the panes would otherwise have to gather from it for every frame.
 
+use crate::tui_explorer::panes::banks;
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
 use super::code::Code;
 use super::figures::Figures;
-use super::findings::{self, Finding, Place};
+use super::findings::{
+    Finding, Place, {self},
+};
 use crate::analysis::bank_conflict::BankConflict;
 use crate::analysis::schedule::ScheduledInstruction;
 use crate::report::words::bank_advice;
 use crate::report::{GlobalAccess, Report};
-use crate::tui_explorer::view::sentences;
 
 /// No chart is wider.
 const CHART_COLUMNS: usize = 2048;
 const WASTEFUL_SHOWN: usize = 6;
 
-pub(in crate::tui_explorer) struct Digest {
-    pub(in crate::tui_explorer) report: Report,
-    pub(in crate::tui_explorer) figures: Figures,
+pub(crate) struct Digest {
+    pub(crate) report: Report,
+    pub(crate) figures: Figures,
     /// The gravest first.
-    pub(in crate::tui_explorer) findings: Vec<Finding>,
+    pub(crate) findings: Vec<Finding>,
     /// The lines of PTX that have findings, in order, and the gravest finding of each.
-    pub(super) finding_lines: Vec<u32>,
+    pub(crate) finding_lines: Vec<u32>,
     gravest: Vec<usize>,
     /// The gravest finding of each section, by its heading.
     gravest_in_section: FxHashMap<u32, usize>,
     source: BTreeMap<Place, SourceRow>,
     /// The live registers in at most `CHART_COLUMNS` steps, each the most of its instructions.
-    pub(in crate::tui_explorer) chart: Vec<u32>,
-    pub(in crate::tui_explorer) banks: BankSummary,
-    pub(in crate::tui_explorer) coalescing: String,
-    pub(in crate::tui_explorer) wasteful: Vec<GlobalAccess>,
+    pub(crate) chart: Vec<u32>,
+    pub(crate) banks: BankSummary,
+    pub(crate) coalescing: String,
+    pub(crate) wasteful: Vec<GlobalAccess>,
 }
 
-pub(in crate::tui_explorer) struct BankSummary {
-    pub(in crate::tui_explorer) sentence: String,
-    pub(in crate::tui_explorer) advice: Vec<String>,
-    pub(in crate::tui_explorer) worst_ways: Option<u32>,
-    pub(in crate::tui_explorer) worst_access: Option<usize>,
+pub(crate) struct BankSummary {
+    pub(crate) sentence: String,
+    pub(crate) advice: Vec<String>,
+    pub(crate) worst_ways: Option<u32>,
+    pub(crate) worst_access: Option<usize>,
 }
 
 /// What became of one line of the source.
 #[derive(Debug, Default)]
-pub(in crate::tui_explorer) struct SourceRow {
-    pub(in crate::tui_explorer) instructions: Vec<u32>,
+pub(crate) struct SourceRow {
+    pub(crate) instructions: Vec<u32>,
     /// Places among the findings, the gravest first. Unrolled code repeats each many times, so there is one of a sort.
-    pub(in crate::tui_explorer) findings: Vec<usize>,
+    pub(crate) findings: Vec<usize>,
 }
 
 /// The position of the first of the sorted items that is at or after `line`, or else of the last.
-pub(in crate::tui_explorer) fn nearest<T>(items: &[T], line: u32, line_of: impl Fn(&T) -> u32) -> Option<usize> {
+pub(crate) fn nearest<T>(items: &[T], line: u32, line_of: impl Fn(&T) -> u32) -> Option<usize> {
     Some(items.partition_point(|item| line_of(item) < line).min(items.len().checked_sub(1)?))
 }
 
@@ -60,7 +62,7 @@ fn exactly<T>(items: &[T], line: u32, line_of: impl Fn(&T) -> u32) -> Option<&T>
 }
 
 impl Digest {
-    pub(in crate::tui_explorer) fn new(code: &Code, report: Report) -> Self {
+    pub(crate) fn new(code: &Code, report: Report) -> Self {
         let findings = findings::gather(code, &report);
         let (mut source, mut by_line) = (BTreeMap::<Place, SourceRow>::new(), BTreeMap::new());
         for &(ptx_line, file, line) in &report.source_map.places {
@@ -89,7 +91,7 @@ impl Digest {
             figures: Figures::new(&report),
             chart: (0..columns).map(|column| share(column).iter().map(|it| it.live).max().unwrap_or(0)).collect(),
             banks: BankSummary {
-                sentence: sentences::banks(&report.banks),
+                sentence: banks::sentence(&report.banks),
                 advice: bank_advice(&report),
                 worst_ways: report.banks.worst_ways(),
                 worst_access: (0..accesses.len()).rev().max_by_key(|&index| severity(&accesses[index])),
@@ -105,50 +107,50 @@ impl Digest {
         }
     }
 
-    pub(in crate::tui_explorer) fn finding(&self, line: u32) -> Option<&Finding> {
+    pub(crate) fn finding(&self, line: u32) -> Option<&Finding> {
         Some(&self.findings[self.gravest[self.finding_lines.binary_search(&line).ok()?]])
     }
 
     /// The gravest of one line, or of the whole section from `first` to `last`.
-    pub(in crate::tui_explorer) fn finding_within(&self, first: u32, last: u32) -> Option<&Finding> {
+    pub(crate) fn finding_within(&self, first: u32, last: u32) -> Option<&Finding> {
         if first == last { self.finding(first) } else { Some(&self.findings[*self.gravest_in_section.get(&first)?]) }
     }
 
-    pub(in crate::tui_explorer) fn live(&self, line: u32) -> Option<u32> {
+    pub(crate) fn live(&self, line: u32) -> Option<u32> {
         exactly(&self.report.registers.pressure.lines, line, |entry| entry.line).map(|entry| entry.live)
     }
 
-    pub(in crate::tui_explorer) fn scheduled(&self, line: u32) -> Option<&ScheduledInstruction> {
+    pub(crate) fn scheduled(&self, line: u32) -> Option<&ScheduledInstruction> {
         let blocks = &self.report.schedule.blocks;
         exactly(&blocks[nearest(blocks, line, |block| block.last_line)?].instructions, line, |it| it.line)
     }
 
     /// The source of this line of PTX.
-    pub(in crate::tui_explorer) fn place(&self, line: u32) -> Option<Place> {
+    pub(crate) fn place(&self, line: u32) -> Option<Place> {
         Place::of(&self.report, line)
     }
 
-    pub(in crate::tui_explorer) fn source_row(&self, place: Place) -> Option<&SourceRow> {
+    pub(crate) fn source_row(&self, place: Place) -> Option<&SourceRow> {
         self.source.get(&place)
     }
 
     /// None if the file could not be read.
-    pub(in crate::tui_explorer) fn source_lines(&self, file: usize) -> &[String] {
+    pub(crate) fn source_lines(&self, file: usize) -> &[String] {
         self.report.source_map.files.get(file).map_or(&[], |file| &file.lines)
     }
 
     /// The first line with code in the next file, or after the last file in the first.
-    pub(super) fn first_place_after(&self, file: usize) -> Option<Place> {
+    pub(crate) fn first_place_after(&self, file: usize) -> Option<Place> {
         self.source.range(Place { file: file + 1, line: 0 }..).chain(&self.source).next().map(|(&place, _)| place)
     }
 
     /// Whether a source file could be read.
-    pub(super) fn has_source(&self) -> bool {
+    pub(crate) fn has_source(&self) -> bool {
         self.report.source_map.files.iter().any(|file| !file.lines.is_empty())
     }
 
     /// Such as "kernel.cu:12".
-    pub(in crate::tui_explorer) fn place_name(&self, place: Place) -> String {
+    pub(crate) fn place_name(&self, place: Place) -> String {
         format!("{}:{}", self.report.source_map.files[place.file].name, place.line)
     }
 }

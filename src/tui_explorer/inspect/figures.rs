@@ -22,17 +22,17 @@ struct Figure {
 }
 
 #[derive(Debug, Clone, Default)]
-pub(in crate::tui_explorer) struct Figures(Vec<Figure>);
+pub(crate) struct Figures(Vec<Figure>);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(in crate::tui_explorer) struct Comparison {
-    pub(in crate::tui_explorer) name: &'static str,
-    pub(in crate::tui_explorer) old: String,
-    pub(in crate::tui_explorer) new: String,
+pub(crate) struct Comparison {
+    pub(crate) name: &'static str,
+    pub(crate) old: String,
+    pub(crate) new: String,
     /// `Good` if it got better, and `Warning` if it got worse.
-    pub(in crate::tui_explorer) tone: Tone,
+    pub(crate) tone: Tone,
     /// Whether it is known for both, differs, and is important enough for the top line.
-    pub(in crate::tui_explorer) is_news: bool,
+    pub(crate) is_news: bool,
 }
 
 fn cost(number: impl Into<f64>) -> Value {
@@ -45,7 +45,7 @@ fn plain(text: impl ToString) -> Value {
 }
 
 impl Figures {
-    pub(super) fn new(report: &Report) -> Self {
+    pub(crate) fn new(report: &Report) -> Self {
         let (registers, banks) = (&report.registers, &report.banks);
         let blocks = |registers: u32| {
             let block = BlockResources { registers, ..report.occupancy.as_ref()?.block };
@@ -88,7 +88,7 @@ impl Figures {
     }
 
     /// Each figure that is known for at least one of the two.
-    pub(in crate::tui_explorer) fn against(&self, old: &Self) -> Vec<Comparison> {
+    pub(crate) fn against(&self, old: &Self) -> Vec<Comparison> {
         let compare = |(old, new): (&Figure, &Figure)| {
             let ways =
                 || old.ways.iter().zip(&new.ways).map(|((name, old), (_, new))| (*name, old.as_ref(), new.as_ref()));

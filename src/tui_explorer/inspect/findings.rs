@@ -12,18 +12,18 @@ use crate::spec::Problem;
 use crate::tui_explorer::app::Tone;
 
 /// A shorter wait is only the latency of plain arithmetic.
-pub(in crate::tui_explorer) const NOTABLE_STALL: u64 = 8;
+pub(crate) const NOTABLE_STALL: u64 = 8;
 
 /// A line in one of the source map's files.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(in crate::tui_explorer) struct Place {
-    pub(in crate::tui_explorer) file: usize,
-    pub(in crate::tui_explorer) line: u32,
+pub(crate) struct Place {
+    pub(crate) file: usize,
+    pub(crate) line: u32,
 }
 
 /// The gravest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(in crate::tui_explorer) enum Sort {
+pub(crate) enum Sort {
     Error,
     Fault,
     Conflict,
@@ -34,20 +34,20 @@ pub(in crate::tui_explorer) enum Sort {
 }
 
 #[derive(Debug, Clone)]
-pub(in crate::tui_explorer) struct Finding {
-    pub(in crate::tui_explorer) sort: Sort,
+pub(crate) struct Finding {
+    pub(crate) sort: Sort,
     /// What stands for it in a gutter, in at most four columns.
-    pub(in crate::tui_explorer) sign: String,
-    pub(in crate::tui_explorer) message: String,
+    pub(crate) sign: String,
+    pub(crate) message: String,
     /// Its line of PTX. A compiler's warning has none.
-    pub(in crate::tui_explorer) line: Option<u32>,
-    pub(in crate::tui_explorer) place: Option<Place>,
+    pub(crate) line: Option<u32>,
+    pub(crate) place: Option<Place>,
     /// Orders those of one sort.
     weight: u64,
 }
 
 impl Place {
-    pub(super) fn of(report: &Report, ptx_line: u32) -> Option<Self> {
+    pub(crate) fn of(report: &Report, ptx_line: u32) -> Option<Self> {
         let places = &report.source_map.places;
         let (_, file, line) = places[places.binary_search_by_key(&ptx_line, |place| place.0).ok()?];
         Some(Self { file, line })
@@ -55,13 +55,13 @@ impl Place {
 }
 
 impl Sort {
-    pub(in crate::tui_explorer) fn of_problem(problem: &Problem) -> (Self, &'static str) {
+    pub(crate) fn of_problem(problem: &Problem) -> (Self, &'static str) {
         let sort = if problem.diagnostic.is_error() { Self::Error } else { Self::Warning };
         (sort, sort.short_sign())
     }
 
     /// For a gutter that has one column.
-    pub(in crate::tui_explorer) fn short_sign(self) -> &'static str {
+    pub(crate) fn short_sign(self) -> &'static str {
         match self {
             Self::Error | Self::Fault => "✗",
             Self::Conflict => "w",
@@ -72,7 +72,7 @@ impl Sort {
         }
     }
 
-    pub(in crate::tui_explorer) fn tone(self) -> Tone {
+    pub(crate) fn tone(self) -> Tone {
         match self {
             Self::Error | Self::Fault | Self::Conflict => Tone::Error,
             Self::Uncoalesced | Self::Warning => Tone::Warning,
@@ -81,11 +81,11 @@ impl Sort {
     }
 }
 
-pub(in crate::tui_explorer) fn stall_sign(cycles: u64) -> String {
+pub(crate) fn stall_sign(cycles: u64) -> String {
     if cycles < 1000 { format!("+{cycles}") } else { format!("+{}k", (cycles / 1000).min(99)) }
 }
 
-pub(super) fn gather(code: &Code, report: &Report) -> Vec<Finding> {
+pub(crate) fn gather(code: &Code, report: &Report) -> Vec<Finding> {
     let at = |line, sort, sign: String, message: String, weight| Finding {
         sort,
         sign,

@@ -4,14 +4,14 @@ use crate::ir::{ControlFlow, PtxFunction};
 use crate::isa::Cost;
 
 /// The line of the first MMA.
-pub(super) fn product_line(function: &PtxFunction) -> Option<u32> {
+pub(crate) fn product_line(function: &PtxFunction) -> Option<u32> {
     let first =
         function.body.iter().find(|statement| statement.operation().is_some_and(|it| it.opcode().cost() == Cost::Mma));
     first.map(|statement| statement.span.line)
 }
 
 /// The first instruction of the longest loop.
-pub(super) fn loop_line(function: &PtxFunction) -> Option<u32> {
+pub(crate) fn loop_line(function: &PtxFunction) -> Option<u32> {
     let flow = ControlFlow::new(function);
     let length = |blocks: &Vec<usize>| blocks.iter().map(|&block| flow.blocks[block].statements.len()).sum::<usize>();
     let start =

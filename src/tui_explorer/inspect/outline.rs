@@ -10,20 +10,20 @@ use crate::spec::Program;
 use crate::tui_explorer::highlight::Listing;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(in crate::tui_explorer) struct Section {
+pub(crate) struct Section {
     /// The line that stays when it is folded.
-    pub(in crate::tui_explorer) heading: u32,
-    pub(in crate::tui_explorer) last: u32,
+    pub(crate) heading: u32,
+    pub(crate) last: u32,
     /// From its title, so that it stays folded when an edit moves it.
     key: u64,
 }
 
 /// Sections in the order of the text. None lies in another.
 #[derive(Debug, Default)]
-pub(in crate::tui_explorer) struct Outline(Vec<Section>);
+pub(crate) struct Outline(Vec<Section>);
 
 impl Outline {
-    pub(super) fn new(program: &Program, listing: &Listing, references: &References) -> Self {
+    pub(crate) fn new(program: &Program, listing: &Listing, references: &References) -> Self {
         let (mut sections, mut seen) = (Vec::<Section>::new(), FxHashMap::<&str, u32>::default());
         let text = |line| listing.line(&program.ptx, line).trim();
         for function in program.module.functions() {
@@ -48,18 +48,18 @@ impl Outline {
     }
 
     /// The section that holds `line`, or else the next.
-    pub(super) fn first_from(&self, line: u32) -> Option<Section> {
+    pub(crate) fn first_from(&self, line: u32) -> Option<Section> {
         self.0.get(self.0.partition_point(|section| section.last < line)).copied()
     }
 
-    pub(super) fn at(&self, line: u32) -> Option<Section> {
+    pub(crate) fn at(&self, line: u32) -> Option<Section> {
         self.first_from(line).filter(|section| section.heading <= line)
     }
 }
 
 /// Which sections the user has folded.
 #[derive(Debug, Default)]
-pub(in crate::tui_explorer) struct Folds {
+pub(crate) struct Folds {
     all: bool,
     exceptions: FxHashSet<u64>,
 }
@@ -69,7 +69,7 @@ impl Folds {
         self.all != self.exceptions.contains(&section.key)
     }
 
-    pub(super) fn set(&mut self, section: Section, is_folded: bool) {
+    pub(crate) fn set(&mut self, section: Section, is_folded: bool) {
         if is_folded == self.all {
             self.exceptions.remove(&section.key);
         } else {
@@ -78,7 +78,7 @@ impl Folds {
     }
 
     /// Opens all if any is folded, and otherwise folds all. Returns whether they are folded now.
-    pub(super) fn switch_all(&mut self) -> bool {
+    pub(crate) fn switch_all(&mut self) -> bool {
         *self = Self { all: !self.all && self.exceptions.is_empty(), ..Self::default() };
         self.all
     }
@@ -86,22 +86,22 @@ impl Folds {
 
 /// The lines that the PTX pane lists. A folded section opens for as long as the cursor is inside it.
 #[derive(Clone, Copy)]
-pub(in crate::tui_explorer) struct Visible<'a> {
-    pub(super) outline: &'a Outline,
-    pub(super) folds: &'a Folds,
-    pub(super) cursor: u32,
-    pub(super) last_line: u32,
+pub(crate) struct Visible<'a> {
+    pub(crate) outline: &'a Outline,
+    pub(crate) folds: &'a Folds,
+    pub(crate) cursor: u32,
+    pub(crate) last_line: u32,
 }
 
 impl Visible<'_> {
     /// The folded section that `line` heads or lies in.
-    pub(in crate::tui_explorer) fn fold(self, line: u32) -> Option<Section> {
+    pub(crate) fn fold(self, line: u32) -> Option<Section> {
         let holds_cursor = |section: &Section| (section.heading + 1..=section.last).contains(&self.cursor);
         self.outline.at(line).filter(|section| self.folds.has(*section) && !holds_cursor(section))
     }
 
     /// The row that stands for `line`, and then those below or above it.
-    pub(in crate::tui_explorer) fn rows(self, line: u32, downwards: bool) -> impl Iterator<Item = u32> {
+    pub(crate) fn rows(self, line: u32, downwards: bool) -> impl Iterator<Item = u32> {
         let row = move |line: u32| self.fold(line).map_or(line, |section| section.heading);
         std::iter::successors(Some(row(line.clamp(1, self.last_line))), move |&line| match downwards {
             true => Some(self.fold(line).map_or(line, |section| section.last) + 1).filter(|&it| it <= self.last_line),
@@ -109,7 +109,7 @@ impl Visible<'_> {
         })
     }
 
-    pub(in crate::tui_explorer) fn moved(self, line: u32, by: i64) -> u32 {
+    pub(crate) fn moved(self, line: u32, by: i64) -> u32 {
         let (line, steps) = match by.unsigned_abs() >= self.last_line.into() {
             true => (if by > 0 { self.last_line } else { 1 }, 0),
             false => (line, by.unsigned_abs() as usize),

@@ -7,9 +7,9 @@ use crate::isa::Direction;
 
 /// A register, with its function's place among the module's items.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(in crate::tui_explorer) struct Variable {
-    pub(super) function: usize,
-    pub(super) register: Register,
+pub(crate) struct Variable {
+    pub(crate) function: usize,
+    pub(crate) register: Register,
 }
 
 /// Lines, filed under keys.
@@ -20,7 +20,7 @@ struct Index {
 }
 
 #[derive(Debug, Default)]
-pub(in crate::tui_explorer) struct References {
+pub(crate) struct References {
     writes: Index,
     reads: Index,
     targets: Index,
@@ -47,7 +47,7 @@ impl Index {
 }
 
 impl References {
-    pub(super) fn new(module: &PtxModule) -> Self {
+    pub(crate) fn new(module: &PtxModule) -> Self {
         let (mut writes, mut reads, mut jumps) = (Vec::new(), Vec::new(), Vec::new());
         let functions = module.functions_by_name();
         for (place, item) in module.items.iter().enumerate() {
@@ -69,22 +69,22 @@ impl References {
         }
     }
 
-    pub(in crate::tui_explorer) fn writes(&self, variable: Variable) -> &[u32] {
+    pub(crate) fn writes(&self, variable: Variable) -> &[u32] {
         self.writes.get(variable.key())
     }
 
     /// A guarded write is also here, since it may keep the old value.
-    pub(in crate::tui_explorer) fn reads(&self, variable: Variable) -> &[u32] {
+    pub(crate) fn reads(&self, variable: Variable) -> &[u32] {
         self.reads.get(variable.key())
     }
 
     /// The labels and functions that this line names.
-    pub(in crate::tui_explorer) fn targets(&self, line: u32) -> &[u32] {
+    pub(crate) fn targets(&self, line: u32) -> &[u32] {
         self.targets.get(line.into())
     }
 
     /// The lines that name the label or function on this one.
-    pub(in crate::tui_explorer) fn origins(&self, line: u32) -> &[u32] {
+    pub(crate) fn origins(&self, line: u32) -> &[u32] {
         self.origins.get(line.into())
     }
 }
@@ -114,7 +114,7 @@ fn add_jumps(function: &PtxFunction, functions: &FxHashMap<&str, &PtxFunction>, 
 }
 
 /// The next of the sorted `lines` after `from`, or the one before it. Past either end it starts at the other.
-pub(super) fn neighbour(lines: &[u32], from: u32, forwards: bool) -> Option<u32> {
+pub(crate) fn neighbour(lines: &[u32], from: u32, forwards: bool) -> Option<u32> {
     match forwards {
         true => lines.get(lines.partition_point(|&line| line <= from)).or(lines.first()),
         false => lines[..lines.partition_point(|&line| line < from)].last().or(lines.last()),

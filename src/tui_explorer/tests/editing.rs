@@ -1,5 +1,6 @@
 //! The spec's editor.
 
+use crate::tui_explorer::panes::Pane;
 use std::path::Path;
 
 use crossterm::event::KeyCode::*;
@@ -9,7 +10,7 @@ use super::{Driver, TRANSPOSE};
 use crate::error::{Diagnostic, Span};
 use crate::limits::MAX_SPEC_BYTES;
 use crate::spec::Problem;
-use crate::tui_explorer::app::{Pane, Request};
+use crate::tui_explorer::app::Request;
 
 #[test]
 fn a_spec_can_be_written_by_completion_alone() {

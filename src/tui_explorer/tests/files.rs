@@ -1,5 +1,6 @@
 //! Saving, exporting and the user's own editor: whatever goes wrong, nothing is lost.
 
+use crate::tui_explorer::{external, files};
 use crossterm::event::KeyCode::*;
 
 use super::{Driver, TRANSPOSE};
@@ -50,7 +51,7 @@ fn edits_are_kept_when_a_sample_is_opened_and_printed_if_they_cannot_be() {
     let kept = driver.app.recovery.find(&driver.file).unwrap();
     assert_eq!(std::fs::read_to_string(kept).unwrap(), format!("# mine\n{TRANSPOSE}"));
     driver.app.recovery = Recovery(vec![driver.file.join("not a folder")]);
-    assert!(driver.paste("# precious\n").app.farewell().unwrap().contains("\n# precious\n"));
+    assert!(files::farewell(&mut driver.paste("# precious\n").app).unwrap().contains("\n# precious\n"));
 }
 
 impl Driver {
@@ -66,9 +67,9 @@ impl Driver {
 
     #[cfg(unix)]
     fn edit_with(&mut self, what: Editable, editor: &str) -> &mut Self {
-        let loan = self.app.lend(what).unwrap();
+        let loan = external::lend(&mut self.app, what).unwrap();
         let outcome = loan.run(editor.as_ref());
-        self.app.take_back(loan, outcome);
+        external::take_back(&mut self.app, loan, outcome);
         self.send(Event::Redraw)
     }
 }
@@ -107,14 +108,14 @@ fn a_spec_whose_folder_is_gone_can_be_saved_elsewhere() {
     driver.paste("# mine\n").control('s').shows("was not saved").shows("Alt+S");
     driver.file = other.path().join("new.toml");
     assert_eq!(driver.keys("alt+s").answer("new.toml").on_disk(), format!("# mine\n{TRANSPOSE}"));
-    assert_eq!(driver.app.farewell(), None);
+    assert_eq!(files::farewell(&mut driver.app), None);
 }
 
 #[test]
 fn the_last_copy_of_a_deleted_file_is_kept() {
     let mut driver = Driver::open(TRANSPOSE);
     std::fs::remove_file(&driver.file).unwrap();
-    assert!(driver.app.farewell().is_some());
+    assert!(files::farewell(&mut driver.app).is_some());
     assert_eq!(std::fs::read_to_string(driver.app.recovery.find(&driver.file).unwrap()).unwrap(), TRANSPOSE);
 }
 

@@ -1,10 +1,11 @@
 //! What a new user meets.
 
+use crate::tui_explorer::files;
+use crate::tui_explorer::panes::Pane;
 use crossterm::event::{KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 
 use super::{Driver, Event, SAMPLES, TRANSPOSE};
 use crate::arch::SmVersion;
-use crate::tui_explorer::app::Pane;
 
 fn on(chip: SmVersion) -> Driver {
     let mut driver = Driver::open(SAMPLES[0].text);
@@ -83,10 +84,11 @@ fn each_report_begins_with_a_sentence_and_each_pane_explains_itself() {
 #[test]
 fn the_offer_of_unsaved_edits_neither_blocks_a_key_nor_is_lost_to_it() {
     let mut driver = on(SmVersion::Sm100);
-    driver.keys("alt+up").app.farewell().unwrap();
-    driver.app.open(driver.app.document.clone());
+    files::farewell(&mut driver.keys("alt+up").app).unwrap();
+    let document = driver.app.document.clone();
+    files::open(&mut driver.app, document);
     driver.send(Event::Redraw).shows("Unsaved edits").shows("tcgen05.mma.cta").keys("alt+down").shows("tile_m = 64");
-    driver.app.farewell().unwrap();
+    files::farewell(&mut driver.app).unwrap();
     let kept =
         std::fs::read_dir(&driver.app.recovery.0[0]).unwrap().map(|file| std::fs::read_to_string(file.unwrap().path()));
     assert_eq!(kept.flatten().filter(|text| text.contains("tile_m = 256")).count(), 1);

@@ -1,8 +1,11 @@
 //! Seeded keys, clicks and pastes at every window size. `OXIPTX_FUZZ=50` tries fifty times as many seeds.
 
+use crate::tui_explorer::{files, palette};
 use std::sync::Arc;
 
-use crossterm::event::KeyCode::{self, *};
+use crossterm::event::KeyCode::{
+    *, {self},
+};
 use crossterm::event::MouseEventKind::{Down as Press, Drag, ScrollDown, ScrollUp, Up as Release};
 use crossterm::event::{KeyEvent, KeyModifiers, MouseButton, MouseEvent};
 use fastrand::Rng;
@@ -79,8 +82,8 @@ fn run(seed: u64) -> Vec<&'static str> {
             // In turn, so that every action is reached, with a key or without.
             let action = actions[reached.len() % actions.len()];
             reached.push(action.action);
-            driver.app.menu = None;
-            driver.app.run_action(action);
+            driver.app.panes.spec.menu = None;
+            palette::run_action(&mut driver.app, action);
             assert_eq!(driver.app.has_quit, action.command == Command::Quit);
         } else if stays_in_its_folder(&driver, &event) {
             driver.app.update(event);
@@ -97,7 +100,7 @@ fn run(seed: u64) -> Vec<&'static str> {
         assert!(!frame.content.iter().any(|cell| cell.symbol().contains(is_unprintable)));
     }
     if driver.app.is_modified() {
-        driver.app.farewell();
+        files::farewell(&mut driver.app);
         let kept = driver.app.recovery.find(&driver.app.document.path).unwrap();
         assert_eq!(std::fs::read_to_string(kept).unwrap(), driver.app.editor.text());
     }

@@ -5,6 +5,7 @@ mod cursor;
 mod reports;
 mod source;
 
+use crate::tui_explorer::panes::Pane;
 use std::sync::Arc;
 
 use crossterm::event::KeyCode::*;
@@ -110,7 +111,7 @@ fn no_keys_of_the_panes_and_no_window_size_make_them_panic() {
         if step % 25 == 0 {
             driver.rewrite_ptx(rng.choice(texts).unwrap());
         }
-        if driver.app.focus == crate::tui_explorer::app::Pane::Spec && driver.app.overlay.is_none() {
+        if driver.app.focus == Pane::Spec && driver.app.overlay.is_none() {
             driver.control('r').press(&[Tab]);
         }
         driver.press(&[*rng.choice(&keys).unwrap()]);

@@ -2,7 +2,7 @@
 
 use super::{Driver, TRANSPOSE};
 use crate::spec::samples::SAMPLES;
-use crate::tui_explorer::app::Pane;
+use crate::tui_explorer::panes::Pane;
 
 #[test]
 fn a_lesson_is_whole_whichever_pane_has_the_focus() {
@@ -12,7 +12,7 @@ fn a_lesson_is_whole_whichever_pane_has_the_focus() {
     let mut driver = Driver::open(&format!("{TRANSPOSE}{}{}", steps.join("\n"), "\n".repeat(20)));
     driver.keys("ctrl+end").frame(80, 24);
     driver.app.editor.move_to(TRANSPOSE.lines().count() + steps.len() - 1, 0, false);
-    for pane in driver.app.panes() {
+    for pane in driver.app.present_panes() {
         driver.app.focus = pane;
         let screen = driver.screen(80, 24);
         assert!(steps.iter().all(|line| screen.contains(line)), "{screen}");

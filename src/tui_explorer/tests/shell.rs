@@ -1,12 +1,15 @@
 //! The palette, the mouse, and terminals with few colours.
 
+use crate::tui_explorer::panes::Pane;
 use crossterm::event::KeyCode::*;
-use crossterm::event::MouseEventKind::{self, Down as Press, Drag, ScrollDown};
+use crossterm::event::MouseEventKind::{
+    Down as Press, Drag, ScrollDown, {self},
+};
 use crossterm::event::{KeyModifiers, MouseButton, MouseEvent};
 use ratatui::style::{Color, Modifier};
 
 use super::{Driver, TRANSPOSE};
-use crate::tui_explorer::app::{Event, Pane, Request};
+use crate::tui_explorer::app::{Event, Request};
 use crate::tui_explorer::colours::Depth;
 use crate::tui_explorer::field::Field;
 use crate::tui_explorer::keymap::Keymap;

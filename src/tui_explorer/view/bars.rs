@@ -1,5 +1,7 @@
 //! The two lines below the panes: the status, and the hints.
 
+use crate::tui_explorer::inspect::overlay;
+use crate::tui_explorer::panes::spec;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::Stylize;
@@ -8,7 +10,7 @@ use ratatui::widgets::{Block, Clear, Padding};
 
 use crate::text::printable;
 use crate::tui_explorer::App;
-use crate::tui_explorer::app::{Disk, Overlay, Pane, Tone};
+use crate::tui_explorer::app::{Disk, Overlay, Tone};
 use crate::tui_explorer::key::Key;
 
 const MOST_MESSAGE_ROWS: usize = 3;
@@ -62,11 +64,8 @@ fn status_text(app: &App) -> (Tone, String) {
         Some(Overlay::Inspect(_)) | None => {}
         Some(_) => return (Tone::Plain, String::new()),
     }
-    let about_key = || app.known_key.as_ref().map(|key| (Tone::Plain, format!("{}: {}", key.name, key.help)));
-    if let Some(menu) = &app.menu {
-        let candidate = &menu.completion.candidates[menu.selected];
-        let is_value = candidate.text == candidate.label;
-        return about_key().filter(|_| is_value).unwrap_or((Tone::Plain, candidate.help.clone()));
+    if let Some(status) = spec::menu_status(app) {
+        return status;
     }
     if let Some(problem) = app.problems.first() {
         return (
@@ -74,15 +73,7 @@ fn status_text(app: &App) -> (Tone, String) {
             app.place_of(problem) + &problem.diagnostic.summary(),
         );
     }
-    let about = match app.focus {
-        Pane::Spec => {
-            let mut in_ptx = app.program().into_iter().flat_map(|it| &it.problems).map(|it| &it.diagnostic);
-            let warning = app.spec_problems().first().map(|it| app.place_of(it) + &it.diagnostic.summary());
-            let error = in_ptx.find(|it| it.is_error()).map(|error| (Tone::Error, format!("PTX {error}")));
-            error.or(warning.map(|warning| (Tone::Warning, warning))).or_else(about_key)
-        }
-        _ => app.inspect_status(),
-    };
+    let about = (app.focus.component().status)(app);
     let otherwise = || {
         app.report().and_then(|report| {
             report.notes.first().cloned().or(report.launch.as_ref().map(|guide| guide.method.clone()))
@@ -112,7 +103,7 @@ fn key_hints(app: &App, width: u16) -> Vec<[Span<'static>; 2]> {
             (&app.keymap.key_of("next_chip"), "chip"),
         ]),
         Some(Overlay::Help { .. } | Overlay::Terms { .. }) => fixed(&[("↑↓", "scroll"), ("Esc", "close")]),
-        Some(Overlay::Inspect(overlay)) => app.inspect_overlay_hints(overlay),
+        Some(Overlay::Inspect(overlay)) => overlay::hints(app, overlay),
         Some(Overlay::Notice { .. }) => fixed(&[("Enter", "go on")]),
         Some(Overlay::Palette(_)) => fixed(&[("↑↓", "choose"), ("Enter", "run"), ("Esc", "close")]),
         Some(Overlay::Prompt(prompt)) => fixed(&[
@@ -120,7 +111,7 @@ fn key_hints(app: &App, width: u16) -> Vec<[Span<'static>; 2]> {
             ("Esc", "cancel"),
             ("^U", "clear"),
         ]),
-        None if app.menu.is_some() => fixed(&[("Tab", "take"), ("↑↓", "choose"), ("Esc", "close")]),
+        None if app.panes.spec.menu.is_some() => fixed(&[("Tab", "take"), ("↑↓", "choose"), ("Esc", "close")]),
         None => app.keymap.hints(app.focus),
     };
     let mut room = usize::from(width);
@@ -130,7 +121,7 @@ fn key_hints(app: &App, width: u16) -> Vec<[Span<'static>; 2]> {
 }
 
 /// The key whose hint stands at a column, if that hint has only one.
-pub(in crate::tui_explorer) fn key_at(app: &App, width: u16, column: u16) -> Option<Key> {
+pub(crate) fn key_at(app: &App, width: u16, column: u16) -> Option<Key> {
     let mut end = 0;
     let [key, _] = key_hints(app, width).into_iter().find(|[key, what]| {
         end += key.width() + what.width();

@@ -1,5 +1,6 @@
 //! The baseline and the kernel side by side: their figures, and then their PTX.
 
+use crate::tui_explorer::inspect::baseline;
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
@@ -49,9 +50,9 @@ pub(super) fn draw(frame: &mut Frame, app: &App, body: Rect, row: Option<usize>)
         let heading = format!("{:─<1$}", format!("─ {name} "), usize::from(area.width));
         put(frame, &mut area, [app.faint(heading).into()]);
     }
-    let Some(chosen) = app.compared_row(row) else { return };
+    let Some(chosen) = baseline::compared_row(app, row) else { return };
     let visible = steady_window(app, diff.rows.len(), chosen, inner.height.saturating_sub(1));
-    app.inspect.sideways.begin_frame();
+    app.panes.ptx.sideways.begin_frame();
     for (area, index) in inner.rows().skip(1).zip(visible) {
         app.target(area, Target::Row(index));
         let row = diff.rows[index];
@@ -75,7 +76,7 @@ fn draw_half(frame: &mut Frame, app: &App, area: Rect, code: &Code, line: Option
         if change == Change::Same {
             text = Text::new(vec![app.faint(text.plain)]);
         }
-        text.draw(frame, rest, &app.inspect.sideways);
+        text.draw(frame, rest, &app.panes.ptx.sideways);
     }
     put(frame, &mut gutter, [Line::from(margin)]);
 }

@@ -1,5 +1,6 @@
 //! The overlays of the report panes.
 
+use crate::tui_explorer::inspect::search;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 
@@ -15,11 +16,18 @@ pub(super) fn overlay(frame: &mut Frame, app: &App, body: Rect, overlay: &Inspec
         InspectOverlay::Search { .. } => {
             let search = &app.inspect.search;
             let title = if search.file.is_some() { "Search the source" } else { "Search the PTX" };
-            let tally = if search.query.is_empty() { String::new() } else { app.search_tally() };
+            let tally = if search.query.is_empty() { String::new() } else { search::tally(app) };
             super::lists::prompt(frame, app, body, title, &search.query, &tally);
         }
         InspectOverlay::GoTo(digits) => {
-            super::lists::prompt(frame, app, body, "Go to line", digits, &format!("1 to {}", app.numbered_lines()));
+            super::lists::prompt(
+                frame,
+                app,
+                body,
+                "Go to line",
+                digits,
+                &format!("1 to {}", search::numbered_lines(app)),
+            );
         }
         InspectOverlay::Text { title, text, scroll } => {
             let width = body.width.min(120);

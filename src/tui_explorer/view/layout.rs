@@ -1,10 +1,13 @@
 //! Which panes are shown in a window of some size, and where.
 
+use crate::tui_explorer::panes::Pane::{
+    *, {self},
+};
+use crate::tui_explorer::panes::source;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 
 use crate::tui_explorer::App;
-use crate::tui_explorer::app::Pane::{self, Banks, Ptx, Registers, Run, Schedule, Source, Spec};
 
 /// The lessons' lines of 39 characters and the cursor behind them, with their numbers and the border.
 const SPEC_WIDTH: u16 = 46;
@@ -14,25 +17,26 @@ const PTX_WIDTH: u16 = 56;
 const SHORT_SPEC_HEIGHT: u16 = 6;
 
 /// Where each visible pane stands, with its border.
-pub(in crate::tui_explorer) fn arrange(app: &App, body: Rect) -> Vec<(Pane, Rect)> {
+pub(crate) fn arrange(app: &App, body: Rect) -> Vec<(Pane, Rect)> {
     if app.zoomed || body.width < 60 || body.height < 14 {
         return vec![(app.focus, body)];
     }
     if body.width >= 150 && body.height >= 30 {
         let reports = if body.width >= 190 { 70 } else { 48 };
-        let left = if app.has_source() { (body.width - reports) / 2 } else { SPEC_WIDTH };
+        let left = if source::is_present(app) { (body.width - reports) / 2 } else { SPEC_WIDTH };
         let [left, ptx, right] = Layout::horizontal([Length(left), Fill(1), Length(reports)]).areas(body);
-        let shares = if app.has_source() && app.focus != Run { [Fill(5), Fill(2)] } else { [Fill(3), Fill(2)] };
+        let shares = if source::is_present(app) && app.focus != Run { [Fill(5), Fill(2)] } else { [Fill(3), Fill(2)] };
         let [inputs, run] = Layout::vertical(shares).areas(left);
         let [registers, banks, schedule] = Layout::vertical([Fill(3), Fill(4), Fill(4)]).areas(right);
-        let others = [(Ptx, ptx), (Registers, registers), (Banks, banks), (Schedule, schedule), (Run, run)];
-        return spec_and_source(app, inputs).into_iter().chain(others).collect();
+        let reports =
+            with_focus(app, &[Registers, Banks, Schedule, Run]).into_iter().zip([registers, banks, schedule, run]);
+        return spec_and_source(app, inputs).into_iter().chain([(Ptx, ptx)]).chain(reports).collect();
     }
     let is_template = app.named_files.is_empty();
     let needs_width = match app.focus {
         Spec | Source => false,
         Ptx => is_template,
-        Registers | Banks | Schedule | Run => true,
+        _ => true,
     };
     // A template's spec stays whole, since its values are stepped from any pane and a lesson's text stands in it.
     if needs_width && body.width < SPEC_WIDTH + PTX_WIDTH {
@@ -44,18 +48,13 @@ pub(in crate::tui_explorer) fn arrange(app: &App, body: Rect) -> Vec<(Pane, Rect
     }
     let [upper, lower] = Layout::vertical([Fill(3), Fill(2)]).areas(body);
     let left = match app.focus {
-        Spec => SPEC_WIDTH.max(if app.has_source() { body.width / 2 } else { 0 }),
+        Spec => SPEC_WIDTH.max(if source::is_present(app) { body.width / 2 } else { 0 }),
         Source => body.width * 3 / 5,
-        _ if app.has_source() => (body.width / 2).min(body.width - PTX_WIDTH).max(body.width * 3 / 10),
+        _ if source::is_present(app) => (body.width / 2).min(body.width - PTX_WIDTH).max(body.width * 3 / 10),
         _ => SPEC_WIDTH.min(body.width - PTX_WIDTH).max(body.width * 3 / 10),
     };
     let [inputs, ptx] = Layout::horizontal([Length(left), Fill(1)]).areas(upper);
-    // Where there is no room for all, the run takes the schedule's place while it has the focus.
-    let reports: &[Pane] = match (body.width >= 120, app.focus) {
-        (true, _) => &[Registers, Banks, Schedule, Run],
-        (false, Run) => &[Registers, Banks, Run],
-        (false, _) => &[Registers, Banks, Schedule],
-    };
+    let reports = with_focus(app, &[Registers, Banks, Schedule, Run][..if body.width >= 120 { 4 } else { 3 }]);
     let places =
         Layout::horizontal(reports.iter().map(|&pane| Fill(if pane == app.focus { 5 } else { 3 }))).split(lower);
     let reports = reports.iter().copied().zip(places.iter().copied());
@@ -64,7 +63,7 @@ pub(in crate::tui_explorer) fn arrange(app: &App, body: Rect) -> Vec<(Pane, Rect
 
 /// The source takes most of the spec's place, unless a long spec is being written or there is a mistake to show.
 fn spec_and_source(app: &App, area: Rect) -> Vec<(Pane, Rect)> {
-    if !app.has_source() {
+    if !source::is_present(app) {
         return vec![(Spec, area)];
     }
     let (lines, half, is_tall) = (app.editor.lines(), area.height.div_ceil(2), area.height >= 20);
@@ -79,4 +78,14 @@ fn spec_and_source(app: &App, area: Rect) -> Vec<(Pane, Rect)> {
         (_, true) => return vec![(Source, area)],
     };
     [Spec, Source].into_iter().zip(Layout::vertical([Length(spec), Fill(1)]).areas::<2>(area)).collect()
+}
+
+/// A report with no place of its own takes that of the last one while it has the focus.
+fn with_focus(app: &App, reports: &[Pane]) -> Vec<Pane> {
+    let mut reports = reports.to_vec();
+    if !matches!(app.focus, Spec | Source | Ptx) && !reports.contains(&app.focus) {
+        reports.pop();
+        reports.push(app.focus);
+    }
+    reports
 }

@@ -15,13 +15,13 @@ use crate::tui_explorer::inspect::{Change, Sideways, occurrences};
 const MARGIN: i64 = 3;
 
 /// One line in colours.
-pub(super) struct Text {
-    pub(super) spans: Vec<Span<'static>>,
-    pub(super) plain: String,
+pub(crate) struct Text {
+    pub(crate) spans: Vec<Span<'static>>,
+    pub(crate) plain: String,
 }
 
 impl Text {
-    pub(super) fn new(spans: Vec<Span<'static>>) -> Self {
+    pub(crate) fn new(spans: Vec<Span<'static>>) -> Self {
         Self { plain: spans.iter().map(|span| &*span.content).collect(), spans }
     }
 
@@ -40,19 +40,19 @@ impl Text {
         self.spans.len()
     }
 
-    pub(super) fn restyle(&mut self, bytes: Range<usize>, style: Style) {
+    pub(crate) fn restyle(&mut self, bytes: Range<usize>, style: Style) {
         let range = self.split(bytes.start)..self.split(bytes.end);
         self.spans[range].iter_mut().for_each(|span| span.style = span.style.patch(style));
     }
 
-    pub(super) fn mark_matches(&mut self, app: &App) {
+    pub(crate) fn mark_matches(&mut self, app: &App) {
         for bytes in occurrences(&self.plain, &app.inspect.search.query) {
             self.restyle(bytes, Style::new().fg(app.theme.warning).reversed());
         }
     }
 
     /// Leaves one space of each four, and returns how many went.
-    pub(super) fn shrink_indent(&mut self) -> usize {
+    pub(crate) fn shrink_indent(&mut self) -> usize {
         let indent = self.plain.len() - self.plain.trim_start_matches(' ').len();
         let cut = indent - indent.div_ceil(4);
         let first = self.split(cut);
@@ -61,7 +61,7 @@ impl Text {
         cut
     }
 
-    pub(super) fn draw(self, frame: &mut Frame, row: Rect, sideways: &Sideways) {
+    pub(crate) fn draw(self, frame: &mut Frame, row: Rect, sideways: &Sideways) {
         if row.is_empty() {
             return;
         }
@@ -77,7 +77,7 @@ impl Text {
     }
 }
 
-pub(super) fn change_mark(app: &App, change: Option<Change>) -> Span<'static> {
+pub(crate) fn change_mark(app: &App, change: Option<Change>) -> Span<'static> {
     match change {
         None | Some(Change::Same) => " ".into(),
         Some(Change::Added) => "+".fg(app.theme.good).bold(),
@@ -88,7 +88,7 @@ pub(super) fn change_mark(app: &App, change: Option<Change>) -> Span<'static> {
 
 /// The first line to show. The text stays where it was for as long as it can, and after a jump the cursor is in the
 /// middle. `moved` gives the line so many rows from another.
-pub(super) fn scroll(was: Option<u32>, cursor: u32, last: u32, height: u16, moved: impl Fn(u32, i64) -> u32) -> u32 {
+pub(crate) fn scroll(was: Option<u32>, cursor: u32, last: u32, height: u16, moved: impl Fn(u32, i64) -> u32) -> u32 {
     let rows = i64::from(height.max(1));
     let margin = MARGIN.min((rows - 1) / 2);
     let top = match was.filter(|top| (moved(cursor, 1 - rows - margin)..=moved(cursor, margin)).contains(top)) {
@@ -100,7 +100,7 @@ pub(super) fn scroll(was: Option<u32>, cursor: u32, last: u32, height: u16, move
 
 /// The rows of an overlay's long list that fit. They stay for as long as the chosen one is among them, so that a second
 /// click meets the same row.
-pub(super) fn steady_window(app: &App, length: usize, chosen: usize, height: u16) -> Range<usize> {
+pub(crate) fn steady_window(app: &App, length: usize, chosen: usize, height: u16) -> Range<usize> {
     let rows = usize::from(height);
     let is_near = |was: &usize| (was.saturating_sub(1)..=was + rows).contains(&chosen) && rows > 0;
     let top = match app.inspect.overlay_top.get().filter(is_near) {

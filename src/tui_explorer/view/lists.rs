@@ -1,5 +1,6 @@
 //! The lists and the prompts. They lie at the foot of the screen, so that the panes above can be seen to follow them.
 
+use crate::tui_explorer::inspect::lists;
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
@@ -26,7 +27,7 @@ pub(super) fn prompt(frame: &mut Frame, app: &App, body: Rect, title: &str, text
 }
 
 pub(super) fn list(frame: &mut Frame, app: &App, body: Rect, list: List, selected: usize) {
-    let length = app.list_length(list);
+    let length = lists::length(app, list);
     let (title, most) = match list {
         List::Findings => ("Findings, the gravest first", body.height * 2 / 5),
         List::Kernels => ("Kernels; • is in the reports", body.height * 2 / 5),

@@ -1,29 +1,22 @@
 //! Draws the app. Nothing here changes it, but for noting where things were drawn.
 
-mod banks;
-pub(super) mod bars;
+pub(crate) mod bars;
 mod compare;
 mod inspect;
 mod layout;
-mod listing;
+pub(crate) mod listing;
 mod lists;
-pub(super) mod overlays;
-mod ptx;
-mod registers;
-mod run;
+pub(crate) mod overlays;
 mod sass;
-mod schedule;
-pub(super) mod screen;
-pub(super) mod sentences;
+pub(crate) mod screen;
 mod shapes;
-mod source;
-pub(super) mod spec;
-pub(super) mod top_bar;
+pub(crate) mod top_bar;
 mod tuning;
 
+use crate::tui_explorer::panes::Pane;
 use std::ops::Range;
 
-pub(super) use layout::arrange;
+pub(crate) use layout::arrange;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::{Color, Style, Stylize};
@@ -31,7 +24,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Paragraph, Wrap};
 
 use super::App;
-use super::app::{Pane, Tone};
+use super::app::Tone;
 use super::inspect::Spot;
 use super::mouse::Target;
 
@@ -39,21 +32,12 @@ fn draw_panes(frame: &mut Frame, app: &App, body: Rect) {
     app.inspect.spots.borrow_mut().clear();
     app.targets.borrow_mut().clear();
     for (pane, area) in arrange(app, body) {
-        let draw = match pane {
-            Pane::Spec => spec::draw,
-            Pane::Source => source::draw,
-            Pane::Ptx => ptx::draw,
-            Pane::Registers => registers::draw,
-            Pane::Banks => banks::draw,
-            Pane::Schedule => schedule::draw,
-            Pane::Run => run::draw,
-        };
-        draw(frame, app, area);
+        (pane.component().draw)(frame, app, area);
     }
 }
 
 impl App {
-    fn colour(&self, tone: Tone) -> Color {
+    pub(crate) fn colour(&self, tone: Tone) -> Color {
         match tone {
             Tone::Plain => self.theme.text,
             Tone::Good => self.theme.good,
@@ -62,24 +46,24 @@ impl App {
         }
     }
 
-    fn faint(&self, text: impl Into<String>) -> Span<'static> {
+    pub(crate) fn faint(&self, text: impl Into<String>) -> Span<'static> {
         text.into().fg(self.theme.dim)
     }
 
-    fn spot(&self, area: Rect, spot: Spot) {
+    pub(crate) fn spot(&self, area: Rect, spot: Spot) {
         self.inspect.spots.borrow_mut().push((area, spot));
     }
 
-    fn target(&self, area: Rect, target: Target) {
+    pub(crate) fn target(&self, area: Rect, target: Target) {
         self.targets.borrow_mut().push((area, target));
     }
 
-    fn mark_chosen(&self, frame: &mut Frame, row: Rect) {
+    pub(crate) fn mark_chosen(&self, frame: &mut Frame, row: Rect) {
         frame.buffer_mut().set_style(row, Style::new().bg(self.theme.selection));
     }
 
     /// A row of a list. The chosen one has a mark as well as a colour.
-    fn row(&self, is_chosen: bool, spans: impl IntoIterator<Item = Span<'static>>) -> Line<'static> {
+    pub(crate) fn row(&self, is_chosen: bool, spans: impl IntoIterator<Item = Span<'static>>) -> Line<'static> {
         let mark = if is_chosen { "▸" } else { " " }.fg(self.theme.accent);
         let line = Line::from_iter([mark].into_iter().chain(spans));
         if is_chosen { line.bg(self.theme.selection) } else { line }
@@ -87,7 +71,7 @@ impl App {
 }
 
 /// Draws a pane's border, and returns the room within it. `note` says how its figures are known.
-fn border(frame: &mut Frame, app: &App, pane: Pane, area: Rect, title: &str, note: &str) -> Rect {
+pub(crate) fn border(frame: &mut Frame, app: &App, pane: Pane, area: Rect, title: &str, note: &str) -> Rect {
     let (has_focus, is_stale) =
         (app.focus == pane, pane != Pane::Spec && !app.problems.is_empty() && app.inspect.output.is_some());
     let colour = if has_focus { app.theme.accent } else { app.theme.border };
@@ -111,7 +95,7 @@ fn border(frame: &mut Frame, app: &App, pane: Pane, area: Rect, title: &str, not
 }
 
 /// Draws lines at the top of `area`, and takes their room off it.
-fn put(frame: &mut Frame, area: &mut Rect, lines: impl IntoIterator<Item = Line<'static>>) {
+pub(crate) fn put(frame: &mut Frame, area: &mut Rect, lines: impl IntoIterator<Item = Line<'static>>) {
     for line in lines.into_iter().take(area.height.into()) {
         let is_cut = line.width() > area.width.into() && area.width > 0;
         frame.render_widget(line, Rect { height: 1, ..*area });
@@ -123,7 +107,12 @@ fn put(frame: &mut Frame, area: &mut Rect, lines: impl IntoIterator<Item = Line<
 }
 
 /// As `put`, for rows that lead to a line of PTX when they are clicked.
-fn put_linked(frame: &mut Frame, app: &App, area: &mut Rect, rows: impl IntoIterator<Item = (u32, Line<'static>)>) {
+pub(crate) fn put_linked(
+    frame: &mut Frame,
+    app: &App,
+    area: &mut Rect,
+    rows: impl IntoIterator<Item = (u32, Line<'static>)>,
+) {
     for (line, row) in rows.into_iter().take(area.height.into()) {
         app.spot(Rect { height: 1, ..*area }, Spot::Line(line));
         put(frame, area, [row]);
@@ -131,7 +120,13 @@ fn put_linked(frame: &mut Frame, app: &App, area: &mut Rect, rows: impl IntoIter
 }
 
 /// As `put`, for the rows of an overlay's list, which a click chooses.
-fn put_rows(frame: &mut Frame, app: &App, area: &mut Rect, rows: Range<usize>, row: impl Fn(usize) -> Line<'static>) {
+pub(crate) fn put_rows(
+    frame: &mut Frame,
+    app: &App,
+    area: &mut Rect,
+    rows: Range<usize>,
+    row: impl Fn(usize) -> Line<'static>,
+) {
     for index in rows.take(area.height.into()) {
         app.target(Rect { height: 1, ..*area }, Target::Row(index));
         put(frame, area, [row(index)]);
@@ -139,14 +134,14 @@ fn put_rows(frame: &mut Frame, app: &App, area: &mut Rect, rows: Range<usize>, r
 }
 
 /// As many of the last parts as fit in the border of a pane so wide.
-fn notes(parts: impl IntoIterator<Item = Option<String>>, width: u16) -> String {
+pub(crate) fn notes(parts: impl IntoIterator<Item = Option<String>>, width: u16) -> String {
     let parts: Vec<String> = parts.into_iter().flatten().collect();
     let mut notes = (0..parts.len()).map(|first| parts[first..].join(" · "));
     notes.find(|note| note.chars().count() + 4 <= width.into()).unwrap_or_default()
 }
 
 /// Breaks text at spaces, and within words that are longer than a line.
-fn wrapped(text: &str, width: u16, colour: Color) -> Vec<Line<'static>> {
+pub(crate) fn wrapped(text: &str, width: u16, colour: Color) -> Vec<Line<'static>> {
     textwrap::wrap(text, usize::from(width.max(1)))
         .into_iter()
         .map(|line| Line::from(line.into_owned().fg(colour)))
@@ -154,16 +149,16 @@ fn wrapped(text: &str, width: u16, colour: Color) -> Vec<Line<'static>> {
 }
 
 /// The sentence with which a pane begins.
-fn opening(sentence: &str, width: u16, colour: Color) -> Vec<Line<'static>> {
+pub(crate) fn opening(sentence: &str, width: u16, colour: Color) -> Vec<Line<'static>> {
     wrapped(sentence, width, colour).into_iter().map(Stylize::bold).collect()
 }
 
-fn placeholder(frame: &mut Frame, app: &App, area: Rect, text: &str) {
+pub(crate) fn placeholder(frame: &mut Frame, app: &App, area: Rect, text: &str) {
     frame.render_widget(Paragraph::new(app.faint(text)).wrap(Wrap { trim: true }), area);
 }
 
 /// What a pane says while it has nothing to show.
-fn waiting(frame: &mut Frame, app: &App, area: Rect) {
+pub(crate) fn waiting(frame: &mut Frame, app: &App, area: Rect) {
     placeholder(
         frame,
         app,
@@ -173,7 +168,7 @@ fn waiting(frame: &mut Frame, app: &App, area: Rect) {
 }
 
 /// The rows of a list that fit, with the chosen one in the middle where that is possible.
-pub(super) fn window(length: usize, chosen: usize, height: u16) -> Range<usize> {
+pub(crate) fn window(length: usize, chosen: usize, height: u16) -> Range<usize> {
     let start = chosen.saturating_sub(usize::from(height) / 2).min(length.saturating_sub(height.into()));
     start..length.min(start + usize::from(height))
 }

@@ -29,7 +29,8 @@ pub(super) fn draw(frame: &mut Frame, app: &App, body: Rect) {
             scrolled(frame, app, body, "Keys", width, lines, *scroll as u16);
         }
         Some(Overlay::Terms { scroll }) => {
-            scrolled(frame, app, body, &terms::title(app.focus), terms::WIDTH, terms::lines(app, body), *scroll as u16);
+            let title = format!("About the {} pane", app.focus.component().name);
+            scrolled(frame, app, body, &title, terms::WIDTH, terms::lines(app, body), *scroll as u16);
         }
         Some(Overlay::Palette(palette)) => prompts::palette(frame, app, body, palette),
         Some(Overlay::Prompt(prompt)) => prompts::prompt(frame, app, body, prompt),
@@ -100,20 +101,20 @@ fn hidden(app: &App, lines: impl Fn(Rect) -> Vec<Line<'static>>) -> usize {
     lines(body).len().saturating_sub(body.height.saturating_sub(2).into())
 }
 
-pub(in crate::tui_explorer) fn hidden_help(app: &App) -> usize {
+pub(crate) fn hidden_help(app: &App) -> usize {
     hidden(app, |body| help::lines(app, body).1)
 }
 
-pub(in crate::tui_explorer) fn hidden_terms(app: &App) -> usize {
+pub(crate) fn hidden_terms(app: &App) -> usize {
     hidden(app, |body| terms::lines(app, body))
 }
 
-pub(in crate::tui_explorer) fn hidden_notice(app: &App, text: &str) -> usize {
+pub(crate) fn hidden_notice(app: &App, text: &str) -> usize {
     hidden(app, |body| notice(app, body, text))
 }
 
 /// The item that stands at a place in a list of which `visible` are shown.
-pub(in crate::tui_explorer) fn row_at(list: Rect, mut visible: Range<usize>, at: Position) -> Option<usize> {
+pub(crate) fn row_at(list: Rect, mut visible: Range<usize>, at: Position) -> Option<usize> {
     list.contains(at).then(|| visible.nth(usize::from(at.y - list.y)))?
 }
 

@@ -1,5 +1,6 @@
 //! The line above the panes. In a narrow window whole parts give way, those that matter least first.
 
+use crate::tui_explorer::panes::run;
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 
@@ -61,7 +62,7 @@ pub(super) fn line(app: &App, width: u16) -> Line<'static> {
     joined(&chosen)
 }
 
-pub(in crate::tui_explorer) fn has_chip_at(app: &App, width: u16, column: u16) -> bool {
+pub(crate) fn has_chip_at(app: &App, width: u16, column: u16) -> bool {
     let mut end = 0;
     let is_hit = |span: &Span| {
         end += span.width();
@@ -111,7 +112,7 @@ fn figures(app: &App) -> Vec<Part> {
     let no_launch = if is_certain { "cannot launch" } else { "may not launch" };
     parts.extend(has_no_room.then(|| Part::trouble(app, no_launch.to_owned())));
     parts.extend(changes(app));
-    parts.extend(report.run.iter().map(|run| match (super::run::tone(run), super::run::verdict(run)) {
+    parts.extend(report.run.iter().map(|run| match (run::tone(run), run::verdict(run)) {
         (Tone::Error, verdict) => Part::trouble(app, format!("run: {verdict}")),
         (tone, verdict) => Part::optional(Rank::Run, format!("run: {verdict}").fg(app.colour(tone))),
     }));

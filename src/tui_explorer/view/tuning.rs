@@ -1,5 +1,6 @@
 //! The panel of the passes, with their diff, and that of the sweep.
 
+use crate::tui_explorer::tuning;
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
@@ -36,7 +37,7 @@ fn rule(app: &App, width: u16) -> Line<'static> {
 }
 
 pub(super) fn passes(frame: &mut Frame, app: &App, mut area: Rect, panel: PassPanel) {
-    let (chosen, width) = (app.passes(), area.width);
+    let (chosen, width) = (tuning::passes(app), area.width);
     let all = Pass::ALL.iter().zip(1..).map(|(&pass, key)| (format!("{key} {}", pass.name()), chosen.has(pass)));
     switches(frame, app, &mut area, all, panel.cursor);
     put(frame, &mut area, [app.faint(Pass::ALL[panel.cursor].help()).into(), rule(app, width)]);

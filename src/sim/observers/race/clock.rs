@@ -1,6 +1,8 @@
 //! Vector clocks: which accesses are known to be over.
 
-use crate::lanes::{self, ALL, Row};
+use crate::lanes::{
+    ALL, Row, {self},
+};
 
 /// For each thread, the time before which its accesses are known.
 ///

@@ -6,7 +6,9 @@ use rustc_hash::FxHashMap;
 
 use super::clock::Clock;
 use crate::isa::MemoryOrder;
-use crate::lanes::{self, ALL};
+use crate::lanes::{
+    ALL, {self},
+};
 use crate::sim::event::QueueId;
 
 #[derive(Clone, Default)]

@@ -1,10 +1,11 @@
 //! Findings, registers, branches, searching and folds.
 
+use crate::tui_explorer::panes::Pane;
 use crossterm::event::KeyCode::*;
 use ratatui::style::Modifier;
 
 use super::{Driver, LOOP, TRANSPOSE};
-use crate::tui_explorer::app::{Event, Pane};
+use crate::tui_explorer::app::Event;
 use crate::tui_explorer::worker::Job;
 
 fn at_line(line: u32) -> Driver {
@@ -109,9 +110,9 @@ fn a_click_in_a_report_moves_the_cursor_and_the_text_stays_put() {
     let mut driver = Driver::open(TRANSPOSE);
     let worst = driver.app.report().unwrap().banks.accesses.iter().find(|it| it.ways == Some(32)).unwrap().line;
     driver.click_on("32 ways ld").is_at(worst).screen(200, 60);
-    let top = driver.app.inspect.ptx_top.get();
+    let top = driver.app.panes.ptx.top.get();
     driver.press(&[BackTab, BackTab, Up, Up]).is_at(worst - 2).screen(200, 60);
-    assert_eq!(driver.app.inspect.ptx_top.get(), top);
+    assert_eq!(driver.app.panes.ptx.top.get(), top);
 }
 
 #[test]

@@ -1,12 +1,14 @@
 //! The source pane.
 
+use crate::tui_explorer::files;
+use crate::tui_explorer::panes::Pane;
 use crossterm::event::KeyCode::*;
 use crossterm::event::MouseEventKind;
 
 use super::{Driver, LOOP};
 use crate::spec::Input;
 use crate::tui_explorer::Document;
-use crate::tui_explorer::app::{Event, Pane};
+use crate::tui_explorer::app::Event;
 
 pub(super) const CUDA: &str = "\
 __global__ void k() {
@@ -59,14 +61,14 @@ fn the_source_scrolls_sideways_as_far_as_its_lines_go() {
     let mut driver = Driver::of_ptx(PTX, &[("k.cu", &long)]);
     driver.press(&[Tab]).hides("threadIdx").press(&[Right; 30]).shows("+ threadIdx.x;").hides("int row");
     driver.shows(".entry k").press(&[Esc]).shows("int row");
-    assert!(driver.point(MouseEventKind::ScrollRight, "int row").app.inspect.source_sideways.columns > 0);
+    assert!(driver.point(MouseEventKind::ScrollRight, "int row").app.panes.source.sideways.columns > 0);
 }
 
 #[test]
 fn a_draft_goes_by_its_file_and_is_whole_beside_the_source() {
     let mut driver = Driver::of_ptx(PTX, &[("k.cu", CUDA)]);
     let draft = Document::from_input(&Input::open(driver.file.with_file_name("k.ptx")).unwrap());
-    driver.app.open(draft);
+    files::open(&mut driver.app, draft);
     let screen = driver.send(Event::Redraw).screen(80, 24);
     assert!(screen.starts_with(" k.ptx │") && screen.contains("32-way bank conflict"), "{screen}");
     assert!(driver.app.editor.lines().iter().all(|line| screen.contains(line)), "{screen}");

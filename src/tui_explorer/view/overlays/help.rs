@@ -1,11 +1,11 @@
 //! The help: every action that has a key, with the user's own keys.
 
+use crate::tui_explorer::panes::Pane;
 use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 use ratatui::text::Line;
 
 use crate::tui_explorer::App;
-use crate::tui_explorer::app::Pane;
 use crate::tui_explorer::keymap::Binding;
 
 /// The width of one column of keys and their help.

@@ -1,16 +1,23 @@
 //! What limits a block and the loop around it, and the block's instructions in time.
 
+use crate::analysis::schedule::{Limit, Load};
+use crate::isa::Unit;
+use crate::report::Report;
+use crate::report::words::limit_words;
+use crate::text::counted;
+use crate::tui_explorer::keymap::{Motion, act, bind};
+use crate::tui_explorer::panes::{Component, Pane, REPORT_PANE, report_part};
+use crate::tui_explorer::tuning::moved;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 
-use super::{border, opening, placeholder, put, put_linked, sentences, waiting, window, wrapped};
 use crate::analysis::schedule::{BlockSchedule, LoopSchedule, ScheduledInstruction};
 use crate::report::words::{block_title, carried_words, latency_words, lines_of, pressure_words, stall_cause};
 use crate::tui_explorer::App;
-use crate::tui_explorer::app::Pane;
 use crate::tui_explorer::inspect::nearest;
+use crate::tui_explorer::view::{border, opening, placeholder, put, put_linked, waiting, window, wrapped};
 
 /// The columns of a row before the timeline.
 const TEXT_WIDTH: u16 = 32 + NAME_WIDTH as u16;
@@ -19,10 +26,68 @@ const NAME_WIDTH: usize = 18;
 const NARROW: u16 = 44;
 const NARROWEST: u16 = 34;
 
-pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
+#[rustfmt::skip]
+pub(super) const PANE: Component = Component {
+    name: "Schedule",
+    about: "An estimate of how one warp gets through a loop or a block of straight code, in cycles of the chip's clock. ptxas reorders, so take it as a guide.",
+    terms: &[
+        ("bound by", "The busiest unit. Its cycles are what an iteration costs once enough warps keep it fed."),
+        ("alone", "The cycles with no other warp to hide latency: from perfectly reordered to as written."),
+        ("hide latency", "The warps on an SM that it takes to keep the busiest unit fed."),
+        ("busy", "The cycles of each unit in an iteration. \"issue\" is the scheduler, which starts an instruction a cycle."),
+        ("wait", "The cycles that an instruction stalls, and for which line or unit."),
+        ("* critical", "On the longest chain of dependent instructions."),
+        ("↻ carried", "On a chain from one iteration into the next, which no reordering shortens."),
+    ],
+    bindings: &[
+        bind("busiest_block", act(go_to_busiest), &["enter"], "Go to the busiest block").only_in(&[Pane::Schedule]).hint("busiest"),
+    ],
+    draw,
+    navigate,
+    copy: |app| report_part(app, Report::write_schedule),
+    ..REPORT_PANE
+};
+
+fn selected_block(app: &App) -> Option<(usize, &BlockSchedule)> {
+    let schedule = &app.report()?.schedule;
+    let at_line = |line| nearest(&schedule.blocks, line, |block| block.last_line);
+    let index = app.inspect.line.map_or(schedule.hottest_block, at_line)?;
+    Some((index, &schedule.blocks[index]))
+}
+
+/// Sideways, it goes from block to block.
+fn navigate(app: &mut App, motion: Motion) {
+    let (Some(report), Some((index, block))) = (app.report(), selected_block(app)) else { return };
+    let blocks = &report.schedule.blocks;
+    match motion.columns() {
+        0 => app.move_among_instructions(app.inspect.line.or(Some(block.first_line)), motion),
+        by => app.go_to(blocks[moved(index, by, blocks.len())].first_line),
+    }
+}
+
+fn go_to_busiest(app: &mut App) {
+    if let Some(report) = app.report()
+        && let Some(busiest) = report.schedule.hottest_block
+    {
+        app.jump_to(report.schedule.blocks[busiest].first_line);
+    }
+}
+
+fn sentence(load: &Load, is_loop: bool) -> String {
+    let limit = match load.limit {
+        Limit::Unit(Unit::Shared) => "shared memory".to_owned(),
+        Limit::Unit(Unit::Global) => "global memory".to_owned(),
+        Limit::Unit(Unit::Tensor) => "tensor cores".to_owned(),
+        other => limit_words(other),
+    };
+    let subject = if is_loop { "An iteration takes" } else { "These lines take" };
+    format!("{subject} an estimated {}, bound by {limit}.", counted(load.limit_cycles as usize, "cycle"))
+}
+
+fn draw(frame: &mut Frame, app: &App, area: Rect) {
     let note = if area.width > 50 { "estimate for one warp; * critical, ↻ carried" } else { "estimate; * critical" };
     let mut inner = border(frame, app, Pane::Schedule, area, "Schedule", note);
-    let Some((_, block)) = app.selected_block() else {
+    let Some((_, block)) = selected_block(app) else {
         return if app.report().is_some() {
             placeholder(frame, app, inner, "no instructions")
         } else {
@@ -70,7 +135,7 @@ fn summary(
     remarks.extend(around.map(carried_words));
     remarks.extend(around.filter(|around| around.block_count > 1).map(|_| block_title(block)));
     let critical = format!("critical path {} cycles, stalls {}", block.critical_path_cycles, block.stall_cycles);
-    let mut lines = opening(&sentences::schedule(load, around.is_some()), width, app.theme.text);
+    let mut lines = opening(&sentence(load, around.is_some()), width, app.theme.text);
     for remark in remarks.into_iter().chain([critical]) {
         let rows = wrapped(&remark, width, app.theme.text);
         if lines.len() + rows.len() <= room.into() {

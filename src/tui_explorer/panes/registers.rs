@@ -1,5 +1,10 @@
 //! Registers and occupancy, the live values as a chart from the first instruction to the last, and those at its peak.
 
+use crate::analysis::register_pressure::SpillRisk;
+use crate::report::Registers;
+use crate::tui_explorer::app::Tone;
+use crate::tui_explorer::keymap::{act, bind};
+use crate::tui_explorer::panes::{Component, Pane, REPORT_PANE, report_part};
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
@@ -7,24 +12,72 @@ use ratatui::style::{Style, Stylize};
 use ratatui::text::Line;
 use ratatui::widgets::{Sparkline, SparklineBar};
 
-use super::{border, opening, placeholder, put, put_linked, sentences, waiting, wrapped};
 use crate::analysis::occupancy::{Occupancy, limiter_names};
 use crate::report::Report;
 use crate::report::words::{below_peak, group_names, occupancy_basis, spill_warning};
 use crate::text::counted;
 use crate::tui_explorer::App;
-use crate::tui_explorer::app::Pane;
 use crate::tui_explorer::inspect::{Digest, Spot, nearest};
+use crate::tui_explorer::view::{border, opening, placeholder, put, put_linked, waiting, wrapped};
 
 /// Rows that the chart keeps, with its legend, however much there is to say.
 const CHART_ROWS: u16 = 3;
 const WIDE: u16 = 60;
 
-pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
+#[rustfmt::skip]
+pub(super) const PANE: Component = Component {
+    name: "Registers",
+    about: "How many registers each thread takes, and so how many warps fit on an SM at once.",
+    terms: &[
+        ("ptxas, estimate", "ptxas's count is exact. Without ptxas the count is estimated from the PTX, and can be far off."),
+        ("spill", "A value that finds no register, and is kept in slow local memory."),
+        ("warps/SM, %", "The occupancy: the warps that one multiprocessor holds, and their share of the most it could. More warps hide more latency."),
+        ("limit", "What keeps out another block: registers, shared memory, tensor memory, warps or blocks."),
+        ("chart, PTX peak", "The values that are live at each instruction, from first to last, and their most. ptxas folds and reorders, so its count may be lower."),
+    ],
+    bindings: &[
+        bind("register_peak", act(go_to_peak), &["enter"], "Go to the peak of live registers").only_in(&[Pane::Registers]).hint("peak"),
+    ],
+    draw,
+    navigate: |app, motion| app.move_among_instructions(line(app), motion),
+    status,
+    copy: |app| report_part(app, Report::write_registers),
+    ..REPORT_PANE
+};
+
+fn line(app: &App) -> Option<u32> {
+    app.inspect.line.or(app.report().map(|report| report.registers.pressure.peak_line))
+}
+
+fn go_to_peak(app: &mut App) {
+    if let Some(report) = app.report() {
+        app.jump_to(report.registers.pressure.peak_line);
+    }
+}
+
+fn status(app: &App) -> Option<(Tone, String)> {
+    let why = app.report().filter(|_| app.inspect.line.is_none()).and_then(|report| below_peak(&report.registers));
+    why.map(|why| (Tone::Plain, why.to_owned())).or_else(|| app.line_status())
+}
+
+fn sentence(registers: &Registers) -> String {
+    let Registers { pressure, ptxas, ptxas_spill_bytes, .. } = registers;
+    let estimate = format!("A thread needs an estimated {}", counted(pressure.estimate as usize, "register"));
+    match (ptxas.map(|used| counted(used as usize, "register")), ptxas_spill_bytes, pressure.spills) {
+        (Some(used), Some(0) | None, _) => format!("A thread uses {used}, says ptxas."),
+        (Some(used), Some(bytes), _) => format!("A thread uses {used} and spills {bytes} bytes, says ptxas."),
+        (None, ..) if pressure.is_partial => "The registers are unknown: there are too many values.".to_owned(),
+        (None, _, SpillRisk::Unlikely) => format!("{estimate}."),
+        (None, _, SpillRisk::Possible) => format!("{estimate} and may spill."),
+        (None, _, SpillRisk::Likely) => format!("{estimate} and likely spills."),
+    }
+}
+
+fn draw(frame: &mut Frame, app: &App, area: Rect) {
     let mut inner = border(frame, app, Pane::Registers, area, "Registers", "chart: live in PTX");
     let Some(digest) = app.inspect.digest() else { return waiting(frame, app, inner) };
     let (report, pressure) = (&digest.report, &digest.report.registers.pressure);
-    let Some(here) = app.register_line().and_then(|line| nearest(&pressure.lines, line, |entry| entry.line)) else {
+    let Some(here) = line(app).and_then(|line| nearest(&pressure.lines, line, |entry| entry.line)) else {
         return placeholder(frame, app, inner, "no instructions");
     };
     let (width, room) =
@@ -65,7 +118,7 @@ fn summary(app: &App, report: &Report, width: u16, room: u16) -> Vec<Line<'stati
     let (registers, theme) = (&report.registers, &app.theme);
     let warning = spill_warning(registers);
     let colour = if warning.is_some() { theme.warning } else { theme.text };
-    let mut lines = opening(&sentences::registers(registers), width, colour);
+    let mut lines = opening(&sentence(registers), width, colour);
     let ours = registers.ptxas.filter(|_| !registers.pressure.is_partial && room > 5);
     let occupancy = report.occupancy.as_ref().map(|occupancy| {
         let text = if width >= WIDE || room > 8 { occupancy.to_string() } else { short_occupancy(occupancy, width) };

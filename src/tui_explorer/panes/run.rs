@@ -1,23 +1,27 @@
 //! What a run showed: its verdict, its fault, what bounds it, how its global accesses coalesce, and each lane's values at a line.
 
+use crate::tui_explorer::keymap::{act, bind};
+use crate::tui_explorer::panes::{Component, News, Pane, REPORT_PANE, report_part};
+use crate::tui_explorer::worker::Job;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 use ratatui::text::Line;
+use std::sync::Arc;
 
-use super::{border, notes, opening, placeholder, put, put_linked, sentences, waiting, wrapped};
 use crate::report::words::{roofline_headline, roofline_shares};
 use crate::report::{LineValues, Report, RunReport};
 use crate::sim::Outcome;
 use crate::text::counted;
 use crate::tui_explorer::App;
-use crate::tui_explorer::app::{Pane, Tone};
+use crate::tui_explorer::app::Tone;
+use crate::tui_explorer::view::{border, notes, opening, placeholder, put, put_linked, waiting, wrapped};
 
 /// Below this, the heading of the values leaves out their block, which is always the first.
 const ROOM_FOR_BLOCK: u16 = 40;
 
 /// For the top line.
-pub(super) fn verdict(run: &RunReport) -> &'static str {
+pub(crate) fn verdict(run: &RunReport) -> &'static str {
     match (run.outcome, run.expected_elements) {
         (Outcome::Failed, _) => "FAILED",
         (Outcome::Passed, 0) => "no fault",
@@ -27,7 +31,7 @@ pub(super) fn verdict(run: &RunReport) -> &'static str {
     }
 }
 
-pub(super) fn tone(run: &RunReport) -> Tone {
+pub(crate) fn tone(run: &RunReport) -> Tone {
     match run.outcome {
         Outcome::Passed => Tone::Good,
         Outcome::Failed => Tone::Error,
@@ -38,20 +42,100 @@ pub(super) fn tone(run: &RunReport) -> Tone {
 /// A row, with the line of PTX that a click on it leads to.
 type Row = (Option<u32>, Line<'static>);
 
-pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
+#[derive(Default)]
+pub(crate) struct State {
+    /// The whole run is shown instead of the lanes' values, until the cursor moves.
+    prefers_overview: bool,
+    warp: u32,
+    iteration: usize,
+}
+
+#[rustfmt::skip]
+pub(super) const PANE: Component = Component {
+    name: "Run",
+    about: "The kernel runs on the CPU, lane by lane, and its results are compared with what is expected. Times are estimates for the chip, not measurements.",
+    terms: &[
+        ("a sample", "Only some blocks ran, to keep the app quick. The command `run` runs them all."),
+        ("fault", "What a GPU would stop for or silently get wrong, such as a race or an access out of bounds."),
+        ("sector", "32 bytes, the unit in which global memory moves. \"8.0x\" moves 8 times the sectors that it needs."),
+        ("roofline", "The least time of each resource, as a share of the busiest one's."),
+        ("values", "With a line of PTX chosen: each lane's operands at that line."),
+    ],
+    bindings: &[
+        bind("fault", act(go_to_worst), &["enter"], "Go to the fault, or to the least coalesced access").only_in(&[Pane::Run]).hint("worst"),
+        bind("run_overview", act(|app| app.panes.run.prefers_overview ^= true), &["o"], "Show the whole run, or the lanes' values again").only_in(&[Pane::Run]).hint("overview"),
+        bind("previous_warp", act(|app| change_warp(app, false)), &["["], "Show the values of the warp before").only_in(&[Pane::Ptx, Pane::Run]).hint("warp"),
+        bind("next_warp", act(|app| change_warp(app, true)), &["]"], "Show the values of the next warp").only_in(&[Pane::Ptx, Pane::Run]).hint("warp"),
+        bind("previous_iteration", act(|app| change_iteration(app, false)), &[","], "Show the line's execution before").only_in(&[Pane::Ptx, Pane::Run]).hint("loop"),
+        bind("next_iteration", act(|app| change_iteration(app, true)), &["."], "Show the line's next execution").only_in(&[Pane::Ptx, Pane::Run]).hint("loop"),
+    ],
+    draw,
+    notice,
+    copy: |app| report_part(app, Report::write_run),
+    ..REPORT_PANE
+};
+
+fn notice(app: &mut App, news: News) {
+    app.panes.run.prefers_overview &= news != News::CursorMoved;
+    if matches!(news, News::CursorMoved | News::FocusMoved | News::Refreshed) {
+        request_values(app);
+    }
+}
+
+fn go_to_worst(app: &mut App) {
+    let Some(digest) = app.inspect.digest() else { return };
+    let fault = digest.report.run.as_ref().and_then(|run| run.fault.as_ref());
+    if let Some(line) = fault.map(|fault| fault.line).or(digest.wasteful.first().map(|access| access.line)) {
+        app.jump_to(line);
+    }
+}
+
+/// Asks for a run that records the cursor's line, unless its values are there already.
+fn request_values(app: &mut App) {
+    let (inspect, warp) = (&app.inspect, app.panes.run.warp);
+    let (Some(output), Some(line), Some(_)) = (&inspect.output, inspect.line, app.operation()) else { return };
+    let has_them = output.values.as_ref().is_some_and(|values| (values.line, values.warp) == (line, warp));
+    if !has_them && app.problems.is_empty() && inspect.own_digest().is_some_and(|it| it.report.run.is_some()) {
+        app.jobs.push(Job::Trace { revision: app.revision, code: Arc::clone(&output.code), line, warp });
+    }
+}
+
+fn change_warp(app: &mut App, forwards: bool) {
+    let warps = app.report().and_then(|report| report.run.as_ref()).map_or(1, |run| run.warps_per_block.max(1));
+    app.panes.run.warp = (app.panes.run.warp + if forwards { 1 } else { warps - 1 }) % warps;
+    request_values(app);
+}
+
+fn change_iteration(app: &mut App, forwards: bool) {
+    let values = app.inspect.output.as_ref().and_then(|output| output.values.as_ref());
+    let count = values.map_or(1, |values| values.executions.len().max(1));
+    app.panes.run.iteration = (app.panes.run.iteration.min(count - 1) + if forwards { 1 } else { count - 1 }) % count;
+}
+
+fn sentence(run: &RunReport) -> String {
+    let subject = match run.outcome {
+        Outcome::Partial => "On the CPU,",
+        Outcome::Passed if run.expected_elements == 0 => "The run had",
+        Outcome::Unfinished => "The run is",
+        _ => "The run",
+    };
+    format!("{subject} {}.", run.summary)
+}
+
+fn draw(frame: &mut Frame, app: &App, area: Rect) {
     let (width, height) = (area.width.saturating_sub(2), usize::from(area.height.saturating_sub(2)));
     let plain = |lines: Vec<Line<'static>>| lines.into_iter().map(|line| (None, line));
     // While the spec is being edited, what counts is the whole run.
     let values = app.inspect.output.as_ref().and_then(|output| output.values.as_ref()).filter(|values| {
-        let is_wanted = app.focus != Pane::Spec && !app.inspect.prefers_overview;
-        is_wanted && (Some(values.line), values.warp) == (app.inspect.line, app.inspect.warp)
+        let is_wanted = app.focus != Pane::Spec && !app.panes.run.prefers_overview;
+        is_wanted && (Some(values.line), values.warp) == (app.inspect.line, app.panes.run.warp)
     });
     let mut rows: Vec<Row> = Vec::new();
     match app.report().map(|report| (report, &report.run)) {
         None => {}
         Some((report, None)) => rows.extend(plain(without_run(app, report, width))),
         Some((report, Some(run))) => {
-            rows.extend(plain(opening(&sentences::run(run), width, app.colour(tone(run)))));
+            rows.extend(plain(opening(&sentence(run), width, app.colour(tone(run)))));
             let printed = run.printed.lines().take(8).map(|line| format!("printf: {line}"));
             let findings = run.findings().into_iter().take(5).chain(printed);
             let findings = findings.flat_map(|text| plain(wrapped(&text, width, app.theme.text)));
@@ -128,7 +212,7 @@ fn overview(app: &App, report: &Report, run: &RunReport, width: u16) -> Vec<Row>
 fn draw_values(frame: &mut Frame, app: &App, mut area: Rect, values: &LineValues) {
     let block = if area.width < ROOM_FOR_BLOCK { "" } else { " block 0," };
     let (count, place) = (values.executions.len(), format!("line {},{block} warp {}", values.line, values.warp));
-    let Some(execution) = values.executions.get(app.inspect.iteration.min(count.saturating_sub(1))) else {
+    let Some(execution) = values.executions.get(app.panes.run.iteration.min(count.saturating_sub(1))) else {
         return placeholder(frame, app, area, &format!("{place}: not executed"));
     };
     let more = if values.is_cut_short { "+" } else { "" };
@@ -136,7 +220,7 @@ fn draw_values(frame: &mut Frame, app: &App, mut area: Rect, values: &LineValues
         frame,
         &mut area,
         [Line::from(
-            format!("{place}: {} of {count}{more}", app.inspect.iteration.min(count - 1) + 1).fg(app.theme.accent),
+            format!("{place}: {} of {count}{more}", app.panes.run.iteration.min(count - 1) + 1).fg(app.theme.accent),
         )],
     );
     let widths: Vec<usize> =

@@ -1,18 +1,20 @@
 //! The PTX, in colours, with a gutter for what the other panes know of each line.
 
+use crate::tui_explorer::panes::ptx::jumps;
+use crate::tui_explorer::panes::ptx::jumps::Lit;
+use crate::tui_explorer::panes::{Pane, ptx, source};
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 
-use super::listing::{Text, change_mark, scroll};
-use super::{border, notes, put, waiting};
 use crate::text::{counted, printable};
 use crate::tui_explorer::App;
-use crate::tui_explorer::app::Pane;
 use crate::tui_explorer::highlight::words;
-use crate::tui_explorer::inspect::{Choice, Code, Lit, NOTABLE_STALL, Sort, Spot, Visible, stall_sign};
+use crate::tui_explorer::inspect::{Choice, Code, NOTABLE_STALL, Sort, Spot, Visible, stall_sign};
+use crate::tui_explorer::view::listing::{Text, change_mark, scroll};
+use crate::tui_explorer::view::{border, notes, put, waiting};
 
 /// Below this the gutter keeps only one column for a sign.
 const ROOM_FOR_FIGURES: u16 = 46;
@@ -22,11 +24,11 @@ const ROOM_FOR_INDENTS: u16 = 84;
 const STATE_WIDTH: u16 = 11;
 
 pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
-    let (Some(code), Some(visible)) = (app.inspect.code(), app.visible()) else {
+    let (Some(code), Some(visible)) = (app.inspect.code(), ptx::visible(app)) else {
         let inner = border(frame, app, Pane::Ptx, area, "PTX", "");
         return waiting(frame, app, inner);
     };
-    let (cursor, lit, has_figures) = (app.ptx_line(), app.lit(), area.width >= ROOM_FOR_FIGURES);
+    let (cursor, lit, has_figures) = (app.ptx_line(), jumps::lit(app), area.width >= ROOM_FOR_FIGURES);
     let note = [
         has_figures.then(|| "gutter: live registers, then finding or wait".to_owned()),
         lit.as_ref().map(Lit::summary),
@@ -38,13 +40,13 @@ pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
     let gutter_width = digits as u16 + if has_figures { 12 } else { 4 };
     let [gutter, text_area] = Layout::horizontal([Length(gutter_width), Fill(1)]).areas(inner);
 
-    let kept = app.inspect.line.map(|_| app.inspect.ptx_top.get());
+    let kept = app.inspect.line.map(|_| app.panes.ptx.top.get());
     let top = scroll(kept, cursor, code.last_line(), inner.height, |line, by| visible.moved(line, by));
-    app.inspect.ptx_top.set(top);
+    app.panes.ptx.top.set(top);
     context(frame, app, code, area, &title, top);
     let is_placed = app.inspect.line.is_some() || app.focus == Pane::Ptx;
-    let place = app.source_place().filter(|_| is_placed || app.focus == Pane::Source);
-    app.inspect.sideways.begin_frame();
+    let place = source::cursor(app).filter(|_| is_placed || app.focus == Pane::Source);
+    app.panes.ptx.sideways.begin_frame();
     for (row, line) in inner.rows().zip(visible.rows(top, true)) {
         let is_kin = place.is_some() && app.inspect.own_digest().and_then(|digest| digest.place(line)) == place;
         let last = visible.fold(line).map_or(line, |section| section.last);
@@ -63,9 +65,9 @@ pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
 
         let mut text = text(app, code, visible, line, lit.as_ref());
         let shrunk = if area.width < ROOM_FOR_INDENTS { text.shrink_indent() } else { 0 };
-        text.draw(frame, row.intersection(text_area), &app.inspect.sideways);
+        text.draw(frame, row.intersection(text_area), &app.panes.ptx.sideways);
         app.spot(row, Spot::Line(line));
-        app.spot(row.intersection(text_area), Spot::Text(line, shrunk + usize::from(app.inspect.sideways.columns)));
+        app.spot(row.intersection(text_area), Spot::Text(line, shrunk + usize::from(app.panes.ptx.sideways.columns)));
         if line == cursor && is_placed {
             app.mark_chosen(frame, row);
         }

@@ -1,5 +1,8 @@
 //! The editor, its list of completions, and below it the mistakes or the values that the cursor's key can take.
 
+use crate::tui_explorer::panes::Pane;
+use crate::tui_explorer::panes::spec::editing::Menu;
+use crate::tui_explorer::panes::spec::overrides;
 use std::ops::Range;
 
 use ratatui::Frame;
@@ -9,12 +12,10 @@ use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Clear};
 
-use super::{border, put, window, wrapped};
 use crate::spec::completion::{Kind, tokens};
 use crate::text::{is_unprintable, printable};
-use crate::tui_explorer::app::Pane;
-use crate::tui_explorer::editing::Menu;
 use crate::tui_explorer::editor::Viewport;
+use crate::tui_explorer::view::{border, put, window, wrapped};
 use crate::tui_explorer::{App, Theme};
 
 /// Below this the pane keeps all of its rows for the text, unless there is a mistake to show.
@@ -39,13 +40,13 @@ pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
 fn notes(app: &App, room: Rect) -> Vec<Line<'static>> {
     let mut lines = Vec::new();
     // A word that is being completed is not a mistake yet.
-    for problem in app.spec_problems().iter().filter(|_| app.menu.is_none()) {
+    for problem in app.spec_problems().iter().filter(|_| app.panes.spec.menu.is_none()) {
         let colour = if problem.diagnostic.is_error() { app.theme.error } else { app.theme.warning };
         let text = format!("{}{}", app.place_of(problem), problem.diagnostic.message);
         lines.extend(wrapped(&text, room.width, colour));
         lines.extend(problem.diagnostic.help.iter().flat_map(|help| wrapped(help, room.width, app.theme.text)));
     }
-    let key = app.known_key.as_ref().filter(|_| lines.is_empty() && room.height >= ROOM_FOR_HELP);
+    let key = app.panes.spec.known_key.as_ref().filter(|_| lines.is_empty() && room.height >= ROOM_FOR_HELP);
     let allowed = key.and_then(|key| Some(format!("{}: {}", key.name, key.allowed.as_ref()?)));
     allowed.map_or(lines, |text| wrapped(&text, room.width, app.theme.dim))
 }
@@ -67,12 +68,12 @@ fn width(c: char) -> usize {
 fn scrolled(app: &App, area: Rect) -> Viewport {
     let (cursor, (_, column)) = (app.editor.cursor(), app.editor.position());
     let (before, height) = (app.editor.viewport.get(), usize::from(area.height.max(1)));
-    let margin = if app.is_pointing { 0 } else { MARGIN.min((height - 1) / 2) };
+    let margin = if app.panes.spec.is_pointing { 0 } else { MARGIN.min((height - 1) / 2) };
     let top = before.top.clamp((cursor.row + margin + 1).saturating_sub(height), cursor.row.saturating_sub(margin));
     // A lesson's text stands above its key, so that comes before the lines below.
     let is_comment = |line: &String| line.trim_start().starts_with('#');
     let comments = cursor.lines[..cursor.row].iter().rev().take(height - 1).take_while(|line| is_comment(line)).count();
-    let explains = !app.is_pointing && (app.focus != Pane::Spec || !is_comment(&cursor.lines[cursor.row]));
+    let explains = !app.panes.spec.is_pointing && (app.focus != Pane::Spec || !is_comment(&cursor.lines[cursor.row]));
     let top = if explains { top.min(cursor.row - comments) } else { top };
     // The cursor takes a column, and so may the mark of a line that goes on.
     let goes_on = cursor.lines[cursor.row][cursor.byte..].chars().nth(1).is_some();
@@ -89,9 +90,9 @@ fn text(frame: &mut Frame, app: &App, area: Rect) {
     let [mut gutter, mut area] = Layout::horizontal([Length(digits as u16 + 1), Fill(1)]).areas(area);
     let viewport = scrolled(app, area);
     app.editor.viewport.set(viewport);
-    let in_spec = app.problems.iter().filter(|problem| app.is_in_spec(problem) && app.menu.is_none());
+    let in_spec = app.problems.iter().filter(|problem| app.is_in_spec(problem) && app.panes.spec.menu.is_none());
     let mistakes: Vec<_> = in_spec.filter_map(|problem| app.editor.bytes_of(problem.diagnostic.span)).collect();
-    for (row, instead) in (viewport.top..).zip(app.overruled_from(viewport.top)).take(area.height.into()) {
+    for (row, instead) in (viewport.top..).zip(overrides::overruled_from(app, viewport.top)).take(area.height.into()) {
         let wrong = mistakes.iter().filter(|(at, _)| *at == row);
         let wrong: Vec<_> =
             wrong.map(|(_, bytes)| if bytes.is_empty() { 0..bytes.end } else { bytes.clone() }).collect();
@@ -164,7 +165,7 @@ fn line(app: &App, row: usize, viewport: Viewport, wrong: &[Range<usize>]) -> Li
 }
 
 /// The row and the character that stand at a place on the screen, or would if the text went on there.
-pub(in crate::tui_explorer) fn position_at(app: &App, at: Position) -> (usize, usize) {
+pub(crate) fn position_at(app: &App, at: Position) -> (usize, usize) {
     let (Viewport { area, top, left }, lines) = (app.editor.viewport.get(), app.editor.lines());
     let row = (top + usize::from(at.y)).saturating_sub(area.y.into()).min(lines.len() - 1);
     let mut room = usize::from(at.x.saturating_sub(area.x));
@@ -173,7 +174,7 @@ pub(in crate::tui_explorer) fn position_at(app: &App, at: Position) -> (usize, u
 }
 
 /// Where the menu stands with its border, and the candidates that it shows.
-pub(in crate::tui_explorer) fn menu_place(app: &App, menu: &Menu, body: Rect) -> (Rect, Range<usize>) {
+pub(crate) fn menu_place(app: &App, menu: &Menu, body: Rect) -> (Rect, Range<usize>) {
     let (Viewport { area, top, left }, cursor) = (app.editor.viewport.get(), app.editor.cursor());
     let candidates = &menu.completion.candidates;
     let before: usize = cursor.lines[cursor.row][..menu.completion.replaces.start].chars().skip(left).map(width).sum();
@@ -187,8 +188,8 @@ pub(in crate::tui_explorer) fn menu_place(app: &App, menu: &Menu, body: Rect) ->
     (place, window(candidates.len(), menu.selected, place.height.saturating_sub(2)))
 }
 
-pub(super) fn menu(frame: &mut Frame, app: &App, body: Rect) {
-    let Some(menu) = &app.menu else { return };
+pub(crate) fn menu(frame: &mut Frame, app: &App, body: Rect) {
+    let Some(menu) = &app.panes.spec.menu else { return };
     let ((place, visible), candidates) = (menu_place(app, menu, body), &menu.completion.candidates);
     let count = if visible.len() < candidates.len() {
         format!("{}/{}", menu.selected + 1, candidates.len())
