@@ -5,7 +5,9 @@ use oxiptx::prelude::*;
 use oxiptx::sim::{
     RunOptions, {self},
 };
-use oxiptx::templates::parts::{CopyPipeline, Epilogue, Matrix, SquareReader, Staging, Sums, Team, Tile, WarpMma};
+use oxiptx::templates::parts::{
+    Accumulator, CopyPipeline, Epilogue, FragmentReader, Matrix, Staging, Team, Tile, WarpMma,
+};
 
 /// Four warps lie one below another in a tile of 64 x 64.
 const WARP_TILE: [u32; 2] = [16, 64];
@@ -27,17 +29,17 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             ["a", "g", "v", "c"].map(|name| Matrix::new(b.global_param(name), dtype, layout, [size; 2], size));
         let team = Team::new(b, 4, [64, 64], size, shared);
         let warp_start = [b.mul(team.warp, WARP_TILE[0]), b.mov(PtxType::U32, 0)];
-        let readers = [0, 1].map(|side| SquareReader::new(b, tiles[side], warp_start[side], team.lane));
+        let readers = [0, 1].map(|side| FragmentReader::new(b, tiles[side], warp_start[side], team.lane));
         let [gate, value] = [g, v].map(|weights| {
-            let sums = Sums::zeros(b, dtype, spreads);
+            let accumulator = Accumulator::zeros(b, dtype, spreads);
             pipeline.run(b, &team, [a, weights], size, |b, places| {
                 let mut open = [0, 1].map(|side| readers[side].open(b, places[side]));
                 for k in (0..TILE_K).step_by(16) {
                     let [left, right] = [0, 1].map(|side| open[side].load(b, WARP_TILE[side], k));
-                    mma.multiply(b, &left, &right, &sums);
+                    mma.multiply(b, &left, &right, &accumulator);
                 }
             });
-            sums
+            accumulator
         });
         value.registers().zip(gate.registers()).for_each(|(value, gate)| b.emit("mul.f32", [value, value, gate]));
         Epilogue::new(c).write(b, &team, &staging, |b, _| staging.put(b, &team, warp_start, &value));

@@ -1,9 +1,37 @@
-//! Errors, and diagnostics that point into a text.
+//! What can go wrong.
+//!
+//! A mistake is a [`Diagnostic`]: what is wrong, where, and how to fix it. A function gives the narrowest type that
+//! suits it, and `?` turns each of them into the one [`Error`], which lists its [`Problem`]s.
+//!
+//! ```
+//! use oxiptx::error::Diagnostic;
+//! use oxiptx::prelude::*;
+//!
+//! /// A part of one's own, which reports a mistake as the builder's methods do.
+//! fn tile_start(b: &mut BodyBuilder, tile: u32) -> Register {
+//!     if !tile.is_power_of_two() {
+//!         b.fail(Diagnostic::error(format!("a tile cannot be {tile} wide")).help("take 64".to_owned()));
+//!     }
+//!     let block = b.block_id_x();
+//!     b.mul(block, tile)
+//! }
+//!
+//! fn generate(chip: &str, tiles: &[u32]) -> oxiptx::Result<String> {
+//!     let kernel = KernelBuilder::new("k").target(chip.parse()?);
+//!     Ok(kernel.body(|b| tiles.iter().for_each(|&tile| _ = tile_start(b, tile))).build()?)
+//! }
+//!
+//! let error = generate("sm_80", &[64, 48]).unwrap_err();
+//! assert_eq!(error.problems()[0].diagnostic.message, "a tile cannot be 48 wide; take 64");
+//! assert!(generate("sm_81", &[64]).is_err());
+//! ```
 
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use std::fmt::{
     Write, {self},
 };
 use std::panic::Location;
+use std::path::Path;
 
 use serde::Serialize;
 
@@ -95,7 +123,8 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
-    pub(crate) fn error(message: impl Into<String>) -> Self {
+    /// An error with no place and no fix yet.
+    pub fn error(message: impl Into<String>) -> Self {
         Self { severity: Severity::Error, span: Span::default(), message: message.into(), help: None }
     }
 
@@ -107,7 +136,9 @@ impl Diagnostic {
         Self { span, ..self }
     }
 
-    pub(crate) fn help(self, help: impl Into<Option<String>>) -> Self {
+    /// With this fix.
+    #[must_use]
+    pub fn help(self, help: impl Into<Option<String>>) -> Self {
         Self { help: help.into(), ..self }
     }
 
@@ -129,28 +160,31 @@ impl Diagnostic {
         self.render_line(file, (self.span.line as usize).checked_sub(1).and_then(|index| source.lines().nth(index)))
     }
 
-    pub(crate) fn render_line(&self, file: &str, source_line: Option<&str>) -> String {
+    fn render_line(&self, file: &str, source_line: Option<&str>) -> String {
+        // A generated file can have one line of many megabytes, and a mistake in each word of it.
         const CONTEXT_BYTES: usize = 100;
         let Span { line, column, length } = self.span;
-        let kind = if self.is_error() { "error" } else { "warning" };
-        let margin = " ".repeat(line.to_string().len());
-        let mut out = format!("{kind}: {}\n{margin}--> {}", printable(&self.message), printable(file));
+        let level = if self.is_error() { Level::ERROR } else { Level::WARNING };
+        let mut group = Group::with_title(level.primary_title(printable(&self.message)));
+        let origin = Origin::path(printable(file));
         if line > 0 {
-            let _ = write!(out, ":{line}:{column}");
+            group = group.element(origin.line(line as usize).char_column(column as usize));
+        } else if !file.is_empty() {
+            group = group.element(origin);
         }
         if let Some(text) = source_line {
             let start = text.floor_char_boundary(column.saturating_sub(1) as usize);
             let end = text.ceil_char_boundary(start + (length as usize).min(CONTEXT_BYTES));
-            let before = printable(&text[text.floor_char_boundary(start.saturating_sub(CONTEXT_BYTES))..start]);
-            let marked = printable(&text[start..end]);
-            let after = printable(&text[end..text.ceil_char_boundary(end + CONTEXT_BYTES)]);
-            let (indent, carets) = (" ".repeat(before.chars().count()), "^".repeat(marked.chars().count().max(1)));
-            let _ = write!(out, "\n{margin} |\n{line} | {before}{marked}{after}\n{margin} | {indent}{carets}");
+            let (first, last) = (
+                text.floor_char_boundary(start.saturating_sub(CONTEXT_BYTES)),
+                text.ceil_char_boundary(end + CONTEXT_BYTES),
+            );
+            let parts = [first..start, start..end, end..last].map(|part| printable(&text[part]));
+            let mark = AnnotationKind::Primary.span(parts[0].len()..parts[0].len() + parts[1].len());
+            group = group.element(Snippet::source(parts.concat()).line_start(line as usize).annotation(mark));
         }
-        if let Some(help) = &self.help {
-            let _ = write!(out, "\n{margin} = help: {}", printable(help));
-        }
-        out + "\n"
+        let help = self.help.iter().map(|help| Level::HELP.message(printable(help)));
+        Renderer::plain().term_width(4 * CONTEXT_BYTES).render(&[group.elements(help)]) + "\n"
     }
 }
 
@@ -164,3 +198,108 @@ impl fmt::Display for Diagnostic {
 }
 
 impl std::error::Error for Diagnostic {}
+
+/// A diagnostic, with the file that it is about.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Problem {
+    /// The file.
+    pub file: String,
+    /// What is wrong there.
+    #[serde(flatten)]
+    pub diagnostic: Diagnostic,
+    #[serde(skip)]
+    rendered: String,
+}
+
+impl Problem {
+    pub(crate) fn all(path: &Path, source: &str, diagnostics: Vec<Diagnostic>) -> Vec<Self> {
+        let file = path.display().to_string();
+        // Finding each line from the top would take quadratic time in a long file.
+        let lines: Vec<&str> = if diagnostics.is_empty() { Vec::new() } else { source.lines().collect() };
+        let problem = |diagnostic: Diagnostic| {
+            let line = (diagnostic.span.line as usize).checked_sub(1).and_then(|index| lines.get(index).copied());
+            Self { file: file.clone(), rendered: diagnostic.render_line(&file, line), diagnostic }
+        };
+        diagnostics.into_iter().map(problem).collect()
+    }
+}
+
+/// Several lines in the manner of rustc, with the source line.
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.rendered)
+    }
+}
+
+impl std::error::Error for Problem {}
+
+/// Any error of this library: one problem or more. It prints as rustc's errors do, also when `main` returns it.
+#[derive(Clone)]
+pub struct Error(Vec<Problem>);
+
+/// What `?` can end in, whichever part of the library fails.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    /// In the order in which they were found. One that is about no file has an empty [`Problem::file`].
+    pub fn problems(&self) -> &[Problem] {
+        &self.0
+    }
+
+    fn in_file(file: &str, diagnostics: Vec<Diagnostic>) -> Self {
+        Self(Problem::all(Path::new(file), "", diagnostics))
+    }
+}
+
+impl From<Vec<Problem>> for Error {
+    fn from(problems: Vec<Problem>) -> Self {
+        Self(problems)
+    }
+}
+
+impl From<Diagnostic> for Error {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::in_file("", vec![diagnostic])
+    }
+}
+
+impl From<PtxGenError> for Error {
+    fn from(error: PtxGenError) -> Self {
+        match error {
+            PtxGenError::InvalidCall { location, message } => {
+                let span = Span { line: location.line(), column: location.column(), length: 0 };
+                Self::in_file(location.file(), vec![Diagnostic::error(message).at(span)])
+            }
+            PtxGenError::InvalidModule(diagnostics) => Self::in_file("", diagnostics),
+            other => other.to_string().into(),
+        }
+    }
+}
+
+/// What an outside tool said.
+impl From<String> for Error {
+    fn from(message: String) -> Self {
+        Diagnostic::error(message).into()
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        error.to_string().into()
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|problem| fmt::Display::fmt(problem, f))
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Error {}

@@ -85,7 +85,7 @@ pub use arch::{ArchCapabilities, SmVersion};
 pub use builder::{BodyBuilder, KernelBuilder};
 pub use cache::{PtxCache, PtxCacheKey};
 pub use emit::{emit_function, emit_function_standalone, emit_module, try_emit_module};
-pub use error::PtxGenError;
+pub use error::{Error, PtxGenError, Result};
 pub use ir::{
     AtomOp, BasicBlock, CacheQualifier, CmpOp, FenceScope, ImmValue, Instruction, MemorySpace, MmaShape, MulMode,
     Operand, PtxFunction, PtxModule, PtxType, Register, RegisterAllocator, RoundingMode, SpecialReg, SurfaceOp,

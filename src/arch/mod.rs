@@ -1,9 +1,9 @@
 //! Targets, with their limits and timing figures as data.
 
 mod card;
+mod card_names;
 mod chips;
 mod limits;
-mod products;
 mod target;
 pub(crate) mod timing;
 

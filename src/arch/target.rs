@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{SmVersion, products};
+use super::{SmVersion, card_names};
 use crate::error::Diagnostic;
 use crate::text::{one_of, quoted};
 
@@ -169,7 +169,7 @@ impl SmVersion {
 
     /// A well-known product with this chip.
     pub fn product(self) -> Option<&'static str> {
-        self.figures().products.first().copied()
+        self.figures().cards.first().copied()
     }
 }
 
@@ -197,9 +197,9 @@ impl FromStr for SmVersion {
             return Ok(sm);
         }
         let unknown = |help: String| Diagnostic::error(format!("unknown target {}", quoted(text))).help(help);
-        let Some(number) = products::chip_of(text).map_err(unknown)? else {
+        let Some(number) = card_names::chip_of(text).map_err(unknown)? else {
             let numbers = one_of(Self::chips().map(Self::number));
-            let near = products::nearest_name(text).filter(|_| Target::from_digits(digits).is_none());
+            let near = card_names::nearest_name(text).filter(|_| Target::from_digits(digits).is_none());
             return Err(unknown(near.map_or_else(
                 || {
                     format!(

@@ -99,9 +99,10 @@ impl<'a> BodyBuilder<'a> {
         self.error.map_or(Ok(()), Err)
     }
 
-    /// Keeps a mistake for `build`, unless there is an earlier one.
+    /// Keeps a mistake for `build` to return, unless there is an earlier one. It names the place of this call or, in a
+    /// part with `#[track_caller]`, that of the part's.
     #[track_caller]
-    pub(crate) fn fail(&mut self, problem: Diagnostic) {
+    pub fn fail(&mut self, problem: Diagnostic) {
         let location = Location::caller();
         self.error.get_or_insert_with(|| invalid_call(location, &problem));
     }

@@ -9,7 +9,8 @@ use crate::error::{Diagnostic, PtxGenError};
 use crate::ir::{Linkage, Operand, Parameter, PtxFunction, PtxModule, PtxType, Register};
 use crate::text::quoted;
 
-type Body = Box<dyn FnOnce(&mut BodyBuilder<'_>, &[Register]) -> Option<Register>>;
+/// The closure that a [`FunctionBuilder`] holds, which may borrow for `'a`.
+pub type FunctionBody<'a> = Box<dyn FnOnce(&mut BodyBuilder<'_>, &[Register]) -> Option<Register> + 'a>;
 
 /// A device function, which [`KernelBuilder::function`](super::KernelBuilder::function) adds to a kernel's module.
 ///
@@ -27,15 +28,15 @@ type Body = Box<dyn FnOnce(&mut BodyBuilder<'_>, &[Register]) -> Option<Register
 /// # Ok::<(), PtxGenError>(())
 /// ```
 #[must_use]
-pub struct FunctionBuilder {
+pub struct FunctionBuilder<B = FunctionBody<'static>> {
     name: String,
     parameters: Vec<PtxType>,
     result: Option<PtxType>,
-    body: Option<Body>,
+    body: Option<B>,
     caller: Caller,
 }
 
-impl FunctionBuilder {
+impl<'a> FunctionBuilder<FunctionBody<'a>> {
     /// A function with no parameters and no result.
     #[track_caller]
     pub fn new(name: &str) -> Self {
@@ -57,7 +58,7 @@ impl FunctionBuilder {
     /// The body receives the parameters, and returns the result if there is one.
     pub fn body<F>(mut self, body: F) -> Self
     where
-        F: FnOnce(&mut BodyBuilder<'_>, &[Register]) -> Option<Register> + 'static,
+        F: FnOnce(&mut BodyBuilder<'_>, &[Register]) -> Option<Register> + 'a,
     {
         self.body = Some(Box::new(body));
         self

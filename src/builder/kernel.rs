@@ -1,5 +1,6 @@
 //! A kernel's signature, and the module around it.
 
+use super::FunctionBody;
 use std::panic::Location;
 use std::sync::Arc;
 
@@ -13,7 +14,14 @@ use crate::ir::{
 };
 use crate::validate::settle_version;
 
-type Body = Box<dyn FnOnce(&mut BodyBuilder<'_>)>;
+/// The closures that a [`KernelBuilder`] holds, which may borrow for `'a`.
+#[derive(Default)]
+pub struct Bodies<'a> {
+    kernel: Option<KernelBody<'a>>,
+    functions: Vec<FunctionBuilder<FunctionBody<'a>>>,
+}
+
+type KernelBody<'a> = Box<dyn FnOnce(&mut BodyBuilder<'_>) + 'a>;
 
 /// Vector accesses need this much, and it costs a few bytes at most.
 const SHARED_ALIGNMENT: u32 = 16;
@@ -33,26 +41,26 @@ const SHARED_ALIGNMENT: u32 = 16;
 /// assert!(error.to_string().ends_with("`cp.async.commit_group` needs sm_80 or later, not sm_75"));
 /// ```
 #[must_use]
-pub struct KernelBuilder {
+pub struct KernelBuilder<B = Bodies<'static>> {
     name: String,
     target: SmVersion,
     header: Vec<String>,
     parameters: Vec<Parameter>,
     shared: Vec<Variable>,
     module_variables: Vec<Variable>,
-    functions: Vec<FunctionBuilder>,
+
     max_threads: Option<u32>,
     directives: Vec<Directive>,
-    body: Option<Body>,
+    bodies: B,
     error: Option<PtxGenError>,
 }
 
-impl KernelBuilder {
+impl<'a> KernelBuilder<Bodies<'a>> {
     /// A kernel with this name, for sm_80.
     #[track_caller]
     pub fn new(name: &str) -> Self {
-        let (header, parameters, shared, module_variables, functions, directives) = Default::default();
-        let (target, max_threads, body, error) = (SmVersion::Sm80, None, None, None);
+        let (header, parameters, shared, module_variables, bodies, directives) = Default::default();
+        let (target, max_threads, error) = (SmVersion::Sm80, None, None);
         Self {
             name: name.to_owned(),
             target,
@@ -60,10 +68,9 @@ impl KernelBuilder {
             parameters,
             shared,
             module_variables,
-            functions,
             max_threads,
             directives,
-            body,
+            bodies,
             error,
         }
         .checked(user_name_problem(name))
@@ -136,8 +143,8 @@ impl KernelBuilder {
     }
 
     /// Adds a device function for the kernel, and for later functions, to call.
-    pub fn function(mut self, function: FunctionBuilder) -> Self {
-        self.functions.push(function);
+    pub fn function(mut self, function: FunctionBuilder<FunctionBody<'a>>) -> Self {
+        self.bodies.functions.push(function);
         self
     }
 
@@ -158,9 +165,9 @@ impl KernelBuilder {
         self
     }
 
-    /// Gives the closure that adds the kernel's instructions.
-    pub fn body<F: FnOnce(&mut BodyBuilder<'_>) + 'static>(mut self, f: F) -> Self {
-        self.body = Some(Box::new(f));
+    /// Gives the closure that adds the kernel's instructions. It may borrow.
+    pub fn body<F: FnOnce(&mut BodyBuilder<'_>) + 'a>(mut self, f: F) -> Self {
+        self.bodies.kernel = Some(Box::new(f));
         self
     }
 
@@ -189,10 +196,10 @@ impl KernelBuilder {
 
     fn assemble(self) -> Result<PtxModule, PtxGenError> {
         self.error.map_or(Ok(()), Err)?;
-        let body = self.body.ok_or(PtxGenError::MissingBody)?;
+        let body = self.bodies.kernel.ok_or(PtxGenError::MissingBody)?;
         let mut module = PtxModule { header: self.header, ..PtxModule::new(self.target) };
         module.items.extend(self.module_variables.into_iter().map(|variable| Item::Variable(Arc::new(variable))));
-        self.functions.into_iter().try_for_each(|function| function.build_into(&mut module, self.target))?;
+        self.bodies.functions.into_iter().try_for_each(|function| function.build_into(&mut module, self.target))?;
 
         let mut kernel = PtxFunction { name: self.name, ..PtxFunction::new("") };
         (kernel.signature.parameters, kernel.signature.directives) = (self.parameters, self.directives);

@@ -36,6 +36,6 @@ mod values;
 
 pub use arguments::{IntoOperands, SINK, Spelling, addr};
 pub use body::BodyBuilder;
-pub use function::FunctionBuilder;
-pub use kernel::KernelBuilder;
+pub use function::{FunctionBody, FunctionBuilder};
+pub use kernel::{Bodies, KernelBuilder};
 pub use memory::Pointer;

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::inputs::Inputs;
 use super::output::{Failure, Outcome, print, print_json, refuse, show_problems, warn};
 use super::{KernelArgs, TargetArgs, read};
-use crate::emit_module;
+use crate::emit::emit_module;
 use crate::error::Diagnostic;
 use crate::spec::{Problem, Program};
 use crate::text::counted;

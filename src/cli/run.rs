@@ -142,7 +142,7 @@ impl RunArgs {
     }
 
     fn on_gpu(&self, program: &Program, launch: &Launch) -> Outcome {
-        let ptx = crate::emit_module(&program.module);
+        let ptx = crate::emit::emit_module(&program.module);
         let (run, printed) = capture(|| run_on_gpu(&ptx, &program.module, program.entry.as_deref(), launch))?;
         let run = run.map_err(|problem| self.refuse(program, problem))?;
         self.save(&run.buffers)?;

@@ -9,7 +9,7 @@ use cudarc::driver::{DriverError, result, sys};
 use super::{Diagnostic, Executed, Launch};
 use crate::arch::PORTABLE_CLUSTER_BLOCKS;
 use crate::ir::PtxModule;
-use crate::launch::{Fit, TensorMap, Value, volume};
+use crate::launch::{BoundArgument, Fit, TensorMap, volume};
 use crate::types::PtxType;
 
 /// Tensor maps and launches with attributes came with CUDA 12.
@@ -122,7 +122,7 @@ impl Session {
         let compiled = match self.compile(&c_text(ptx)?) {
             Err((DriverError(sys::CUresult::CUDA_ERROR_UNSUPPORTED_PTX_VERSION), _)) => {
                 let version = crate::validate::lowest_version(module);
-                self.compile(&c_text(&crate::emit_module(&PtxModule { version, ..module.clone() }))?)
+                self.compile(&c_text(&crate::emit::emit_module(&PtxModule { version, ..module.clone() }))?)
             }
             compiled => compiled,
         };
@@ -253,11 +253,11 @@ pub(super) fn execute(ptx: &str, module: &PtxModule, fit: &Fit, launch: &Launch,
     let mut session = Session::open()?;
     let function = Session::function(session.load(ptx, module)?, fit, launch.dynamic_shared)?;
     let addresses: Vec<_> = launch.buffers.iter().map(|it| session.upload(&it.bytes)).collect::<Result<_, _>>()?;
-    let argument = |value: &Value| match *value {
-        Value::Bytes(ref bytes) => Ok(bytes.clone()),
-        Value::BufferAddress(index) => Ok(addresses[index].to_le_bytes().to_vec()),
-        Value::TensorMap(index) => session.encode(&launch.tensor_maps[index], launch),
-        Value::TensorMapAddress(index) => {
+    let argument = |value: &BoundArgument| match *value {
+        BoundArgument::Bytes(ref bytes) => Ok(bytes.clone()),
+        BoundArgument::BufferAddress(index) => Ok(addresses[index].to_le_bytes().to_vec()),
+        BoundArgument::TensorMap(index) => session.encode(&launch.tensor_maps[index], launch),
+        BoundArgument::TensorMapAddress(index) => {
             let encoded = session.encode(&launch.tensor_maps[index], launch)?;
             Ok(session.upload(&encoded)?.to_le_bytes().to_vec())
         }

@@ -19,7 +19,7 @@ const MAX_THREADS: u64 = 1024;
 
 /// An argument as its parameter takes it.
 #[derive(Debug)]
-pub(crate) enum Value {
+pub(crate) enum BoundArgument {
     Bytes(Vec<u8>),
     BufferAddress(usize),
     TensorMap(usize),
@@ -30,7 +30,7 @@ pub(crate) enum Value {
 pub(crate) struct Fit<'a> {
     pub(crate) kernel: &'a PtxFunction,
     pub(crate) cluster: Option<[u32; 3]>,
-    pub(crate) values: Vec<Value>,
+    pub(crate) values: Vec<BoundArgument>,
 }
 
 impl Launch {
@@ -163,16 +163,16 @@ impl Launch {
         buffers.chain(self.tensor_maps.iter().map(|map| map.name.as_str()))
     }
 
-    fn value(&self, parameter: &Parameter, argument: &Argument) -> Result<Value, Diagnostic> {
+    fn value(&self, parameter: &Parameter, argument: &Argument) -> Result<BoundArgument, Diagnostic> {
         let (size, ty) = (parameter.size_bytes() as usize, parameter.ty());
-        let bytes = |bits: u128| Ok(Value::Bytes(bits.to_le_bytes()[..size].to_vec()));
+        let bytes = |bits: u128| Ok(BoundArgument::Bytes(bits.to_le_bytes()[..size].to_vec()));
         let misfit = |what: &str| Err(Diagnostic::error(format!("{what} does not fit a parameter of {size} bytes")));
         match *argument {
             Argument::Named(ref name) => {
                 match (self.buffer_index(name), self.tensor_maps.iter().position(|map| map.name == *name), size) {
-                    (Some(index), _, 8) => Ok(Value::BufferAddress(index)),
-                    (_, Some(index), 8) => Ok(Value::TensorMapAddress(index)),
-                    (_, Some(index), TensorMap::BYTES) => Ok(Value::TensorMap(index)),
+                    (Some(index), _, 8) => Ok(BoundArgument::BufferAddress(index)),
+                    (_, Some(index), 8) => Ok(BoundArgument::TensorMapAddress(index)),
+                    (_, Some(index), TensorMap::BYTES) => Ok(BoundArgument::TensorMap(index)),
                     (None, None, _) => Err(unknown_name(name, self.names())),
                     _ => misfit(&format!("the address of {}", quoted(name))),
                 }
@@ -185,7 +185,7 @@ impl Launch {
             Argument::Float(value) if size == 4 => bytes(encode(PtxType::F32, value).into()),
             Argument::Float(value) if size == 8 => bytes(value.to_bits().into()),
             Argument::Float(_) => misfit("a float"),
-            Argument::Bytes(ref given) if given.len() == size => Ok(Value::Bytes(given.clone())),
+            Argument::Bytes(ref given) if given.len() == size => Ok(BoundArgument::Bytes(given.clone())),
             Argument::Bytes(ref given) => misfit(&format!("an array of {}", counted(given.len(), "byte"))),
         }
     }

@@ -22,7 +22,7 @@ mod tests;
 pub(crate) use buffer::show;
 pub use buffer::{Buffer, Element, Expectation, Mismatch};
 pub(crate) use comparison::Comparison;
-pub(crate) use fit::{Fit, Value};
+pub(crate) use fit::{BoundArgument, Fit};
 #[cfg(feature = "app")]
 pub(crate) use spec::array_files;
 pub(crate) use spec::from_spec;

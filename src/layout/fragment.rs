@@ -48,7 +48,7 @@ impl Fragment {
     /// The layout of an operand of a dense `mma.sync` or `wgmma.mma_async`.
     ///
     /// `None` for other instructions, for B of `wgmma`, which is in shared memory, and for `mma.m8n8k4` on `f16`,
-    /// which is four products at once. The ISA leaves the layouts of `wmma` unspecified.
+    /// which is four MMAs at once. The ISA leaves the layouts of `wmma` unspecified.
     pub fn of(opcode: Opcode, matrix: Matrix) -> Option<Self> {
         let (shape, types) = (opcode.shape()?, opcode.types());
         let warps = match opcode.mnemonic() {

@@ -4,7 +4,7 @@ pub(crate) mod banks;
 pub(crate) mod descriptor;
 mod fragment;
 pub(crate) mod swizzle;
-pub(crate) mod tensor_memory;
+pub(crate) mod tmem;
 
 pub(crate) use fragment::input_bits;
 pub use fragment::{Fragment, Matrix};

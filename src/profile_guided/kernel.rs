@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::CodeGenDecision;
 use crate::spec::settings::Parameters;
 use crate::spec::{Input, Options, Problem, Program};
-use crate::templates::params::Value;
+use crate::templates::params::ParamValue;
 
 /// How a kernel is generated: its spec, and the settings that decisions have changed.
 #[derive(Debug, Clone)]
@@ -80,7 +80,7 @@ impl TileConfig {
 
     pub(super) fn of(parameters: &Parameters) -> Option<Self> {
         let [tile_m, tile_n, tile_k, warps_m, warps_n] = Self::NAMES.map(|name| match parameters.get(name)? {
-            &(_, Value::Integer(value)) => u32::try_from(value).ok(),
+            &(_, ParamValue::Integer(value)) => u32::try_from(value).ok(),
             _ => None,
         });
         Some(Self { tile_m: tile_m?, tile_n: tile_n?, tile_k: tile_k?, warps_m: warps_m?, warps_n: warps_n? })

@@ -8,7 +8,7 @@ use super::text::text_of_all;
 use super::{Driver, Report};
 use crate::arch::SmVersion;
 use crate::cache::PtxCache;
-use crate::emit_module;
+use crate::emit::emit_module;
 use crate::ir::PtxModule;
 use crate::spec::{Input, Options, Problem, Program};
 use crate::text::printable;

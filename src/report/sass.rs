@@ -44,7 +44,7 @@ impl Program {
         }
         let ptxas = toolchain::find_ptxas().ok_or_else(|| missing("ptxas", "nvidia-cuda-nvcc"))?;
         let arch = if target.variant == Variant::Plain { self.chip.target() } else { target };
-        Ok(Assembly { ptxas, ptx: crate::emit_module(&self.module), entry: &kernel.name, arch })
+        Ok(Assembly { ptxas, ptx: crate::emit::emit_module(&self.module), entry: &kernel.name, arch })
     }
 
     /// ptxas sees the module as it prints, which has the file's instructions on other lines. This gives the file's line
@@ -58,7 +58,7 @@ impl Program {
     /// Each of ptxas's notes at its line or, if it names none, at the first instruction that it speaks of.
     pub(super) fn place_notes(&self, notes: Vec<Note>) -> Vec<(u32, String)> {
         let Some(kernel) = self.function().filter(|_| !notes.is_empty()) else { return Vec::new() };
-        let own_line = self.own_lines(&crate::emit_module(&self.module));
+        let own_line = self.own_lines(&crate::emit::emit_module(&self.module));
         let place = |Note { line, message }| {
             let is_named = |it: &&Statement| {
                 it.operation()

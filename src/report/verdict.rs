@@ -113,7 +113,7 @@ impl Report {
 
     fn bound_advice(&self, estimate: &KernelEstimate, roofline: &Roofline) -> String {
         let reuse = roofline.requested_bytes as f64 / roofline.dram_bytes.max(1) as f64;
-        let has_faster_products =
+        let has_faster_mmas =
             self.chip.figures().tensor_cores.asynchronous.is_some() && !self.target.ends_with(['a', 'f']);
         match (estimate.bound, roofline.compute_limit) {
             (Bound::Latency, _) => {
@@ -135,11 +135,11 @@ impl Report {
             (Bound::Shared, _) => {
                 "use each value from shared memory more often, as larger tiles for each thread or warp do".to_owned()
             }
-            (Bound::Tensor, _) if has_faster_products => {
+            (Bound::Tensor, _) if has_faster_mmas => {
                 "mma.sync reaches only part of this chip's peak: use wgmma or tcgen05".to_owned()
             }
             (Bound::Tensor, _) => {
-                "the tensor cores are the limit: only narrower types or fewer products would help".to_owned()
+                "the tensor cores are the limit: only narrower types or fewer MMAs would help".to_owned()
             }
             (Bound::Compute, Limit::Unit(Unit::F64)) => {
                 "f64 arithmetic is the limit: use f32 where it suffices".to_owned()

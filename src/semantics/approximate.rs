@@ -1,6 +1,6 @@
-//! Powers and logarithms of 2 that are good to some 50 bits, and have no branch or table, so that they vectorise.
+//! Elementary functions that are good to some 50 bits, and have no branch or table, so that they vectorise.
 
-use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E, PI};
 
 /// Beyond this, a power of 2 is zero or infinite in every format that has these instructions.
 const LARGEST_EXPONENT: f64 = 200.0;
@@ -22,6 +22,19 @@ const LOGARITHM: [f64; 12] = {
     }
     terms
 };
+
+/// The terms of `sin(pi x) / x` in `x^2`.
+const SINE: [f64; 12] = {
+    let (mut terms, mut at) = ([PI; 12], 1);
+    while at < terms.len() {
+        (terms[at], at) = (-terms[at - 1] * PI * PI / (2 * at * (2 * at + 1)) as f64, at + 1);
+    }
+    terms
+};
+
+/// The fraction `1 / pi` in digits of 29 bits, so that each times an `f32` is exact.
+const INVERSE_PI: [u32; 8] =
+    [0x0a2f_9836, 0x1c9c_882a, 0x0a7f_09d5, 0x1e8f_a9a6, 0x1dc0_db62, 0x12b3_2788, 0x0e41_07f9, 0x08b1_d5ef];
 
 /// By Estrin's scheme, whose chains of dependent steps are short.
 #[inline(always)]
@@ -69,4 +82,55 @@ pub(super) fn log2(x: f64) -> f64 {
         f64::NAN
     };
     if (x > 0.0) & x.is_finite() { logarithm } else { special }
+}
+
+/// `sin(x + pi * phase)` for an `x` that came from an `f32`. Whole turns are dropped digit by digit, which loses nothing.
+#[inline(always)]
+fn sine(x: f64, phase: f64) -> f64 {
+    let (mut half_turns, mut dropped, mut scaled) = (phase, 0.0, x);
+    macro_rules! digits {
+        ($($at:literal)+) => {$(
+            scaled /= f64::from(1 << 29);
+            let part = scaled * f64::from(INVERSE_PI[$at]);
+            let part = (0.5 * part).round_ties_even().mul_add(-2.0, part);
+            let whole = (half_turns + part).round_ties_even();
+            (half_turns, dropped) = (half_turns - whole + part, dropped + whole);
+        )+};
+    }
+    digits!(0 1 2 3 4 5 6 7);
+    let value = half_turns * polynomial(&SINE, half_turns * half_turns);
+    if (0.5 * dropped).round_ties_even() == 0.5 * dropped { value } else { -value }
+}
+
+#[inline(always)]
+pub(super) fn sin(x: f64) -> f64 {
+    if x == 0.0 { x } else { sine(x, 0.0) }
+}
+
+#[inline(always)]
+pub(super) fn cos(x: f64) -> f64 {
+    sine(x, 0.5)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn they_agree_with_the_maths_library_over_all_magnitudes() {
+        type Unary = fn(f64) -> f64;
+        let pairs: [(Unary, Unary); 5] = [
+            (super::sin, libm::sin),
+            (super::cos, libm::cos),
+            (super::tanh, libm::tanh),
+            (super::log2, libm::log2),
+            (super::exp2, libm::exp2),
+        ];
+        // The last is the `f32` that is nearest to a multiple of pi / 2.
+        let special = [-0.0, f32::INFINITY, f32::MAX, std::f32::consts::PI, 16_367_173.0 * 2f32.powi(72)];
+        for x in (0..=u32::MAX).step_by(40_009).map(f32::from_bits).chain(special) {
+            for (number, (ours, theirs)) in pairs.into_iter().enumerate() {
+                let [ours, theirs] = [ours, theirs].map(|function| function(x.into()) as f32);
+                assert!(ours.to_bits() == theirs.to_bits() || ours.is_nan() && theirs.is_nan(), "{number} of {x:e}");
+            }
+        }
+    }
 }

@@ -3,7 +3,7 @@
 //! The `.approx` and `.full` forms give the nearest value to the true result. A GPU's answer may differ from that
 //! in the last bits, within the error that the ISA allows.
 
-use super::approximate::{exp2, log2, tanh};
+use super::approximate::{cos, exp2, log2, sin, tanh};
 use super::exact::{divide, fused_multiply_add, multiply, square_root};
 use super::function::{Function, by_float, by_value, define, packed};
 use super::{Format, Rounding};
@@ -94,8 +94,8 @@ fn nearest(opcode: Opcode) -> Option<Function> {
         op::RCP => single!(|a| 1.0 / a, F32 F32 1),
         op::SQRT => single!(|a| a.sqrt(), F32 F32 1),
         op::RSQRT => approximate!(reciprocal_root, F32 F32 1),
-        op::SIN => approximate!(libm::sin, F32 F32 1),
-        op::COS => approximate!(libm::cos, F32 F32 1),
+        op::SIN => approximate!(sin, F32 F32 1),
+        op::COS => approximate!(cos, F32 F32 1),
         op::LG2 => approximate!(log2, F32 F32 1),
         op::EX2 => approximate!(exp2),
         op::TANH => approximate!(tanh),

@@ -144,7 +144,7 @@ pub(super) fn matrix(bits: u64, is_transposed: Option<bool>) -> Page {
         Some(true) => vec![("Transposed, along M or N", false)],
         None => vec![("Along K", true), ("Only if the instruction transposes it, along M or N", false)],
     };
-    Page { notes: fields.finish(), grids: readings.into_iter().map(grid).collect(), is_product: false }
+    Page { notes: fields.finish(), grids: readings.into_iter().map(grid).collect(), is_mma: false }
 }
 
 pub(super) fn instruction(bits: u32) -> Page {

@@ -8,9 +8,9 @@ mod page;
 mod readers;
 mod registers;
 mod swizzles;
-mod tensor_memory;
 #[cfg(test)]
 mod tests;
+mod tmem;
 
 pub(crate) use page::{Cell, HUES, Page, Picture};
 
@@ -21,7 +21,7 @@ use crate::isa::{
     Group, Mnemonic, Modifier, Opcode, OperandKind, OperandSpec, op, {self},
 };
 use crate::layout::descriptor::{DescriptorKind, MatrixDescriptor};
-use crate::layout::tensor_memory::pattern;
+use crate::layout::tmem::pattern;
 use crate::tensor_core::tcgen05::Tcgen05Config;
 use crate::text::{did_you_mean, quoted};
 
@@ -186,13 +186,13 @@ impl Shape {
             Self::Instruction(opcode) => match (opcode.mnemonic(), pattern(opcode)) {
                 (_, Some(pattern)) => registers::tensor_move(opcode, pattern),
                 (op::LDMATRIX | op::STMATRIX, _) => registers::matrix_move(opcode),
-                (op::TCGEN05_MMA, _) => tensor_memory::product(opcode),
-                _ => registers::product(opcode),
+                (op::TCGEN05_MMA, _) => tmem::mma(opcode),
+                _ => registers::mma(opcode),
             },
             Self::Swizzle(bytes) => swizzles::page(bytes),
             Self::MatrixDescriptor(bits, is_transposed) => descriptors::matrix(bits, is_transposed),
             Self::InstructionDescriptor(bits) => descriptors::instruction(bits),
-            Self::TensorMemory => tensor_memory::page(),
+            Self::TensorMemory => tmem::page(),
         }
     }
 

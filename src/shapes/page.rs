@@ -57,5 +57,5 @@ pub(crate) struct Page {
     pub(crate) notes: Vec<String>,
     pub(crate) grids: Vec<Grid>,
     /// Whether the grids are A, B and C, such that a cell of C comes from its row of A and its column of B.
-    pub(crate) is_product: bool,
+    pub(crate) is_mma: bool,
 }

@@ -1,4 +1,4 @@
-//! What the products that read a matrix descriptor make of it. The descriptor itself does not say which way its matrix lies.
+//! What the MMAs that read a matrix descriptor make of it. The descriptor itself does not say which way its matrix lies.
 
 use rustc_hash::FxHashSet;
 
@@ -30,15 +30,14 @@ fn derived(function: &PtxFunction, source: &Operation) -> FxHashSet<Register> {
 /// Whether the matrix behind the descriptor that `source` makes is transposed, if all its readers agree.
 pub(super) fn transposes(function: &PtxFunction, source: &Operation) -> Option<bool> {
     let (descriptors, constants, mut verdict) = (derived(function, source), Constants::of(function), None);
-    for product in function.operations() {
+    for mma in function.operations() {
         for (matrix, (name, flag)) in
             [("a_descriptor", "transpose_a"), ("b_descriptor", "transpose_b")].into_iter().enumerate()
         {
-            if product.operand(name).and_then(Operand::register).is_some_and(|register| descriptors.contains(&register))
-            {
-                let is_transposed = match product.operand("instruction") {
+            if mma.operand(name).and_then(Operand::register).is_some_and(|register| descriptors.contains(&register)) {
+                let is_transposed = match mma.operand("instruction") {
                     Some(instruction) => constants.value(instruction)? >> (TRANSPOSE_A_BIT + matrix) & 1 == 1,
-                    None => product.operand(flag).and_then(Operand::integer) == Some(1),
+                    None => mma.operand(flag).and_then(Operand::integer) == Some(1),
                 };
                 if *verdict.get_or_insert(is_transposed) != is_transposed {
                     return None;

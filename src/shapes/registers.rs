@@ -1,10 +1,10 @@
-//! Pages about registers: the matrices of a product, and what `ldmatrix` and `tcgen05.ld` give each lane.
+//! Pages about registers: the matrices of an MMA, and what `ldmatrix` and `tcgen05.ld` give each lane.
 
 use super::formula::Formula;
 use super::page::{Cell, Grid, Page, Picture};
 use crate::arch::WARP_SIZE;
 use crate::isa::{Modifier, Opcode, op};
-use crate::layout::{Fragment, Matrix, input_bits, tensor_memory};
+use crate::layout::{Fragment, Matrix, input_bits, tmem};
 use crate::text::counted;
 use crate::types::PtxType;
 
@@ -97,10 +97,10 @@ impl Picture for Held {
 }
 
 /// Of `mma`, `wmma.mma` or `wgmma.mma_async`.
-pub(super) fn product(opcode: Opcode) -> Page {
+pub(super) fn mma(opcode: Opcode) -> Page {
     let (family, shape, types) = (opcode.mnemonic(), opcode.shape().unwrap_or_default(), opcode.types());
     if family == op::MMA && shape == [8, 8, 4] && types[1] == PtxType::F16 {
-        return four_products(opcode);
+        return four_mmas(opcode);
     }
     let is_sparse = opcode.is_sparse();
     let sparse = |matrix| {
@@ -137,11 +137,11 @@ pub(super) fn product(opcode: Opcode) -> Page {
         notes.push(format!("Each lane has {a} of A's registers, {b} of B's and {c} of C's."));
     }
     let grids = [("A", Matrix::A), ("B", Matrix::B), ("C", Matrix::Accumulator)].map(grid).into();
-    Page { notes, grids, is_product: true }
+    Page { notes, grids, is_mma: true }
 }
 
-/// `mma.m8n8k4` on `f16`, in which each eight lanes compute a product of their own.
-fn four_products(opcode: Opcode) -> Page {
+/// `mma.m8n8k4` on `f16`, in which each eight lanes compute an MMA of their own.
+fn four_mmas(opcode: Opcode) -> Page {
     let layouts: Vec<_> = opcode.layouts().collect();
     // Along M or N and along K, for a factor whose registers run along K or across it.
     let factor =
@@ -157,12 +157,12 @@ fn four_products(opcode: Opcode) -> Page {
         16 => stacked(t, 8, [t % 4 + t / 16 * 4, i]),
         _ => stacked(t, 8, [(t & 1) + (i & 2) + t / 16 * 4, (i & 5) + (t & 2)]),
     });
-    let mut notes = vec!["A warp computes four separate products, which are drawn one below another.".to_owned()];
+    let mut notes = vec!["A warp computes four separate MMAs, which are drawn one below another.".to_owned()];
     notes.extend(
         (opcode.types()[3] != opcode.types()[0])
             .then(|| "C shows the result; the addend lies as in the f16 form.".into()),
     );
-    Page { notes, grids: [a, b, c].map(Held::grid).into(), is_product: false }
+    Page { notes, grids: [a, b, c].map(Held::grid).into(), is_mma: false }
 }
 
 /// Of `ldmatrix` or `stmatrix` on 16-bit elements.
@@ -177,11 +177,11 @@ pub(super) fn matrix_move(opcode: Opcode) -> Page {
     held.axes[0] = Some(|row| format!("at lane {row}"));
     let note = "Each row is 16 bytes, or 8 elements of 16 bits, at the address that one lane gives. Eight rows make a \
                 matrix, which is one register of every lane.";
-    Page { notes: vec![note.into()], grids: vec![held.grid()], is_product: false }
+    Page { notes: vec![note.into()], grids: vec![held.grid()], is_mma: false }
 }
 
 /// Of `tcgen05.ld` or `tcgen05.st`.
-pub(super) fn tensor_move(opcode: Opcode, pattern: tensor_memory::Pattern) -> Page {
+pub(super) fn tensor_move(opcode: Opcode, pattern: tmem::Pattern) -> Page {
     let count = opcode.operands().iter().find_map(|spec| spec.count()).unwrap_or(1);
     let (is_split, packed) = (
         opcode.uses(Modifier::Shape16x32bx2),
@@ -201,5 +201,5 @@ pub(super) fn tensor_move(opcode: Opcode, pattern: tensor_memory::Pattern) -> Pa
         is_split
             .then(|| "An operand says where the columns of threads 16 to 31 begin; here they follow at once.".into()),
     );
-    Page { notes, grids: vec![held.grid()], is_product: false }
+    Page { notes, grids: vec![held.grid()], is_mma: false }
 }

@@ -78,5 +78,5 @@ pub(super) fn page(width: u32) -> Page {
         width / 2,
         ROWS_AT_ONCE * width
     );
-    Page { notes: vec![note], grids: vec![grid("Swizzled", width), grid("Plain", 0)], is_product: false }
+    Page { notes: vec![note], grids: vec![grid("Swizzled", width), grid("Plain", 0)], is_mma: false }
 }

@@ -123,7 +123,7 @@ fn each_chip_lists_its_own_families() {
 #[test]
 fn every_shape_has_a_line_of_ptx_true_formulas_and_one_owner_for_each_cell() {
     let chips = [SmVersion::Sm90, SmVersion::Sm100, SmVersion::Sm120].into_iter().flat_map(on_chip);
-    // The widest products differ from the others only in how often they repeat.
+    // The widest MMAs differ from the others only in how often they repeat.
     for shape in
         chips.filter(|shape| !matches!(shape, Shape::Instruction(it) if it.shape().is_some_and(|[_, n, _]| n > 48)))
     {
@@ -167,7 +167,7 @@ fn wgmma_has_a_in_registers_only_in_the_form_that_takes_it_there() {
 }
 
 #[test]
-fn a_descriptor_is_drawn_the_way_that_its_product_reads_it() {
+fn a_descriptor_is_drawn_the_way_that_its_mma_reads_it() {
     for (sm, layout_b, wanted) in [(90, "row", true), (90, "col", false), (100, "row", true), (100, "col", false)] {
         let descriptors = shapes_of(&format!("template = 'gemm'\nsm = {sm}\nparams.layout_b = '{layout_b}'"), "or.b64");
         let reading = |shape: &Shape| {

@@ -8,7 +8,7 @@ use super::decode::decode;
 use super::event::Origin;
 use super::fault::{Fault, FaultKind};
 use super::geometry::Geometry;
-use super::memory::{Global, ReadOnly, Regions, Symbols, TENSOR_COLUMNS, TENSOR_LANES};
+use super::memory::{Global, ReadOnly, Regions, Symbols, TMEM_COLUMNS, TMEM_LANES};
 use super::program::Program;
 use crate::error::Diagnostic;
 use crate::lanes::Row;
@@ -32,7 +32,7 @@ pub(super) struct Machine<'a> {
     /// The bytes between the shared memories of a cluster's blocks.
     pub(super) shared_stride: u32,
     /// Where tensor memory starts within those bytes.
-    pub(super) tensor_start: u32,
+    pub(super) tmem_start: u32,
     pub(super) options: &'a RunOptions,
     pub(super) simd: Simd,
     /// How many clusters run.
@@ -64,15 +64,15 @@ impl<'a> Machine<'a> {
         let symbols = Symbols::new(module, &fit, launch, &buffers, global)?;
         let program = decode(&symbols, &geometry, options, pauses)?;
         let Symbols { shared, parameters, constants, .. } = symbols;
-        let tensor_start = shared.end().next_multiple_of(1024);
-        let tensor_bytes = if program.uses_tensor_memory { 4 * TENSOR_LANES * TENSOR_COLUMNS } else { 0 };
+        let tmem_start = shared.end().next_multiple_of(1024);
+        let tmem_bytes = if program.uses_tmem { 4 * TMEM_LANES * TMEM_COLUMNS } else { 0 };
         let machine = Self {
             program,
             geometry,
             global,
             buffers,
-            shared_stride: tensor_start + tensor_bytes,
-            tensor_start,
+            shared_stride: tmem_start + tmem_bytes,
+            tmem_start,
             shared,
             parameters,
             constants,

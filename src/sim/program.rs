@@ -6,7 +6,7 @@
 use rustc_hash::FxHashSet;
 
 use super::exec::{
-    Atomic, Barrier, BulkCopy, Call, Collective, CopyAsync, GroupProduct, MatrixMove, Mbarrier, Product, TensorOp, Tile,
+    Atomic, Barrier, BulkCopy, Call, Collective, CopyAsync, MatrixMove, Mbarrier, Mma, Tcgen05, Tile, Wgmma,
 };
 use crate::ir::SpecialReg;
 use crate::isa::{MemoryOrder, Queue};
@@ -68,12 +68,12 @@ pub(super) struct Op {
 
 /// A value of one row or two.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Value {
+pub(super) struct WideSlot {
     pub(super) slot: Slot,
     pub(super) is_wide: bool,
 }
 
-impl Value {
+impl WideSlot {
     #[inline(always)]
     pub(super) fn get(self, registers: &[Row], lane: usize) -> u64 {
         let high = if self.is_wide { registers[self.slot + 1][lane] } else { 0 };
@@ -91,7 +91,7 @@ impl Value {
 /// `[base + offset]` in a state space.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Pointer {
-    pub(super) base: Value,
+    pub(super) base: WideSlot,
     pub(super) offset: u64,
     pub(super) space: MemorySpace,
 }
@@ -128,14 +128,14 @@ pub(super) enum Detail {
     BulkCopy(BulkCopy),
     CommitBulkGroup,
     WaitBulkGroups(u64),
-    GroupProduct(GroupProduct),
-    CommitProducts,
-    WaitProducts(u64),
+    Wgmma(Wgmma),
+    CommitWgmma,
+    WaitWgmma(u64),
 
-    Tensor(TensorOp),
+    Tcgen05(Tcgen05),
     MatrixMove(MatrixMove),
     Tile(Tile),
-    Product(Product),
+    Mma(Mma),
     /// `getctarank`: the result, and a shared address.
     BlockRank(Slot, Slot),
     IndexedBranch {
@@ -146,8 +146,8 @@ pub(super) enum Detail {
     Return,
     Exit,
     /// `alloca`: the result, the size and the alignment.
-    Allocate(Value, Value, u32),
-    SaveStack(Value),
+    Allocate(WideSlot, WideSlot, u32),
+    SaveStack(WideSlot),
     RestoreStack(Slot),
     Trap(&'static str),
     Unsupported(String),
@@ -179,7 +179,7 @@ pub(super) struct Watched {
     pub(super) name: String,
     pub(super) ty: PtxType,
     pub(super) is_result: bool,
-    pub(super) value: Value,
+    pub(super) value: WideSlot,
     /// Added to the base of an address.
     pub(super) offset: u64,
 }
@@ -239,7 +239,7 @@ pub(super) struct Program {
     pub(super) rows: Vec<Initial>,
     /// Whether blocks may wait for each other or combine their results, through global memory.
     pub(super) communicates: bool,
-    pub(super) uses_tensor_memory: bool,
+    pub(super) uses_tmem: bool,
     /// Those in which it starts work.
     pub(super) queues: FxHashSet<Queue>,
     /// The race detector's unit: the bytes of the smallest access to shared memory, up to 4.

@@ -123,7 +123,7 @@ fn accesses_by_the_whole_warp_are_those_of_its_lanes() {
 }
 
 #[test]
-fn matrix_products_do_not_depend_on_the_vector_instructions() {
+fn mmas_do_not_depend_on_the_vector_instructions() {
     let registers = |first: usize, count: u32| {
         let names: Vec<_> = (first..first + count as usize).map(|index| format!("%x32_{index}")).collect();
         format!("{{{}}}", names.join(", "))

@@ -12,7 +12,7 @@ use crate::passes::Passes;
 use crate::templates::catalogue::{
     Entry, {self},
 };
-use crate::templates::params::{Param, Value};
+use crate::templates::params::{Param, ParamValue};
 use crate::text::{did_you_mean, one_of, plain_key, quoted};
 
 pub(super) const TOP_LEVEL: [&str; 13] = [
@@ -41,7 +41,7 @@ pub(super) struct Setting {
     pub(super) key: String,
     pub(super) is_param: bool,
     /// `None` for a table, an array or a date.
-    pub(super) value: Option<Value>,
+    pub(super) value: Option<ParamValue>,
     /// The bytes of its key and of its value, if it stands in the text.
     pub(super) place: Option<[Range<usize>; 2]>,
 }
@@ -69,16 +69,16 @@ pub(super) struct Spec<'a> {
     pub(super) warnings: Vec<Diagnostic>,
 }
 
-fn value_of(key: &str, value: &toml_edit::Value) -> Option<Value> {
+fn value_of(key: &str, value: &toml_edit::Value) -> Option<ParamValue> {
     match value {
         toml_edit::Value::Array(names) if key == "passes" || FOR_CUDA.contains(&key) => {
             let names = names.iter().map(|name| name.as_str().filter(|name| !name.contains('\n')));
-            Some(Value::Text(names.collect::<Option<Vec<_>>>()?.join(if key == "passes" { "," } else { "\n" })))
+            Some(ParamValue::Text(names.collect::<Option<Vec<_>>>()?.join(if key == "passes" { "," } else { "\n" })))
         }
-        toml_edit::Value::String(text) => Some(Value::Text(text.value().clone())),
-        toml_edit::Value::Integer(integer) => Some(Value::Integer(*integer.value())),
-        toml_edit::Value::Float(number) => Some(Value::Number(*number.value())),
-        toml_edit::Value::Boolean(flag) => Some(Value::Flag(*flag.value())),
+        toml_edit::Value::String(text) => Some(ParamValue::Text(text.value().clone())),
+        toml_edit::Value::Integer(integer) => Some(ParamValue::Integer(*integer.value())),
+        toml_edit::Value::Float(number) => Some(ParamValue::Number(*number.value())),
+        toml_edit::Value::Boolean(flag) => Some(ParamValue::Flag(*flag.value())),
         _ => None,
     }
 }
@@ -182,21 +182,21 @@ impl<'a> Spec<'a> {
         }
     }
 
-    fn read<T>(&mut self, key: &str, convert: impl FnOnce(Option<Value>) -> Result<T, Diagnostic>) -> Option<T> {
+    fn read<T>(&mut self, key: &str, convert: impl FnOnce(Option<ParamValue>) -> Result<T, Diagnostic>) -> Option<T> {
         let converted = convert(self.find(key, false)?.value.clone());
         converted.map_err(|problem| self.blame(key, false, problem)).ok()
     }
 
     fn text_of(&mut self, key: &str) -> Option<String> {
         self.read(key, |value| match value {
-            Some(Value::Text(text)) => Ok(text),
+            Some(ParamValue::Text(text)) => Ok(text),
             _ => Err(Diagnostic::error(format!("`{key}` takes text in quotes"))),
         })
     }
 
     fn list_of(&mut self, key: &str) -> Vec<String> {
         let list = self.read(key, |value| match value {
-            Some(Value::Text(text)) => Ok(text.lines().map(str::to_owned).collect()),
+            Some(ParamValue::Text(text)) => Ok(text.lines().map(str::to_owned).collect()),
             _ => Err(Diagnostic::error(format!("`{key}` takes text in quotes, or an array of such"))),
         });
         list.unwrap_or_default()
@@ -204,15 +204,15 @@ impl<'a> Spec<'a> {
 
     pub(super) fn sm(&mut self) -> Option<SmVersion> {
         self.read("sm", |value| match value {
-            Some(Value::Text(text)) => text.parse(),
-            Some(number @ (Value::Integer(_) | Value::Number(_))) => number.to_string().parse(),
+            Some(ParamValue::Text(text)) => text.parse(),
+            Some(number @ (ParamValue::Integer(_) | ParamValue::Number(_))) => number.to_string().parse(),
             _ => Err(Diagnostic::error("`sm` takes a number such as 80, or text such as \"90a\"")),
         })
     }
 
     pub(super) fn portable(&mut self) -> bool {
         let flag = self.read("portable", |value| match value {
-            Some(Value::Flag(flag)) => Ok(flag),
+            Some(ParamValue::Flag(flag)) => Ok(flag),
             _ => Err(Diagnostic::error("`portable` is true or false")),
         });
         flag.unwrap_or(false)
@@ -220,7 +220,7 @@ impl<'a> Spec<'a> {
 
     pub(super) fn passes(&mut self) -> Passes {
         let passes = self.read("passes", |value| match value {
-            Some(Value::Text(names)) => names.parse(),
+            Some(ParamValue::Text(names)) => names.parse(),
             _ => Err(Diagnostic::error("`passes` takes \"all\", or names such as [\"fold\", \"dce\"]")),
         });
         passes.unwrap_or_default()

@@ -5,10 +5,7 @@ use std::io::{
 };
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
-
 use super::kind::{Language, START_BYTES, is_toml, refusal};
-use crate::error::Diagnostic;
 use crate::limits::{MAX_PTX_BYTES, MAX_SPEC_BYTES};
 
 /// A spec, a PTX file or a CUDA file.
@@ -18,39 +15,6 @@ pub struct Input {
     pub(crate) bytes: Vec<u8>,
     /// `None` for a spec.
     pub(crate) language: Option<Language>,
-}
-
-/// A diagnostic, with the file that it is about.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Problem {
-    /// The file.
-    pub file: String,
-    /// What is wrong there.
-    #[serde(flatten)]
-    pub diagnostic: Diagnostic,
-    #[serde(skip)]
-    rendered: String,
-}
-
-impl Problem {
-    pub(crate) fn all(path: &Path, source: &str, diagnostics: Vec<Diagnostic>) -> Vec<Self> {
-        let file = path.display().to_string();
-        // Finding each line from the top would take quadratic time in a long file.
-        let lines: Vec<&str> = if diagnostics.is_empty() { Vec::new() } else { source.lines().collect() };
-        let problem = |diagnostic: Diagnostic| {
-            let line = (diagnostic.span.line as usize).checked_sub(1).and_then(|index| lines.get(index).copied());
-            Self { file: file.clone(), rendered: diagnostic.render_line(&file, line), diagnostic }
-        };
-        diagnostics.into_iter().map(problem).collect()
-    }
-}
-
-/// Several lines in the manner of rustc, with the source line.
-impl std::fmt::Display for Problem {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.rendered)
-    }
 }
 
 fn too_large(limit: u64) -> io::Error {

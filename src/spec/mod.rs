@@ -25,9 +25,11 @@ mod source_map;
 #[cfg(feature = "app")]
 pub(crate) mod stepper;
 
+pub use input::Input;
 #[cfg(feature = "app")]
 pub(crate) use input::read_file;
-pub use input::{Input, Problem};
+
+pub use crate::error::Problem;
 pub use launch::Effort;
 #[cfg(feature = "app")]
 pub(crate) use program::DEFAULT_CHIP;

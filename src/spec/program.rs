@@ -7,13 +7,13 @@ use std::sync::{Arc, OnceLock};
 
 use super::cuda::is_mangling_of;
 use super::document::{NamedFile, Spec, Subject};
-use super::input::{Input, Problem, read_source};
+use super::input::{Input, read_source};
 use super::kind::Language;
 use super::launch::Source;
 use super::migration::open_stored;
 use super::rewritten::Rewritten;
 use crate::arch::SmVersion;
-use crate::error::{Diagnostic, PtxGenError};
+use crate::error::{Diagnostic, Problem, PtxGenError};
 use crate::ir::{PtxFunction, PtxModule};
 use crate::passes::Passes;
 use crate::templates::catalogue::Entry;

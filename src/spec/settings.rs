@@ -4,22 +4,22 @@ use toml_edit::{DocumentMut, Item, Table, TableLike};
 
 use super::document::{Spec, Subject, TOP_LEVEL};
 use super::{Input, Options, Problem};
-use crate::templates::params::{Param, Value};
+use crate::templates::params::{Param, ParamValue};
 use crate::text::plain_key;
 
 /// A value for each of a template's parameters.
 #[derive(Debug, Clone)]
 pub(crate) struct Parameters {
-    pub(crate) values: Vec<(Param, Value)>,
+    pub(crate) values: Vec<(Param, ParamValue)>,
 }
 
 impl Parameters {
-    pub(crate) fn get(&self, name: &str) -> Option<&(Param, Value)> {
+    pub(crate) fn get(&self, name: &str) -> Option<&(Param, ParamValue)> {
         self.values.iter().find(|(param, _)| param.name == name)
     }
 }
 
-impl Value {
+impl ParamValue {
     /// As a user types it after `--set KEY=`: text has no quotes.
     pub(crate) fn bare(&self) -> String {
         if let Self::Text(text) = self { text.clone() } else { self.to_string() }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use super::document::Spec;
 use crate::arch::SmVersion;
 use crate::error::Span;
-use crate::templates::params::{Domain, Param, Value};
+use crate::templates::params::{Domain, Param, ParamValue};
 
 /// A `key = value` that the app can explain and step.
 #[derive(Debug, Clone)]
@@ -14,7 +14,7 @@ pub(crate) struct Knob {
     /// Where its value stands.
     pub(crate) span: Span,
     /// `None` if what is written there is not legal.
-    value: Option<Value>,
+    value: Option<ParamValue>,
 }
 
 static CHIPS: LazyLock<Vec<i64>> = LazyLock::new(|| SmVersion::chips().map(|sm| sm.number().into()).collect());
@@ -31,9 +31,13 @@ impl Knob {
         let (setting, _, span) =
             on_line.min_by_key(|&(_, start, _)| (start > column + 1, start.abs_diff(column + 1)))?;
         if !setting.is_param && setting.key == "sm" {
-            let param =
-                Param { name: "sm", help: "The chip.", default: Value::Integer(80), domain: Domain::Listed(&CHIPS) };
-            return Some(Self { param, span, value: sm.map(|sm| Value::Integer(sm.number().into())) });
+            let param = Param {
+                name: "sm",
+                help: "The chip.",
+                default: ParamValue::Integer(80),
+                domain: Domain::Listed(&CHIPS),
+            };
+            return Some(Self { param, span, value: sm.map(|sm| ParamValue::Integer(sm.number().into())) });
         }
         let param = params.into_iter().find(|param| setting.is_param && param.name == setting.key)?;
         let value = setting.value.as_ref().and_then(|value| param.accept(value).ok());
@@ -46,15 +50,17 @@ impl Knob {
         if !up {
             steps.reverse();
         }
-        let number = |value: &Value| match *value {
-            Value::Integer(integer) => Some(integer as f64),
-            Value::Number(number) => Some(number),
+        let number = |value: &ParamValue| match *value {
+            ParamValue::Integer(integer) => Some(integer as f64),
+            ParamValue::Number(number) => Some(number),
             _ => None,
         };
         let next = match &self.value {
             _ if steps.is_empty() => None,
             None => Some(&self.param.default),
-            Some(choice @ Value::Text(_)) => steps.iter().skip_while(|step| *step != choice).nth(1).or(steps.first()),
+            Some(choice @ ParamValue::Text(_)) => {
+                steps.iter().skip_while(|step| *step != choice).nth(1).or(steps.first())
+            }
             Some(value) => {
                 steps.iter().find(|step| if up { number(step) > number(value) } else { number(step) < number(value) })
             }

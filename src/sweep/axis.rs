@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use crate::arch::SmVersion;
 use crate::error::Diagnostic;
 use crate::spec::settings::{Parameters, setting_name};
-use crate::templates::params::Value;
+use crate::templates::params::ParamValue;
 use crate::text::{did_you_mean, one_of, quoted};
 
 const PASS_CHOICES: [&str; 3] = ["none", "all", "all+pressure"];
@@ -42,7 +42,7 @@ impl Axis {
             ("sm", _) => SmVersion::chips().map(|sm| sm.number().to_string()).collect(),
             ("passes", _) => PASS_CHOICES.map(str::to_owned).into(),
             ("portable", Some(_)) => vec!["false".into(), "true".into()],
-            (_, Some(Some((param, _)))) => param.steps().iter().map(Value::bare).collect(),
+            (_, Some(Some((param, _)))) => param.steps().iter().map(ParamValue::bare).collect(),
             (_, None) if is_of_launch || key == "entry" || key == "ptx" => Vec::new(),
             _ => return Err(unknown_key(&key, parameters)),
         };

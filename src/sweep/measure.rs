@@ -139,7 +139,7 @@ impl<'a> Meter<'a> {
         let launch =
             program.launch(Effort::Live).or_else(|_| program.launch(Effort::Full)).map_err(|it| it.summary())?;
         let (ptx, _alone) =
-            (crate::emit_module(&program.module), self.card.lock().unwrap_or_else(PoisonError::into_inner));
+            (crate::emit::emit_module(&program.module), self.card.lock().unwrap_or_else(PoisonError::into_inner));
         let run = GpuRun::timed(&ptx, &program.module, program.entry.as_deref(), &launch, TIMED_RUNS);
         match run.map_err(|problem| problem.summary())? {
             run if run.passed() => Ok(run.time.as_secs_f64() * 1e6),

@@ -9,7 +9,9 @@ use super::catalogue::Template;
 use super::params::{MAX_EXTENT, refuse};
 use super::parts::loader::Loader;
 use super::parts::warp_mma::STEP;
-use super::parts::{Matrix, MatrixLayout, Spread, Square, SquareReader, Sums, Tile, WarpMma, ceil_div, div_rem, math};
+use super::parts::{
+    Accumulator, FragmentReader, Matrix, MatrixLayout, OperandFragment, Spread, Tile, WarpMma, ceil_div, div_rem, math,
+};
 use super::{DType, Kernel, LaunchGuide, SharedLayout, TargetChoice};
 use crate::arch::WARP_SIZE;
 use crate::builder::{BodyBuilder, Pointer};
@@ -35,7 +37,7 @@ template! {
     AttentionTemplate {
         /// The kernel's name.
         name: String = "attention".into(), Name;
-        /// The type of Q, K, V and the output. Sums are in f32.
+        /// The type of Q, K, V and the output. Accumulator are in f32.
         dtype: DType = DType::F16, Choice(&["f16", "bf16"]);
         /// With causal, a query sees only the keys up to its own position, and later tiles are skipped.
         mask: AttentionMask = AttentionMask::None, Choice(AttentionMask::NAMES);
@@ -102,8 +104,8 @@ struct Query {
     weight: Register,
 }
 
-fn zeros(b: &mut BodyBuilder, columns: u32) -> Sums {
-    Sums::zeros(b, DType::F32, Spread::of_fragment([STEP, columns]))
+fn zeros(b: &mut BodyBuilder, columns: u32) -> Accumulator {
+    Accumulator::zeros(b, DType::F32, Spread::of_fragment([STEP, columns]))
 }
 
 /// Combines a value across the four lanes that share a row.
@@ -158,7 +160,7 @@ impl AttentionTemplate {
             .map(|(name, matrix, n)| Loader::new(b, name, tiles[n], matrix, thread, self.warps * WARP_SIZE));
         let load =
             |b: &mut BodyBuilder, which: usize, first_row| loaders[which].load(b, (first_row, zero), places[which]);
-        let readers = [0, 1, 2].map(|n| SquareReader::new(b, tiles[n], if n == 0 { warp_start } else { zero }, lane));
+        let readers = [0, 1, 2].map(|n| FragmentReader::new(b, tiles[n], if n == 0 { warp_start } else { zero }, lane));
         let open = |b: &mut BodyBuilder, which: usize| readers[which].open(b, places[which]);
         let wait_for_all = |b: &mut BodyBuilder| {
             if sm.capabilities().has_cp_async {
@@ -173,7 +175,7 @@ impl AttentionTemplate {
         wait_for_all(b);
         let mut of_q = open(b, 0);
         let along_head = || (0..head_dim).step_by(STEP as usize);
-        let q: Vec<Vec<Square>> = along_head().map(|start| of_q.load(b, STEP, start)).collect();
+        let q: Vec<Vec<OperandFragment>> = along_head().map(|start| of_q.load(b, STEP, start)).collect();
         let output = zeros(b, head_dim);
         let queries = [position, b.add(position, FRAGMENT_SIDE)].map(|position| Query {
             position,
@@ -205,7 +207,7 @@ impl AttentionTemplate {
             let mut of_v = open(b, 2);
             for (step, start) in (0..self.tile_keys).step_by(STEP as usize).enumerate() {
                 // The layout of two 16 x 8 results is that of one 16 x 16 A, so no lane has to move anything.
-                let a: Square = std::array::from_fn(|part| weights[part % 2][2 * step + part / 2]);
+                let a: OperandFragment = std::array::from_fn(|part| weights[part % 2][2 * step + part / 2]);
                 let v = of_v.load(b, head_dim, start);
                 mma.multiply(b, &[a], &v, &output);
             }
@@ -228,7 +230,7 @@ impl AttentionTemplate {
     fn hide_keys(
         &self,
         b: &mut BodyBuilder,
-        scores: &Sums,
+        scores: &Accumulator,
         queries: [Query; 2],
         [first_key, lane_column]: [Register; 2],
         [first_query, sequence]: [Register; 2],

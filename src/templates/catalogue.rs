@@ -8,7 +8,7 @@ use super::attention::AttentionTemplate;
 use super::elementwise::ElementwiseTemplate;
 use super::gemm::GemmTemplate;
 use super::norm::NormTemplate;
-use super::params::{Param, Value, refuse};
+use super::params::{Param, ParamValue, refuse};
 use super::reduction::ReductionTemplate;
 use super::reference::{Maker, TestCase};
 use super::scan::ScanTemplate;
@@ -23,7 +23,7 @@ use crate::text::{did_you_mean, one_of, quoted};
 /// What the `template!` macro knows.
 pub(crate) trait Described {
     fn params() -> Vec<Param>;
-    fn values(&self) -> Vec<Value>;
+    fn values(&self) -> Vec<ParamValue>;
 }
 
 /// What each template writes itself. Its values are known to be legal.

@@ -14,7 +14,7 @@ pub(crate) const MAX_EXTENT: i64 = i32::MAX as i64;
 /// The value of a parameter.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(untagged)]
-pub(crate) enum Value {
+pub(crate) enum ParamValue {
     Text(String),
     Integer(i64),
     Number(f64),
@@ -22,26 +22,26 @@ pub(crate) enum Value {
 }
 
 /// As it is written in TOML.
-impl fmt::Display for Value {
+impl fmt::Display for ParamValue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         toml::Value::from(self.clone()).fmt(f)
     }
 }
 
-impl From<Value> for toml::Value {
-    fn from(value: Value) -> Self {
+impl From<ParamValue> for toml::Value {
+    fn from(value: ParamValue) -> Self {
         match value {
-            Value::Text(text) => text.into(),
-            Value::Integer(integer) => integer.into(),
-            Value::Number(number) => number.into(),
-            Value::Flag(flag) => flag.into(),
+            ParamValue::Text(text) => text.into(),
+            ParamValue::Integer(integer) => integer.into(),
+            ParamValue::Number(number) => number.into(),
+            ParamValue::Flag(flag) => flag.into(),
         }
     }
 }
 
 macro_rules! values_from {
     ($($source:ty => $make:expr;)+) => {$(
-        impl From<$source> for Value {
+        impl From<$source> for ParamValue {
             fn from(value: $source) -> Self {
                 $make(value)
             }
@@ -50,11 +50,11 @@ macro_rules! values_from {
 }
 
 values_from! {
-    String => Value::Text;
-    f64 => Value::Number;
-    bool => Value::Flag;
-    u32 => |value: u32| Value::Integer(value.into());
-    u64 => |value: u64| Value::Integer(value.try_into().unwrap_or(i64::MAX));
+    String => ParamValue::Text;
+    f64 => ParamValue::Number;
+    bool => ParamValue::Flag;
+    u32 => |value: u32| ParamValue::Integer(value.into());
+    u64 => |value: u64| ParamValue::Integer(value.try_into().unwrap_or(i64::MAX));
 }
 
 /// The values that a parameter may take.
@@ -76,18 +76,20 @@ pub(crate) struct Param {
     pub(crate) name: &'static str,
     #[cfg_attr(not(feature = "app"), expect(dead_code))]
     pub(crate) help: &'static str,
-    pub(crate) default: Value,
+    pub(crate) default: ParamValue,
     pub(crate) domain: Domain,
 }
 
 impl Param {
     /// What the steppers offer.
-    pub(crate) fn steps(&self) -> Vec<Value> {
+    pub(crate) fn steps(&self) -> Vec<ParamValue> {
         match self.domain {
             Domain::Name => Vec::new(),
-            Domain::Choice(names) => names.iter().map(|name| Value::Text((*name).to_owned())).collect(),
-            Domain::Listed(values) | Domain::Size(_, values) => values.iter().copied().map(Value::Integer).collect(),
-            Domain::Number(values) => values.iter().copied().map(Value::Number).collect(),
+            Domain::Choice(names) => names.iter().map(|name| ParamValue::Text((*name).to_owned())).collect(),
+            Domain::Listed(values) | Domain::Size(_, values) => {
+                values.iter().copied().map(ParamValue::Integer).collect()
+            }
+            Domain::Number(values) => values.iter().copied().map(ParamValue::Number).collect(),
         }
     }
 
@@ -103,29 +105,29 @@ impl Param {
     }
 
     /// The value in its proper type and spelling. Letter case, quotes around a number and `128.0` are forgiven.
-    pub(crate) fn accept(&self, value: &Value) -> Result<Value, Diagnostic> {
+    pub(crate) fn accept(&self, value: &ParamValue) -> Result<ParamValue, Diagnostic> {
         let number = match value {
-            Value::Integer(integer) => Some(*integer as f64),
-            Value::Number(number) => Some(*number),
-            Value::Text(text) => text.trim().parse().ok(),
-            Value::Flag(_) => None,
+            ParamValue::Integer(integer) => Some(*integer as f64),
+            ParamValue::Number(number) => Some(*number),
+            ParamValue::Text(text) => text.trim().parse().ok(),
+            ParamValue::Flag(_) => None,
         };
         let whole = number.filter(|number| number.fract() == 0.0).map(|number| number as i64);
         let mut suggestion = None;
         let accepted = match (self.domain, value) {
-            (Domain::Name, Value::Text(text)) => return kernel_name_problem(text).map_or(Ok(value.clone()), Err),
-            (Domain::Choice(names), Value::Text(text)) => {
+            (Domain::Name, ParamValue::Text(text)) => return kernel_name_problem(text).map_or(Ok(value.clone()), Err),
+            (Domain::Choice(names), ParamValue::Text(text)) => {
                 let plain = canonical_choice(text);
                 suggestion = did_you_mean(&plain, names.iter().copied());
-                names.contains(&plain.as_str()).then_some(Value::Text(plain))
+                names.contains(&plain.as_str()).then_some(ParamValue::Text(plain))
             }
             (Domain::Name | Domain::Choice(_), _) => None,
-            (Domain::Listed(values), _) => whole.filter(|whole| values.contains(whole)).map(Value::Integer),
-            (Domain::Size(limit, _), _) => whole.filter(|whole| (1..=limit).contains(whole)).map(Value::Integer),
-            (Domain::Number(_), _) => number.filter(|number| number.is_finite()).map(Value::Number),
+            (Domain::Listed(values), _) => whole.filter(|whole| values.contains(whole)).map(ParamValue::Integer),
+            (Domain::Size(limit, _), _) => whole.filter(|whole| (1..=limit).contains(whole)).map(ParamValue::Integer),
+            (Domain::Number(_), _) => number.filter(|number| number.is_finite()).map(ParamValue::Number),
         };
         accepted.ok_or_else(|| {
-            let given = quoted(&if let Value::Text(text) = value { text.clone() } else { value.to_string() });
+            let given = quoted(&if let ParamValue::Text(text) = value { text.clone() } else { value.to_string() });
             let allowed = format!("use {}", self.allowed());
             let help = suggestion.map_or_else(|| allowed.clone(), |near| format!("{near} Or {allowed}"));
             Diagnostic::error(format!("`{}` cannot be {given}", self.name)).help(help)
@@ -204,7 +206,7 @@ macro_rules! choices {
             }
         }
 
-        impl From<$name> for $crate::templates::params::Value {
+        impl From<$name> for $crate::templates::params::ParamValue {
             fn from(choice: $name) -> Self {
                 Self::Text(choice.name().to_owned())
             }
@@ -236,7 +238,7 @@ macro_rules! template {
                 vec![$(Param { name: stringify!($field), help: $help.trim(), default: defaults.$field.into(), domain: $domain },)+]
             }
 
-            fn values(&self) -> Vec<$crate::templates::params::Value> {
+            fn values(&self) -> Vec<$crate::templates::params::ParamValue> {
                 vec![$(self.$field.clone().into(),)+]
             }
         }

@@ -1,4 +1,4 @@
-//! `tcgen05.mma`: on Blackwell, one thread starts a product that accumulates in tensor memory.
+//! `tcgen05.mma`: on Blackwell, one thread starts an MMA that accumulates in tensor memory.
 
 use crate::arch::SmVersion;
 use crate::builder::BodyBuilder;

@@ -7,7 +7,7 @@ use crate::ir::{Opcode, Operand, PtxType, Register, WgmmaShape};
 
 /// A dense `wgmma.mma_async`.
 ///
-/// A run of products starts with `wgmma.fence.sync.aligned` and ends with
+/// A run of MMAs starts with `wgmma.fence.sync.aligned` and ends with
 /// [`wgmma_commit_and_wait`](BodyBuilder::wgmma_commit_and_wait).
 ///
 /// ```
@@ -131,7 +131,7 @@ impl WgmmaConfig {
 impl BodyBuilder<'_> {
     /// Starts `A * B` by four warps into N / 2 fresh `f32` registers that begin as zero, and returns them.
     ///
-    /// They may be read after [`wgmma_commit_and_wait`](Self::wgmma_commit_and_wait). To add more products to the same
+    /// They may be read after [`wgmma_commit_and_wait`](Self::wgmma_commit_and_wait). To add more MMAs to the same
     /// registers, use [`WgmmaConfig::mma`]. `scale_d` is 0 or 1, the other scales are 1 or -1, and only 16-bit types can
     /// be transposed.
     ///

@@ -5,7 +5,7 @@ use crate::builder::{BodyBuilder, Pointer};
 use crate::error::Diagnostic;
 use crate::ir::{MemorySpace, Opcode, Operand, PtxType, Register, WmmaLayout, WmmaOp, WmmaShape};
 
-/// The shape, types and layouts that the `wmma` instructions of one product must share.
+/// The shape, types and layouts that the `wmma` instructions of one MMA must share.
 ///
 /// ```
 /// use oxiptx::ir::{WmmaOp, WmmaShape};
@@ -94,7 +94,7 @@ impl WmmaConfig {
         ])
     }
 
-    /// Whether the product exists on this target.
+    /// Whether the MMA exists on this target.
     pub fn runs_on(self, target: SmVersion) -> bool {
         self.opcode(WmmaOp::Mma).is_ok_and(|opcode| opcode.runs_on(target))
     }

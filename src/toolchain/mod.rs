@@ -43,7 +43,8 @@ fn find(tool: &str, other_folder: Option<PathBuf>) -> Option<PathBuf> {
 
 /// Where a tool is, when it was last changed, and what it says of itself.
 pub(crate) fn version(tool: &Path, cancel: &AtomicBool) -> Option<String> {
-    let said = execute(Command::new(tool).arg("--version"), cancel).ok()?;
+    let folder = scratch::Folder::new().ok()?;
+    let said = execute(Command::new(tool).env("TMPDIR", folder.path()).arg("--version"), cancel).ok()?;
     Some(format!("{} {:?} {said}", tool.display(), tool.metadata().and_then(|file| file.modified()).ok()))
 }
 

@@ -26,7 +26,7 @@ pub(crate) const GENERAL: &[Binding] = &[
     bind("previous_pane", Command::Pane(false), &["shift+tab"], "Go to the pane before"),
     bind("step_up", Command::Step(true), &["alt+up", "ctrl+up", "f6"], "Step up the value at the spec's cursor").hint_in(SPEC, "step"),
     bind("step_down", Command::Step(false), &["alt+down", "ctrl+down", "f5"], "Step down the value at the spec's cursor").hint_in(SPEC, "step"),
-    bind("shapes", Command::Shapes, &["f7"], "Show the layouts of this line, or of the kernel's product").hint_first_in(SPEC, "shapes"),
+    bind("shapes", Command::Shapes, &["f7"], "Show the layouts of this line, or of the kernel's MMA").hint_first_in(SPEC, "shapes"),
     bind("save", Command::Save, &["ctrl+s"], "Save the spec").hint_in(SPEC, "save"),
     bind("terms", Command::Terms, &["h", "alt+h"], "Explain this pane and its terms").hint_first_in(&Pane::ALL, "terms"),
     bind("sweep", Command::Sweep, &["f9"], "Sweep: rank the values of parameters").hint_first_in(SPEC, "sweep"),

@@ -74,11 +74,11 @@ impl Kernel {
         } else if spec.is_constant() {
             return self.random.u8(..).to_string();
         }
-        let (ty, is_product) = (spec.ty(), opcode.family() == "mma");
+        let (ty, is_mma) = (spec.ty(), opcode.family() == "mma");
         let value = |random: &mut Rng| match spec.name() {
-            "A" if is_product => exact(opcode.types()[1], ty.bits(), random),
-            "B" if is_product => exact(opcode.types()[2], ty.bits(), random),
-            _ if is_product => exact(ty, ty.bits(), random),
+            "A" if is_mma => exact(opcode.types()[1], ty.bits(), random),
+            "B" if is_mma => exact(opcode.types()[2], ty.bits(), random),
+            _ if is_mma => exact(ty, ty.bits(), random),
             "start" | "length" if opcode.family().starts_with("bf") => hard(PtxType::U8, random),
             "base" if opcode.family() == "fns" => random.u64(..32),
             "offset" if opcode.family() == "fns" => random.i64(-32..=32) as u32 as u64,

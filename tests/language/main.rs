@@ -13,6 +13,7 @@ mod table;
 mod tensor_core;
 mod transpile;
 
+use object::{Object, ObjectSection};
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -32,16 +33,10 @@ fn fixtures(folder: &str) -> Vec<(String, String)> {
 fn machine_code(ptxas: &ptxas::Ptxas, text: &str) -> BTreeMap<String, Vec<u8>> {
     let target = oxiptx::parse::parse_ptx(text).module.target.sm().unwrap_or(oxiptx::SmVersion::Sm75);
     let cubin = ptxas.assemble_for(text, &target.to_string()).unwrap_or_else(|log| panic!("{log}\n{text}")).cubin;
-    let number = |at: usize, bytes: usize| cubin[at..at + bytes].iter().rfold(0, |high, &low| high << 8 | low as usize);
-    let header = |index: usize| number(0x28, 8) + index * number(0x3a, 2);
-    let names = &cubin[number(header(number(0x3e, 2)) + 0x18, 8)..];
-    let mut sections = BTreeMap::new();
-    for header in (0..number(0x3c, 2)).map(header) {
-        let name = std::ffi::CStr::from_bytes_until_nul(&names[number(header, 4)..]).unwrap().to_string_lossy();
-        if [".text.", ".nv.constant3", ".nv.global.init"].iter().any(|kept| name.starts_with(kept)) {
-            sections.insert(name.into_owned(), cubin[number(header + 0x18, 8)..][..number(header + 0x20, 8)].to_vec());
-        }
-    }
+    let is_kept = |name: &str| [".text.", ".nv.constant3", ".nv.global.init"].iter().any(|kept| name.starts_with(kept));
+    let elf = object::File::parse(&*cubin).unwrap();
+    let sections = elf.sections().map(|it| (it.name().unwrap().to_owned(), it.data().unwrap().to_vec()));
+    let sections: BTreeMap<_, _> = sections.filter(|(name, _)| is_kept(name)).collect();
     assert!(sections.keys().any(|name| name.starts_with(".text.")), "the cubin has no code");
     sections
 }

@@ -276,7 +276,7 @@ fn only_the_pragma_that_ptxas_knows_is_written() {
 }
 
 #[test]
-fn warp_products() {
+fn warp_mmas() {
     macro_rules! products {
         ($($target:ident $below:expr, $a:literal $b:literal $c:literal $total:ident: $($method:ident)+;)+) => {$($(
             certify($target, $below, |k| {
@@ -306,7 +306,7 @@ fn warp_products() {
 }
 
 #[test]
-fn asynchronous_products() {
+fn asynchronous_mmas() {
     certify(Sm90a, Some(Sm90), |k| {
         let (a, b) = (k.input(U64), k.input(U64));
         let totals = [

@@ -47,7 +47,7 @@ fn narrow_floats_round_and_saturate() {
 }
 
 #[test]
-fn a_product_of_depth_32_pairs_each_half_of_a_with_its_half_of_b() {
+fn an_mma_of_depth_32_pairs_each_half_of_a_with_its_half_of_b() {
     const ONES: u32 = 0x3c00_3c00;
     const TWOS: u32 = 0x4000_4000;
     const FOURS: u32 = 0x4400_4400;

@@ -6,6 +6,7 @@ mod ptxas;
 mod banks;
 mod builder;
 mod cache;
+mod layering;
 mod occupancy;
 mod passes;
 mod passes_random;

@@ -123,7 +123,7 @@ fn each_pending_group_of_copies_hides_more_of_their_latency() {
 }
 
 #[test]
-fn products_take_their_published_intervals() {
+fn mmas_take_their_published_intervals() {
     let busy = |spelling: &str, [d, a, b]: [&str; 3]| {
         block(&format!("mma.sync.aligned.{spelling} {{{d}}}, {{{a}}}, {{{b}}}, {{{d}}};")).load.limit_cycles
     };
@@ -135,7 +135,7 @@ fn products_take_their_published_intervals() {
 }
 
 #[test]
-fn a_tcgen05_product_has_its_descriptors_shape_or_is_unknown() {
+fn a_tcgen05_mma_has_its_descriptors_shape_or_is_unknown() {
     let of = |descriptor: &str| {
         let text = format!(
             ".version 8.6 .target sm_100a .entry k() {{ .reg .b32 r; .reg .b64 d; .reg .pred p; mov.u32 r, {descriptor};
@@ -150,7 +150,7 @@ fn a_tcgen05_product_has_its_descriptors_shape_or_is_unknown() {
 }
 
 #[test]
-fn a_tcgen05_product_weighs_as_the_work_of_all_four_schedulers() {
+fn a_tcgen05_mma_weighs_as_the_work_of_all_four_schedulers() {
     let (descriptor, sums) = (8 << 24 | 32 << 17 | 1 << 4, "add.u32 x, x, 1;".repeat(100));
     let text = format!(
         ".version 8.6 .target sm_100a .entry k() {{ .reg .b32 r, x; .reg .b64 d; .reg .pred p; mov.u32 r, {descriptor};

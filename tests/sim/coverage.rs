@@ -4,7 +4,7 @@ use oxiptx::{isa, sim};
 
 #[test]
 fn families_that_do_not_run_in_full() {
-    // The largest families have millions of spellings, of which an even spread is enough.
+    // The largest families have millions of spellings, most of them illegal. A random sample reaches every slot.
     const SAMPLED: u64 = 400;
     let (mut never, mut partly) = (Vec::new(), Vec::new());
     for family in isa::families() {
@@ -13,12 +13,19 @@ fn families_that_do_not_run_in_full() {
             let opcodes: Vec<_> = match form.combinations() {
                 ..=20_000 => form.opcodes().collect(),
                 all => {
-                    let spellings = (0..SAMPLED).map(|index| form.combination(index * 7_919 % all));
-                    spellings.filter_map(|it| Some(isa::instruction_forms(&it).ok()?[0])).collect()
+                    let mut random = fastrand::Rng::with_seed(all);
+                    let spellings = (0..20_000).map(|_| form.combination(random.u64(..all)));
+                    let legal = spellings.filter_map(|it| Some(isa::instruction_forms(&it).ok()?[0]));
+                    legal.take(SAMPLED as usize).collect()
                 }
             };
             let step = opcodes.len() / SAMPLED as usize + 1;
-            opcodes.into_iter().step_by(step).for_each(|opcode| runs[usize::from(sim::executes(opcode))] = true);
+            // The examples hold each modifier, however few spellings have it.
+            opcodes
+                .into_iter()
+                .step_by(step)
+                .chain(form.examples())
+                .for_each(|opcode| runs[usize::from(sim::executes(opcode))] = true);
         }
         match runs {
             [true, false] => never.push(family.name()),

@@ -21,10 +21,15 @@ pub fn find(check: &str) -> Option<Ptxas> {
     if Command::new(&program).arg("--version").output().is_ok_and(|output| output.status.success()) {
         return Some(Ptxas(program));
     }
-    assert!(std::env::var_os("OXIPTX_REQUIRE_PTXAS").is_none(), "ptxas is required for: {check}");
-    // The test harness would swallow `eprintln!`.
-    let _ = writeln!(std::io::stderr(), "SKIPPED, no ptxas (pip install nvidia-cuda-nvcc): {check}");
+    skip("ptxas", "nvcc", check);
     None
+}
+
+/// Says that a check needs a tool from this package of NVIDIA's, and fails if the tools are required.
+pub fn skip(tool: &str, package: &str, check: &str) {
+    assert!(std::env::var_os("OXIPTX_REQUIRE_PTXAS").is_none(), "{tool} is required for: {check}");
+    // The test harness would swallow `eprintln!`.
+    let _ = writeln!(std::io::stderr(), "SKIPPED, no {tool} (pip install nvidia-cuda-{package}): {check}");
 }
 
 /// nvcc from `$NVCC` or the `PATH`, which is required together with ptxas.
@@ -33,8 +38,7 @@ pub fn find_nvcc(check: &str) -> Option<PathBuf> {
     let on_path = || folders.iter().map(|folder| folder.join("nvcc")).find(|program| program.is_file());
     let found = std::env::var_os("NVCC").map(PathBuf::from).or_else(on_path);
     if found.is_none() {
-        assert!(std::env::var_os("OXIPTX_REQUIRE_PTXAS").is_none(), "nvcc is required for: {check}");
-        let _ = writeln!(std::io::stderr(), "SKIPPED, no nvcc (pip install nvidia-cuda-nvcc): {check}");
+        skip("nvcc", "nvcc", check);
     }
     found
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::value::{Known, Lanes, Shifts, Value};
+use super::value::{Known, LaneValues, Lanes, Shifts};
 use crate::analysis::uniformity::{
     Uniformity, {self},
 };
@@ -22,7 +22,7 @@ pub(super) struct Evaluator<'a> {
     /// Whether every shared array is taken to lie at 0, so that addresses are offsets.
     pub(super) gives_offsets: bool,
     pub(super) shifts: Shifts,
-    variables: FxHashMap<*const Variable, Value>,
+    variables: FxHashMap<*const Variable, LaneValues>,
     scalars: FxHashMap<Opcode, Option<Scalar>>,
 }
 
@@ -37,43 +37,48 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Where ptxas puts a variable is its own affair; only the alignment is certain.
-    pub(super) fn address_of(&mut self, variable: &Arc<Variable>) -> Value {
+    pub(super) fn address_of(&mut self, variable: &Arc<Variable>) -> LaneValues {
         if self.gives_offsets && variable.space.is_shared() {
-            return Value::exact(|_| 0);
+            return LaneValues::exact(|_| 0);
         }
         let place = || self.shifts.uniform(variable.alignment().trailing_zeros());
         self.variables.entry(Arc::as_ptr(variable)).or_insert_with(place).clone()
     }
 
-    fn special(&mut self, special: SpecialReg) -> Value {
+    fn special(&mut self, special: SpecialReg) -> LaneValues {
         use SpecialReg::*;
         let first = u64::from(self.warp) * 32;
         match (special, self.block.map(|extents| extents.map(u64::from))) {
-            (TidX, Some([x, ..])) => Value::exact(|lane| (first + lane) % x),
-            (TidY, Some([x, y, _])) => Value::exact(|lane| (first + lane) / x % y),
-            (TidZ, Some([x, y, _])) => Value::exact(|lane| (first + lane) / (x * y)),
+            (TidX, Some([x, ..])) => LaneValues::exact(|lane| (first + lane) % x),
+            (TidY, Some([x, y, _])) => LaneValues::exact(|lane| (first + lane) / x % y),
+            (TidZ, Some([x, y, _])) => LaneValues::exact(|lane| (first + lane) / (x * y)),
             (NtidX, Some([size, ..])) | (NtidY, Some([_, size, _])) | (NtidZ, Some([.., size])) => {
-                Value::exact(|_| size)
+                LaneValues::exact(|_| size)
             }
-            (TidX, None) => Value::exact(|lane| first + lane),
+            (TidX, None) => LaneValues::exact(|lane| first + lane),
             (NtidX, None) => self.shifts.uniform(5),
-            (LaneId, _) => Value::exact(|lane| lane),
+            (LaneId, _) => LaneValues::exact(|lane| lane),
             // Without a block size, a warp is taken to lie along x.
             (TidY | TidZ, None) => self.shifts.uniform(0),
-            _ if uniformity::varies_by_lane(special) => Value::Unknown,
+            _ if uniformity::varies_by_lane(special) => LaneValues::Unknown,
             _ => self.shifts.uniform(0),
         }
     }
 
-    pub(super) fn operand(&mut self, operand: &Operand, ty: PtxType, registers: &dyn Fn(&Operand) -> Value) -> Value {
+    pub(super) fn operand(
+        &mut self,
+        operand: &Operand,
+        ty: PtxType,
+        registers: &dyn Fn(&Operand) -> LaneValues,
+    ) -> LaneValues {
         match operand {
             Operand::Register(_) => registers(operand),
-            Operand::Immediate(constant) => Value::exact(|_| constant.bits_as(ty)),
+            Operand::Immediate(constant) => LaneValues::exact(|_| constant.bits_as(ty)),
             Operand::Special(special) => self.special(*special),
             Operand::Variable(variable, offset) => offset_by(&self.address_of(variable), *offset),
             Operand::Not(_) => match registers(operand).known() {
-                Some(known) => Value::new(known.lanes.map(|lane| lane ^ 1), known.shift),
-                None => Value::Unknown,
+                Some(known) => LaneValues::new(known.lanes.map(|lane| lane ^ 1), known.shift),
+                None => LaneValues::Unknown,
             },
             // Of these it matters only whether the lanes agree.
             other
@@ -84,15 +89,16 @@ impl<'a> Evaluator<'a> {
             {
                 self.shifts.uniform(0)
             }
-            _ => Value::Unknown,
+            _ => LaneValues::Unknown,
         }
     }
 
     /// The value of the instruction's result. If it has several, each is at best some number that the lanes share.
-    pub(super) fn result(&mut self, operation: &Operation, registers: &dyn Fn(&Operand) -> Value) -> Value {
+    pub(super) fn result(&mut self, operation: &Operation, registers: &dyn Fn(&Operand) -> LaneValues) -> LaneValues {
         let opcode = operation.opcode();
         let read = operation.described().filter(|(spec, _)| spec.direction() == Direction::Read);
-        let sources: Vec<Value> = read.map(|(spec, operand)| self.operand(operand, spec.ty(), registers)).collect();
+        let sources: Vec<LaneValues> =
+            read.map(|(spec, operand)| self.operand(operand, spec.ty(), registers)).collect();
         let result = operation.operands().first().and_then(Operand::register).filter(|result| result.lanes() == 1);
         let precise = match (opcode.effect(), result) {
             (Effect::Pure, Some(result)) => self.arithmetic(opcode, &sources, result.ty().bits()),
@@ -100,25 +106,25 @@ impl<'a> Evaluator<'a> {
             _ => None,
         };
         precise.unwrap_or_else(|| {
-            if self.is_uniform(operation, &sources) { self.shifts.uniform(0) } else { Value::Unknown }
+            if self.is_uniform(operation, &sources) { self.shifts.uniform(0) } else { LaneValues::Unknown }
         })
     }
 
-    fn is_uniform(&self, operation: &Operation, sources: &[Value]) -> bool {
+    fn is_uniform(&self, operation: &Operation, sources: &[LaneValues]) -> bool {
         match uniformity::of(self.function, operation) {
             Uniformity::Always => true,
-            Uniformity::WithSources => sources.iter().all(Value::is_uniform),
-            Uniformity::WithMembers => sources.last().is_none_or(Value::is_uniform),
+            Uniformity::WithSources => sources.iter().all(LaneValues::is_uniform),
+            Uniformity::WithMembers => sources.last().is_none_or(LaneValues::is_uniform),
             Uniformity::Never => false,
         }
     }
 
-    fn arithmetic(&mut self, opcode: Opcode, sources: &[Value], bits: u32) -> Option<Value> {
+    fn arithmetic(&mut self, opcode: Opcode, sources: &[LaneValues], bits: u32) -> Option<LaneValues> {
         if let (op::SELP, [if_true, if_false, choice]) = (opcode.mnemonic(), sources) {
             return Some(match choice.true_lanes() {
                 Some(u32::MAX) => if_true.clone(),
                 Some(0) => if_false.clone(),
-                _ if [if_true, if_false].contains(&&Value::Unset) => Value::Unknown,
+                _ if [if_true, if_false].contains(&&LaneValues::Unset) => LaneValues::Unknown,
                 Some(lanes) => if_true.mixed(lanes, if_false, !lanes),
                 None if choice.is_uniform() => if_true.either(if_false, bits, &mut self.shifts),
                 None => if_true.mixed(u32::MAX, if_false, u32::MAX),
@@ -127,7 +133,7 @@ impl<'a> Evaluator<'a> {
         if self.gives_offsets && opcode.is(op::CVTA) && opcode.space().is_shared() {
             return sources.first().cloned();
         }
-        let (known, low): (Vec<&Known>, Vec<u32>) = sources.iter().map(Value::low_bits).collect::<Option<_>>()?;
+        let (known, low): (Vec<&Known>, Vec<u32>) = sources.iter().map(LaneValues::low_bits).collect::<Option<_>>()?;
         let is_whole = low.iter().all(|&bits| bits == u64::BITS);
         if is_whole
             && known.iter().all(|source| source.shift.is_none())
@@ -139,7 +145,10 @@ impl<'a> Evaluator<'a> {
                 extended(scalar.eval(&inputs[..known.len().min(inputs.len())]), ty) & ones(bits)
             };
             let is_uniform = known.iter().all(|source| source.is_uniform());
-            return Some(Value::new(if is_uniform { [of_lane(0); 32] } else { std::array::from_fn(of_lane) }, None));
+            return Some(LaneValues::new(
+                if is_uniform { [of_lane(0); 32] } else { std::array::from_fn(of_lane) },
+                None,
+            ));
         }
         let is_integer = |ty: &PtxType| (ty.is_integer() || *ty == ty.untyped()) && (32..=64).contains(&ty.bits());
         if opcode.is(op::MOV) {
@@ -150,7 +159,7 @@ impl<'a> Evaluator<'a> {
         }
         let low = if is_whole { u64::BITS } else { low_bits_after(opcode, &known, &low)? };
         let Known { lanes, shift } = self.linear(opcode, &known)?;
-        Some(Value::in_low_bits(lanes.map(|lane| lane & ones(bits)), shift, low))
+        Some(LaneValues::in_low_bits(lanes.map(|lane| lane & ones(bits)), shift, low))
     }
 
     /// The operations under which the distances between lanes stay known.
@@ -244,16 +253,16 @@ fn extended(value: u64, ty: PtxType) -> u64 {
     if ty.is_signed() { sign_extend(value, ty.bits()) as u64 } else { value & ones(ty.bits()) }
 }
 
-pub(super) fn offset_by(value: &Value, bytes: i64) -> Value {
-    value.low_bits().map_or(Value::Unknown, |(known, bits)| {
-        Value::in_low_bits(known.lanes.map(|lane| lane.wrapping_add_signed(bytes)), known.shift, bits)
+pub(super) fn offset_by(value: &LaneValues, bytes: i64) -> LaneValues {
+    value.low_bits().map_or(LaneValues::Unknown, |(known, bits)| {
+        LaneValues::in_low_bits(known.lanes.map(|lane| lane.wrapping_add_signed(bytes)), known.shift, bits)
     })
 }
 
 /// `shfl.idx` across the whole warp, with which compilers make the warp's index uniform.
-fn shuffled(opcode: Opcode, sources: &[Value]) -> Option<Value> {
+fn shuffled(opcode: Opcode, sources: &[LaneValues]) -> Option<LaneValues> {
     let [value, from, clamp, ..] = sources else { return None };
     let (value, from) = (value.known()?, from.known().filter(|from| from.shift.is_none())?);
-    let whole_warp = opcode.is(op::SHFL) && opcode.uses(Modifier::Idx) && *clamp == Value::exact(|_| 31);
-    whole_warp.then(|| Value::new(from.lanes.map(|lane| value.lanes[lane as usize % 32]), value.shift))
+    let whole_warp = opcode.is(op::SHFL) && opcode.uses(Modifier::Idx) && *clamp == LaneValues::exact(|_| 31);
+    whole_warp.then(|| LaneValues::new(from.lanes.map(|lane| value.lanes[lane as usize % 32]), value.shift))
 }

@@ -1,7 +1,7 @@
 //! What the addresses of one execution say of an access.
 
 use super::slice::SharedAccess;
-use super::value::{Lanes, Value};
+use super::value::{LaneValues, Lanes};
 use crate::layout::banks::{
     Wavefronts, wavefronts, {self},
 };
@@ -23,11 +23,11 @@ pub(super) enum Finding {
 }
 
 /// The cost of an access, unless it depends on what is not known.
-pub(super) fn measure(address: &Value, active: u32, access: &SharedAccess) -> Option<Worst> {
-    if let Value::LowBits(known, bits) = address {
+pub(super) fn measure(address: &LaneValues, active: u32, access: &SharedAccess) -> Option<Worst> {
+    if let LaneValues::LowBits(known, bits) = address {
         // Each lane may be in any line. If there is no conflict with all in different ones, there never is.
         let apart = std::array::from_fn(|lane| known.lanes[lane] % LINE_BYTES + 2 * LINE_BYTES * lane as u64);
-        let worst = measure(&Value::new(apart, known.shift), active, access)?;
+        let worst = measure(&LaneValues::new(apart, known.shift), active, access)?;
         return (*bits >= LINE_BYTES.ilog2() && worst.cost.ways == 1).then_some(worst);
     }
     let (known, bytes) = (address.known()?, access.operation.bytes_per_lane());

@@ -29,8 +29,8 @@ impl Shifts {
     }
 
     /// The same unknown number in every lane.
-    pub(super) fn uniform(&mut self, zeros: u32) -> Value {
-        Value::new([0; 32], self.fresh(zeros))
+    pub(super) fn uniform(&mut self, zeros: u32) -> LaneValues {
+        LaneValues::new([0; 32], self.fresh(zeros))
     }
 }
 
@@ -58,7 +58,7 @@ impl Known {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(super) enum Value {
+pub(super) enum LaneValues {
     /// Not written yet on this path, so any other path's value may stand for it.
     #[default]
     Unset,
@@ -69,7 +69,7 @@ pub(super) enum Value {
     Unknown,
 }
 
-impl Value {
+impl LaneValues {
     pub(super) fn new(lanes: Lanes, shift: Option<Shift>) -> Self {
         Self::Known(Rc::new(Known { lanes, shift }))
     }

@@ -12,7 +12,7 @@ use super::evaluate::{Evaluator, offset_by};
 use super::finding::{Finding, Worst, measure};
 use super::relayout::Pattern;
 use super::slice::{SharedAccess, Slice};
-use super::value::Value;
+use super::value::LaneValues;
 use crate::ir::{AddressBase, ControlFlow, Guard, Operand, Parameter, PtxFunction};
 use crate::isa::Direction;
 
@@ -35,7 +35,7 @@ enum Detail {
 struct State {
     /// The lanes that may be here.
     lanes: u32,
-    values: Vec<Value>,
+    values: Vec<LaneValues>,
     /// One number for each time the lanes may have parted; the two sides of a split differ in the lowest bit.
     /// States with the same history are alternatives for the whole warp. Others can hold at the same time.
     splits: Vec<u32>,
@@ -44,9 +44,9 @@ struct State {
 }
 
 impl State {
-    fn register(&self, slice: &Slice, operand: &Operand) -> Value {
+    fn register(&self, slice: &Slice, operand: &Operand) -> LaneValues {
         let slot = operand.leaf_register().and_then(|register| slice.slots[register.index()]);
-        slot.map_or(Value::Unknown, |slot| self.values[slot].clone())
+        slot.map_or(LaneValues::Unknown, |slot| self.values[slot].clone())
     }
 }
 
@@ -160,13 +160,15 @@ impl<'a> Walker<'a> {
         let lanes = u32::MAX >> 32u32.saturating_sub(self.threads - warp * 32);
         let mut start = State {
             lanes,
-            values: vec![Value::Unset; self.slice.widths.len()],
+            values: vec![LaneValues::Unset; self.slice.widths.len()],
             splits: Vec::new(),
             uncertain_loops: 0,
         };
         for parameter in &self.function.signature.parameters {
             if let Parameter::Register(register) = parameter {
-                self.slice.slots[register.index()].into_iter().for_each(|slot| start.values[slot] = Value::Unknown);
+                self.slice.slots[register.index()]
+                    .into_iter()
+                    .for_each(|slot| start.values[slot] = LaneValues::Unknown);
             }
         }
         let (mut pending, mut loops) = (BTreeMap::from([((0, 0), start)]), vec![Loop::default(); self.rank.len()]);
@@ -215,7 +217,7 @@ impl<'a> Walker<'a> {
         let is_certain = state.uncertain_loops & flag == 0 && detail == Detail::Iterations;
         self.was_cut_short |= is_certain && history.iterations > self.most_iterations;
         if detail == Detail::Invariants {
-            self.varying.iter().for_each(|&slot| state.values[slot] = Value::Unknown);
+            self.varying.iter().for_each(|&slot| state.values[slot] = LaneValues::Unknown);
             let first = self.function.body.get(self.flow.blocks[header].statements.start);
             self.gave_up_at = self.gave_up_at.into_iter().chain(first.map(|it| it.span.line)).min();
         }
@@ -274,7 +276,7 @@ impl<'a> Walker<'a> {
             self.decide(state, statement.operation().and_then(|operation| operation.guard()));
         let registers = |operand: &Operand| state.register(slice, operand);
         let mut result =
-            statement.operation().map_or(Value::Unknown, |operation| self.evaluator.result(operation, &registers));
+            statement.operation().map_or(LaneValues::Unknown, |operation| self.evaluator.result(operation, &registers));
         statement.for_each_register(|register, direction| {
             let Some(slot) = slice.slots[register.index()].filter(|_| direction != Direction::Read && passing != 0)
             else {
@@ -282,7 +284,7 @@ impl<'a> Walker<'a> {
             };
             let (old, shifts) = (&state.values[slot], &mut self.evaluator.shifts);
             state.values[slot] = match (failing, as_one) {
-                _ if register.lanes() > 1 => Value::Unknown,
+                _ if register.lanes() > 1 => LaneValues::Unknown,
                 (0, _) => result.clone(),
                 (_, true) => result.either(old, slice.widths[slot], shifts),
                 (_, false) => result.mixed(passing, old, failing),
@@ -304,7 +306,7 @@ impl<'a> Walker<'a> {
         let base = match &access.address.base {
             AddressBase::Register(register) => state.register(self.slice, &register.into()),
             AddressBase::Variable(variable) => self.evaluator.address_of(variable),
-            AddressBase::Absolute => Value::exact(|_| 0),
+            AddressBase::Absolute => LaneValues::exact(|_| 0),
         };
         let severity = |worst: &Worst| (worst.cost.ways, worst.cost.count, worst.active.count_ones());
         let address = offset_by(&base, access.address.offset);

@@ -5,7 +5,7 @@ use crate::error::{Diagnostic, PtxGenError};
 use crate::ir::{IntoAddress, Operand, PtxType, Register, WgmmaShape, WmmaLayout, WmmaOp, WmmaShape};
 use crate::layout::descriptor::InstructionDescriptor;
 
-macro_rules! products {
+macro_rules! mmas {
     ($($method:ident $shape:literal $types:literal $a:literal $b:literal $c:literal $target:literal;)+) => {$(
         #[doc = concat!("`mma.sync.aligned.", $shape, ".row.col.", $types, "`: gives `A * B + C`.")]
         ///
@@ -26,7 +26,7 @@ macro_rules! products {
 }
 
 macro_rules! tiles {
-    ($($load:ident $matrix:ident $store:ident $product:ident $total:literal $count:literal;)+) => {$(
+    ($($load:ident $matrix:ident $store:ident $mma:ident $total:literal $count:literal;)+) => {$(
         #[doc = concat!("Loads a lane's 8 registers of an `f16` tile with `wmma`: [`WmmaOp::", stringify!($matrix), "`].")]
         ///
         /// `addr` is generic. `stride` counts the elements from one row or column to the next.
@@ -60,7 +60,7 @@ macro_rules! tiles {
         ///
         /// The layouts are those with which A and B were loaded.
         #[track_caller]
-        pub fn $product(
+        pub fn $mma(
             &mut self,
             shape: WmmaShape,
             layout_a: WmmaLayout,
@@ -76,7 +76,7 @@ macro_rules! tiles {
     )+};
 }
 
-macro_rules! warpgroup_products {
+macro_rules! warpgroup_mmas {
     ($($method:ident $ty:ident $k:literal;)+) => {$(
         #[doc = concat!("[`wgmma_mma_async`](Self::wgmma_mma_async) on `", stringify!($ty), "`, whose shapes have K = ", $k, ".")]
         ///
@@ -119,7 +119,7 @@ impl BodyBuilder<'_> {
         wmma_load_b_f16 LoadB wmma_store_d_f16 wmma_mma_sync_f16_f16 "f16" 4;
     }
 
-    products! {
+    mmas! {
         mma_m16n8k8_tf32_f32 "m16n8k8" "f32.tf32.tf32.f32" 4 2 4 "sm_80";
         mma_m16n8k16_bf16_f32 "m16n8k16" "f32.bf16.bf16.f32" 4 2 4 "sm_80";
         mma_m16n8k32_e4m3_f32 "m16n8k32" "f32.e4m3.e4m3.f32" 4 2 4 "sm_89";
@@ -167,14 +167,14 @@ impl BodyBuilder<'_> {
         })
     }
 
-    warpgroup_products! {
+    warpgroup_mmas! {
         wgmma_mma_async_f16 F16 16;
         wgmma_mma_async_bf16 BF16 16;
         wgmma_mma_async_e4m3 E4M3 32;
         wgmma_mma_async_e5m2 E5M2 32;
     }
 
-    /// Closes a group of the `wgmma` products so far, and waits until at most `pending` groups are unfinished.
+    /// Closes a group of the `wgmma` MMAs so far, and waits until at most `pending` groups are unfinished.
     #[track_caller]
     pub fn wgmma_commit_and_wait(&mut self, pending: u32) {
         self.emit("wgmma.commit_group.sync.aligned", ());

@@ -22,7 +22,7 @@ impl IntoAddress for Pointer {
 impl BodyBuilder<'_> {
     /// The value; or nothing, with the problem kept for `build`.
     #[track_caller]
-    pub(crate) fn checked<T>(&mut self, result: Result<T, Diagnostic>) -> Option<T> {
+    pub fn checked<T>(&mut self, result: Result<T, Diagnostic>) -> Option<T> {
         match result {
             Ok(value) => Some(value),
             Err(problem) => {

@@ -40,7 +40,7 @@ fn operands(shape: &str, input_bits: u32, accumulator: &str, sparse: bool) -> St
 }
 
 fn dense(mma: &mut Rows) {
-    // Volta's shape: four products at once, each by a quarter of the warp.
+    // Volta's shape: four MMAs at once, each by a quarter of the warp.
     for (d, c, registers) in [
         ("f16", "f16", ("f16x2*4", "f16x2*4")),
         ("f32", "f16", ("f32*8", "f16x2*4")),

@@ -54,7 +54,7 @@ const UNLISTED: &str = "";
 /// The `a` and `f` targets from Blackwell on.
 const BLACKWELL: &str = "100f,110f,120f 8.6";
 /// Those of them with tensor memory.
-const TENSOR_MEMORY: &str = "100f,110f 8.6";
+const WITH_TMEM: &str = "100f,110f 8.6";
 /// The `a` and `f` targets of sm_107.
 const RUBIN: &str = "107f 9.4";
 

@@ -1,7 +1,7 @@
 //! `tcgen05`: Blackwell's tensor cores and their tensor memory.
 
 use super::tma::MULTICAST;
-use super::{RUBIN, TENSOR_MEMORY};
+use super::{RUBIN, WITH_TMEM};
 use crate::isa::notation::{Rows, families};
 use crate::isa::{Cost, Queue};
 
@@ -16,23 +16,23 @@ const SCALE_VECTORS: &str = "scale_vec::1X|scale_vec::2X|scale_vec::4X";
 families! {
     TCGEN05_ALLOC "tcgen05.alloc" [Barrier, Ordered, "9.7.16.7.1"]
         "Takes columns of tensor memory and writes their address to shared memory."
-        since(TENSOR_MEMORY).form("$group sync aligned [shared::cta] b32", format!("[dst], {COLUMNS}"))
+        since(WITH_TMEM).form("$group sync aligned [shared::cta] b32", format!("[dst], {COLUMNS}"))
         .form("exclusive $group sync aligned [shared::cta] b32", format!("[dst], {ANY_COLUMNS}")).since("9.4");
     TCGEN05_DEALLOC "tcgen05.dealloc" [Barrier, Ordered, "9.7.16.7.1"] "Gives columns of tensor memory back."
-        since(TENSOR_MEMORY).form("$group sync aligned b32", format!("address:b32, {COLUMNS}"))
+        since(WITH_TMEM).form("$group sync aligned b32", format!("address:b32, {COLUMNS}"))
         .form("exclusive $group sync aligned b32", format!("address:b32, {ANY_COLUMNS}")).since("9.4");
     TCGEN05_RELINQUISH_ALLOC_PERMIT "tcgen05.relinquish_alloc_permit" [Barrier, Ordered, "9.7.16.7.1"]
-        "Promises that this block takes no more tensor memory." since(TENSOR_MEMORY).form("$group sync aligned", "");
+        "Promises that this block takes no more tensor memory." since(WITH_TMEM).form("$group sync aligned", "");
     TCGEN05_WAIT_LD "tcgen05.wait::ld" [Barrier, Ordered, "9.7.16.8.5"]
         "Waits for this thread's loads from tensor memory."
-        waits_for(Queue::TmemMoves).since(TENSOR_MEMORY).form("sync aligned", "");
+        waits_for(Queue::TmemMoves).since(WITH_TMEM).form("sync aligned", "");
     TCGEN05_WAIT_ST "tcgen05.wait::st" [Barrier, Ordered, "9.7.16.8.5"]
         "Waits for this thread's stores to tensor memory."
-        waits_for(Queue::TmemMoves).since(TENSOR_MEMORY).form("sync aligned", "");
+        waits_for(Queue::TmemMoves).since(WITH_TMEM).form("sync aligned", "");
     TCGEN05_FENCE_BEFORE_THREAD_SYNC "tcgen05.fence::before_thread_sync" [Barrier, Ordered, "9.7.16.11.1"]
-        "Orders earlier tcgen05 work before a following barrier." since(TENSOR_MEMORY).form("", "");
+        "Orders earlier tcgen05 work before a following barrier." since(WITH_TMEM).form("", "");
     TCGEN05_FENCE_AFTER_THREAD_SYNC "tcgen05.fence::after_thread_sync" [Barrier, Ordered, "9.7.16.11.1"]
-        "Orders later tcgen05 work after a preceding barrier." since(TENSOR_MEMORY).form("", "");
+        "Orders later tcgen05 work after a preceding barrier." since(WITH_TMEM).form("", "");
     TCGEN05_COMMIT "tcgen05.commit" [Barrier, Ordered, "9.7.16.12.1"]
         "Arrives at an mbarrier once this thread's earlier tcgen05 work is done." commits(Queue::Tcgen05).with(commit);
     TCGEN05_LD "tcgen05.ld" [Shared, Ordered, "9.7.16.8.3"] "Starts a load from tensor memory into registers."
@@ -43,13 +43,13 @@ families! {
         starts(Queue::Tcgen05).with(cp);
     TCGEN05_SHIFT "tcgen05.shift" [Tensor, Ordered, "9.7.16.9.3"]
         "Moves the rows of a matrix in tensor memory down by one."
-        starts(Queue::Tcgen05).since(TENSOR_MEMORY).since("100a,103a,107a,110a").form("$group down", "[address] tmem");
+        starts(Queue::Tcgen05).since(WITH_TMEM).since("100a,103a,107a,110a").form("$group down", "[address] tmem");
     TCGEN05_MMA "tcgen05.mma" [Tensor, Ordered, "9.7.16.10.9.1"]
         "One thread starts D = A * B + D, with D in tensor memory." cost(Cost::Mma).starts(Queue::Tcgen05).with(mma);
 }
 
 fn commit(rows: &mut Rows) {
-    rows.since(TENSOR_MEMORY)
+    rows.since(WITH_TMEM)
         .form(
             "$group mbarrier::arrive::one [sync_restrict::shared::read::mma::a] [shared::cluster] [$multicast] b64",
             format!("[mbar], {MULTICAST}"),
@@ -58,7 +58,7 @@ fn commit(rows: &mut Rows) {
 }
 
 fn ld(rows: &mut Rows) {
-    rows.since(TENSOR_MEMORY);
+    rows.since(WITH_TMEM);
     for (shape, repeats, each, split) in &shapes() {
         rows.form(
             format!("sync aligned {shape} {repeats} [pack::16b] b32"),
@@ -78,7 +78,7 @@ fn ld(rows: &mut Rows) {
 }
 
 fn st(rows: &mut Rows) {
-    rows.since(TENSOR_MEMORY);
+    rows.since(WITH_TMEM);
     for (shape, repeats, each, split) in &shapes() {
         rows.form(
             format!("sync aligned {shape} {repeats} [unpack::16b] b32"),
@@ -88,7 +88,7 @@ fn st(rows: &mut Rows) {
 }
 
 fn cp(rows: &mut Rows) {
-    rows.since(TENSOR_MEMORY);
+    rows.since(WITH_TMEM);
     rows.together("b8x16", "b6x16_p32|b4x16_p64");
     for shape in ["128x256b|4x256b|128x128b", "64x128b warpx2::02_13|warpx2::01_23", "32x128b warpx4"] {
         rows.form(format!("$group {shape} [b8x16] [b6x16_p32|b4x16_p64]"), "[address] tmem, descriptor:b64");
@@ -101,7 +101,7 @@ fn collector(buffers: &[&str]) -> String {
 }
 
 fn mma(rows: &mut Rows) {
-    rows.since(TENSOR_MEMORY);
+    rows.since(WITH_TMEM);
     let (reuse_a, reuse_b) = (collector(&["a"]), collector(&["b0", "b1", "b2", "b3"]));
     let reuse_both = format!("{reuse_a} {}", collector(&["b"]));
     rows.gate("kind::i8", "100a,110a").gate("kind::mxf4nvf4", "8.7").gate("block16|block32", "8.8");

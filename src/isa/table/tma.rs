@@ -1,6 +1,6 @@
 //! The tensor memory accelerator (TMA): copies of boxes of a tensor, and the maps that describe tensors.
 
-use super::{BLACKWELL, RUBIN, TENSOR_MEMORY, UNLISTED};
+use super::{BLACKWELL, RUBIN, UNLISTED, WITH_TMEM};
 use crate::isa::notation::{Rows, families};
 use crate::isa::{Cost, Queue};
 
@@ -82,8 +82,8 @@ fn store_modes() -> Vec<Mode> {
 }
 
 fn cp_async_bulk_tensor(rows: &mut Rows) {
-    rows.since("90 8.0").gate("$group|im2col::w::128|tile::scatter4", TENSOR_MEMORY);
-    rows.gate("tile::gather4|im2col::w", "100 8.6").gate("tile::gather4|im2col::w shared::cluster", TENSOR_MEMORY);
+    rows.since("90 8.0").gate("$group|im2col::w::128|tile::scatter4", WITH_TMEM);
+    rows.gate("tile::gather4|im2col::w", "100 8.6").gate("tile::gather4|im2col::w shared::cluster", WITH_TMEM);
     for Mode { dims, mode, replaced, map, im2col } in load_modes() {
         let options = format!("[$multicast] [$group] [L2::cache_hint] [$report] {replaced}");
         rows.form(
@@ -115,7 +115,7 @@ fn cp_reduce_async_bulk_tensor(rows: &mut Rows) {
 }
 
 fn cp_async_bulk_prefetch_tensor(rows: &mut Rows) {
-    rows.since("90 8.0").gate("tile::gather4|im2col::w|im2col::w::128", TENSOR_MEMORY).gate("$keep", RUBIN);
+    rows.since("90 8.0").gate("tile::gather4|im2col::w|im2col::w::128", WITH_TMEM).gate("$keep", RUBIN);
     for Mode { dims, mode, replaced, map, im2col } in load_modes() {
         let slots = format!("{dims}d L2 global {mode} [L2::cache_hint|$keep] {replaced}");
         rows.form(slots, format!("{map}, {im2col}{POLICY}"));

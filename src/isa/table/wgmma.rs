@@ -1,4 +1,4 @@
-//! `wgmma`: Hopper's asynchronous matrix product by four warps.
+//! `wgmma`: Hopper's asynchronous MMA by four warps.
 
 use crate::isa::notation::{Rows, families};
 use crate::isa::{Cost, Queue};

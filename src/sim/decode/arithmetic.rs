@@ -6,10 +6,10 @@ use crate::ir::Operation;
 use crate::isa::{Direction, Modifier, op};
 use crate::lanes::Slot;
 use crate::semantics::{RowOperands, Scalar};
-use crate::sim::program::{Kind, Value, ZERO};
+use crate::sim::program::{Kind, WideSlot, ZERO};
 use crate::types::PtxType::{F32, Pred};
 
-fn sources(decoder: &mut Decoder, operation: &Operation) -> Option<Vec<Value>> {
+fn sources(decoder: &mut Decoder, operation: &Operation) -> Option<Vec<WideSlot>> {
     let read = operation.described().filter(|(spec, _)| spec.direction() == Direction::Read);
     read.map(|(spec, operand)| Some(value(decoder.source(operand, spec.ty())?, spec.ty()))).collect()
 }
@@ -42,15 +42,15 @@ pub(super) fn carrying(decoder: &mut Decoder, operation: &Operation) -> Option<(
 }
 
 /// Computes a result and a predicate, either of which may also be a source.
-fn both(decoder: &mut Decoder, [first, second]: [Scalar; 2], [result, predicate]: [Slot; 2], sources: &[Value]) {
+fn both(decoder: &mut Decoder, [first, second]: [Scalar; 2], [result, predicate]: [Slot; 2], sources: &[WideSlot]) {
     let held = decoder.slots.scratch(1);
     in_rows(decoder, second, held, sources);
     in_rows(decoder, first, result, sources);
     decoder.emit(Kind::Move, predicate, [held]);
 }
 
-fn in_rows(decoder: &mut Decoder, scalar: Scalar, result: Slot, sources: &[Value]) {
-    let halves = |source: &Value| [source.slot, if source.is_wide { source.slot + 1 } else { ZERO }];
+fn in_rows(decoder: &mut Decoder, scalar: Scalar, result: Slot, sources: &[WideSlot]) {
+    let halves = |source: &WideSlot| [source.slot, if source.is_wide { source.slot + 1 } else { ZERO }];
     let sources = std::array::from_fn(|at| sources.get(at).map_or([ZERO; 2], halves));
     decoder.program.scalars.push((scalar, RowOperands { sources, result }));
     decoder.emit(Kind::Scalar, ZERO, [decoder.program.scalars.len() - 1]);

@@ -5,10 +5,10 @@ use rustc_hash::FxHashSet;
 use super::{Decoder, Lowering};
 use crate::ir::{Operand, Operation, PtxFunction, Register};
 use crate::isa::{Modifier, Opcode, op};
-use crate::layout::tensor_memory::pattern;
+use crate::layout::tmem::pattern;
 use crate::sim::exec::{
-    Arithmetic, Arrangement, BulkCopy, Described, Factor, GroupProduct, Left, Remote, TensorLeft, TensorMove, TensorOp,
-    TensorProduct, Total,
+    Accumulator, Arithmetic, Arrangement, BulkCopy, Fragment, Remote, SharedOperand, Tcgen05, Tcgen05A, Tcgen05Mma,
+    TmemMove, Wgmma, WgmmaA,
 };
 use crate::sim::program::{Detail, Probe};
 use crate::types::{MemorySpace, PtxType};
@@ -19,12 +19,12 @@ pub(super) fn lowering(opcode: Opcode) -> Option<Lowering> {
         op::CP_REDUCE_ASYNC_BULK if opcode.uses(Modifier::BulkGroup) => bulk_copy,
         op::CP_ASYNC_BULK_COMMIT_GROUP => |decoder, _| decoder.only(Detail::CommitBulkGroup),
         op::CP_ASYNC_BULK_WAIT_GROUP => |decoder, operation| decoder.only(Detail::WaitBulkGroups(pending(operation)?)),
-        op::WGMMA_MMA_ASYNC => group_product,
+        op::WGMMA_MMA_ASYNC => wgmma,
         op::WGMMA_COMMIT_GROUP => |decoder, _| {
             decoder.converge();
-            decoder.only(Detail::CommitProducts)
+            decoder.only(Detail::CommitWgmma)
         },
-        op::WGMMA_WAIT_GROUP => |decoder, operation| decoder.only(Detail::WaitProducts(pending(operation)?)),
+        op::WGMMA_WAIT_GROUP => |decoder, operation| decoder.only(Detail::WaitWgmma(pending(operation)?)),
         op::WGMMA_FENCE | op::TCGEN05_FENCE_BEFORE_THREAD_SYNC | op::TCGEN05_FENCE_AFTER_THREAD_SYNC => |_, _| Some(()),
         op::TCGEN05_LD if opcode.uses(Modifier::Red) => return None,
         op::TCGEN05_CP
@@ -41,7 +41,7 @@ pub(super) fn lowering(opcode: Opcode) -> Option<Lowering> {
         | op::TCGEN05_CP
         | op::TCGEN05_MMA
         | op::TCGEN05_COMMIT
-        | op::TCGEN05_RELINQUISH_ALLOC_PERMIT => tensor_op,
+        | op::TCGEN05_RELINQUISH_ALLOC_PERMIT => tcgen05,
         _ => return None,
     })
 }
@@ -74,72 +74,77 @@ fn bulk_copy(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
     decoder.only(Detail::BulkCopy(BulkCopy { opcode, tile, remote, mbarrier, multicast }))
 }
 
-fn group_product(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
+fn wgmma(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
     let opcode = operation.opcode();
-    let (&[total, left, right], number) = (opcode.types(), |name| operation.operand(name).and_then(Operand::integer))
+    let (&[accumulator, left, right], number) =
+        (opcode.types(), |name| operation.operand(name).and_then(Operand::integer))
     else {
         return None;
     };
     let mut described = |name, ty, transpose| {
-        Some(Described { descriptor: decoder.input(operation, name)?, ty, is_transposed: number(transpose) == Some(1) })
+        Some(SharedOperand {
+            descriptor: decoder.input(operation, name)?,
+            ty,
+            is_transposed: number(transpose) == Some(1),
+        })
     };
     let (a, b) = (described("a_descriptor", left, "transpose_a"), described("b_descriptor", right, "transpose_b")?);
-    let a = a.map(Left::Shared).or_else(|| {
+    let a = a.map(WgmmaA::Shared).or_else(|| {
         let rows = decoder.input_rows(operation, "A")?;
-        Some(Left::Registers(Factor { ty: left, bits: left.bits(), arrangement: Arrangement::Tiles, rows }))
+        Some(WgmmaA::Registers(Fragment { ty: left, bits: left.bits(), arrangement: Arrangement::Tiles, rows }))
     })?;
-    let product = GroupProduct {
+    let mma = Wgmma {
         shape: opcode.shape()?.map(|extent| extent as usize),
-        arithmetic: Arithmetic::of(opcode, total),
+        arithmetic: Arithmetic::of(opcode, accumulator),
         a,
         b,
-        d: Total { ty: total, rows: decoder.output_rows(operation)? },
+        d: Accumulator { ty: accumulator, rows: decoder.output_rows(operation)? },
         accumulates: decoder.input(operation, "accumulate")?.slot,
         negates: (number("sign_a") == Some(1)) != (number("sign_b") == Some(1)),
     };
     decoder.converge();
-    decoder.only(Detail::GroupProduct(product))
+    decoder.only(Detail::Wgmma(mma))
 }
 
-fn tensor_op(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
+fn tcgen05(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
     let opcode = operation.opcode();
     let op = match opcode.mnemonic() {
-        op::TCGEN05_ALLOC => TensorOp::Allocate {
+        op::TCGEN05_ALLOC => Tcgen05::Allocate {
             result: decoder.pointer(operation, "dst")?,
             columns: decoder.input(operation, "columns")?.slot,
         },
-        op::TCGEN05_DEALLOC => TensorOp::Free {
+        op::TCGEN05_DEALLOC => Tcgen05::Free {
             address: decoder.input(operation, "address")?.slot,
             columns: decoder.input(operation, "columns")?.slot,
         },
-        op::TCGEN05_RELINQUISH_ALLOC_PERMIT => TensorOp::Relinquish,
-        op::TCGEN05_LD | op::TCGEN05_ST => TensorOp::Move(tensor_move(decoder, operation)?),
-        op::TCGEN05_CP => TensorOp::Copy {
+        op::TCGEN05_RELINQUISH_ALLOC_PERMIT => Tcgen05::Relinquish,
+        op::TCGEN05_LD | op::TCGEN05_ST => Tcgen05::Move(tmem_move(decoder, operation)?),
+        op::TCGEN05_CP => Tcgen05::Copy {
             address: decoder.pointer(operation, "address")?,
             descriptor: decoder.input(operation, "descriptor")?,
             lines: if opcode.uses(Modifier::Shape32x128b) { 32 } else { 128 },
             chunks: if opcode.uses(Modifier::Shape128x256b) { 2 } else { 1 },
         },
-        op::TCGEN05_MMA => TensorOp::Product(tensor_product(decoder, operation)?),
+        op::TCGEN05_MMA => Tcgen05::Mma(tcgen05_mma(decoder, operation)?),
         op::TCGEN05_COMMIT => {
             let mut mbarrier = decoder.pointer(operation, "mbar")?;
             if !mbarrier.base.is_wide {
                 mbarrier.space = MemorySpace::SharedCluster;
             }
-            TensorOp::Commit { mbarrier, multicast: decoder.optional_input(operation, "blocks")?.map(|it| it.slot) }
+            Tcgen05::Commit { mbarrier, multicast: decoder.optional_input(operation, "blocks")?.map(|it| it.slot) }
         }
-        _ => TensorOp::WaitForMoves,
+        _ => Tcgen05::WaitForMoves,
     };
-    decoder.program.uses_tensor_memory = true;
+    decoder.program.uses_tmem = true;
     if opcode.uses(Modifier::Aligned) {
         decoder.converge();
     }
-    decoder.only(Detail::Tensor(op))
+    decoder.only(Detail::Tcgen05(op))
 }
 
-fn tensor_move(decoder: &mut Decoder, operation: &Operation) -> Option<TensorMove> {
+fn tmem_move(decoder: &mut Decoder, operation: &Operation) -> Option<TmemMove> {
     let (opcode, stores) = (operation.opcode(), operation.opcode().is(op::TCGEN05_ST));
-    Some(TensorMove {
+    Some(TmemMove {
         address: decoder.pointer(operation, "address")?,
         rows: if stores { decoder.input_rows(operation, "a")? } else { decoder.output_rows(operation)? },
         pattern: pattern(opcode)?,
@@ -149,12 +154,12 @@ fn tensor_move(decoder: &mut Decoder, operation: &Operation) -> Option<TensorMov
     })
 }
 
-fn tensor_product(decoder: &mut Decoder, operation: &Operation) -> Option<TensorProduct> {
-    let in_tensor_memory = decoder.pointer(operation, "a").map(TensorLeft::Tensor);
-    Some(TensorProduct {
+fn tcgen05_mma(decoder: &mut Decoder, operation: &Operation) -> Option<Tcgen05Mma> {
+    let in_tmem = decoder.pointer(operation, "a").map(Tcgen05A::Tmem);
+    Some(Tcgen05Mma {
         opcode: operation.opcode(),
         d: decoder.pointer(operation, "d")?,
-        a: in_tensor_memory.or_else(|| decoder.input(operation, "a_descriptor").map(TensorLeft::Shared))?,
+        a: in_tmem.or_else(|| decoder.input(operation, "a_descriptor").map(Tcgen05A::Shared))?,
         b: decoder.input(operation, "b_descriptor")?,
         instruction: decoder.input(operation, "instruction")?.slot,
         scales: decoder.pointer(operation, "scale_a").zip(decoder.pointer(operation, "scale_b")).map(Into::into),
@@ -173,9 +178,9 @@ fn copied(operation: &Operation) -> Option<(Register, Register)> {
 /// The registers that may hold a result of `wgmma` before it is ready.
 pub(super) fn accumulators(function: &PtxFunction) -> FxHashSet<Register> {
     const LONGEST_CHAIN: usize = 4;
-    let products = function.operations().filter(|operation| operation.opcode().is(op::WGMMA_MMA_ASYNC));
+    let mmas = function.operations().filter(|operation| operation.opcode().is(op::WGMMA_MMA_ASYNC));
     let mut found: FxHashSet<_> =
-        products.flat_map(|it| it.operands()[0].elements()).filter_map(Operand::register).collect();
+        mmas.flat_map(|it| it.operands()[0].elements()).filter_map(Operand::register).collect();
     for _ in 0..if found.is_empty() { 0 } else { LONGEST_CHAIN } {
         for (to, from) in function.operations().filter_map(copied) {
             if found.contains(&from) {

@@ -5,7 +5,7 @@ use crate::ir::Operation;
 use crate::isa::{Modifier, Opcode, op};
 use crate::lanes::ALL;
 use crate::layout::{Matrix, input_bits};
-use crate::sim::exec::{Arrangement, Collective, Exchange, Factor, MatrixMove, Product, Scales, Tile, Total};
+use crate::sim::exec::{Accumulator, Arrangement, Collective, Exchange, Fragment, MatrixMove, Mma, Scales, Tile};
 use crate::sim::program::{Detail, ZERO};
 use crate::types::PtxType;
 
@@ -13,8 +13,8 @@ pub(super) fn lowering(opcode: Opcode) -> Option<Lowering> {
     Some(match opcode.mnemonic() {
         op::LDMATRIX | op::STMATRIX if opcode.ty() == PtxType::B16 => matrix_move,
         op::MOVMATRIX => transpose,
-        op::MMA if opcode.shape()? != [8, 8, 4] || opcode.ty() == PtxType::F64 => product,
-        op::WMMA_MMA => product,
+        op::MMA if opcode.shape()? != [8, 8, 4] || opcode.ty() == PtxType::F64 => mma,
+        op::WMMA_MMA => mma,
         op::WMMA_LOAD_A | op::WMMA_LOAD_B | op::WMMA_LOAD_C | op::WMMA_STORE_D => tile,
         _ => return None,
     })
@@ -36,7 +36,7 @@ fn transpose(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
     decoder.only(Detail::Collective(Collective { opcode, exchange: Exchange::Transpose, members, sources, results }))
 }
 
-fn product(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
+fn mma(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
     let opcode = operation.opcode();
     let [d, a, b, c] = match *opcode.types() {
         [d, c] => [d, PtxType::F16, PtxType::F16, c],
@@ -50,20 +50,20 @@ fn product(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
     });
     let [a, b] = [("A", a), ("B", b)].map(|(name, ty)| {
         let rows = decoder.input_rows(operation, name)?;
-        Some(Factor { ty, bits: input_bits(opcode, ty), arrangement: layouts.next()?, rows })
+        Some(Fragment { ty, bits: input_bits(opcode, ty), arrangement: layouts.next()?, rows })
     });
-    let c = Total { ty: c, rows: decoder.input_rows(operation, "C")? };
-    let d = Total { ty: d, rows: decoder.output_rows(operation)? };
-    let mut product = Product::new(opcode, a?, b?, c, d)?;
+    let c = Accumulator { ty: c, rows: decoder.input_rows(operation, "C")? };
+    let d = Accumulator { ty: d, rows: decoder.output_rows(operation)? };
+    let mut mma = Mma::new(opcode, a?, b?, c, d)?;
     if opcode.uses(Modifier::BlockScale) {
         let [a, b] = [["scale_a", "select_a"], ["scale_b", "select_b"]].map(|[data, selectors]| {
             [decoder.input_rows(operation, data)?, decoder.input_rows(operation, selectors)?].concat().try_into().ok()
         });
         let count = if opcode.uses(Modifier::ScaleVec4X) { 4 } else { opcode.shape()?[2] as usize / 32 };
-        product.scales = Some(Scales { ty: *opcode.types().last()?, count, rows: [a?, b?] });
+        mma.scales = Some(Scales { ty: *opcode.types().last()?, count, rows: [a?, b?] });
     }
     decoder.converge();
-    decoder.only(Detail::Product(product))
+    decoder.only(Detail::Mma(mma))
 }
 
 fn tile(decoder: &mut Decoder, operation: &Operation) -> Option<()> {

@@ -8,7 +8,7 @@ use crate::ir::{AddressBase, Operand, Operation, Parameter, Register, SpecialReg
 use crate::isa::OperandSpec;
 use crate::lanes::Slot;
 use crate::sim::memory::{LOCAL_WINDOW, generic, identity};
-use crate::sim::program::{Detail, Kind, Pointer, Storage, Value, ZERO};
+use crate::sim::program::{Detail, Kind, Pointer, Storage, WideSlot, ZERO};
 use crate::types::{MemorySpace, PtxType};
 
 /// Where a result goes, and how many bits its register has.
@@ -19,8 +19,8 @@ pub(super) struct Target {
     pub(super) is_used: bool,
 }
 
-pub(super) fn value(slot: Slot, ty: PtxType) -> Value {
-    Value { slot, is_wide: ty.bits() > 32 }
+pub(super) fn value(slot: Slot, ty: PtxType) -> WideSlot {
+    WideSlot { slot, is_wide: ty.bits() > 32 }
 }
 
 fn described<'a>(operation: &'a Operation, name: &str) -> Option<(&'static OperandSpec, &'a Operand)> {
@@ -121,13 +121,13 @@ impl Decoder<'_> {
     }
 
     /// The scalar source that the table calls `name`.
-    pub(super) fn input(&mut self, operation: &Operation, name: &str) -> Option<Value> {
+    pub(super) fn input(&mut self, operation: &Operation, name: &str) -> Option<WideSlot> {
         let (spec, operand) = described(operation, name)?;
         Some(value(self.source(operand, spec.ty())?, spec.ty()))
     }
 
     /// As [`Self::input`], for a source that may be left out.
-    pub(super) fn optional_input(&mut self, operation: &Operation, name: &str) -> Option<Option<Value>> {
+    pub(super) fn optional_input(&mut self, operation: &Operation, name: &str) -> Option<Option<WideSlot>> {
         operation.operand(name).map_or(Some(None), |_| self.input(operation, name).map(Some))
     }
 
@@ -144,7 +144,7 @@ impl Decoder<'_> {
     }
 
     /// The first operand, which is a scalar.
-    pub(super) fn output(&mut self, operation: &Operation) -> Option<Value> {
+    pub(super) fn output(&mut self, operation: &Operation) -> Option<WideSlot> {
         Some(value(self.outputs(operation)?.first()?.slot, operation.opcode().operands()[0].ty()))
     }
 
@@ -171,7 +171,7 @@ impl Decoder<'_> {
                 ((base, start), _) => (base, true, start),
             },
         };
-        Some(Pointer { base: Value { slot, is_wide }, offset: start.wrapping_add_signed(address.offset), space })
+        Some(Pointer { base: WideSlot { slot, is_wide }, offset: start.wrapping_add_signed(address.offset), space })
     }
 
     pub(super) fn storage(&mut self, parameter: &Parameter) -> Storage {

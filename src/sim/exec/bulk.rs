@@ -5,7 +5,7 @@
 
 use super::mbarrier::Deferred;
 use super::place::Request;
-use super::{Descriptor, Executor, Update};
+use super::{EncodedTensorMap, Executor, Update};
 use crate::isa::{Access, MemoryOrder, Opcode, Queue};
 use crate::lanes::{
     Slot, {self},
@@ -15,7 +15,7 @@ use crate::layout::swizzle::{CHUNK_BYTES, Swizzle};
 use crate::sim::event::{QueueId, Route, Touch};
 use crate::sim::fault::{FaultKind, Step};
 use crate::sim::memory::RANK_SHIFT;
-use crate::sim::program::{Pointer, Value};
+use crate::sim::program::{Pointer, WideSlot};
 use crate::types::MemorySpace;
 
 const BOX_ALIGNMENT: u32 = 128;
@@ -24,7 +24,7 @@ const BOX_ALIGNMENT: u32 = 128;
 #[derive(Debug)]
 pub(in crate::sim) enum Remote {
     Range { pointer: Pointer, size: Slot },
-    Box { map: Value, coordinates: Vec<Slot> },
+    Box { map: WideSlot, coordinates: Vec<Slot> },
 }
 
 #[derive(Debug)]
@@ -114,7 +114,7 @@ impl Executor<'_> {
         }
     }
 
-    fn require_corner(&self, map: &Descriptor, corner: [i32; 5], access: Access, lane: usize) -> Step {
+    fn require_corner(&self, map: &EncodedTensorMap, corner: [i32; 5], access: Access, lane: usize) -> Step {
         let (step, shown) = (CHUNK_BYTES as i32 / map.ty.size_bytes() as i32, &corner[..map.rank]);
         if corner[0] % step != 0 {
             let message = format!(
@@ -139,12 +139,12 @@ impl Executor<'_> {
         }
     }
 
-    fn tensor_map(&mut self, address: Value, rank: usize, lane: usize) -> Step<Descriptor> {
+    fn tensor_map(&mut self, address: WideSlot, rank: usize, lane: usize) -> Step<EncodedTensorMap> {
         let pointer = Pointer { base: address, offset: 0, space: MemorySpace::Generic };
         let request = Request { alignment: 64, ..self.request(pointer, lane, TensorMap::BYTES as u32, Access::Load) };
         let (place, mut bytes) = (self.locate(request)?, [0; TensorMap::BYTES]);
         self.read(place, &mut bytes);
-        match Descriptor::from_bytes(&bytes) {
+        match EncodedTensorMap::from_bytes(&bytes) {
             Some(map) if map.rank == rank => Ok(map),
             Some(map) => {
                 Err(self.fault(FaultKind::Trap, lane, format!("a {rank}d copy uses a {}d tensor map", map.rank)))

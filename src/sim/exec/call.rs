@@ -8,7 +8,7 @@ use crate::lanes::{
 };
 use crate::sim::fault::{FaultKind, Step};
 use crate::sim::memory::{CODE_WINDOW, LOCAL_START, MAX_STACK_BYTES};
-use crate::sim::program::{Detail, Storage, Value};
+use crate::sim::program::{Detail, Storage, WideSlot};
 use crate::text::quoted;
 
 /// What a call takes of the stack besides its variables and saved registers.
@@ -180,7 +180,7 @@ impl Executor<'_> {
         Flow::Moved
     }
 
-    pub(super) fn allocate(&mut self, result: Value, size: Value, alignment: u32, lanes: u32) -> Step {
+    pub(super) fn allocate(&mut self, result: WideSlot, size: WideSlot, alignment: u32, lanes: u32) -> Step {
         for lane in lanes::each(lanes) {
             let address = self.push(lane, size.get(self.registers, lane) as usize, alignment as usize)?;
             result.set(self.registers, lane, address.into());
@@ -188,7 +188,7 @@ impl Executor<'_> {
         Ok(())
     }
 
-    pub(super) fn save_stack(&mut self, result: Value, lanes: u32) {
+    pub(super) fn save_stack(&mut self, result: WideSlot, lanes: u32) {
         for lane in lanes::each(lanes) {
             result.set(self.registers, lane, (LOCAL_START + self.warp.local.tops[lane]).into());
         }

@@ -115,7 +115,7 @@ impl Warp {
             Detail::Barrier(_) if self.has_arrived => state.describe_barrier(machine, index),
             Detail::Barrier(_) => "for the rest of its warp to reach the same barrier".to_owned(),
             Detail::ClusterWait => "for the rest of the cluster to arrive".to_owned(),
-            Detail::WaitProducts(_) => "for the rest of its warpgroup to commit the same `wgmma`".to_owned(),
+            Detail::WaitWgmma(_) => "for the rest of its warpgroup to commit the same `wgmma`".to_owned(),
             Detail::Converge => format!("for {}, since all 32 must execute it together", lanes::describe(!lanes)),
             _ => "for lanes that its member mask names".to_owned(),
         };

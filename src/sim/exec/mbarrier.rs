@@ -13,7 +13,7 @@ use crate::layout::swizzle::CHUNK_BYTES;
 use crate::sim::event::{Barrier, Event, Footprint, Origin, QueueId, Route, Stored, Touch};
 use crate::sim::fault::{FaultKind, Step};
 use crate::sim::machine::Machine;
-use crate::sim::program::{Pointer, Value};
+use crate::sim::program::{Pointer, WideSlot};
 use crate::text::{counted, quoted};
 
 const MAX_COUNT: u32 = (1 << 20) - 1;
@@ -33,7 +33,7 @@ pub(in crate::sim) enum MbarrierAction {
         bytes: Slot,
     },
     Arrive {
-        state: Value,
+        state: WideSlot,
         count: Slot,
         bytes: Slot,
         leaves: bool,

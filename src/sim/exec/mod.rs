@@ -8,17 +8,17 @@ mod bulk;
 mod call;
 mod collective;
 mod copy;
-mod descriptor;
 mod explain;
 mod fragments;
 mod mbarrier;
+mod mma;
 mod number;
 mod place;
 mod printf;
-mod product;
 mod state;
-mod tensor_memory;
-mod tensor_product;
+mod tcgen05_mma;
+mod tensor_map;
+mod tmem;
 
 mod wgmma;
 
@@ -28,22 +28,22 @@ pub(super) use bulk::{BulkCopy, Remote};
 pub(super) use call::{Call, Callee};
 pub(super) use collective::{Collective, Exchange};
 pub(super) use copy::CopyAsync;
-pub(super) use descriptor::Descriptor;
 pub(super) use fragments::{MatrixMove, Tile};
 pub(super) use mbarrier::{Mbarrier, MbarrierAction};
-pub(super) use product::{Arithmetic, Arrangement, Factor, Product, Scales, Total};
+pub(super) use mma::{Accumulator, Arithmetic, Arrangement, Fragment, Mma, Scales};
 pub(super) use state::{ClusterState, Warp};
-pub(super) use tensor_memory::{TensorMove, TensorOp};
-pub(super) use tensor_product::{TensorLeft, TensorProduct};
+pub(super) use tcgen05_mma::{Tcgen05A, Tcgen05Mma};
+pub(super) use tensor_map::EncodedTensorMap;
+pub(super) use tmem::{Tcgen05, TmemMove};
 
-pub(super) use wgmma::{Described, GroupProduct, Left};
+pub(super) use wgmma::{SharedOperand, Wgmma, WgmmaA};
 
 use super::Position;
 use super::event::{Event, Origin, QueueId};
 use super::fault::{FaultKind, Step};
 use super::machine::Machine;
 use super::memory::RANK_SHIFT;
-use super::program::{Detail, Kind, Value, ZERO};
+use super::program::{Detail, Kind, WideSlot, ZERO};
 use super::tally::Tally;
 use crate::isa::MemoryOrder;
 use crate::lanes::simd::Simd;
@@ -277,10 +277,8 @@ impl<'a> Executor<'a> {
                 self.warp.steps -= 1;
                 return Ok(Flow::Pause);
             }
-            Detail::Tensor(TensorOp::Product(_)) => 7000,
-            Detail::GroupProduct(_)
-            | Detail::BulkCopy(_)
-            | Detail::Tensor(TensorOp::Move(_) | TensorOp::Copy { .. }) => 600,
+            Detail::Tcgen05(Tcgen05::Mma(_)) => 7000,
+            Detail::Wgmma(_) | Detail::BulkCopy(_) | Detail::Tcgen05(Tcgen05::Move(_) | Tcgen05::Copy { .. }) => 600,
             _ => SLOW_PATH_EFFORT,
         };
         self.tally.effort += effort;
@@ -289,7 +287,7 @@ impl<'a> Executor<'a> {
         }
         match detail {
             Detail::Clock(slot) => {
-                let (clock, ticks) = (Value { slot: *slot, is_wide: true }, self.warp.steps * TICKS_PER_STEP);
+                let (clock, ticks) = (WideSlot { slot: *slot, is_wide: true }, self.warp.steps * TICKS_PER_STEP);
                 lanes::each(lanes).for_each(|lane| clock.set(self.registers, lane, ticks));
             }
             Detail::ActiveMask(slot) => lanes::assign(&mut self.registers[*slot], lanes, [lanes; 32]),
@@ -316,17 +314,17 @@ impl<'a> Executor<'a> {
             Detail::BulkCopy(copy) => self.bulk_copy(copy, lanes)?,
             Detail::CommitBulkGroup => self.commit_bulk_group(lanes)?,
             Detail::WaitBulkGroups(pending) => self.wait_for_bulk_groups(lanes, *pending)?,
-            Detail::GroupProduct(product) => self.group_product(product)?,
-            Detail::CommitProducts => self.commit_products()?,
-            Detail::WaitProducts(_) => return Ok(Flow::Wait),
+            Detail::Wgmma(mma) => self.wgmma(mma)?,
+            Detail::CommitWgmma => self.commit_wgmma()?,
+            Detail::WaitWgmma(_) => return Ok(Flow::Wait),
 
-            Detail::Tensor(op) => self.tensor_op(op, lanes)?,
+            Detail::Tcgen05(op) => self.tcgen05(op, lanes)?,
             Detail::MatrixMove(matrices) => self.move_matrices(matrices)?,
             Detail::Tile(tile) => self.machine.simd.run(
                 #[inline(always)]
                 || self.move_tile(tile),
             )?,
-            Detail::Product(product) => product.execute(self.registers, &mut self.state.scratch, self.machine.simd),
+            Detail::Mma(mma) => mma.execute(self.registers, &mut self.state.scratch, self.machine.simd),
             Detail::IndexedBranch { index, targets } => return self.branch_by_index(*index, targets, lanes),
             Detail::Call(call) => return self.call(call, lanes),
             Detail::Return => return Ok(self.return_from_call(lanes)),
@@ -356,7 +354,7 @@ impl<'a> Executor<'a> {
                 _ if self.warp.waiting & lanes == 0 => {}
                 Detail::Converge if lanes == ALL => self.warp.resume(lanes),
                 Detail::Collective(collective) => self.try_exchange(collective, lanes)?,
-                Detail::WaitProducts(pending) if self.try_finish_products(*pending)? => self.warp.resume(lanes),
+                Detail::WaitWgmma(pending) if self.try_finish_wgmma(*pending)? => self.warp.resume(lanes),
                 Detail::ClusterWait => self.leave_cluster_barrier(lanes)?,
                 Detail::Barrier(barrier) if self.warp.waiting == self.live() => return self.try_arrive(barrier, lanes),
                 _ => {}

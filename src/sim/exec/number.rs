@@ -1,4 +1,4 @@
-//! The numbers that matrix products are computed in, and their way from and to registers.
+//! The numbers that MMAs are computed in, and their way from and to registers.
 
 use std::sync::LazyLock;
 
@@ -11,9 +11,9 @@ use crate::semantics::{Format, decode_ue8m0, ones, sign_extend};
 use crate::types::PtxType;
 
 /// A tile of an accumulator.
-pub(super) type Sums<T> = [[T; 8]; 8];
+pub(super) type AccumulatorTile<T> = [[T; 8]; 8];
 
-/// What sums are formed in.
+/// What accumulators are formed in.
 pub(super) trait Number: bytemuck::Pod {
     fn multiply_add(a: Self, b: Self, sum: Self, saturates: bool) -> Self;
 
@@ -33,8 +33,8 @@ pub(super) trait Number: bytemuck::Pod {
 
     /// Fills `out` from packed elements that take `bits` bits each.
     fn decode(ty: PtxType, bits: u32, words: &[u32], out: &mut [Self], simd: Simd);
-    fn load(ty: PtxType, rows: &[Slot], registers: &[Row], simd: Simd) -> Sums<Self>;
-    fn store(ty: PtxType, rows: &[Slot], registers: &mut [Row], sums: &Sums<Self>, simd: Simd);
+    fn load(ty: PtxType, rows: &[Slot], registers: &[Row], simd: Simd) -> AccumulatorTile<Self>;
+    fn store(ty: PtxType, rows: &[Slot], registers: &mut [Row], accumulators: &AccumulatorTile<Self>, simd: Simd);
 }
 
 #[inline(always)]
@@ -115,24 +115,24 @@ impl Number for f32 {
     }
 
     #[inline(always)]
-    fn load(ty: PtxType, rows: &[Slot], registers: &[Row], simd: Simd) -> Sums<Self> {
+    fn load(ty: PtxType, rows: &[Slot], registers: &[Row], simd: Simd) -> AccumulatorTile<Self> {
         if ty != PtxType::F16 {
             return bytemuck::cast(interleaved(rows, registers));
         }
-        let mut sums = [[0.0; 8]; 8];
-        Self::decode(ty, 16, &registers[rows[0]], sums.as_flattened_mut(), simd);
-        sums
+        let mut accumulators = [[0.0; 8]; 8];
+        Self::decode(ty, 16, &registers[rows[0]], accumulators.as_flattened_mut(), simd);
+        accumulators
     }
 
     #[inline(always)]
-    fn store(ty: PtxType, rows: &[Slot], registers: &mut [Row], sums: &Sums<Self>, simd: Simd) {
-        let pairs: &[[Self; 2]; 32] = bytemuck::cast_ref(sums);
+    fn store(ty: PtxType, rows: &[Slot], registers: &mut [Row], accumulators: &AccumulatorTile<Self>, simd: Simd) {
+        let pairs: &[[Self; 2]; 32] = bytemuck::cast_ref(accumulators);
         if ty == PtxType::F16 {
             let mut halves = [[0; 8]; 8];
-            for (halves, sums) in halves.iter_mut().zip(sums) {
-                let mut sums = *sums;
-                sums.iter_mut().for_each(|sum| *sum = Self::from_bits(canonical(*sum)));
-                *halves = simd.narrow(sums);
+            for (halves, accumulators) in halves.iter_mut().zip(accumulators) {
+                let mut accumulators = *accumulators;
+                accumulators.iter_mut().for_each(|sum| *sum = Self::from_bits(canonical(*sum)));
+                *halves = simd.narrow(accumulators);
             }
             registers[rows[0]] = bytemuck::cast(halves);
         } else {
@@ -159,13 +159,13 @@ impl Number for i32 {
     }
 
     #[inline(always)]
-    fn load(_: PtxType, rows: &[Slot], registers: &[Row], _: Simd) -> Sums<Self> {
+    fn load(_: PtxType, rows: &[Slot], registers: &[Row], _: Simd) -> AccumulatorTile<Self> {
         bytemuck::cast(interleaved(rows, registers))
     }
 
     #[inline(always)]
-    fn store(_: PtxType, rows: &[Slot], registers: &mut [Row], sums: &Sums<Self>, _: Simd) {
-        let pairs: &[[u32; 2]; 32] = bytemuck::cast_ref(sums);
+    fn store(_: PtxType, rows: &[Slot], registers: &mut [Row], accumulators: &AccumulatorTile<Self>, _: Simd) {
+        let pairs: &[[u32; 2]; 32] = bytemuck::cast_ref(accumulators);
         (registers[rows[0]], registers[rows[1]]) =
             (lanes::row(|lane| pairs[lane][0]), lanes::row(|lane| pairs[lane][1]));
     }
@@ -181,13 +181,13 @@ impl Number for f64 {
         bytemuck::cast_slice_mut(out).copy_from_slice(words);
     }
 
-    fn load(_: PtxType, rows: &[Slot], registers: &[Row], _: Simd) -> Sums<Self> {
+    fn load(_: PtxType, rows: &[Slot], registers: &[Row], _: Simd) -> AccumulatorTile<Self> {
         let words: [[u32; 4]; 32] = std::array::from_fn(|lane| std::array::from_fn(|word| registers[rows[word]][lane]));
         bytemuck::cast(words)
     }
 
-    fn store(_: PtxType, rows: &[Slot], registers: &mut [Row], sums: &Sums<Self>, _: Simd) {
-        let words: &[[u32; 4]; 32] = bytemuck::cast_ref(sums);
+    fn store(_: PtxType, rows: &[Slot], registers: &mut [Row], accumulators: &AccumulatorTile<Self>, _: Simd) {
+        let words: &[[u32; 4]; 32] = bytemuck::cast_ref(accumulators);
         rows.iter().enumerate().for_each(|(word, &slot)| registers[slot] = lanes::row(|lane| words[lane][word]));
     }
 }

@@ -6,8 +6,8 @@ use super::barrier::{ClusterBarrier, NamedBarrier};
 use super::call::Stack;
 use super::copy::CopyQueue;
 use super::mbarrier::MbarrierState;
-use super::product::Scratch;
-use super::tensor_memory::Permit;
+use super::mma::Scratch;
+use super::tmem::Permit;
 use crate::lanes::{
     Row, {self},
 };
@@ -106,7 +106,7 @@ pub(in crate::sim) struct ClusterState {
     /// How many groups each queue has closed.
     pub(super) groups: FxHashMap<QueueId, usize>,
     /// For each block, a bit for every 32 columns of tensor memory that it holds.
-    pub(super) tensor_units: [u32; 16],
+    pub(super) tmem_units: [u32; 16],
     /// For each block.
     pub(super) permits: [Permit; 16],
     /// By block and first column: the warp and the operation that last allocated there.
@@ -155,7 +155,7 @@ impl ClusterState {
         self.copies.clear();
         self.groups.clear();
         self.allocations.clear();
-        (self.tensor_units, self.permits) = Default::default();
+        (self.tmem_units, self.permits) = Default::default();
     }
 
     pub(super) fn bytes(&self, offset: u32, size: usize) -> &[u8] {

@@ -3,16 +3,16 @@
 //! Each warp computes its 16 rows as it issues the instruction. Until `wgmma.wait_group`, the tiles still count as
 //! being read and the accumulators as being written.
 
-use super::number::{Number, Sums};
-use super::product::{Arithmetic, transpose};
-use super::{Executor, Factor, Total};
+use super::mma::{Arithmetic, transpose};
+use super::number::{AccumulatorTile, Number};
+use super::{Accumulator, Executor, Fragment};
 use crate::isa::{Access, Queue};
 use crate::lanes::{ALL, Slot};
 use crate::layout::descriptor::MatrixDescriptor;
 use crate::layout::swizzle::CHUNK_BYTES;
 use crate::sim::event::{Event, QueueId};
 use crate::sim::fault::{FaultKind, Step};
-use crate::sim::program::Value;
+use crate::sim::program::WideSlot;
 use crate::types::PtxType;
 
 const WARPS: usize = 4;
@@ -20,7 +20,7 @@ const ROWS_PER_WARP: usize = 16;
 
 /// A or B in shared memory.
 #[derive(Debug, Clone, Copy)]
-pub(in crate::sim) struct Described<D> {
+pub(in crate::sim) struct SharedOperand<D> {
     pub(in crate::sim) descriptor: D,
     pub(in crate::sim) ty: PtxType,
     /// Whether its chunks run along M or N, and not along K.
@@ -28,18 +28,18 @@ pub(in crate::sim) struct Described<D> {
 }
 
 #[derive(Debug)]
-pub(in crate::sim) enum Left {
-    Registers(Factor),
-    Shared(Described<Value>),
+pub(in crate::sim) enum WgmmaA {
+    Registers(Fragment),
+    Shared(SharedOperand<WideSlot>),
 }
 
 #[derive(Debug)]
-pub(in crate::sim) struct GroupProduct {
+pub(in crate::sim) struct Wgmma {
     pub(in crate::sim) shape: [usize; 3],
     pub(in crate::sim) arithmetic: Arithmetic,
-    pub(in crate::sim) a: Left,
-    pub(in crate::sim) b: Described<Value>,
-    pub(in crate::sim) d: Total,
+    pub(in crate::sim) a: WgmmaA,
+    pub(in crate::sim) b: SharedOperand<WideSlot>,
+    pub(in crate::sim) d: Accumulator,
     pub(in crate::sim) accumulates: Slot,
     pub(in crate::sim) negates: bool,
 }
@@ -58,7 +58,7 @@ impl Executor<'_> {
     pub(super) fn read_matrix<T: Number>(
         &mut self,
         (queue, lane): (QueueId, usize),
-        Described { descriptor, ty, is_transposed }: Described<MatrixDescriptor>,
+        SharedOperand { descriptor, ty, is_transposed }: SharedOperand<MatrixDescriptor>,
         [first, lines, k]: [usize; 3],
         as_columns: bool,
     ) -> Step<Vec<T>> {
@@ -90,7 +90,7 @@ impl Executor<'_> {
         Ok(values)
     }
 
-    pub(super) fn group_product(&mut self, product: &GroupProduct) -> Step {
+    pub(super) fn wgmma(&mut self, mma: &Wgmma) -> Step {
         let geometry = &self.machine.geometry;
         if (self.index % geometry.warps_per_block / WARPS + 1) * WARPS * 32 > geometry.threads_per_block {
             return Err(self.fault(
@@ -99,59 +99,60 @@ impl Executor<'_> {
                 "`wgmma` needs a warpgroup of 128 threads, which the block lacks",
             ));
         }
-        match product.arithmetic {
-            Arithmetic::Single => self.group_product_in::<f32>(product)?,
-            _ => self.group_product_in::<i32>(product)?,
+        match mma.arithmetic {
+            Arithmetic::Single => self.wgmma_in::<f32>(mma)?,
+            _ => self.wgmma_in::<i32>(mma)?,
         }
-        self.emit(Event::Accumulate(&product.d.rows))
+        self.emit(Event::Accumulate(&mma.d.rows))
     }
 
-    fn group_product_in<T: Number>(&mut self, product: &GroupProduct) -> Step {
-        let ([_, n, k], simd, queue) = (product.shape, self.machine.simd, QueueId::new(Queue::Wgmma, self.index));
-        let decoded = |this: &Self, Described { descriptor, ty, is_transposed }: Described<Value>| Described {
-            descriptor: MatrixDescriptor::of_wgmma(descriptor.get(this.registers, 0)),
-            ty,
-            is_transposed,
-        };
+    fn wgmma_in<T: Number>(&mut self, mma: &Wgmma) -> Step {
+        let ([_, n, k], simd, queue) = (mma.shape, self.machine.simd, QueueId::new(Queue::Wgmma, self.index));
+        let decoded =
+            |this: &Self, SharedOperand { descriptor, ty, is_transposed }: SharedOperand<WideSlot>| SharedOperand {
+                descriptor: MatrixDescriptor::of_wgmma(descriptor.get(this.registers, 0)),
+                ty,
+                is_transposed,
+            };
         let mut a = vec![T::zeroed(); ROWS_PER_WARP * k];
-        match &product.a {
-            Left::Registers(factor) => {
+        match &mma.a {
+            WgmmaA::Registers(factor) => {
                 factor.unpack(self.registers, ROWS_PER_WARP, &mut a, &mut vec![T::zeroed(); ROWS_PER_WARP * k], simd)
             }
-            Left::Shared(matrix) => {
+            WgmmaA::Shared(matrix) => {
                 let first = self.index % self.machine.geometry.warps_per_block % WARPS * ROWS_PER_WARP;
                 a = self.read_matrix((queue, 0), decoded(self, *matrix), [first, ROWS_PER_WARP, k], false)?;
             }
         }
-        if product.negates {
+        if mma.negates {
             a.iter_mut().for_each(|value| *value = value.scaled(-1.0));
         }
-        let b = self.read_matrix((queue, 0), decoded(self, product.b), [0, n, k], true)?;
-        let (d, accumulates) = (&product.d, self.registers[product.accumulates][0] != 0);
-        let mut tiles: Vec<Sums<T>> = vec![[[T::zeroed(); 8]; 8]; n / 4];
+        let b = self.read_matrix((queue, 0), decoded(self, mma.b), [0, n, k], true)?;
+        let (d, accumulates) = (&mma.d, self.registers[mma.accumulates][0] != 0);
+        let mut tiles: Vec<AccumulatorTile<T>> = vec![[[T::zeroed(); 8]; 8]; n / 4];
         let rows = d.rows.chunks_exact(d.rows.len() / tiles.len());
         simd.run(
             #[inline(always)]
             || {
-                for (sums, rows) in tiles.iter_mut().zip(rows.clone()).filter(|_| accumulates) {
-                    *sums = T::load(d.ty, rows, self.registers, simd);
+                for (accumulators, rows) in tiles.iter_mut().zip(rows.clone()).filter(|_| accumulates) {
+                    *accumulators = T::load(d.ty, rows, self.registers, simd);
                 }
-                product.arithmetic.add_product(&mut tiles, &a, &b, k, simd);
-                for (sums, rows) in tiles.iter().zip(rows) {
-                    T::store(d.ty, rows, self.registers, sums, simd);
+                mma.arithmetic.add_mma(&mut tiles, &a, &b, k, simd);
+                for (accumulators, rows) in tiles.iter().zip(rows) {
+                    T::store(d.ty, rows, self.registers, accumulators, simd);
                 }
             },
         );
         Ok(())
     }
 
-    pub(super) fn commit_products(&mut self) -> Step {
+    pub(super) fn commit_wgmma(&mut self) -> Step {
         self.state.activity.progressed = true;
         self.commit(QueueId::new(Queue::Wgmma, self.index)).map(drop)
     }
 
     /// Whether all but `pending` groups are complete, which they are once each warp of the warpgroup has issued them.
-    pub(super) fn try_finish_products(&mut self, pending: u64) -> Step<bool> {
+    pub(super) fn try_finish_wgmma(&mut self, pending: u64) -> Step<bool> {
         let (queue, warps) = (|warp| QueueId::new(Queue::Wgmma, warp), self.machine.geometry.warps_per_block);
         let (due, first) =
             (self.groups(queue(self.index)).saturating_sub(pending as usize), self.index - self.index % warps % WARPS);

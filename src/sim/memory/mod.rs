@@ -12,7 +12,7 @@ pub(super) use global::{Allocation, Global};
 pub(super) use local::Local;
 pub(super) use symbols::{Symbols, identity};
 
-pub(super) use crate::layout::tensor_memory::{COLUMNS as TENSOR_COLUMNS, LANES as TENSOR_LANES};
+pub(super) use crate::layout::tmem::{COLUMNS as TMEM_COLUMNS, LANES as TMEM_LANES};
 use crate::types::MemorySpace;
 
 pub(super) const SHARED_WINDOW: u32 = 0x10;

@@ -8,9 +8,9 @@ use super::global::Key;
 use super::{CODE_WINDOW, CONSTANT_START, Global, PARAMETER_START, ReadOnly, Region, Regions, SHARED_START, generic};
 use crate::error::Diagnostic;
 use crate::ir::{Initializer, Item, Operand, Parameter, PtxFunction, PtxModule, Variable};
-use crate::launch::{Fit, Launch, MAX_BUFFER_BYTES, Value};
+use crate::launch::{BoundArgument, Fit, Launch, MAX_BUFFER_BYTES};
 use crate::semantics::{Format, Rounding};
-use crate::sim::exec::Descriptor;
+use crate::sim::exec::EncodedTensorMap;
 use crate::text::quoted;
 use crate::types::MemorySpace;
 
@@ -160,14 +160,15 @@ impl<'a> Symbols<'a> {
     }
 
     fn place_parameters(&mut self, fit: &Fit, launch: &Launch, buffers: &[usize], global: &mut Global) {
-        let descriptor = |index: usize| Descriptor::of(&launch.tensor_maps[index], launch, buffers).to_bytes().to_vec();
+        let descriptor =
+            |index: usize| EncodedTensorMap::of(&launch.tensor_maps[index], launch, buffers).to_bytes().to_vec();
         for (parameter, value) in fit.kernel.signature.parameters.iter().zip(&fit.values) {
             let Parameter::Variable(variable) = parameter else { continue };
             let bytes = match *value {
-                Value::Bytes(ref bytes) => bytes.clone(),
-                Value::BufferAddress(index) => Global::address_of(buffers[index]).to_le_bytes().to_vec(),
-                Value::TensorMap(index) => descriptor(index),
-                Value::TensorMapAddress(index) => {
+                BoundArgument::Bytes(ref bytes) => bytes.clone(),
+                BoundArgument::BufferAddress(index) => Global::address_of(buffers[index]).to_le_bytes().to_vec(),
+                BoundArgument::TensorMap(index) => descriptor(index),
+                BoundArgument::TensorMapAddress(index) => {
                     let name = &launch.tensor_maps[index].name;
                     Global::address_of(global.put(Key::TensorMap(name.clone()), name, &descriptor(index)))
                         .to_le_bytes()

@@ -5,14 +5,14 @@ use super::plan::{Obstacle, Plan};
 use crate::error::PtxGenError;
 use crate::templates::TargetChoice;
 use crate::templates::catalogue::Described;
-use crate::templates::params::{Value, refuse};
+use crate::templates::params::{ParamValue, refuse};
 
 /// These change how the product is computed, and never what it is, so advice may always name them.
 const GEOMETRY: [&str; 6] = ["tile_m", "tile_n", "tile_k", "warps_m", "warps_n", "stages"];
 /// Advice stops at so many changes.
 const MOST_CHANGES: usize = 12;
 
-type Change = (&'static str, Value);
+type Change = (&'static str, ParamValue);
 
 pub(super) fn refusal(gemm: &GemmTemplate, target: TargetChoice, (parameter, reason): Obstacle) -> PtxGenError {
     let Some(changes) = nearest_that_works(gemm, target, parameter, MOST_CHANGES) else {
@@ -55,9 +55,9 @@ fn neighbours(gemm: &GemmTemplate, at_fault: &str) -> impl Iterator<Item = (Chan
         let position = steps.iter().position(|step| *step == current).unwrap_or(0);
         for (index, step) in steps.into_iter().enumerate().filter(|&(index, _)| index != position) {
             let distance = match step {
-                Value::Integer(_) => index.abs_diff(position),
+                ParamValue::Integer(_) => index.abs_diff(position),
                 // Of the types, these lose nothing.
-                Value::Text(ref text) if ["dtype", "output_type"].contains(&param.name) => {
+                ParamValue::Text(ref text) if ["dtype", "output_type"].contains(&param.name) => {
                     usize::from(text != if gemm.dtype.bytes() == 1 && param.name == "dtype" { "f16" } else { "f32" })
                 }
                 _ => 0,

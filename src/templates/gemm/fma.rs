@@ -1,7 +1,7 @@
 //! A warp's product without tensor cores: each thread keeps a block of C in registers and adds outer products to it.
 
 use super::outline::{
-    WarpProduct, {self},
+    WarpMainloop, {self},
 };
 use super::plan::{Obstacle, Plan};
 use super::{GemmPath, GemmTemplate};
@@ -11,7 +11,7 @@ use crate::ir::Register;
 use crate::layout::swizzle::CHUNK_BYTES;
 use crate::templates::DType;
 use crate::templates::parts::tile::Cursor;
-use crate::templates::parts::{Spread, Staging, Sums, Team, Tile};
+use crate::templates::parts::{Accumulator, Spread, Staging, Team, Tile};
 
 /// The lanes of a warp lie 8 by 4 or 4 by 8.
 const LEAST_WARP_SIDE: u32 = 8;
@@ -36,7 +36,7 @@ pub(super) fn plan(gemm: &GemmTemplate, sm: SmVersion) -> Result<Plan, Obstacle>
             let (row, column) = tiles[side].oriented(start, zero);
             tiles[side].offset(b, row, column)
         });
-        Product { tiles, first_offsets, sums: Sums::zeros(b, tiles[0].dtype, spreads) }
+        Mainloop { tiles, first_offsets, accumulator: Accumulator::zeros(b, tiles[0].dtype, spreads) }
     })
 }
 
@@ -56,20 +56,20 @@ fn spreads(warp_tile: [u32; 2], tiles: [Tile; 2]) -> [Spread; 2] {
     })
 }
 
-struct Product {
+struct Mainloop {
     tiles: [Tile; 2],
     first_offsets: [Register; 2],
-    sums: Sums,
+    accumulator: Accumulator,
 }
 
-impl WarpProduct for Product {
+impl WarpMainloop for Mainloop {
     fn multiply(&self, b: &mut BodyBuilder, places: [Pointer; 2]) {
         let mut cursors = [0, 1].map(|side| Cursor::new(b, self.tiles[side], places[side], self.first_offsets[side]));
         let mut along_k: [Vec<Vec<Register>>; 2] = Default::default();
         for k in 0..self.tiles[0].depth {
             b.comment(&format!("k = {k}"));
             let [column_of_a, row_of_b]: [Vec<Register>; 2] = [0, 1].map(|side| {
-                let (tile, spread) = (self.tiles[side], self.sums.spreads[side]);
+                let (tile, spread) = (self.tiles[side], self.accumulator.spreads[side]);
                 let mut load = |index, count| {
                     let place = cursors[side].at(b, tile.oriented(spread.offset(index), k));
                     tile.dtype.load(b, place, count)
@@ -85,7 +85,7 @@ impl WarpProduct for Product {
                 }
                 along_k[side].iter().map(|values| values[(k % per_load(tile)) as usize]).collect()
             });
-            for (row, &x) in self.sums.rows.iter().zip(&column_of_a) {
+            for (row, &x) in self.accumulator.rows.iter().zip(&column_of_a) {
                 for (&sum, &y) in row.iter().zip(&row_of_b) {
                     b.emit(["fma.rn", sum.ty().name()], [sum, x, y, sum]);
                 }
@@ -94,6 +94,6 @@ impl WarpProduct for Product {
     }
 
     fn put(&self, b: &mut BodyBuilder, team: &Team, staging: &Staging, start: [Register; 2]) {
-        staging.put(b, team, start, &self.sums);
+        staging.put(b, team, start, &self.accumulator);
     }
 }

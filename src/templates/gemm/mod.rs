@@ -1,7 +1,7 @@
 //! `C = epilogue(alpha * A * B + beta * C)`.
 //!
 //! A block owns one tile of C and walks along K. A pipeline brings tiles of A and B into shared memory, one of five
-//! [paths](GemmPath) multiplies them, and the epilogue writes the sums out. All are made of [`parts`](super::parts).
+//! [paths](GemmPath) multiplies them, and the epilogue writes the accumulators out. All are made of [`parts`](super::parts).
 
 mod advice;
 mod fma;
@@ -87,7 +87,7 @@ template! {
         layout_b: MatrixLayout = MatrixLayout::Row, Choice(MatrixLayout::NAMES);
         /// How C (m x n) lies in memory.
         layout_c: MatrixLayout = MatrixLayout::Row, Choice(MatrixLayout::NAMES);
-        /// The type of C and of the bias. auto is that of A and B, or for tf32 and 8 bits that of the sums.
+        /// The type of C and of the bias. auto is that of A and B, or for tf32 and 8 bits that of the accumulators.
         output_type: OutputType = OutputType::Auto, Choice(OutputType::NAMES);
         /// The factor of A * B.
         alpha: f64 = 1.0, Number(&[-1.0, 0.125, 0.5, 1.0, 2.0]);

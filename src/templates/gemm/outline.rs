@@ -1,4 +1,4 @@
-//! What the paths have in common: the arguments, the epilogue, and the outlines around their products.
+//! What the paths have in common: the arguments, the epilogue, and the outlines around their MMAs.
 
 use super::plan::{Obstacle, Plan, blame};
 use super::{GemmPath, GemmTemplate};
@@ -29,16 +29,16 @@ pub(super) fn epilogue(b: &mut BodyBuilder, gemm: &GemmTemplate, [m, n, _]: [Reg
     Epilogue { c, alpha: gemm.alpha, beta: gemm.beta, kind: gemm.epilogue, bias }
 }
 
-/// A warp's sums, on a path where each warp multiplies for itself.
-pub(super) trait WarpProduct {
+/// A warp's accumulators, on a path where each warp multiplies for itself.
+pub(super) trait WarpMainloop {
     /// Adds the product of the tiles at these places.
     fn multiply(&self, b: &mut BodyBuilder, places: [Pointer; 2]);
-    /// Puts the sums at this row and column of the band.
+    /// Puts the accumulators at this row and column of the band.
     fn put(&self, b: &mut BodyBuilder, team: &Team, staging: &Staging, start: [Register; 2]);
 }
 
 /// The plan of such a path. `prepare` gets the start of the warp's tile in the block's.
-pub(super) fn in_warps<P: WarpProduct>(
+pub(super) fn in_warps<P: WarpMainloop>(
     gemm: &GemmTemplate,
     sm: SmVersion,
     (path, instructions): (GemmPath, &str),
@@ -57,14 +57,14 @@ pub(super) fn in_warps<P: WarpProduct>(
                 Matrix::new(b.global_param(name), gemm.dtype, layout, size, b.load_param_u32(pitch))
             },
         );
-        b.phase("This warp's part of the tile, where its lanes read, and their sums");
+        b.phase("This warp's part of the tile, where its lanes read, and their accumulators");
         let (down, across) = div_rem(b, team.warp, gemm.warps_n);
         let warp_start = [b.mul(down, spreads[0].extent), b.mul(across, spreads[1].extent)];
-        let product = prepare(b, &team, warp_start);
-        pipeline.run(b, &team, inputs, k, |b, places| product.multiply(b, places));
+        let mainloop = prepare(b, &team, warp_start);
+        pipeline.run(b, &team, inputs, k, |b, places| mainloop.multiply(b, places));
         epilogue(b, gemm, sizes).write(b, &team, &staging, |b, [top, _]| {
             let (is_ours, first_row) = (b.compare(CmpOp::Eq, top, warp_start[0]), b.mov(PtxType::U32, 0));
-            b.if_then(is_ours, |b| product.put(b, &team, &staging, [first_row, warp_start[1]]));
+            b.if_then(is_ours, |b| mainloop.put(b, &team, &staging, [first_row, warp_start[1]]));
         });
         b.ret();
     };
@@ -75,7 +75,9 @@ pub(super) fn in_warps<P: WarpProduct>(
         sm,
         threads: gemm.warps() * WARP_SIZE,
         shared_bytes: pipeline.bytes().max(staging.bytes()),
-        sum_registers: spreads[0].count() * spreads[1].count() * gemm.dtype.computed().stored().machine_registers(),
+        accumulator_registers: spreads[0].count()
+            * spreads[1].count()
+            * gemm.dtype.computed().stored().machine_registers(),
         tma_tiles: None,
         method: format!("{instructions}, {} of {copies}", counted(stages as usize, "stage")),
         notes: Vec::from_iter((stages != gemm.stages).then(fewer)),

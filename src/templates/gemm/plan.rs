@@ -10,7 +10,7 @@ use crate::templates::parts::warp_mma::STEP_BYTES;
 use crate::templates::parts::{Tile, TmaTile, WarpMma};
 use crate::templates::{DType, SharedLayout, TargetChoice};
 
-/// Beside its sums a thread needs at least this many registers, for addresses and for what it multiplies.
+/// Beside its accumulator a thread needs at least this many registers, for addresses and for what it multiplies.
 const OTHER_REGISTERS: u32 = 32;
 
 /// The parameter to blame, and the reason.
@@ -26,8 +26,8 @@ pub(super) struct Plan {
     pub(super) sm: SmVersion,
     pub(super) threads: u32,
     pub(super) shared_bytes: u32,
-    /// What each thread's sums take.
-    pub(super) sum_registers: u32,
+    /// What each thread's accumulator take.
+    pub(super) accumulator_registers: u32,
     /// The tiles of A and B, if TMA brings them.
     pub(super) tma_tiles: Option<[TmaTile; 2]>,
     pub(super) method: String,
@@ -85,7 +85,7 @@ impl Plan {
     }
 
     fn require_resources(&self) -> Result<(), Obstacle> {
-        let Self { threads, sum_registers, shared_bytes, sm, .. } = *self;
+        let Self { threads, accumulator_registers, shared_bytes, sm, .. } = *self;
         if threads > MAX_THREADS_PER_BLOCK {
             return Err((
                 "warps_n",
@@ -95,9 +95,9 @@ impl Plan {
         // A warp's registers all lie in its scheduler's part of the register file.
         let available =
             (REGISTERS_PER_SM / threads.next_multiple_of(SCHEDULERS * WARP_SIZE)).min(MAX_REGISTERS_PER_THREAD);
-        if sum_registers + OTHER_REGISTERS > available {
+        if accumulator_registers + OTHER_REGISTERS > available {
             let reason = format!(
-                "each thread's sums alone would take {sum_registers} registers of the {available} that it can have"
+                "each thread's accumulator alone would take {accumulator_registers} registers of the {available} that it can have"
             );
             return Err(("tile_m", reason));
         }

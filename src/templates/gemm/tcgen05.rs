@@ -9,10 +9,10 @@ use super::{GemmPath, GemmTemplate};
 use crate::arch::{SmVersion, WARP_SIZE};
 use crate::builder::{BodyBuilder, Pointer, addr};
 use crate::ir::{CmpOp, Operand, PtxType, Register};
-use crate::layout::tensor_memory::{ALLOCATION_UNIT, COLUMNS, LANES};
+use crate::layout::tmem::{ALLOCATION_UNIT, COLUMNS, LANES};
 use crate::templates::DType;
 use crate::templates::parts::tma_pipeline::MBARRIER_BYTES;
-use crate::templates::parts::{Spread, Staging, Sums, Team, TmaPipeline, TmaTile, div_rem};
+use crate::templates::parts::{Accumulator, Spread, Staging, Team, TmaPipeline, TmaTile, div_rem};
 use crate::tensor_core::tcgen05::Tcgen05Config;
 use crate::text::counted;
 
@@ -59,11 +59,11 @@ pub(super) fn plan(gemm: &GemmTemplate, sm: SmVersion) -> Result<Plan, Obstacle>
         sm,
         threads: (gemm.warps() + 2) * WARP_SIZE,
         shared_bytes: pipeline.bytes() + 2 * MBARRIER_BYTES,
-        sum_registers: spreads[0].count() * spreads[1].count(),
+        accumulator_registers: spreads[0].count() * spreads[1].count(),
         tma_tiles: Some(tiles),
         method: format!("tcgen05.mma m{m}n{n}k{step}, {} of TMA", counted(gemm.stages as usize, "stage")),
         notes: vec![
-            format!("One warp starts the copies, one the products, and {} write C.", gemm.warps()),
+            format!("One warp starts the copies, one the MMAs, and {} write C.", gemm.warps()),
             format!("A block takes {allocation} of the {COLUMNS} columns of its SM's tensor memory."),
         ],
         body: Box::new(move |b| kernel.body(b)),
@@ -95,39 +95,40 @@ impl Kernel {
             self.pipeline.initialise(b, &team, 1);
         });
         sync_tensor_work(b, &team);
-        let (team, sums) = (team.among_others(), b.load(PtxType::U32, mailbox));
+        let (team, accumulator) = (team.among_others(), b.load(PtxType::U32, mailbox));
         outline::producer(b, gemm, &team, &self.pipeline, k);
 
-        b.phase("Products: one lane of another extra warp");
-        outline::in_one_lane(b, &team, gemm.warps() + 1, |b| self.multiply(b, &team, k, sums, done));
+        b.phase("MMAs: one lane of another extra warp");
+        outline::in_one_lane(b, &team, gemm.warps() + 1, |b| self.multiply(b, &team, k, accumulator, done));
 
-        b.phase("Epilogue: wait for the last product");
+        b.phase("Epilogue: wait for the last MMA");
         let first_phase = b.mov(PtxType::U32, 0);
         b.wait_for_phase(done, first_phase);
         b.emit("tcgen05.fence::after_thread_sync", ());
-        outline::epilogue(b, gemm, sizes).write(b, &team, &self.staging, |b, band| self.put(b, &team, sums, band));
+        outline::epilogue(b, gemm, sizes)
+            .write(b, &team, &self.staging, |b, band| self.put(b, &team, accumulator, band));
 
         b.phase("Free the tensor memory");
         b.if_then(is_owner, |b| {
             b.emit("tcgen05.fence::after_thread_sync", ());
-            b.emit("tcgen05.dealloc.cta_group::1.sync.aligned.b32", (sums, self.allocation));
+            b.emit("tcgen05.dealloc.cta_group::1.sync.aligned.b32", (accumulator, self.allocation));
         });
         b.ret();
     }
 
-    fn multiply(&self, b: &mut BodyBuilder, team: &Team, k: Register, sums: Register, done: Pointer) {
+    fn multiply(&self, b: &mut BodyBuilder, team: &Team, k: Register, accumulator: Register, done: Pointer) {
         let Tcgen05Config { m, n, .. } = self.config;
         self.pipeline.consume(b, team, k, |b, stage| {
             b.emit("tcgen05.fence::after_thread_sync", ());
             let [of_a, of_b] = [0, 1].map(|side| self.tiles[side].descriptor(b, stage.tiles[side]));
-            b.comment("the very first product overwrites the sums, so they need no clearing");
+            b.comment("the very first MMA overwrites the accumulators, so they need no clearing");
             let has_begun = b.compare(CmpOp::Ne, stage.k, 0);
             for k in (0..self.gemm.tile_k).step_by(self.step as usize) {
                 let right = self.tiles[1].advanced(b, of_b, 0, k);
                 for slab in 0..self.gemm.tile_m / m {
                     let left = self.tiles[0].advanced(b, of_a, slab * m, k);
                     let accumulates: Operand = if k == 0 { has_begun.into() } else { true.into() };
-                    self.config.mma(b, addr(sums, (slab * n).into()), left, right, accumulates);
+                    self.config.mma(b, addr(accumulator, (slab * n).into()), left, right, accumulates);
                 }
             }
             b.comment("the tensor core itself arrives, when it has read the stage");
@@ -136,13 +137,13 @@ impl Kernel {
         b.emit(COMMIT, [done]);
     }
 
-    fn put(&self, b: &mut BodyBuilder, team: &Team, sums: Register, [top, left]: [Register; 2]) {
+    fn put(&self, b: &mut BodyBuilder, team: &Team, accumulator: Register, [top, left]: [Register; 2]) {
         let ([down, across], Tcgen05Config { m, n, .. }) = (self.spreads, self.config);
         b.comment("a warp reaches only its quarter of the lanes, which are the upper half of an address");
         let (group, quarter) = div_rem(b, team.warp, WARPS_IN_GROUP);
         let warp_start = [b.mul(quarter, down.extent), b.mul(group, across.extent)];
         let (slab, column) = (b.shr(top, m.ilog2()), b.add(left, warp_start[1]));
-        let (lanes, column) = (b.mul_add(quarter, WARP_SIZE << 16, sums), b.mul_add(slab, n, column));
+        let (lanes, column) = (b.mul_add(quarter, WARP_SIZE << 16, accumulator), b.mul_add(slab, n, column));
         let address = b.add(lanes, column);
         let (pattern, repeats) =
             if m == GROUP_ROWS { ("16x256b", across.extent / 8) } else { ("32x32b", across.extent) };
@@ -154,7 +155,7 @@ impl Kernel {
         );
         b.emit("tcgen05.wait::ld.sync.aligned", ());
         b.emit("tcgen05.fence::before_thread_sync", ());
-        let loaded = Sums::of_registers(b, self.spreads, &loaded);
+        let loaded = Accumulator::of_registers(b, self.spreads, &loaded);
         self.staging.put(b, team, warp_start, &loaded);
     }
 }

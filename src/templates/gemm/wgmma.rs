@@ -10,7 +10,7 @@ use crate::builder::{BodyBuilder, Pointer, SINK};
 use crate::ir::{CmpOp, MemorySpace, PtxType, Register, ShuffleMode, WgmmaShape};
 use crate::templates::DType;
 use crate::templates::parts::warp_mma::STEP_BYTES;
-use crate::templates::parts::{Spread, Staging, Sums, Team, TmaPipeline, TmaTile, div_rem};
+use crate::templates::parts::{Accumulator, Spread, Staging, Team, TmaPipeline, TmaTile, div_rem};
 use crate::tensor_core::wgmma::WgmmaConfig;
 use crate::text::counted;
 
@@ -46,7 +46,7 @@ pub(super) fn plan(gemm: &GemmTemplate, sm: SmVersion) -> Result<Plan, Obstacle>
     let (tiles, transposed) =
         outline::tma_tiles(gemm, GemmPath::Wgmma, [GROUP_ROWS, columns], gemm.dtype.bytes() == 2)?;
     let config = config(gemm.dtype, columns).transposed(transposed[0], transposed[1]);
-    let sum_registers = rows / GROUP_ROWS * config.accumulator_registers().map_err(blame("tile_n"))?;
+    let accumulator_registers = rows / GROUP_ROWS * config.accumulator_registers().map_err(blame("tile_n"))?;
     let staging =
         Staging::new(gemm.dtype, gemm.layout_c, [GROUP_ROWS, gemm.tile_n], Spread::of_fragment([WARP_ROWS, columns]));
     let pipeline = TmaPipeline::new(tiles, gemm.stages, staging.bytes()).map_err(blame("stages"))?;
@@ -56,7 +56,7 @@ pub(super) fn plan(gemm: &GemmTemplate, sm: SmVersion) -> Result<Plan, Obstacle>
         sm,
         threads: (gemm.warps() + 1) * WARP_SIZE,
         shared_bytes: pipeline.bytes(),
-        sum_registers,
+        accumulator_registers,
         tma_tiles: Some(tiles),
         method: format!("wgmma {}, {} of TMA", config.shape, counted(gemm.stages as usize, "stage")),
         notes: vec![format!(
@@ -78,7 +78,7 @@ impl Kernel {
         let team = team.among_others();
         outline::producer(b, gemm, &team, &self.pipeline, k);
 
-        b.phase("Consumers: this warpgroup's part of the tile, and its sums");
+        b.phase("Consumers: this warpgroup's part of the tile, and its accumulator");
         let (group, in_group) = div_rem(b, team.warp, WARPS_IN_GROUP);
         let (down, across) = div_rem(b, group, gemm.tile_n / columns);
         let group_start = [b.mul(down, rows), b.mul(across, columns)];
@@ -90,15 +90,15 @@ impl Kernel {
         outline::epilogue(b, gemm, sizes).write(b, &team, &self.staging, |b, [top, _]| {
             let (warp_start, in_part) = ([b.mul(in_group, WARP_ROWS), group_start[1]], b.sub(top, group_start[0]));
             for (first_row, slab) in (0..).step_by(GROUP_ROWS as usize).zip(&slabs) {
-                let sums = Sums::of_registers(b, Spread::of_fragment([WARP_ROWS, columns]), slab);
+                let accumulator = Accumulator::of_registers(b, Spread::of_fragment([WARP_ROWS, columns]), slab);
                 let is_ours = b.compare(CmpOp::Eq, in_part, first_row);
-                b.if_then(is_ours, |b| self.staging.put(b, &team, warp_start, &sums));
+                b.if_then(is_ours, |b| self.staging.put(b, &team, warp_start, &accumulator));
             }
         });
         b.ret();
     }
 
-    /// With a second stage, one step's products run on while the next step's are issued.
+    /// With a second stage, one step's MMAs run on while the next step's are issued.
     fn multiply(&self, b: &mut BodyBuilder, team: &Team, k: Register, start: [Register; 2], slabs: &[Vec<Register>]) {
         b.comment("a shuffle tells ptxas that the descriptors are the same in all lanes");
         let start = start.map(|start| b.shuffle(ShuffleMode::Index, start, 0));
@@ -124,7 +124,7 @@ impl Kernel {
                 b.wgmma_commit_and_wait(0);
                 return release(b, is_signaller, stage.empty);
             };
-            b.comment("leave these products running; those of the step before are over, so their stage is empty");
+            b.comment("leave these MMAs running; those of the step before are over, so their stage is empty");
             b.wgmma_commit_and_wait(1);
             let signals = b.ptx("setp.ne.and.u32", (stage.k, 0, is_signaller));
             let empty = b.pointer(MemorySpace::Shared, previous).offset(stage.empty.constant());

@@ -1,7 +1,7 @@
-//! A warp's product by `wmma`, which hides where each element is and so can read only rows at a fixed pitch.
+//! A warp's MMA by `wmma`, which hides where each element is and so can read only rows at a fixed pitch.
 
 use super::outline::{
-    WarpProduct, {self},
+    WarpMainloop, {self},
 };
 use super::plan::{Obstacle, Plan};
 use super::{GemmPath, GemmTemplate, MatrixLayout};
@@ -30,34 +30,31 @@ pub(super) fn plan(gemm: &GemmTemplate, sm: SmVersion) -> Result<Plan, Obstacle>
     let spreads = Spread::of_fragment(warp_tile);
     let mut plan = outline::in_warps(gemm, sm, (GemmPath::Wmma, "wmma"), tiles, spreads, move |b, _, warp_start| {
         let [down, across] = warp_tile.map(|extent| extent / SIDE);
-        let sums = (0..down).map(|_| (0..across).map(|_| config.zeroed_accumulator(b)).collect()).collect();
-        Product { config, tiles, warp_start, warp_tile, step, sums }
+        let accumulator = (0..down).map(|_| (0..across).map(|_| config.zeroed_accumulator(b)).collect()).collect();
+        Mainloop { config, tiles, warp_start, warp_tile, step, accumulator }
     })?;
     plan.notes.extend(is_swizzled.then(|| "wmma cannot read a swizzled tile, so the tiles are padded.".to_owned()));
     Ok(plan)
 }
 
-struct Product {
+struct Mainloop {
     config: WmmaConfig,
     tiles: [Tile; 2],
     warp_start: [Register; 2],
     warp_tile: [u32; 2],
     step: u32,
     /// The fragments, by row and column.
-    sums: Vec<Vec<Vec<Register>>>,
+    accumulator: Vec<Vec<Vec<Register>>>,
 }
 
-impl WarpProduct for Product {
+impl WarpMainloop for Mainloop {
     fn multiply(&self, b: &mut BodyBuilder, places: [Pointer; 2]) {
         let firsts = [0, 1].map(|side| {
             let (tile, next) = (self.tiles[side], self.tiles[side].oriented(1, 0));
             b.index(places[side], self.warp_start[side], tile.constant_offset(next.0, next.1))
         });
         for k in (0..self.tiles[0].depth).step_by(self.step as usize) {
-            b.comment(&format!(
-                "k = {k} to {}: fragments of A, fragments of B, then their products",
-                k + self.step - 1
-            ));
+            b.comment(&format!("k = {k} to {}: fragments of A, fragments of B, then their MMAs", k + self.step - 1));
             let [of_a, of_b]: [Vec<_>; 2] = [(0, WmmaOp::LoadA), (1, WmmaOp::LoadB)].map(|(side, load)| {
                 let tile = self.tiles[side];
                 let fragment = |start| {
@@ -67,17 +64,17 @@ impl WarpProduct for Product {
                 };
                 (0..self.warp_tile[side]).step_by(SIDE as usize).map(fragment).collect()
             });
-            for (row, left) in self.sums.iter().zip(&of_a) {
-                row.iter().zip(&of_b).for_each(|(sums, right)| self.config.mma(b, sums, left, right));
+            for (row, left) in self.accumulator.iter().zip(&of_a) {
+                row.iter().zip(&of_b).for_each(|(accumulator, right)| self.config.mma(b, accumulator, left, right));
             }
         }
     }
 
     fn put(&self, b: &mut BodyBuilder, team: &Team, staging: &Staging, start: [Register; 2]) {
         let first = staging.place(b, team, start);
-        for (top, row) in (0..).step_by(SIDE as usize).zip(&self.sums) {
-            for (left, sums) in (0..).step_by(SIDE as usize).zip(row) {
-                self.config.store(b, first.offset(staging.constant_offset([top, left])), sums, staging.stride());
+        for (top, row) in (0..).step_by(SIDE as usize).zip(&self.accumulator) {
+            for (left, accumulator) in (0..).step_by(SIDE as usize).zip(row) {
+                self.config.store(b, first.offset(staging.constant_offset([top, left])), accumulator, staging.stride());
             }
         }
     }

@@ -1,4 +1,4 @@
-//! From the sums to C: band by band they go into shared memory, and the whole team finishes and stores them in order.
+//! From the accumulators to C: band by band they go into shared memory, and the whole team finishes and stores them in order.
 
 use super::{DType, Matrix, MatrixLayout, Staging, Team, div_rem, math};
 use crate::builder::{BodyBuilder, Pointer};
@@ -48,13 +48,13 @@ impl EpilogueKind {
     }
 }
 
-/// `C = kind(alpha * sums + beta * C + bias)`, with coalesced stores, for any size and alignment.
+/// `C = kind(alpha * accumulators + beta * C + bias)`, with coalesced stores, for any size and alignment.
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub struct Epilogue {
     /// Of `f16`, `bf16`, `f32`, `f64` or `s32`.
     pub c: Matrix,
-    /// The factor of the sums.
+    /// The factor of the accumulators.
     pub alpha: f64,
     /// The factor of the old C, which is not read when this is 0.
     pub beta: f64,
@@ -80,7 +80,7 @@ fn in_steps(b: &mut BodyBuilder, name: &str, [extent, step]: [u32; 2], body: imp
 }
 
 impl Epilogue {
-    /// One that only stores the sums.
+    /// One that only stores the accumulators.
     pub const fn new(c: Matrix) -> Self {
         Self { c, alpha: 1.0, beta: 0.0, kind: EpilogueKind::None, bias: None }
     }
@@ -100,7 +100,7 @@ impl Epilogue {
     }
 
     /// Writes the team's tile. For each band, `put` gets its first row and column in the tile, and has the warps that
-    /// hold it [put](Staging::put) their sums in. The team's shared memory must be free.
+    /// hold it [put](Staging::put) their accumulators in. The team's shared memory must be free.
     #[track_caller]
     pub fn write(
         &self,
@@ -110,10 +110,10 @@ impl Epilogue {
         put: impl FnOnce(&mut BodyBuilder, [Register; 2]),
     ) {
         if let Some(flaw) = self.flaw(team, staging) {
-            b.checked::<()>(Err(Diagnostic::error(flaw)));
+            b.fail(Diagnostic::error(flaw));
             return;
         }
-        b.phase("Epilogue: one band of the sums goes into shared memory");
+        b.phase("Epilogue: one band of the accumulators goes into shared memory");
         let width = staging.per_chunk();
         let aligned = self.c.is_aligned(b, width * self.c.dtype.bytes());
         in_steps(b, "band", [team.tile[0], staging.band[0]], |b, top| {

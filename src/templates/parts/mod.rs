@@ -5,8 +5,8 @@
 //! | A block's place | [`Team`], [`Matrix`] | the same |
 //! | Tiles in shared memory | [`Tile`] | [`TmaTile`] |
 //! | The walk along K | [`CopyPipeline`] | [`TmaPipeline`] |
-//! | The product | [`SquareReader`], [`WarpMma`] | [`tensor_core`](crate::tensor_core) |
-//! | Writing C | [`Sums`], [`Staging`], [`Epilogue`] | the same |
+//! | The MMA | [`FragmentReader`], [`WarpMma`] | [`tensor_core`](crate::tensor_core) |
+//! | Writing C | [`Accumulator`], [`Staging`], [`Epilogue`] | the same |
 //!
 //! As with the builder's own methods, a part that is used wrongly makes `build` fail. This is `examples/gated_gemm.rs`:
 //!
@@ -14,6 +14,7 @@
 #![doc = include_str!("../../../examples/gated_gemm.rs")]
 //! ```
 
+mod accumulator;
 mod block_reduce;
 mod copy_pipeline;
 mod element;
@@ -24,13 +25,13 @@ mod matrix;
 pub(super) mod rows;
 mod staging;
 mod stream;
-mod sums;
 mod team;
 pub(super) mod tile;
 pub(super) mod tma_pipeline;
 mod tma_tile;
 pub(super) mod warp_mma;
 
+pub use accumulator::{Accumulator, Spread};
 pub(super) use block_reduce::{Combine, Reducer};
 pub use copy_pipeline::CopyPipeline;
 pub use element::DType;
@@ -39,12 +40,17 @@ pub use epilogue::{Epilogue, EpilogueKind};
 pub use matrix::{Matrix, MatrixLayout};
 pub use staging::Staging;
 pub(super) use stream::{Stream, alignment_note, is_aligned};
-pub use sums::{Spread, Sums};
 pub use team::Team;
 pub use tile::Tile;
 pub use tma_pipeline::{Stage, TmaPipeline};
 pub use tma_tile::TmaTile;
-pub use warp_mma::{Square, SquareReader, Squares, WarpMma};
+pub use warp_mma::{FragmentReader, Fragments, OperandFragment, WarpMma};
+
+// Released names.
+pub use Accumulator as Sums;
+pub use FragmentReader as SquareReader;
+pub use Fragments as Squares;
+pub use OperandFragment as Square;
 
 use crate::builder::BodyBuilder;
 use crate::error::Diagnostic;

@@ -1,8 +1,8 @@
 //! A band of a tile of C in shared memory.
 //!
-//! A lane's sums lie scattered over its warp's tile, so storing them directly would waste most of each transaction.
+//! A lane's accumulators lie scattered over its warp's tile, so storing them directly would waste most of each transaction.
 
-use super::{DType, MatrixLayout, Spread, Sums, Team};
+use super::{Accumulator, DType, MatrixLayout, Spread, Team};
 use crate::arch::WARP_SIZE;
 use crate::builder::{BodyBuilder, Pointer};
 use crate::error::Diagnostic;
@@ -11,7 +11,7 @@ use crate::isa::Access;
 use crate::layout::banks::{LINE_BYTES, wavefronts};
 use crate::layout::swizzle::CHUNK_BYTES;
 
-/// A band of sums in shared memory, lying as C does, with the padding that has the fewest bank conflicts.
+/// A band of accumulators in shared memory, lying as C does, with the padding that has the fewest bank conflicts.
 #[derive(Debug, Clone, Copy)]
 pub struct Staging {
     pub(super) layout: MatrixLayout,
@@ -23,7 +23,7 @@ pub struct Staging {
 }
 
 impl Staging {
-    /// For products of `dtype` and a C with this layout. The `band` has so many rows and columns, which are rounded up
+    /// For MMAs of `dtype` and a C with this layout. The `band` has so many rows and columns, which are rounded up
     /// to powers of two from 8 to 256.
     pub fn new(dtype: DType, layout: MatrixLayout, band: [u32; 2], spreads: [Spread; 2]) -> Self {
         let (sum_type, band) = (dtype.computed(), band.map(|extent| extent.clamp(8, 256).next_power_of_two()));
@@ -43,7 +43,7 @@ impl Staging {
         self.pitch / self.sum_type.bytes()
     }
 
-    /// The sums that fit one shared access.
+    /// The accumulators that fit one shared access.
     pub(super) fn per_chunk(&self) -> u32 {
         CHUNK_BYTES / self.sum_type.bytes()
     }
@@ -65,7 +65,7 @@ impl Staging {
         b.index(line, inner, self.sum_type.bytes())
     }
 
-    /// The bank conflicts of putting the sums in and of taking them out.
+    /// The bank conflicts of putting the accumulators in and of taking them out.
     fn worst_ways(&self) -> u32 {
         let ways = |access, count: u32, offset: &dyn Fn(u32) -> u32| {
             let addresses: [u64; WARP_SIZE as usize] = std::array::from_fn(|lane| offset(lane as u32).into());
@@ -80,11 +80,11 @@ impl Staging {
         ways(Access::Store, self.run(), &put).max(ways(Access::Load, self.per_chunk(), &take))
     }
 
-    /// Stores a warp's sums, whose tile begins at this row and column of the band.
+    /// Stores a warp's accumulators, whose tile begins at this row and column of the band.
     #[track_caller]
-    pub fn put(&self, b: &mut BodyBuilder, team: &Team, warp_start: [Register; 2], sums: &Sums) {
-        if sums.spreads != self.spreads {
-            b.checked::<()>(Err(Diagnostic::error("these sums are not spread as the staging expects")));
+    pub fn put(&self, b: &mut BodyBuilder, team: &Team, warp_start: [Register; 2], accumulator: &Accumulator) {
+        if accumulator.spreads != self.spreads {
+            b.fail(Diagnostic::error("these accumulators are not spread as the staging expects"));
             return;
         }
         let ([down, across], run) = (self.spreads, self.run());
@@ -97,7 +97,7 @@ impl Staging {
         {
             // Orienting twice gives the order (M, N) back.
             let element = |step| self.layout.oriented([line, start + step]);
-            let values: Vec<_> = (0..run).map(element).map(|(i, j)| sums.rows[i as usize][j as usize]).collect();
+            let values: Vec<_> = (0..run).map(element).map(|(i, j)| accumulator.rows[i as usize][j as usize]).collect();
             let (i, j) = element(0);
             b.store_vector(first.offset(self.constant_offset([down.offset(i), across.offset(j)])), &values);
         }

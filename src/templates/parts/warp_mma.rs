@@ -1,7 +1,7 @@
-//! `mma.sync` on squares, which are 16 elements along M or N by 32 bytes along K.
+//! `mma.sync` on fragments, which are 16 elements along M or N by 32 bytes along K.
 
 use super::DType;
-use super::sums::{Spread, Sums};
+use super::accumulator::{Accumulator, Spread};
 use super::tile::{Cursor, Tile};
 use crate::arch::SmVersion;
 use crate::builder::{BodyBuilder, Pointer};
@@ -9,25 +9,25 @@ use crate::error::Diagnostic;
 use crate::ir::{MmaShape, PtxType, Register};
 use crate::tensor_core::mma::MmaConfig;
 
-/// The side of a square along M or N.
+/// The side of a fragment along M or N.
 pub(in crate::templates) const STEP: u32 = 16;
 /// What one instruction of every generation takes of each row, along K.
 pub(in crate::templates) const STEP_BYTES: u32 = 32;
 const MATRIX_SIDE: u32 = 8;
 
 /// A lane's part of 16 elements along M or N by 32 bytes along K.
-pub type Square = [Register; 4];
+pub type OperandFragment = [Register; 4];
 
 /// The largest `mma.sync` that a chip has for a type.
 #[derive(Debug, Clone, Copy)]
 pub struct WarpMma {
     config: MmaConfig,
-    /// Whether an instruction takes only half of a square's rows, and only half of its K, as on Turing.
+    /// Whether an instruction takes only half of a fragment's rows, and only half of its K, as on Turing.
     halves: [bool; 2],
 }
 
 impl WarpMma {
-    /// `None` if the chip's tensor cores lack the type. The sums have the type in which it is
+    /// `None` if the chip's tensor cores lack the type. The accumulators have the type in which it is
     /// [computed](DType::computed).
     pub fn find(dtype: DType, sm: SmVersion) -> Option<Self> {
         let candidates: &[_] = match dtype {
@@ -45,25 +45,31 @@ impl WarpMma {
         found.find(|mma| mma.config.runs_on(sm))
     }
 
-    /// Where the sums lie in a warp's tile of so many rows and columns, which are multiples of 16.
+    /// Where the accumulators lie in a warp's tile of so many rows and columns, which are multiples of 16.
     pub fn spreads(tiles: [Tile; 2], warp_tile: [u32; 2]) -> [Spread; 2] {
         let mut spreads = Spread::of_fragment(warp_tile);
         (0..2).filter(|&side| interleaves(tiles[side])).for_each(|side| spreads[side].run *= 2);
         spreads
     }
 
-    /// Adds the product of a column of A's squares and a row of B's to the sums.
+    /// Adds the product of a column of A's fragments and a row of B's to the accumulators.
     #[track_caller]
-    pub fn multiply(self, b: &mut BodyBuilder, of_a: &[Square], of_b: &[Square], sums: &Sums) {
-        let ([down, across], rows) = (sums.spreads, &sums.rows);
+    pub fn multiply(
+        self,
+        b: &mut BodyBuilder,
+        of_a: &[OperandFragment],
+        of_b: &[OperandFragment],
+        accumulator: &Accumulator,
+    ) {
+        let ([down, across], rows) = (accumulator.spreads, &accumulator.rows);
         if [down.extent, across.extent].map(|extent| extent as usize) != [of_a, of_b].map(|it| it.len() * STEP as usize)
             || [down.lanes, across.lanes] != [8, 4]
         {
-            b.checked::<()>(Err(Diagnostic::error("the squares do not cover these sums")));
+            b.fail(Diagnostic::error("the fragments do not cover these accumulators"));
             return;
         }
         let [rows_at_once, depth] = self.halves.map(|is_half| if is_half { 1 } else { 2 });
-        // The first column of a product's pair among the lane's, and the distance to its second.
+        // The first column of an MMA's pair among the lane's, and the distance to its second.
         let columns =
             |j: usize| if across.run == 2 { [2 * j, 2 * j + 1] } else { [j / 2 * 4 + j % 2, j / 2 * 4 + j % 2 + 2] };
         for (k, top) in
@@ -72,7 +78,7 @@ impl WarpMma {
             let own = top..top + rows_at_once;
             let a: Vec<_> =
                 (k..k + depth).flat_map(|k| own.clone().map(move |row| of_a[row / 2][2 * k + row % 2])).collect();
-            for (j, halves) in of_b.iter().flat_map(|square| square.chunks(2)).enumerate() {
+            for (j, halves) in of_b.iter().flat_map(|fragment| fragment.chunks(2)).enumerate() {
                 let c: Vec<_> = own.clone().flat_map(|row| columns(j).map(|column| rows[row][column])).collect();
                 self.config.mma(b, &c, &a, &halves[k..k + depth]);
             }
@@ -81,21 +87,21 @@ impl WarpMma {
 }
 
 /// `ldmatrix` transposes only 16-bit elements. Of other types, a lane takes two neighbours along M or N at once, so
-/// that one product gets the even ones and another the odd ones.
+/// that one MMA gets the even ones and another the odd ones.
 fn interleaves(tile: Tile) -> bool {
     !tile.k_is_inner && tile.dtype.bytes() != 2
 }
 
-/// Takes a warp's squares out of a tile, however the tile lies.
+/// Takes a warp's fragments out of a tile, however the tile lies.
 #[derive(Debug, Clone, Copy)]
-pub struct SquareReader {
+pub struct FragmentReader {
     tile: Tile,
     first_offset: Register,
     /// For bytes that lie along M or N: what `prmt` needs to gather the even ones and the odd ones.
     selectors: Option<[Register; 2]>,
 }
 
-impl SquareReader {
+impl FragmentReader {
     /// For a warp whose part of the tile begins `warp_start` along M or N, which is a multiple of the part's extent.
     pub fn new(b: &mut BodyBuilder, tile: Tile, warp_start: Register, lane: Register) -> Self {
         let mut selectors = None;
@@ -130,22 +136,22 @@ impl SquareReader {
     }
 
     /// Begins to read the tile at `place`, which is a multiple of 128 bytes.
-    pub fn open(self, b: &mut BodyBuilder, place: Pointer) -> Squares {
-        Squares { cursor: Cursor::new(b, self.tile, place, self.first_offset), selectors: self.selectors }
+    pub fn open(self, b: &mut BodyBuilder, place: Pointer) -> Fragments {
+        Fragments { cursor: Cursor::new(b, self.tile, place, self.first_offset), selectors: self.selectors }
     }
 }
 
-/// A tile that a [`SquareReader`] has opened.
+/// A tile that a [`FragmentReader`] has opened.
 #[derive(Debug)]
-pub struct Squares {
+pub struct Fragments {
     cursor: Cursor,
     selectors: Option<[Register; 2]>,
 }
 
-impl Squares {
-    /// The squares that cover `extent` elements along M or N, from element `k` along K, which begins a step of 32 bytes.
+impl Fragments {
+    /// The fragments that cover `extent` elements along M or N, from element `k` along K, which begins a step of 32 bytes.
     #[track_caller]
-    pub fn load(&mut self, b: &mut BodyBuilder, extent: u32, k: u32) -> Vec<Square> {
+    pub fn load(&mut self, b: &mut BodyBuilder, extent: u32, k: u32) -> Vec<OperandFragment> {
         let tile = self.cursor.tile;
         let step = STEP_BYTES / tile.dtype.bytes();
         if extent > tile.span
@@ -153,15 +159,13 @@ impl Squares {
             || !k.is_multiple_of(step)
             || k >= tile.depth / step * step
         {
-            b.checked::<()>(Err(Diagnostic::error(format!(
-                "the tile has no squares for {extent} elements at k = {k}"
-            ))));
+            b.fail(Diagnostic::error(format!("the tile has no fragments for {extent} elements at k = {k}")));
             return Vec::new();
         }
-        (0..extent).step_by(STEP as usize).map(|start| self.square(b, start, k)).collect()
+        (0..extent).step_by(STEP as usize).map(|start| self.fragment(b, start, k)).collect()
     }
 
-    fn square(&mut self, b: &mut BodyBuilder, start: u32, k: u32) -> Square {
+    fn fragment(&mut self, b: &mut BodyBuilder, start: u32, k: u32) -> OperandFragment {
         let tile = self.cursor.tile;
         let [low, high]: [[Register; 2]; 2] = if interleaves(tile) && self.selectors.is_none() {
             [k, k + 4].map(|k| {
@@ -173,7 +177,7 @@ impl Squares {
             // A register's elements lie along K, so a tile that lies the other way is transposed as it is loaded.
             let load = ["ldmatrix.sync.aligned.m8n8.x4", if tile.k_is_inner { "" } else { "trans" }, "shared.b16"];
             let rows = self.cursor.at(b, tile.oriented(start, k));
-            let loaded: Square = b.ptx_array(load, [rows]);
+            let loaded: OperandFragment = b.ptx_array(load, [rows]);
             let Some(selectors) = self.selectors else { return loaded };
             [0, 2].map(|at| selectors.map(|selector| b.ptx("prmt.b32", [loaded[at], loaded[at + 1], selector])))
         };

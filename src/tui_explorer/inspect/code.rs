@@ -37,8 +37,8 @@ pub(crate) struct Code {
     pub(crate) kernel: Option<usize>,
     /// Where the cursor is until it is moved: at the first error, or else in the main loop, or at the kernel's name.
     pub(crate) start: u32,
-    /// The line of the kernel's first product on the tensor cores.
-    product: Option<u32>,
+    /// The line of the kernel's first MMA on the tensor cores.
+    mma: Option<u32>,
     /// The same for the same text, chip, kernel and settings.
     pub(crate) fingerprint: u64,
     /// The line of each function that has a body, and its place among the module's items.
@@ -55,8 +55,8 @@ impl Code {
             _ => None,
         });
         let error = program.problems.iter().find(|problem| problem.diagnostic.is_error());
-        let product = program.function().and_then(main_loop::product_line);
-        let work = product.or_else(|| program.function().map(|it| main_loop::loop_line(it).unwrap_or(it.span.line)));
+        let mma = program.function().and_then(main_loop::mma_line);
+        let work = mma.or_else(|| program.function().map(|it| main_loop::loop_line(it).unwrap_or(it.span.line)));
         let start = error.map(|problem| problem.diagnostic.span.line).or(work);
         let references = References::new(&program.module);
         let reported = program.function().map(|function| &function.name);
@@ -65,7 +65,7 @@ impl Code {
             kernel,
             outline: Outline::new(&program, &listing, &references),
             kernels: program.module.kernels().map(Kernel::new).collect(),
-            product,
+            mma,
             start: start.unwrap_or(1).clamp(1, listing.len().max(1)),
             fingerprint: FxBuildHasher.hash_one((&program.ptx, program.chip.to_string(), &program.entry, settings)),
             functions: functions.collect(),
@@ -102,10 +102,10 @@ impl Code {
         self.statements(line).find_map(Statement::operation)
     }
 
-    /// The page that explains this line, or else the kernel's product.
+    /// The page that explains this line, or else the kernel's MMA.
     pub(crate) fn shape(&self, line: u32) -> Option<Shape> {
         let at = |line| Shape::at(self.function_at(line)?.1, self.operation(line)?);
-        at(line).or_else(|| at(self.product?))
+        at(line).or_else(|| at(self.mma?))
     }
 
     /// An error if the line has one, or else a warning. Their number is limited.

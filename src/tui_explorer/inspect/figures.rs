@@ -9,7 +9,7 @@ use crate::tui_explorer::app::Tone;
 
 /// A value, as it is shown and as a cost: the lower, the better.
 #[derive(Debug, Clone, PartialEq)]
-struct Value {
+struct Reading {
     text: String,
     cost: Option<f64>,
 }
@@ -18,7 +18,7 @@ struct Value {
 #[derive(Debug, Clone)]
 struct Figure {
     is_headline: bool,
-    ways: Vec<(&'static str, Option<Value>)>,
+    ways: Vec<(&'static str, Option<Reading>)>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -35,13 +35,13 @@ pub(crate) struct Comparison {
     pub(crate) is_news: bool,
 }
 
-fn cost(number: impl Into<f64>) -> Value {
+fn cost(number: impl Into<f64>) -> Reading {
     let number = number.into();
-    Value { text: number.to_string(), cost: Some(number) }
+    Reading { text: number.to_string(), cost: Some(number) }
 }
 
-fn plain(text: impl ToString) -> Value {
-    Value { text: text.to_string(), cost: None }
+fn plain(text: impl ToString) -> Reading {
+    Reading { text: text.to_string(), cost: None }
 }
 
 impl Figures {
@@ -50,13 +50,13 @@ impl Figures {
         let blocks = |registers: u32| {
             let block = BlockResources { registers, ..report.occupancy.as_ref()?.block };
             let blocks = analyze_occupancy(report.chip, block).blocks_per_sm;
-            Some(Value { text: blocks.to_string(), cost: Some(-f64::from(blocks)) })
+            Some(Reading { text: blocks.to_string(), cost: Some(-f64::from(blocks)) })
         };
         let ways = banks.worst_ways().map(|ways| match banks.unknown() {
             0 => cost(ways),
             _ => plain(format!("{ways} or more")),
         });
-        let shared = Value {
+        let shared = Reading {
             text: format!(
                 "{:.1}{}",
                 report.shared_bytes as f64 / 1024.0,
@@ -64,9 +64,9 @@ impl Figures {
             ),
             cost: (!report.has_unsized_shared).then_some(report.shared_bytes as f64),
         };
-        let time = report.estimate.as_ref().map(|it| Value { text: duration(it), cost: Some(it.microseconds) });
+        let time = report.estimate.as_ref().map(|it| Reading { text: duration(it), cost: Some(it.microseconds) });
         let sectors = report.run.as_ref().and_then(|run| run.sector_ratio());
-        let sectors = sectors.map(|ratio| Value { text: format!("{ratio:.2}x"), cost: Some(ratio) });
+        let sectors = sectors.map(|ratio| Reading { text: format!("{ratio:.2}x"), cost: Some(ratio) });
         let estimate = registers.pressure.estimate;
         // The time rests on the registers, and so on who counted them.
         let by_ptxas = time.clone().filter(|_| registers.ptxas.is_some());

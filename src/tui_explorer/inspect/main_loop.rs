@@ -4,7 +4,7 @@ use crate::ir::{ControlFlow, PtxFunction};
 use crate::isa::Cost;
 
 /// The line of the first MMA.
-pub(crate) fn product_line(function: &PtxFunction) -> Option<u32> {
+pub(crate) fn mma_line(function: &PtxFunction) -> Option<u32> {
     let first =
         function.body.iter().find(|statement| statement.operation().is_some_and(|it| it.opcode().cost() == Cost::Mma));
     first.map(|statement| statement.span.line)

@@ -1,6 +1,6 @@
 //! The shared accesses, and the chosen one drawn as lanes against the 32 banks.
 
-use crate::BankConflictReport;
+use crate::analysis::bank_conflict::BankConflictReport;
 use crate::report::Report;
 use crate::tui_explorer::cursor::among;
 use crate::tui_explorer::inspect::nearest;

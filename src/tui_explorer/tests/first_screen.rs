@@ -15,22 +15,22 @@ fn on(chip: SmVersion) -> Driver {
 }
 
 #[test]
-fn it_opens_at_the_product_and_its_first_keys_work() {
-    for (chip, product) in [
+fn it_opens_at_the_mma_and_its_first_keys_work() {
+    for (chip, mma) in [
         (SmVersion::Sm80, "mma.sync.aligned"),
         (SmVersion::Sm90, "wgmma.mma_async"),
         (SmVersion::Sm100, "tcgen05.mma.cta"),
     ] {
         let mut driver = on(chip);
         let screen = driver.screen(80, 24);
-        assert!(["tile_m = 128", "F7 shapes", product].iter().all(|text| screen.contains(text)), "{screen}");
+        assert!(["tile_m = 128", "F7 shapes", mma].iter().all(|text| screen.contains(text)), "{screen}");
         driver.shows(".entry gemm · .target sm_").keys("alt+down").shows("tile_m = 64");
-        driver.keys("tab home f7").shows(&format!("▸{product}"));
+        driver.keys("tab home f7").shows(&format!("▸{mma}"));
     }
 }
 
 #[test]
-fn a_kernel_without_a_product_opens_at_its_longest_loop() {
+fn a_kernel_without_an_mma_opens_at_its_longest_loop() {
     let driver = Driver::open("template = 'gemm'\nparams.dtype = 'f32'\n");
     let (code, report) = (driver.app.inspect.code().unwrap(), driver.app.report().unwrap());
     let main = report.schedule.loops.iter().max_by_key(|each| each.last_line - each.first_line).unwrap();

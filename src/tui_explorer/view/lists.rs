@@ -74,12 +74,12 @@ fn finding(app: &App, digest: &Digest, finding: &Finding) -> Vec<Span<'static>> 
 /// Its name, its best-known product, and the newest way to its tensor cores.
 fn chip(app: &App, chip: SmVersion) -> Vec<Span<'static>> {
     let newest = [("tcgen05", Feature::Tcgen05), ("wgmma", Feature::Wgmma)];
-    let product = newest.into_iter().find(|(_, feature)| feature.is_on(chip.specific()));
+    let mma = newest.into_iter().find(|(_, feature)| feature.is_on(chip.specific()));
     vec![
         if chip == app.chip() { "• " } else { "  " }.fg(app.theme.accent),
         format!("{:<8}", chip.to_string()).bold(),
         format!("{:<10}", chip.product().unwrap_or_default()).into(),
-        app.faint(product.map_or("mma.sync", |(name, _)| name)),
+        app.faint(mma.map_or("mma.sync", |(name, _)| name)),
     ]
 }
 

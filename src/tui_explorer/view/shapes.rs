@@ -65,7 +65,7 @@ fn draw_grids(frame: &mut Frame, app: &App, area: Rect, browser: &ShapeBrowser, 
     };
     let mut shown: Vec<usize> = (0..page.grids.len()).collect();
     let needed: u16 = shown.iter().map(|index| wanted(index) + GAP).sum();
-    if area.width + GAP < if page.is_product { needed.min(4 * LEAST_GRID_WIDTH - 4) } else { needed } {
+    if area.width + GAP < if page.is_mma { needed.min(4 * LEAST_GRID_WIDTH - 4) } else { needed } {
         shown.retain(|&index| index == browser.grid);
     }
     let places = Layout::horizontal(shown.iter().map(|index| Fill(wanted(index)))).spacing(GAP).split(area);
@@ -92,7 +92,7 @@ fn details(app: &App, browser: &ShapeBrowser, shape: Shape, page: &Page, area: R
     let (has_room, [row, column], mut lines) = (area.height > 30, browser.cell, Vec::new());
     let Some(grid) = page.grids.get(browser.grid) else { return lines };
     if let Some(picture) = &grid.picture {
-        let is_sum = page.is_product && browser.grid == C;
+        let is_sum = page.is_mma && browser.grid == C;
         let sources = if is_sum { format!("; from row {row} of A and column {column} of B") } else { String::new() };
         let text = picture.describe(browser.cell) + &sources;
         lines.extend(wrapped(&text, area.width, app.theme.text).into_iter().map(Stylize::bold));
@@ -118,7 +118,7 @@ fn draw_picture(
         [theme.error, theme.warning, theme.label, theme.good, theme.r#type, theme.accent, theme.directive, theme.text];
     let (size, [width, left]) = (picture.size(), picture.widths());
     // While a cell of C is chosen, A and B show the row and the column that feed it.
-    let is_source = page.is_product && browser.grid == C && index != C;
+    let is_source = page.is_mma && browser.grid == C && index != C;
     let centre =
         |axis: usize| if index == browser.grid || (is_source && axis == index) { browser.cell[axis] } else { 0 };
     let columns = window(size[1] as usize, centre(1) as usize, area.width.saturating_sub(left as u16) / width as u16);

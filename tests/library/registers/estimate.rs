@@ -124,7 +124,7 @@ fn machine_code_points_at_the_lines_of_the_file() {
                 message.starts_with("nvdisasm was not found") && message.contains("nvidia-cuda-nvdisasm"),
                 "{message}"
             );
-            let _ = std::io::Write::write_all(&mut std::io::stderr(), b"SKIPPED, no nvdisasm: SASS\n");
+            crate::ptxas::skip("nvdisasm", "nvdisasm", "SASS");
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::access::{Accessor, Hazard, Role, Use};
 use crate::lanes;
 use crate::sim::fault::{Fault, FaultKind};
-use crate::sim::memory::TENSOR_COLUMNS;
+use crate::sim::memory::TMEM_COLUMNS;
 use crate::sim::observers::Scene;
 use crate::text::quoted;
 
@@ -18,15 +18,15 @@ pub(super) fn at_cell(
 ) -> Box<Fault> {
     let machine = scene.machine;
     let address = offset % machine.shared_stride;
-    let region = machine.shared.nearest(address).filter(|_| address < machine.tensor_start);
-    let cell = address.saturating_sub(machine.tensor_start) / 4;
+    let region = machine.shared.nearest(address).filter(|_| address < machine.tmem_start);
+    let cell = address.saturating_sub(machine.tmem_start) / 4;
     let place = match region {
         Some(region) => format!("byte {} of {}", address - region.start, quoted(&region.name)),
-        None => format!("lane {}, column {} of tensor memory", cell / TENSOR_COLUMNS, cell % TENSOR_COLUMNS),
+        None => format!("lane {}, column {} of tensor memory", cell / TMEM_COLUMNS, cell % TMEM_COLUMNS),
     };
     let lane = if let Role::Agent { lane, .. } = who.role { lane } else { lane };
     let mut fault = scene.fault(kind, lane, format!("{does} {place}, {why}"));
-    fault.address = Some(region.map_or((cell / TENSOR_COLUMNS) << 16 | (cell % TENSOR_COLUMNS), |_| address).into());
+    fault.address = Some(region.map_or((cell / TMEM_COLUMNS) << 16 | (cell % TMEM_COLUMNS), |_| address).into());
     fault.buffer = region.map(|region| region.name.clone());
     fault
 }

@@ -1,36 +1,36 @@
 //! `tcgen05.mma`, dense and within one block.
 
 use super::Executor;
+use super::mma::Arithmetic;
 use super::number::{Number, scale_factor};
-use super::product::Arithmetic;
-use super::wgmma::Described;
+use super::wgmma::SharedOperand;
 use crate::isa::{Access, Modifier, Opcode, Queue};
 use crate::lanes::{
     Slot, {self},
 };
 use crate::layout::descriptor::InstructionDescriptor;
 use crate::layout::input_bits;
-use crate::layout::tensor_memory::lane_of_row;
+use crate::layout::tmem::lane_of_row;
 use crate::sim::event::QueueId;
 use crate::sim::fault::{FaultKind, Step};
-use crate::sim::program::{Pointer, Value};
+use crate::sim::program::{Pointer, WideSlot};
 use crate::types::PtxType;
 
 /// The cells that a row of A takes.
 const ROW_CELLS: u32 = 8;
 
 #[derive(Debug)]
-pub(in crate::sim) enum TensorLeft {
-    Shared(Value),
-    Tensor(Pointer),
+pub(in crate::sim) enum Tcgen05A {
+    Shared(WideSlot),
+    Tmem(Pointer),
 }
 
 #[derive(Debug)]
-pub(in crate::sim) struct TensorProduct {
+pub(in crate::sim) struct Tcgen05Mma {
     pub(in crate::sim) opcode: Opcode,
     pub(in crate::sim) d: Pointer,
-    pub(in crate::sim) a: TensorLeft,
-    pub(in crate::sim) b: Value,
+    pub(in crate::sim) a: Tcgen05A,
+    pub(in crate::sim) b: WideSlot,
     pub(in crate::sim) instruction: Slot,
     pub(in crate::sim) scales: Option<[Pointer; 2]>,
     /// A bit for each lane of D that keeps its value.
@@ -45,7 +45,7 @@ struct Form {
     descriptor: InstructionDescriptor,
     shape: [usize; 3],
     inputs: [PtxType; 2],
-    total: PtxType,
+    accumulator: PtxType,
 }
 
 impl Form {
@@ -65,7 +65,7 @@ impl Form {
             }
         });
         let is_scaled = opcode.uses(Modifier::BlockScale);
-        let total = match (
+        let accumulator = match (
             kind,
             InstructionDescriptor::ACCUMULATORS.get(descriptor.get(InstructionDescriptor::ACCUMULATOR) as usize),
         ) {
@@ -83,7 +83,7 @@ impl Form {
         } else if !(m == 128 || (m == 64 && !is_scaled)) || !(8..=256).contains(&n) {
             return Err(INVALID);
         }
-        Ok(Self { descriptor, shape: [m, n, 256 / inputs[0].bits() as usize], inputs, total })
+        Ok(Self { descriptor, shape: [m, n, 256 / inputs[0].bits() as usize], inputs, accumulator })
     }
 
     fn lane_of(&self, row: usize) -> u32 {
@@ -92,39 +92,39 @@ impl Form {
 }
 
 impl Executor<'_> {
-    pub(super) fn tensor_product(&mut self, product: &TensorProduct, lane: usize) -> Step {
-        let bits = self.registers[product.instruction][lane];
-        let form = Form::decode(product.opcode, InstructionDescriptor(bits))
+    pub(super) fn tcgen05_mma(&mut self, mma: &Tcgen05Mma, lane: usize) -> Step {
+        let bits = self.registers[mma.instruction][lane];
+        let form = Form::decode(mma.opcode, InstructionDescriptor(bits))
             .map_err(|(kind, why)| self.fault(kind, lane, format!("the instruction descriptor {bits:#x} {why}")))?;
-        match form.total {
+        match form.accumulator {
             PtxType::S32 => {
                 let arithmetic =
                     Arithmetic::Integer { saturates: form.descriptor.get(InstructionDescriptor::SATURATE) == 1 };
-                self.tensor_product_in::<i32>(product, &form, arithmetic, lane)
+                self.tcgen05_mma_in::<i32>(mma, &form, arithmetic, lane)
             }
-            _ => self.tensor_product_in::<f32>(product, &form, Arithmetic::Single, lane),
+            _ => self.tcgen05_mma_in::<f32>(mma, &form, Arithmetic::Single, lane),
         }
     }
 
-    fn tensor_rows(&self, form: &Form, pointer: Pointer, cells: u32, lane: usize) -> Step<Vec<u32>> {
-        let corner = self.tensor_address(pointer, lane);
-        (0..form.shape[0]).map(|row| self.tensor_cells(lane, corner, cells, form.lane_of(row))).collect()
+    fn tmem_rows(&self, form: &Form, pointer: Pointer, cells: u32, lane: usize) -> Step<Vec<u32>> {
+        let corner = self.tmem_address(pointer, lane);
+        (0..form.shape[0]).map(|row| self.tmem_cells(lane, corner, cells, form.lane_of(row))).collect()
     }
 
     /// For each line of A (`operand` 0) or of B, its factors along K.
     fn block_scales(
         &mut self,
         (queue, lane): (QueueId, usize),
-        product: &TensorProduct,
+        mma: &Tcgen05Mma,
         form: &Form,
         operand: usize,
     ) -> Step<Vec<Vec<f32>>> {
-        let Some(pointers) = product.scales else { return Ok(Vec::new()) };
-        let corner = self.tensor_address(pointers[operand], lane);
-        let cell = |line: u32| self.tensor_cells(lane, [corner[0], corner[1] + line / 32], 1, line % 32);
+        let Some(pointers) = mma.scales else { return Ok(Vec::new()) };
+        let corner = self.tmem_address(pointers[operand], lane);
+        let cell = |line: u32| self.tmem_cells(lane, [corner[0], corner[1] + line / 32], 1, line % 32);
         let offsets = (0..form.shape[operand] as u32).map(cell).collect::<Step<Vec<_>>>()?;
         let count =
-            if product.opcode.uses_any(&[Modifier::Block16, Modifier::ScaleVec4X]) { 4 } else { form.shape[2] / 32 };
+            if mma.opcode.uses_any(&[Modifier::Block16, Modifier::ScaleVec4X]) { 4 } else { form.shape[2] / 32 };
         let (first, ty) = (
             form.descriptor.get(InstructionDescriptor::FIRST_SCALE[operand]) as usize,
             [PtxType::UE4M3, PtxType::UE8M0][form.descriptor.get(InstructionDescriptor::HAS_UE8M0_SCALES) as usize],
@@ -134,41 +134,41 @@ impl Executor<'_> {
         Ok(self.read_cells(self.queued(Access::Load, queue, lane), &offsets, 1)?.into_iter().map(factors).collect())
     }
 
-    fn tensor_product_in<T: Number>(
+    fn tcgen05_mma_in<T: Number>(
         &mut self,
-        product: &TensorProduct,
+        mma: &Tcgen05Mma,
         form: &Form,
         arithmetic: Arithmetic,
         lane: usize,
     ) -> Step {
         let ([m, n, k], simd, queue) = (form.shape, self.machine.simd, QueueId::new(Queue::Tcgen05, self.index));
-        let described = |this: &Self, descriptor: Value, operand: usize| -> Step<_> {
+        let described = |this: &Self, descriptor: WideSlot, operand: usize| -> Step<_> {
             let (ty, is_transposed) =
                 (form.inputs[operand], form.descriptor.get(InstructionDescriptor::TRANSPOSE[operand]) == 1);
-            Ok(Described { descriptor: this.matrix_descriptor(descriptor, lane)?, ty, is_transposed })
+            Ok(SharedOperand { descriptor: this.matrix_descriptor(descriptor, lane)?, ty, is_transposed })
         };
         let mut a = vec![T::zeroed(); m * k];
-        match product.a {
-            TensorLeft::Shared(descriptor) => {
+        match mma.a {
+            Tcgen05A::Shared(descriptor) => {
                 a = self.read_matrix((queue, lane), described(self, descriptor, 0)?, [0, m, k], false)?
             }
-            TensorLeft::Tensor(pointer) => {
+            Tcgen05A::Tmem(pointer) => {
                 let words = self.read_cells(
                     self.queued(Access::Load, queue, lane),
-                    &self.tensor_rows(form, pointer, ROW_CELLS, lane)?,
+                    &self.tmem_rows(form, pointer, ROW_CELLS, lane)?,
                     ROW_CELLS,
                 )?;
                 T::decode(form.inputs[0], form.inputs[0].bits(), &words, &mut a, simd);
             }
         }
-        let mut b: Vec<T> = self.read_matrix((queue, lane), described(self, product.b, 1)?, [0, n, k], true)?;
+        let mut b: Vec<T> = self.read_matrix((queue, lane), described(self, mma.b, 1)?, [0, n, k], true)?;
         if form.descriptor.get(InstructionDescriptor::NEGATE[0])
             != form.descriptor.get(InstructionDescriptor::NEGATE[1])
         {
             a.iter_mut().for_each(|value| *value = value.scaled(-1.0));
         }
         for (operand, values, [line_step, k_step]) in [(0, &mut a, [k, 1]), (1, &mut b, [1, n])] {
-            for (line, factors) in self.block_scales((queue, lane), product, form, operand)?.into_iter().enumerate() {
+            for (line, factors) in self.block_scales((queue, lane), mma, form, operand)?.into_iter().enumerate() {
                 for step in 0..k {
                     let value = &mut values[line * line_step + step * k_step];
                     *value = value.scaled(factors[step * factors.len() / k]);
@@ -177,10 +177,10 @@ impl Executor<'_> {
         }
 
         let (offsets, accumulates) =
-            (self.tensor_rows(form, product.d, n as u32, lane)?, self.registers[product.accumulates][lane] != 0);
+            (self.tmem_rows(form, mma.d, n as u32, lane)?, self.registers[mma.accumulates][lane] != 0);
         let is_enabled = |row: &usize| {
             let at = form.lane_of(*row) as usize;
-            product.disabled.get(at / 32).is_none_or(|&slot| !lanes::contains(self.registers[slot][lane], at % 32))
+            mma.disabled.get(at / 32).is_none_or(|&slot| !lanes::contains(self.registers[slot][lane], at % 32))
         };
         let rows: Vec<usize> = (0..m).filter(is_enabled).collect();
         if accumulates {
@@ -188,7 +188,8 @@ impl Executor<'_> {
         }
         let written: Vec<u32> = rows.iter().map(|&row| offsets[row]).collect();
         self.touch_all(&written, 4 * n as u32, self.queued(Access::Store, queue, lane))?;
-        let (mut tiles, factor, ty) = (vec![[[T::zeroed(); 8]; 8]; m * n / 64], 0.5f32.powi(product.shift), form.total);
+        let (mut tiles, factor, ty) =
+            (vec![[[T::zeroed(); 8]; 8]; m * n / 64], 0.5f32.powi(mma.shift), form.accumulator);
         let memory = &mut self.state.memory;
         // Tiles run downwards first, so those of one row are a column of tiles apart.
         simd.run(
@@ -206,7 +207,7 @@ impl Executor<'_> {
                             .for_each(|(sum, &cell)| *sum = T::from_cell(ty, cell).scaled(factor));
                     }
                 }
-                arithmetic.add_product(&mut tiles, &a, &b, k, simd);
+                arithmetic.add_mma(&mut tiles, &a, &b, k, simd);
                 for &row in &rows {
                     for (tile, cells) in tiles[row / 8..]
                         .iter()

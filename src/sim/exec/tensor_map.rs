@@ -7,7 +7,7 @@ use crate::types::PtxType;
 const SIGNATURE: u32 = u32::from_le_bytes(*b"TMAP");
 
 #[derive(Debug, Clone, Copy)]
-pub(in crate::sim) struct Descriptor {
+pub(in crate::sim) struct EncodedTensorMap {
     pub(super) address: u64,
     pub(super) ty: PtxType,
     pub(super) rank: usize,
@@ -22,7 +22,7 @@ fn padded<T: Copy, const N: usize>(values: &[T], rest: T) -> [T; N] {
     std::array::from_fn(|axis| values.get(axis).copied().unwrap_or(rest))
 }
 
-impl Descriptor {
+impl EncodedTensorMap {
     /// The launch has been checked, and its buffers lie at these places in global memory.
     pub(in crate::sim) fn of(map: &TensorMap, launch: &Launch, buffers: &[usize]) -> Self {
         let buffer = launch.buffer_index(&map.buffer).unwrap_or(0);

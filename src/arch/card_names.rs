@@ -3,7 +3,7 @@
 use super::SmVersion;
 use crate::text::nearest;
 
-/// The products of the chips that are too old to have a row.
+/// The cards of the chips that are too old to have a row.
 const RETIRED: &[(u16, &[&str])] = &[
     (37, &["K80"]),
     (60, &["P100"]),
@@ -31,17 +31,17 @@ const GENERATIONS: &[(u16, &[&str])] = &[
 const PREFIXES: [&str; 6] = ["nvidia", "geforce", "tesla", "rtx", "gtx", "dgx"];
 const SUFFIXES: [&str; 8] = ["super", "ti", "ada", "sxm", "pcie", "nvl", "d", "s"];
 
-fn products() -> impl Iterator<Item = (u16, &'static [&'static str])> + Clone {
-    RETIRED.iter().copied().chain(SmVersion::chips().map(|sm| (sm.number(), sm.figures().products)))
+fn cards() -> impl Iterator<Item = (u16, &'static [&'static str])> + Clone {
+    RETIRED.iter().copied().chain(SmVersion::chips().map(|sm| (sm.number(), sm.figures().cards)))
 }
 
 pub(super) fn nearest_name(text: &str) -> Option<&'static str> {
-    nearest(text, products().flat_map(|(_, names)| names.iter().copied()))
+    nearest(text, cards().flat_map(|(_, names)| names.iter().copied()))
 }
 
 fn chip_of_model(word: &str) -> Option<u16> {
     let is_it = |name: &&str| name.rsplit(' ').next().is_some_and(|model| model.eq_ignore_ascii_case(word));
-    products().find(|(_, names)| names.iter().any(is_it)).map(|(number, _)| number)
+    cards().find(|(_, names)| names.iter().any(is_it)).map(|(number, _)| number)
 }
 
 /// `rtx4070ti` is three words.

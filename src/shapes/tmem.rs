@@ -1,9 +1,9 @@
-//! Where a product lies in tensor memory, and which warp can reach it.
+//! Where an MMA lies in tensor memory, and which warp can reach it.
 
 use super::page::{Cell, Grid, Page, Picture};
 use crate::arch::WARP_SIZE;
 use crate::isa::{Modifier, Opcode};
-use crate::layout::tensor_memory::{COLUMNS, LANES, lane_of_row};
+use crate::layout::tmem::{COLUMNS, LANES, lane_of_row};
 use crate::tensor_core::tcgen05::Tcgen05Config;
 use crate::text::one_of;
 use crate::types::PtxType;
@@ -60,17 +60,17 @@ pub(super) fn page() -> Page {
         "An SM has {LANES} lanes of {COLUMNS} columns of 32 bits. A block allocates whole columns, a power of two from \
          32. An address is lane << 16 | column. Colours are the warps: each reaches only its own 32 lanes."
     );
-    Page { notes: vec![note], grids: grids(), is_product: false }
+    Page { notes: vec![note], grids: grids(), is_mma: false }
 }
 
 /// Of `tcgen05.mma`, whose shape and types are in an operand.
-pub(super) fn product(opcode: Opcode) -> Page {
+pub(super) fn mma(opcode: Opcode) -> Page {
     let mut notes = vec![
         "No thread holds a matrix. B is behind a descriptor, and so is A unless it is in tensor memory.".to_owned(),
     ];
     if !opcode.uses(Modifier::CtaGroup1) || opcode.uses(Modifier::Ws) {
         let grids = vec![Grid::missing("D", "it is in tensor memory, in a layout that this tool does not know")];
-        return Page { notes, grids, is_product: false };
+        return Page { notes, grids, is_mma: false };
     }
     let fits = |input, total| {
         Tcgen05Config::new(LANES, 16, input, input, total).opcode().is_ok_and(|it| it.name() == opcode.name())
@@ -88,5 +88,5 @@ pub(super) fn product(opcode: Opcode) -> Page {
     }
     let mut grids = grids();
     grids.truncate(if opcode.uses(Modifier::BlockScale) { 1 } else { 2 });
-    Page { notes, grids, is_product: false }
+    Page { notes, grids, is_mma: false }
 }

@@ -12,15 +12,15 @@ use crate::lanes::{
     Slot, {self},
 };
 use crate::layout::descriptor::MatrixDescriptor;
-use crate::layout::tensor_memory::{ALLOCATION_UNIT, Pattern};
+use crate::layout::tmem::{ALLOCATION_UNIT, Pattern};
 use crate::sim::event::{QueueId, Route, Stored, Touch};
 use crate::sim::fault::{Fault, FaultKind, Step};
 use crate::sim::machine::Machine;
-use crate::sim::memory::{RANK_SHIFT, TENSOR_COLUMNS, TENSOR_LANES};
-use crate::sim::program::{Pointer, Value};
+use crate::sim::memory::{RANK_SHIFT, TMEM_COLUMNS, TMEM_LANES};
+use crate::sim::program::{Pointer, WideSlot};
 
 #[derive(Debug)]
-pub(in crate::sim) struct TensorMove {
+pub(in crate::sim) struct TmemMove {
     pub(in crate::sim) address: Pointer,
     pub(in crate::sim) rows: Vec<Slot>,
     pub(in crate::sim) pattern: Pattern,
@@ -32,7 +32,7 @@ pub(in crate::sim) struct TensorMove {
 }
 
 #[derive(Debug)]
-pub(in crate::sim) enum TensorOp {
+pub(in crate::sim) enum Tcgen05 {
     Allocate {
         result: Pointer,
         columns: Slot,
@@ -42,16 +42,16 @@ pub(in crate::sim) enum TensorOp {
         columns: Slot,
     },
     Relinquish,
-    Move(TensorMove),
+    Move(TmemMove),
     WaitForMoves,
     /// `lines` of `chunks` chunks each, repeated until they fill all lanes.
     Copy {
         address: Pointer,
-        descriptor: Value,
+        descriptor: WideSlot,
         lines: u32,
         chunks: u32,
     },
-    Product(super::TensorProduct),
+    Mma(super::Tcgen05Mma),
     Commit {
         mbarrier: Pointer,
         multicast: Option<Slot>,
@@ -73,26 +73,26 @@ fn units(columns: Range<u32>) -> u32 {
 }
 
 impl Executor<'_> {
-    pub(super) fn tensor_op(&mut self, op: &TensorOp, lanes: u32) -> Step {
+    pub(super) fn tcgen05(&mut self, op: &Tcgen05, lanes: u32) -> Step {
         self.state.activity.progressed = true;
         match op {
-            TensorOp::Allocate { result, columns } => self.allocate_columns(*result, self.registers[*columns][0]),
-            TensorOp::Free { address, columns } => {
+            Tcgen05::Allocate { result, columns } => self.allocate_columns(*result, self.registers[*columns][0]),
+            Tcgen05::Free { address, columns } => {
                 self.free_columns(self.registers[*address][0] & 0xffff, self.registers[*columns][0])
             }
-            TensorOp::Relinquish => {
+            Tcgen05::Relinquish => {
                 self.state.permits[self.rank].relinquished_at.get_or_insert(self.pc);
                 Ok(())
             }
-            TensorOp::Move(transfer) => self.move_tensor(transfer),
-            TensorOp::WaitForMoves => {
+            Tcgen05::Move(transfer) => self.move_tmem(transfer),
+            Tcgen05::WaitForMoves => {
                 let queue = QueueId::new(Queue::TmemMoves, self.index);
                 self.commit(queue).and_then(|groups| self.wait(queue, groups, lanes))
             }
-            TensorOp::Copy { address, descriptor, lines, chunks } => lanes::each(lanes)
-                .try_for_each(|lane| self.copy_to_tensor(*address, *descriptor, [*lines, *chunks], lane)),
-            TensorOp::Product(product) => lanes::each(lanes).try_for_each(|lane| self.tensor_product(product, lane)),
-            TensorOp::Commit { mbarrier, multicast } => lanes::each(lanes).try_for_each(|lane| {
+            Tcgen05::Copy { address, descriptor, lines, chunks } => lanes::each(lanes)
+                .try_for_each(|lane| self.copy_to_tmem(*address, *descriptor, [*lines, *chunks], lane)),
+            Tcgen05::Mma(mma) => lanes::each(lanes).try_for_each(|lane| self.tcgen05_mma(mma, lane)),
+            Tcgen05::Commit { mbarrier, multicast } => lanes::each(lanes).try_for_each(|lane| {
                 let own = self.request(*mbarrier, lane, 8, Access::Atomic);
                 let Some(slot) = multicast else {
                     return self.arrive_after(own, QueueId::new(Queue::Tcgen05, self.index));
@@ -106,7 +106,7 @@ impl Executor<'_> {
     }
 
     fn allocate_columns(&mut self, result: Pointer, count: u32) -> Step {
-        if !count.is_power_of_two() || !(ALLOCATION_UNIT..=TENSOR_COLUMNS).contains(&count) {
+        if !count.is_power_of_two() || !(ALLOCATION_UNIT..=TMEM_COLUMNS).contains(&count) {
             let message = format!("tensor memory is allocated in a power of two from 32 to 512 columns, not {count}");
             return Err(self.fault(FaultKind::Trap, 0, message));
         }
@@ -124,13 +124,13 @@ impl Executor<'_> {
             );
             self.tally.warn(self.machine.program.line(self.pc), &message);
         }
-        let taken = self.state.tensor_units[self.rank];
-        let Some(first) = (0..TENSOR_COLUMNS).step_by(count as usize).find(|&at| units(at..at + count) & taken == 0)
+        let taken = self.state.tmem_units[self.rank];
+        let Some(first) = (0..TMEM_COLUMNS).step_by(count as usize).find(|&at| units(at..at + count) & taken == 0)
         else {
             let message = format!("waits for {count} columns of tensor memory, which its own block holds");
             return Err(self.fault(FaultKind::Deadlock, 0, message));
         };
-        self.state.tensor_units[self.rank] |= units(first..first + count);
+        self.state.tmem_units[self.rank] |= units(first..first + count);
         self.state.permits[self.rank].last_count = Some(count);
         self.tally.tmem_columns = self.tally.tmem_columns.max(taken.count_ones() * ALLOCATION_UNIT + count);
         self.state.allocations.insert((self.rank, first), (self.index, self.pc));
@@ -142,33 +142,30 @@ impl Executor<'_> {
     }
 
     fn free_columns(&mut self, first: u32, count: u32) -> Step {
-        let start = self.tensor_cells(0, [0, first], count, 0)?;
-        let rows: Vec<u32> = (0..TENSOR_LANES).map(|row| start + 4 * row * TENSOR_COLUMNS).collect();
+        let start = self.tmem_cells(0, [0, first], count, 0)?;
+        let rows: Vec<u32> = (0..TMEM_LANES).map(|row| start + 4 * row * TMEM_COLUMNS).collect();
         self.touch_all(&rows, 4 * count, Touch::new(Access::Store, Route::Dealloc, self.order()))?;
-        self.state.tensor_units[self.rank] &= !units(first..first + count);
+        self.state.tmem_units[self.rank] &= !units(first..first + count);
         Ok(())
     }
 
     /// The lane and the column of an address in tensor memory.
-    pub(super) fn tensor_address(&self, pointer: Pointer, lane: usize) -> [u32; 2] {
+    pub(super) fn tmem_address(&self, pointer: Pointer, lane: usize) -> [u32; 2] {
         let address = self.registers[pointer.base.slot][lane].wrapping_add(pointer.offset as u32);
         [address >> 16, address & 0xffff]
     }
 
     /// The offset of `count` cells, `down` lanes below an address, which must have been allocated.
-    pub(super) fn tensor_cells(&self, lane: usize, [row, column]: [u32; 2], count: u32, down: u32) -> Step<u32> {
+    pub(super) fn tmem_cells(&self, lane: usize, [row, column]: [u32; 2], count: u32, down: u32) -> Step<u32> {
         let (row, end) = (row + down, column.saturating_add(count));
-        if row >= TENSOR_LANES || end > TENSOR_COLUMNS || units(column..end) & !self.state.tensor_units[self.rank] != 0
-        {
+        if row >= TMEM_LANES || end > TMEM_COLUMNS || units(column..end) & !self.state.tmem_units[self.rank] != 0 {
             let message = format!(
                 "uses lane {row}, columns {column} to {} of tensor memory, which are not allocated",
                 end.saturating_sub(1)
             );
             return Err(self.fault(FaultKind::OutOfBounds, lane, message));
         }
-        Ok(self.rank as u32 * self.machine.shared_stride
-            + self.machine.tensor_start
-            + 4 * (row * TENSOR_COLUMNS + column))
+        Ok(self.rank as u32 * self.machine.shared_stride + self.machine.tmem_start + 4 * (row * TMEM_COLUMNS + column))
     }
 
     /// Reads `count` cells at each of these offsets.
@@ -192,11 +189,11 @@ impl Executor<'_> {
         Ok(())
     }
 
-    fn move_tensor(&mut self, transfer: &TensorMove) -> Step {
+    fn move_tmem(&mut self, transfer: &TmemMove) -> Step {
         let access = if transfer.stores { Access::Store } else { Access::Load };
         let (touch, [top, left]) = (
             self.queued(access, QueueId::new(Queue::TmemMoves, self.index), 0),
-            self.tensor_address(transfer.address, 0),
+            self.tmem_address(transfer.address, 0),
         );
         let (width, quarter) =
             (1 + u32::from(transfer.packs), (self.index % self.machine.geometry.warps_per_block % 4) as u32);
@@ -211,7 +208,7 @@ impl Executor<'_> {
                     return Err(self.fault(FaultKind::OutOfBounds, lane, message));
                 }
                 let column = (left + across * width).saturating_add(lane as u32 / 16 * transfer.split);
-                *offset = self.tensor_cells(lane, [top, column], width, down)?;
+                *offset = self.tmem_cells(lane, [top, column], width, down)?;
             }
             let row = self.registers[slot];
             match (transfer.stores, transfer.packs) {
@@ -231,18 +228,18 @@ impl Executor<'_> {
         Ok(())
     }
 
-    pub(super) fn matrix_descriptor(&self, descriptor: Value, lane: usize) -> Step<MatrixDescriptor> {
+    pub(super) fn matrix_descriptor(&self, descriptor: WideSlot, lane: usize) -> Step<MatrixDescriptor> {
         let bits = descriptor.get(self.registers, lane);
         let what = "a matrix descriptor with 32-byte swizzle units or an absolute leading address";
         MatrixDescriptor::of_tcgen05(bits).ok_or_else(|| self.unsupported(lane, what))
     }
 
-    fn copy_to_tensor(&mut self, address: Pointer, descriptor: Value, [lines, chunks]: [u32; 2], lane: usize) -> Step {
+    fn copy_to_tmem(&mut self, address: Pointer, descriptor: WideSlot, [lines, chunks]: [u32; 2], lane: usize) -> Step {
         let (queue, matrix) = (QueueId::new(Queue::Tcgen05, self.index), self.matrix_descriptor(descriptor, lane)?);
         let sources = (0..lines).flat_map(|line| (0..chunks).map(move |chunk| matrix.k_major(line, chunk)));
-        let words = self.read_tile(sources.collect(), queue, lane)?.repeat((TENSOR_LANES / lines) as usize);
-        let corner = self.tensor_address(address, lane);
-        let offsets = (0..TENSOR_LANES).map(|down| self.tensor_cells(lane, corner, 4 * chunks, down));
+        let words = self.read_tile(sources.collect(), queue, lane)?.repeat((TMEM_LANES / lines) as usize);
+        let corner = self.tmem_address(address, lane);
+        let offsets = (0..TMEM_LANES).map(|down| self.tmem_cells(lane, corner, 4 * chunks, down));
         self.write_cells(self.queued(Access::Store, queue, lane), &offsets.collect::<Step<Vec<_>>>()?, &words)
     }
 }
@@ -250,10 +247,10 @@ impl Executor<'_> {
 impl ClusterState {
     /// Faults if a block has ended without freeing its tensor memory.
     pub(in crate::sim) fn require_freed(&self, machine: &Machine) -> Step {
-        let holds = |&(&(rank, first), _): &(&(usize, u32), _)| self.tensor_units[rank] & units(first..first + 1) != 0;
-        let Some(rank) = self.tensor_units.iter().position(|&units| units != 0) else { return Ok(()) };
+        let holds = |&(&(rank, first), _): &(&(usize, u32), _)| self.tmem_units[rank] & units(first..first + 1) != 0;
+        let Some(rank) = self.tmem_units.iter().position(|&units| units != 0) else { return Ok(()) };
         let (warp, pc) = self.allocations.iter().filter(holds).map(|(_, &origin)| origin).min().unwrap_or_default();
-        let columns = self.tensor_units[rank].count_ones() * ALLOCATION_UNIT;
+        let columns = self.tmem_units[rank].count_ones() * ALLOCATION_UNIT;
         Err(Box::new(Fault {
             kind: FaultKind::Trap,
             line: machine.program.line(pc),

@@ -1,10 +1,10 @@
 //! `D = A * B + C` on fragments.
 //!
-//! A and B are unpacked into plain matrices. The sums stay in the 8 by 8 tiles that fragments consist of, each of
+//! A and B are unpacked into plain matrices. The accumulators stay in the 8 by 8 tiles that fragments consist of, each of
 //! which fits the host's vector registers. Every sum runs through K in order, with one rounding for each term; the
 //! ISA leaves the order and the rounding open.
 
-use super::number::{Number, Sums, interleaved, scale_factor};
+use super::number::{AccumulatorTile, Number, interleaved, scale_factor};
 use crate::isa::{Modifier, Opcode};
 use crate::lanes::simd::Simd;
 use crate::lanes::{Row, Slot};
@@ -14,7 +14,7 @@ use crate::types::PtxType;
 /// The order of the elements in a fragment's rows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(in crate::sim) enum Arrangement {
-    /// That of [`Fragment`](crate::layout::Fragment).
+    /// That of [`layout::Fragment`](crate::layout::Fragment).
     Tiles,
     Rows,
     Columns,
@@ -22,7 +22,7 @@ pub(in crate::sim) enum Arrangement {
 
 /// A or B.
 #[derive(Debug)]
-pub(in crate::sim) struct Factor {
+pub(in crate::sim) struct Fragment {
     pub(in crate::sim) ty: PtxType,
     /// What an element takes in its register.
     pub(in crate::sim) bits: u32,
@@ -32,7 +32,7 @@ pub(in crate::sim) struct Factor {
 
 /// C or D.
 #[derive(Debug)]
-pub(in crate::sim) struct Total {
+pub(in crate::sim) struct Accumulator {
     pub(in crate::sim) ty: PtxType,
     pub(in crate::sim) rows: Vec<Slot>,
 }
@@ -50,23 +50,24 @@ pub(in crate::sim) enum Arithmetic {
 
 impl Arithmetic {
     /// Adds the product of two plain matrices to tiles that run downwards first.
-    pub(super) fn add_product<T: Number>(self, tiles: &mut [Sums<T>], a: &[T], b: &[T], k: usize, simd: Simd) {
+    pub(super) fn add_mma<T: Number>(self, tiles: &mut [AccumulatorTile<T>], a: &[T], b: &[T], k: usize, simd: Simd) {
         let (n, saturates) = (b.len() / k, matches!(self, Self::Integer { saturates: true }));
         simd.run(
             #[inline(always)]
             || {
                 for (column, tiles) in (0..n).step_by(8).zip(tiles.chunks_exact_mut(a.len() / (8 * k))) {
-                    for (sums, a) in tiles.iter_mut().zip(a.chunks_exact(8 * k)) {
-                        *sums =
-                            accumulate(*sums, a, &b[column..], n, &|a, b, sum| T::multiply_add(a, b, sum, saturates));
+                    for (accumulators, a) in tiles.iter_mut().zip(a.chunks_exact(8 * k)) {
+                        *accumulators = accumulate(*accumulators, a, &b[column..], n, &|a, b, sum| {
+                            T::multiply_add(a, b, sum, saturates)
+                        });
                     }
                 }
             },
         );
     }
 
-    pub(in crate::sim) fn of(opcode: Opcode, total: PtxType) -> Self {
-        match total {
+    pub(in crate::sim) fn of(opcode: Opcode, accumulator: PtxType) -> Self {
+        match accumulator {
             PtxType::F64 => Self::Double(Rounding::of(opcode)),
             PtxType::S32 if opcode.uses(Modifier::Xor) => Self::Difference,
             PtxType::S32 => Self::Integer { saturates: opcode.uses(Modifier::Satfinite) },
@@ -102,17 +103,17 @@ impl Scales {
 }
 
 #[derive(Debug)]
-pub(in crate::sim) struct Product {
+pub(in crate::sim) struct Mma {
     pub(in crate::sim) scales: Option<Scales>,
     shape: [usize; 3],
     arithmetic: Arithmetic,
-    a: Factor,
-    b: Factor,
-    c: Total,
-    d: Total,
+    a: Fragment,
+    b: Fragment,
+    c: Accumulator,
+    d: Accumulator,
 }
 
-/// Room for unpacked matrices, kept from one product to the next.
+/// Room for unpacked matrices, kept from one MMA to the next.
 #[derive(Debug, Default)]
 pub(super) struct Scratch([Vec<u64>; 4]);
 
@@ -145,7 +146,7 @@ pub(super) fn transpose<T: Copy>(from: &[T], to: &mut [T], rows: usize) {
     }
 }
 
-impl Factor {
+impl Fragment {
     /// Unpacks it into `out`, row by row. `spare` has the same length. For tiles, B counts as N by K.
     #[inline(always)]
     pub(super) fn unpack<T: Number>(
@@ -187,33 +188,39 @@ impl Factor {
     }
 }
 
-/// Adds to a tile the product of eight rows of A and eight columns of B, which start at `b[0]` and have rows of `n`.
+/// Adds to a tile the MMA of eight rows of A and eight columns of B, which start at `b[0]` and have rows of `n`.
 #[inline(always)]
 pub(super) fn accumulate<T: Copy>(
-    mut sums: Sums<T>,
+    mut accumulators: AccumulatorTile<T>,
     a: &[T],
     b: &[T],
     n: usize,
     term: &impl Fn(T, T, T) -> T,
-) -> Sums<T> {
+) -> AccumulatorTile<T> {
     let k = a.len() / 8;
     let mut rows = [&a[..k]; 8];
     for (index, row) in rows.iter_mut().enumerate() {
         *row = &a[index * k..][..k];
     }
     for step in 0..k {
-        let factors = &b[step * n..][..8];
-        for (sums, row) in sums.iter_mut().zip(rows) {
-            for (sum, &factor) in sums.iter_mut().zip(factors) {
+        let of_b = &b[step * n..][..8];
+        for (accumulators, row) in accumulators.iter_mut().zip(rows) {
+            for (sum, &factor) in accumulators.iter_mut().zip(of_b) {
                 *sum = term(row[step], factor, *sum);
             }
         }
     }
-    sums
+    accumulators
 }
 
-impl Product {
-    pub(in crate::sim) fn new(opcode: Opcode, a: Factor, b: Factor, c: Total, d: Total) -> Option<Self> {
+impl Mma {
+    pub(in crate::sim) fn new(
+        opcode: Opcode,
+        a: Fragment,
+        b: Fragment,
+        c: Accumulator,
+        d: Accumulator,
+    ) -> Option<Self> {
         let (shape, arithmetic) = (opcode.shape()?.map(|extent| extent as usize), Arithmetic::of(opcode, d.ty));
         Some(Self { scales: None, shape, arithmetic, a, b, c, d })
     }
@@ -265,15 +272,15 @@ impl Product {
             scales.apply(registers, a, b, [m, n, k]);
         }
         // D may share registers with C in any order, so nothing is stored before all is read.
-        let results: &mut [Sums<T>] = results.as_chunks_mut().0.as_chunks_mut().0;
+        let results: &mut [AccumulatorTile<T>] = results.as_chunks_mut().0.as_chunks_mut().0;
         let mut tiles = results.iter_mut().zip(self.c.rows.chunks_exact(self.c.rows.len() * 64 / (m * n)));
         for column in (0..n).step_by(8) {
-            for (a, (sums, rows)) in a.chunks_exact(8 * k).zip(&mut tiles) {
-                *sums = accumulate(T::load(self.c.ty, rows, registers, simd), a, &b[column..], n, &term);
+            for (a, (accumulators, rows)) in a.chunks_exact(8 * k).zip(&mut tiles) {
+                *accumulators = accumulate(T::load(self.c.ty, rows, registers, simd), a, &b[column..], n, &term);
             }
         }
-        for (sums, rows) in results.iter().zip(self.d.rows.chunks_exact(self.d.rows.len() / results.len())) {
-            T::store(self.d.ty, rows, registers, sums, simd);
+        for (accumulators, rows) in results.iter().zip(self.d.rows.chunks_exact(self.d.rows.len() / results.len())) {
+            T::store(self.d.ty, rows, registers, accumulators, simd);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! A lane's share of a product, and where in its warp's tile that lies.
+//! A lane's share of an MMA, and where in its warp's tile that lies.
 
 use super::{DType, div_rem, math};
 use crate::arch::WARP_SIZE;
@@ -48,15 +48,15 @@ impl Spread {
     }
 }
 
-/// A lane's elements of a product.
+/// A lane's elements of an MMA.
 #[derive(Debug, Clone)]
-pub struct Sums {
+pub struct Accumulator {
     pub(in crate::templates) spreads: [Spread; 2],
     /// By row, then by column.
     pub(in crate::templates) rows: Vec<Vec<Register>>,
 }
 
-impl Sums {
+impl Accumulator {
     /// Zeros of the type in which `dtype` is computed.
     pub fn zeros(b: &mut BodyBuilder, dtype: DType, spreads: [Spread; 2]) -> Self {
         let ty = dtype.computed().stored();
@@ -69,8 +69,8 @@ impl Sums {
     pub fn of_registers(b: &mut BodyBuilder, spreads: [Spread; 2], registers: &[Register]) -> Self {
         let ([rows, columns], run) = (spreads.map(|spread| spread.count() as usize), spreads[1].run as usize);
         if registers.len() != rows * columns {
-            let problem = format!("these sums take {} registers, not {}", rows * columns, registers.len());
-            b.checked::<()>(Err(Diagnostic::error(problem)));
+            let problem = format!("these accumulators take {} registers, not {}", rows * columns, registers.len());
+            b.fail(Diagnostic::error(problem));
             return Self::zeros(b, DType::F32, spreads);
         }
         let row = |row| registers.chunks(run).skip(row).step_by(rows).flatten().copied().collect();
