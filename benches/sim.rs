@@ -4,9 +4,7 @@ use divan::Bencher;
 use oxiptx::ir::PtxType;
 use oxiptx::launch::{Buffer, Launch};
 use oxiptx::parse::parse_ptx;
-use oxiptx::sim::{
-    RunOptions, {self},
-};
+use oxiptx::sim::{self, RunOptions};
 
 const N: usize = 256;
 

@@ -2,9 +2,7 @@
 
 use oxiptx::launch::{Buffer, Launch};
 use oxiptx::prelude::*;
-use oxiptx::sim::{
-    RunOptions, {self},
-};
+use oxiptx::sim::{self, RunOptions};
 use oxiptx::templates::parts::{
     Accumulator, CopyPipeline, Epilogue, FragmentReader, Matrix, Staging, Team, Tile, WarpMma,
 };

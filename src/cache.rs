@@ -11,15 +11,9 @@
 //! # Ok::<(), oxiptx::PtxGenError>(())
 //! ```
 
-use std::fmt::{
-    Debug, {self},
-};
-use std::fs::{
-    File, {self},
-};
-use std::io::{
-    Write, {self},
-};
+use std::fmt::{self, Debug};
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};

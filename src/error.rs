@@ -27,9 +27,7 @@
 //! ```
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
-use std::fmt::{
-    Write, {self},
-};
+use std::fmt;
 use std::panic::Location;
 use std::path::Path;
 

@@ -1,8 +1,6 @@
 //! What ptxas folds away: the instructions that take no time, and the PTX registers that need no machine register.
 
-use super::uniformity::{
-    Uniformity, {self},
-};
+use super::uniformity::{self, Uniformity};
 
 use crate::ir::{MemorySpace, Operand, Operation, PtxFunction, PtxType, Register, SpecialReg};
 use crate::isa::{Direction, Effect, Unit, op};

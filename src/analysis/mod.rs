@@ -28,9 +28,7 @@ mod uniformity;
 
 use crate::ir::{PtxFunction, StatementKind};
 // Released paths.
-pub use crate::passes::{
-    constant_folding, dead_code, instruction_scheduling, strength_reduction, {self},
-};
+pub use crate::passes::{self, constant_folding, dead_code, instruction_scheduling, strength_reduction};
 
 /// For each statement, the title of the phase that it lies in.
 fn phases(function: &PtxFunction) -> Vec<Option<&str>> {

@@ -13,9 +13,7 @@ use crate::ir::{
     Guard, Instruction, Label, MemorySpace, Opcode, Operand, Operation, PtxFunction, PtxModule, PtxType, Register,
     RegisterAllocator, RegisterDeclaration, SpecialReg, StatementKind, Variable,
 };
-use crate::isa::{
-    Direction, OperandSpec, {self},
-};
+use crate::isa::{self, Direction, OperandSpec};
 use crate::limits::MAX_NAME_BYTES;
 use crate::parse::Scopes;
 use crate::text::quoted;

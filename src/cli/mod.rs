@@ -28,9 +28,7 @@ use self::output::{Failure, Outcome};
 use crate::arch::SmVersion;
 use crate::passes::Passes;
 use crate::spec::Options;
-use crate::tui_explorer::{
-    App, Config, Document, {self},
-};
+use crate::tui_explorer::{self, App, Config, Document};
 
 /// Edit a kernel spec and see its PTX, registers, bank conflicts and schedule, for any NVIDIA target, with no GPU.
 #[derive(Parser)]

@@ -3,9 +3,7 @@
 use super::operand_check::{Mismatch, choose};
 use super::{Address, AddressBase, Operand, Register, RegisterAllocator, SpecialReg};
 use crate::error::Diagnostic;
-use crate::isa::{
-    Access, Direction, Opcode, OperandSpec, {self},
-};
+use crate::isa::{self, Access, Direction, Opcode, OperandSpec};
 use crate::types::PtxType;
 
 /// `@%p` or `@!%p`.

@@ -1,11 +1,7 @@
 //! Buffers as NumPy's `.npy` files.
 
-use std::fs::{
-    File, {self},
-};
-use std::io::{
-    Read, Seek, Write, {self},
-};
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 
 use npyz::{DType, NpyHeader, Order, WriterBuilder};

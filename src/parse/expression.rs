@@ -3,9 +3,7 @@
 use super::lexer::{Kind, Token};
 use super::{Parse, Parser, error_at};
 use crate::arch::WARP_SIZE;
-use crate::ir::ImmValue::{
-    F32, F64, S64, U64, {self},
-};
+use crate::ir::ImmValue::{self, F32, F64, S64, U64};
 use crate::text::quoted;
 
 /// Binary operators, from the loosest to the tightest binding.

@@ -6,9 +6,7 @@ use super::{Parse, Parser, error_at};
 use crate::arch::PtxVersion;
 use crate::error::{Diagnostic, Severity};
 use crate::ir::{Guard, Opcode, Operand, Operation, Sense, SpecialReg, StatementKind, Unrecognised, overlooked};
-use crate::isa::{
-    OperandKind, lenience, {self},
-};
+use crate::isa::{self, OperandKind, lenience};
 use crate::types::{MemorySpace, PtxType};
 
 /// The warning for a mistake that ptxas does not notice.

@@ -9,9 +9,7 @@ use super::{Assembly, Report};
 use crate::cache::{PtxCache, PtxCacheKey};
 use crate::sim::Run;
 use crate::spec::{Input, Options, Program};
-use crate::toolchain::{
-    Usage, {self},
-};
+use crate::toolchain::{self, Usage};
 
 /// Which stages to take. By default there is only the static one.
 #[derive(Default)]

@@ -49,9 +49,7 @@ use crate::isa::op;
 use crate::spec::{Problem, Program, SourceMap};
 use crate::templates::LaunchGuide;
 pub use crate::toolchain::SassLine;
-use crate::toolchain::{
-    Usage, {self},
-};
+use crate::toolchain::{self, Usage};
 
 /// What is known of one kernel on one chip.
 #[derive(Debug, Clone)]

@@ -15,9 +15,7 @@ use crate::error::Diagnostic;
 use crate::isa::Access;
 use crate::launch::{Launch, Mismatch};
 use crate::layout::banks::wavefronts;
-use crate::sim::{
-    Fault, InstructionCounters, Outcome, Run, RunOptions, {self},
-};
+use crate::sim::{self, Fault, InstructionCounters, Outcome, Run, RunOptions};
 use crate::spec::{Effort, Program};
 use crate::text::{counted, printable};
 

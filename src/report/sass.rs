@@ -10,9 +10,7 @@ use crate::arch::{Target, Variant};
 use crate::ir::{PtxModule, Statement};
 use crate::spec::Program;
 use crate::text::printable;
-use crate::toolchain::{
-    Note, SassLine, {self},
-};
+use crate::toolchain::{self, Note, SassLine};
 
 /// A kernel's machine code. It displays with each instruction's line of PTX in a comment.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]

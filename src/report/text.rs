@@ -1,8 +1,6 @@
 //! The text of the `report` command.
 
-use std::fmt::{
-    Write, {self},
-};
+use std::fmt::{self, Write};
 
 use super::Report;
 use super::words::{

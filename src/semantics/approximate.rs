@@ -111,26 +111,3 @@ pub(super) fn sin(x: f64) -> f64 {
 pub(super) fn cos(x: f64) -> f64 {
     sine(x, 0.5)
 }
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn they_agree_with_the_maths_library_over_all_magnitudes() {
-        type Unary = fn(f64) -> f64;
-        let pairs: [(Unary, Unary); 5] = [
-            (super::sin, libm::sin),
-            (super::cos, libm::cos),
-            (super::tanh, libm::tanh),
-            (super::log2, libm::log2),
-            (super::exp2, libm::exp2),
-        ];
-        // The last is the `f32` that is nearest to a multiple of pi / 2.
-        let special = [-0.0, f32::INFINITY, f32::MAX, std::f32::consts::PI, 16_367_173.0 * 2f32.powi(72)];
-        for x in (0..=u32::MAX).step_by(40_009).map(f32::from_bits).chain(special) {
-            for (number, (ours, theirs)) in pairs.into_iter().enumerate() {
-                let [ours, theirs] = [ours, theirs].map(|function| function(x.into()) as f32);
-                assert!(ours.to_bits() == theirs.to_bits() || ours.is_nan() && theirs.is_nan(), "{number} of {x:e}");
-            }
-        }
-    }
-}

@@ -6,9 +6,7 @@
 use std::sync::Arc;
 
 use crate::lanes::simd::Simd;
-use crate::lanes::{
-    ALL, Row, Slot, {self},
-};
+use crate::lanes::{self, ALL, Row, Slot};
 
 /// The most sources that a scalar operation has.
 pub(crate) const MAX_SOURCES: usize = 5;

@@ -3,9 +3,7 @@
 use super::function::{Function, by_integer, by_word, define, packed};
 use super::ones;
 use crate::isa::{Effect, Modifier, Opcode, op};
-use crate::types::PtxType::{
-    S8x4, S16x2, U8x4, U16x2, {self},
-};
+use crate::types::PtxType::{self, S8x4, S16x2, U8x4, U16x2};
 
 /// The width and signedness of an integer.
 #[derive(Debug, Clone, Copy)]

@@ -220,10 +220,13 @@ fn arithmetic_through_wider_floats_rounds_as_exact_arithmetic_does() {
 #[test]
 fn approximations_are_the_nearest_f32() {
     let mut rng = fastrand::Rng::with_seed(6);
-    for (name, wanted) in [("ex2", libm::exp2 as fn(f64) -> f64), ("lg2", libm::log2), ("tanh", libm::tanh)] {
+    let mut random = || if rng.bool() { awkward(&mut rng) as u32 } else { (300.0 * rng.f32() - 150.0).to_bits() };
+    // The last is the `f32` that is nearest to a multiple of pi / 2.
+    let special = [-0.0, f32::MAX, std::f32::consts::PI, 16_367_173.0 * 2f32.powi(72)].map(f32::to_bits);
+    let functions = [libm::exp2, libm::log2, libm::tanh, libm::sin, libm::cos];
+    for (name, wanted) in ["ex2", "lg2", "tanh", "sin", "cos"].into_iter().zip(functions) {
         let scalar = Scalar::of(instruction_forms(&format!("{name}.approx.f32")).unwrap()[0]).unwrap();
-        for _ in 0..50_000 {
-            let bits = if rng.bool() { awkward(&mut rng) as u32 } else { (300.0 * rng.f32() - 150.0).to_bits() };
+        for bits in (0..50_000).map(|_| random()).chain(special) {
             let wanted = Format::F32.encode(wanted(f32::from_bits(bits).into()), Rounding::NearestEven);
             assert_eq!(scalar.eval(&[bits.into()]), wanted, "{name} of {bits:#x}");
         }

@@ -17,9 +17,7 @@ pub(crate) use page::{Cell, HUES, Page, Picture};
 use crate::arch::SmVersion;
 use crate::error::Diagnostic;
 use crate::ir::{Instruction, Operand, Operation, PtxFunction, PtxType, RegisterAllocator};
-use crate::isa::{
-    Group, Mnemonic, Modifier, Opcode, OperandKind, OperandSpec, op, {self},
-};
+use crate::isa::{self, Group, Mnemonic, Modifier, Opcode, OperandKind, OperandSpec, op};
 use crate::layout::descriptor::{DescriptorKind, MatrixDescriptor};
 use crate::layout::tmem::pattern;
 use crate::tensor_core::tcgen05::Tcgen05Config;

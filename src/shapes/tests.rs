@@ -1,9 +1,7 @@
 use super::*;
 use crate::builder::KernelBuilder;
 use crate::launch::{Buffer, Launch};
-use crate::sim::{
-    RunOptions, {self},
-};
+use crate::sim::{self, RunOptions};
 
 const F16: &str = "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32";
 

@@ -10,9 +10,7 @@ use super::geometry::Geometry;
 use super::machine::Machine;
 use super::program::Initial;
 use super::tally::Tally;
-use crate::lanes::{
-    Row, {self},
-};
+use crate::lanes::{self, Row};
 
 /// What happened in a round.
 #[derive(Debug, Clone, Copy, Default)]

@@ -2,9 +2,7 @@
 
 use super::program::Probe;
 use crate::isa::{Access, MemoryOrder, Queue};
-use crate::lanes::{
-    Row, Slot, {self},
-};
+use crate::lanes::{self, Row, Slot};
 
 /// The warp, by its number in the cluster, and the operation that an event is of.
 #[derive(Debug, Clone, Copy)]

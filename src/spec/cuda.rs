@@ -7,9 +7,7 @@ use super::input::read_file;
 use super::{Problem, Program};
 use crate::limits::MAX_SOURCE_BYTES;
 use crate::text::decode;
-use crate::toolchain::nvcc::{
-    Complaint, Source, {self},
-};
+use crate::toolchain::nvcc::{self, Complaint, Source};
 
 /// nvcc goes on for a hundred errors, of which the first few are the ones to mend.
 const MOST_COMPLAINTS: usize = 20;

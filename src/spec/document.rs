@@ -9,9 +9,7 @@ use super::settings::{setting_name, with_setting};
 use crate::arch::SmVersion;
 use crate::error::{Diagnostic, Span};
 use crate::passes::Passes;
-use crate::templates::catalogue::{
-    Entry, {self},
-};
+use crate::templates::catalogue::{self, Entry};
 use crate::templates::params::{Param, ParamValue};
 use crate::text::{did_you_mean, one_of, plain_key, quoted};
 

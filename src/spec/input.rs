@@ -1,8 +1,6 @@
 //! A file as it was read: a spec, PTX or CUDA.
 
-use std::io::{
-    Read, {self},
-};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use super::kind::{Language, START_BYTES, is_toml, refusal};

@@ -1,9 +1,7 @@
 //! Which registers the builder can make by itself, as the results of `ptx` and `ptx_array`.
 
 use crate::ir::{Address, AddressBase, Operand, Operation, PtxFunction, PtxType, Register, RegisterAllocator};
-use crate::isa::{
-    Direction, OperandSpec, op, {self},
-};
+use crate::isa::{self, Direction, OperandSpec, op};
 
 fn results(specs: &[OperandSpec]) -> &[OperandSpec] {
     &specs[..specs.iter().take_while(|spec| spec.direction() == Direction::Write).count()]

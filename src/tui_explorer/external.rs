@@ -9,9 +9,7 @@ use std::process::Command;
 
 use super::App;
 use super::app::{Disk, Tone};
-use super::config::{
-    Config, {self},
-};
+use super::config::{self, Config};
 use crate::limits::MAX_SPEC_BYTES;
 use crate::spec::read_file;
 use crate::text::decode;

@@ -1,12 +1,8 @@
 //! The event loop, and leaving the terminal as it was found, whatever happens.
 
 use crate::tui_explorer::{external, files};
-use std::io::{
-    Write, {self},
-};
-use std::panic::{
-    AssertUnwindSafe, {self},
-};
+use std::io::{self, Write};
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Duration;
@@ -26,9 +22,7 @@ use ratatui::backend::CrosstermBackend;
 use super::app::{Event, Request, Tone};
 use super::colours::{Depth, with_basic_codes};
 use super::external::{Editable, users_editor};
-use super::signals::{
-    Signal, {self},
-};
+use super::signals::{self, Signal};
 use super::watcher::Watch;
 use super::worker::Worker;
 use super::{App, clipboard, view};

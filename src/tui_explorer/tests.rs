@@ -13,9 +13,7 @@ mod tuning;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crossterm::event::KeyCode::{
-    *, {self},
-};
+use crossterm::event::KeyCode::{self, *};
 use crossterm::event::{KeyEvent, KeyModifiers};
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;

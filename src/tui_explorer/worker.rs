@@ -1,8 +1,6 @@
 //! Work off the thread that draws. Each kind of job has one thread, on which the newest job replaces the others.
 
-use std::panic::{
-    AssertUnwindSafe, {self},
-};
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Sender, channel};

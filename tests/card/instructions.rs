@@ -7,13 +7,9 @@ use fastrand::Rng;
 use oxiptx::SmVersion;
 use oxiptx::arch::PtxVersion;
 use oxiptx::ir::PtxType;
-use oxiptx::isa::{
-    Direction, Effect, Opcode, OperandKind, OperandSpec, {self},
-};
+use oxiptx::isa::{self, Direction, Effect, Opcode, OperandKind, OperandSpec};
 use oxiptx::launch::{Buffer, Launch};
-use oxiptx::sim::{
-    RunOptions, {self},
-};
+use oxiptx::sim::{self, RunOptions};
 
 use crate::operands::{agree, exact, floats, hard};
 

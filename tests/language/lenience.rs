@@ -5,9 +5,7 @@ use std::collections::BTreeSet;
 use oxiptx::{SmVersion, emit_module, validate_ptx};
 
 use crate::machine_code;
-use crate::ptxas::{
-    Ptxas, {self},
-};
+use crate::ptxas::{self, Ptxas};
 use crate::table::{all_samples, by_lowest, module};
 
 const CONSTANTS: [&str; 8] = ["0", "1", "3", "33", "256", "70000", "-1", "1.0"];

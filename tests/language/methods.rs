@@ -1,13 +1,9 @@
 //! Each named builder method assembles on its lowest target, and is refused on the one below.
 
 use oxiptx::PtxGenError;
-use oxiptx::SmVersion::{
-    Sm75, Sm80, Sm86, Sm89, Sm90, Sm90a, Sm100, Sm100a, Sm100f, {self},
-};
+use oxiptx::SmVersion::{self, Sm75, Sm80, Sm86, Sm89, Sm90, Sm90a, Sm100, Sm100a, Sm100f};
 use oxiptx::builder::{BodyBuilder, KernelBuilder, Pointer};
-use oxiptx::ir::PtxType::{
-    B8, B16, B32, F16, F32, F64, S16, S32, S64, U16, U32, U64, {self},
-};
+use oxiptx::ir::PtxType::{self, B8, B16, B32, F16, F32, F64, S16, S32, S64, U16, U32, U64};
 use oxiptx::ir::*;
 
 use crate::ptxas;

@@ -3,9 +3,7 @@
 use std::collections::HashSet;
 
 use oxiptx::ir::PtxType;
-use oxiptx::isa::{
-    Direction, Form, Opcode, OperandKind, OperandSpec, {self},
-};
+use oxiptx::isa::{self, Direction, Form, Opcode, OperandKind, OperandSpec};
 
 /// For each form, legal opcodes among which every modifier occurs, and more at random in proportion to `extra`.
 pub fn opcodes(extra: usize, seed: u64) -> Vec<Opcode> {

@@ -1,17 +1,11 @@
 //! The methods that stand for several instructions compute what they say.
 
-use oxiptx::SmVersion::{
-    Sm80, Sm90, Sm100a, {self},
-};
+use oxiptx::SmVersion::{self, Sm80, Sm90, Sm100a};
 use oxiptx::builder::{BodyBuilder, KernelBuilder, Pointer};
-use oxiptx::ir::PtxType::{
-    B32, F32, U32, U64, {self},
-};
+use oxiptx::ir::PtxType::{self, B32, F32, U32, U64};
 use oxiptx::ir::Register;
 use oxiptx::launch::{Buffer, Launch};
-use oxiptx::sim::{
-    RunOptions, {self},
-};
+use oxiptx::sim::{self, RunOptions};
 
 /// Runs one warp, every lane of which must get these values.
 #[track_caller]

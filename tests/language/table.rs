@@ -6,9 +6,7 @@ use oxiptx::arch::PtxVersion;
 use oxiptx::ir::{Opcode, SpecialReg};
 use oxiptx::{SmVersion, validate_ptx};
 
-use crate::ptxas::{
-    Ptxas, {self},
-};
+use crate::ptxas::{self, Ptxas};
 use crate::samples;
 
 const DECLARATIONS: &str = ".address_size 64

@@ -1,9 +1,7 @@
 //! Every configuration that claims to exist builds a kernel that assembles.
 
 use oxiptx::SmVersion::{Sm90a, Sm100a, Sm120a};
-use oxiptx::ir::PtxType::{
-    *, {self},
-};
+use oxiptx::ir::PtxType::{self, *};
 use oxiptx::ir::{MmaShape, WgmmaShape, WmmaOp, WmmaShape};
 use oxiptx::layout::Matrix;
 use oxiptx::tensor_core::mma::MmaConfig;

@@ -1,8 +1,6 @@
 //! Occupancy: answers worked out from each chip's figures, and thresholds that are tight.
 
-use oxiptx::SmVersion::{
-    *, {self},
-};
+use oxiptx::SmVersion::{self, *};
 use oxiptx::analysis::occupancy::{BlockResources, Limiter, analyze_occupancy};
 use oxiptx::report::Report;
 use oxiptx::spec::{Input, Options};

@@ -7,9 +7,7 @@ use oxiptx::SmVersion;
 use oxiptx::ir::PtxModule;
 use oxiptx::launch::{Buffer, Launch};
 use oxiptx::passes::{PassReport, Passes};
-use oxiptx::sim::{
-    RunOptions, {self},
-};
+use oxiptx::sim::{self, RunOptions};
 use oxiptx::spec::{Effort, Input, Options};
 
 const THREADS: u32 = 64;

@@ -7,9 +7,7 @@ mod parts;
 use oxiptx::analyze_bank_conflicts;
 use oxiptx::launch::{Argument, Buffer, Launch};
 use oxiptx::prelude::*;
-use oxiptx::sim::{
-    Run, RunOptions, {self},
-};
+use oxiptx::sim::{self, Run, RunOptions};
 use oxiptx::spec::{Effort, Program};
 
 use crate::template_cases::{TEMPLATES, generate, random};

@@ -1,14 +1,10 @@
 //! What a chip refuses, and a run's budget.
 
-use oxiptx::SmVersion::{
-    *, {self},
-};
+use oxiptx::SmVersion::{self, *};
 use oxiptx::ir::PtxType;
 use oxiptx::launch::{Buffer, TensorMap};
 use oxiptx::sim::FaultKind::{Misaligned, Trap};
-use oxiptx::sim::{
-    Outcome, {self},
-};
+use oxiptx::sim::{self, Outcome};
 
 use crate::Kernel;
 

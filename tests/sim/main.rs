@@ -13,9 +13,7 @@ mod ordering;
 use oxiptx::ir::{PtxModule, PtxType};
 use oxiptx::launch::{Buffer, Launch};
 use oxiptx::parse::parse_ptx;
-use oxiptx::sim::{
-    Fault, FaultKind, Run, RunOptions, {self},
-};
+use oxiptx::sim::{self, Fault, FaultKind, Run, RunOptions};
 
 /// A kernel whose body starts on line 1, after a prologue that sets these registers:
 ///

@@ -1,9 +1,7 @@
 //! Tensor-core instructions against plain loops.
 
 use oxiptx::ir::PtxType;
-use oxiptx::isa::{
-    Opcode, {self},
-};
+use oxiptx::isa::{self, Opcode};
 use oxiptx::launch::Buffer;
 use oxiptx::layout::{Fragment, Matrix};
 

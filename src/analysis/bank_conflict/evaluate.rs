@@ -5,9 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::value::{Known, LaneValues, Lanes, Shifts};
-use crate::analysis::uniformity::{
-    Uniformity, {self},
-};
+use crate::analysis::uniformity::{self, Uniformity};
 use crate::ir::{Opcode, Operand, Operation, PtxFunction, PtxType, SpecialReg, Variable};
 use crate::isa::{Direction, Effect, Mnemonic, Modifier, op};
 use crate::semantics::{Scalar, ones, sign_extend};

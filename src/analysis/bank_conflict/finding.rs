@@ -2,9 +2,7 @@
 
 use super::slice::SharedAccess;
 use super::value::{LaneValues, Lanes};
-use crate::layout::banks::{
-    Wavefronts, wavefronts, {self},
-};
+use crate::layout::banks::{self, Wavefronts, wavefronts};
 
 const LINE_BYTES: u64 = banks::LINE_BYTES as u64;
 

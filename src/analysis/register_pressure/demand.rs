@@ -3,9 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::order::{Block, Node};
-use crate::analysis::cost::{
-    Step, among, is_refined, {self},
-};
+use crate::analysis::cost::{self, Step, among, is_refined};
 use crate::analysis::dependence::{Graph, Reorderer};
 use crate::analysis::folding::{Home, homes};
 use crate::analysis::liveness::{Visitor, live_at_edges};

@@ -16,9 +16,7 @@ pub use self::roofline::{Bound, Roofline};
 pub(crate) use self::roofline::{Counted, Counts, Workload};
 use self::trace::Trace;
 use super::bank_conflict::BankConflictReport;
-use crate::analysis::cost::{
-    Step, {self},
-};
+use crate::analysis::cost::{self, Step};
 use crate::arch::SmVersion;
 use crate::arch::timing::SCHEDULERS;
 use crate::ir::{ControlFlow, PtxFunction};

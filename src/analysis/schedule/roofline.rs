@@ -9,9 +9,7 @@ use super::load::Limit;
 use super::loops::loops;
 use super::trace::Trace;
 use crate::analysis::bank_conflict::BankConflictReport;
-use crate::analysis::cost::{
-    Step, {self},
-};
+use crate::analysis::cost::{self, Step};
 use crate::arch::timing::SCHEDULERS;
 use crate::arch::{SmVersion, WARP_SIZE};
 use crate::ir::{ControlFlow, Operand, PtxFunction};

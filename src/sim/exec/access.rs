@@ -13,9 +13,7 @@ use super::place::Place;
 use super::state::Polled;
 use crate::isa::Access;
 use crate::lanes::simd::{Simd, prefetch};
-use crate::lanes::{
-    ALL, Row, Slot, {self},
-};
+use crate::lanes::{self, ALL, Row, Slot};
 use crate::sim::event::{Event, Footprint, GlobalFootprint, Route, Stored, Touch};
 use crate::sim::fault::Step;
 use crate::sim::memory::{

@@ -4,9 +4,7 @@ use super::Executor;
 use super::access::{Poll, words_of};
 use super::place::Place;
 use crate::isa::{Access, MemoryOrder, Modifier, Opcode};
-use crate::lanes::{
-    Slot, {self},
-};
+use crate::lanes::{self, Slot};
 use crate::semantics::{Format, Rounding, ones, sign_extend};
 use crate::sim::event::{Route, Touch};
 use crate::sim::fault::Step;

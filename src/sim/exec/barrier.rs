@@ -1,12 +1,8 @@
 //! The barriers of a block and of a cluster, and what the end of a thread means for them.
 
 use super::{ClusterState, Executor, Flow};
-use crate::lanes::{
-    ALL, Slot, {self},
-};
-use crate::sim::event::{
-    Event, {self},
-};
+use crate::lanes::{self, ALL, Slot};
+use crate::sim::event::{self, Event};
 use crate::sim::fault::{FaultKind, Step};
 use crate::sim::machine::Machine;
 use crate::sim::program::Detail;

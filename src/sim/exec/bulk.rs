@@ -7,9 +7,7 @@ use super::mbarrier::Deferred;
 use super::place::Request;
 use super::{EncodedTensorMap, Executor, Update};
 use crate::isa::{Access, MemoryOrder, Opcode, Queue};
-use crate::lanes::{
-    Slot, {self},
-};
+use crate::lanes::{self, Slot};
 use crate::launch::TensorMap;
 use crate::layout::swizzle::{CHUNK_BYTES, Swizzle};
 use crate::sim::event::{QueueId, Route, Touch};

@@ -3,9 +3,7 @@
 //! Every function has rows of its own. Only a recursive call must save them.
 
 use super::{Executor, Flow};
-use crate::lanes::{
-    Slot, {self},
-};
+use crate::lanes::{self, Slot};
 use crate::sim::fault::{FaultKind, Step};
 use crate::sim::memory::{CODE_WINDOW, LOCAL_START, MAX_STACK_BYTES};
 use crate::sim::program::{Detail, Storage, WideSlot};

@@ -2,9 +2,7 @@
 
 use super::Executor;
 use crate::isa::{Modifier, Opcode, op};
-use crate::lanes::{
-    ALL, Row, Slot, {self},
-};
+use crate::lanes::{self, ALL, Row, Slot};
 use crate::semantics::{Format, chosen};
 use crate::sim::event::Event;
 use crate::sim::fault::{FaultKind, Step};

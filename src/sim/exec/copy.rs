@@ -6,9 +6,7 @@ use super::Executor;
 use super::access::Area;
 use super::place::{Place, Request};
 use crate::isa::{Access, MemoryOrder};
-use crate::lanes::{
-    Row, Slot, {self},
-};
+use crate::lanes::{self, Row, Slot};
 use crate::sim::event::{Event, Footprint, GlobalFootprint, Origin, Route, Stored, Touch};
 use crate::sim::fault::{FaultKind, Step};
 use crate::sim::program::Pointer;

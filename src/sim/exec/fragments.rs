@@ -6,9 +6,7 @@
 use super::Executor;
 use super::place::{Place, Request};
 use crate::isa::{Access, MemoryOrder};
-use crate::lanes::{
-    ALL, Row, Slot, {self},
-};
+use crate::lanes::{self, ALL, Row, Slot};
 use crate::layout::{Fragment, Matrix};
 use crate::sim::event::{Event, Footprint, GlobalFootprint, Route, Stored, Touch};
 use crate::sim::fault::Step;

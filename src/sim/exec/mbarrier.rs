@@ -6,9 +6,7 @@ use super::place::{Place, Request};
 use super::state::Polled;
 use super::{ClusterState, Executor};
 use crate::isa::{Access, MemoryOrder, Queue};
-use crate::lanes::{
-    Slot, {self},
-};
+use crate::lanes::{self, Slot};
 use crate::layout::swizzle::CHUNK_BYTES;
 use crate::sim::event::{Barrier, Event, Footprint, Origin, QueueId, Route, Stored, Touch};
 use crate::sim::fault::{FaultKind, Step};

@@ -47,9 +47,7 @@ use super::program::{Detail, Kind, WideSlot, ZERO};
 use super::tally::Tally;
 use crate::isa::MemoryOrder;
 use crate::lanes::simd::Simd;
-use crate::lanes::{
-    ALL, Row, {self},
-};
+use crate::lanes::{self, ALL, Row};
 
 /// Turns of loops before lanes let others run, in case they wait for them in a way that we do not recognise.
 const TIME_SLICE: u32 = 4096;

@@ -4,9 +4,7 @@ use std::sync::LazyLock;
 
 use super::alu::canonical;
 use crate::lanes::simd::Simd;
-use crate::lanes::{
-    Row, Slot, {self},
-};
+use crate::lanes::{self, Row, Slot};
 use crate::semantics::{Format, decode_ue8m0, ones, sign_extend};
 use crate::types::PtxType;
 

@@ -2,9 +2,7 @@
 
 use super::Executor;
 use crate::isa::Access;
-use crate::lanes::{
-    ALL, {self},
-};
+use crate::lanes::{self, ALL};
 use crate::sim::event::{Event, Footprint, GlobalFootprint, Touch};
 use crate::sim::fault::Step;
 use crate::sim::memory::{

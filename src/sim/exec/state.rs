@@ -8,17 +8,13 @@ use super::copy::CopyQueue;
 use super::mbarrier::MbarrierState;
 use super::mma::Scratch;
 use super::tmem::Permit;
-use crate::lanes::{
-    Row, {self},
-};
+use crate::lanes::{self, Row};
 use crate::sim::cluster::Activity;
 use crate::sim::event::{Event, Origin, QueueId};
 use crate::sim::fault::{Fault, Step};
 use crate::sim::machine::Machine;
 use crate::sim::memory::Local;
-use crate::sim::observers::{
-    Observer, Scene, {self},
-};
+use crate::sim::observers::{self, Observer, Scene};
 use crate::sim::tally::Tally;
 
 /// What a lane that spins last looked at.

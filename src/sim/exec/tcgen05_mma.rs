@@ -5,9 +5,7 @@ use super::mma::Arithmetic;
 use super::number::{Number, scale_factor};
 use super::wgmma::SharedOperand;
 use crate::isa::{Access, Modifier, Opcode, Queue};
-use crate::lanes::{
-    Slot, {self},
-};
+use crate::lanes::{self, Slot};
 use crate::layout::descriptor::InstructionDescriptor;
 use crate::layout::input_bits;
 use crate::layout::tmem::lane_of_row;

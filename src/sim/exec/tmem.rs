@@ -8,9 +8,7 @@ use std::ops::Range;
 use super::place::{Place, Request};
 use super::{ClusterState, Executor};
 use crate::isa::{Access, Queue};
-use crate::lanes::{
-    Slot, {self},
-};
+use crate::lanes::{self, Slot};
 use crate::layout::descriptor::MatrixDescriptor;
 use crate::layout::tmem::{ALLOCATION_UNIT, Pattern};
 use crate::sim::event::{QueueId, Route, Stored, Touch};

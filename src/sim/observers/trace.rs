@@ -1,9 +1,7 @@
 //! Records the operands of the traced line.
 
 use super::{Observer, Scene};
-use crate::lanes::{
-    Row, Slot, {self},
-};
+use crate::lanes::{self, Row, Slot};
 use crate::semantics::ones;
 use crate::sim::TraceRequest;
 use crate::sim::event::Event;

@@ -2,9 +2,7 @@
 
 use super::{Observer, Scene};
 use crate::isa::Access;
-use crate::lanes::{
-    Row, {self},
-};
+use crate::lanes::{self, Row};
 use crate::layout::banks::{Wavefronts, wavefronts};
 use crate::sim::event::{Event, Footprint, GlobalFootprint, Route};
 use crate::sim::fault::Step;

@@ -12,9 +12,7 @@ pub(crate) use keys::KnownKey;
 use keys::{Values, goes_with, keys_in};
 pub(crate) use tokens::{Kind, tokens};
 
-use crate::templates::catalogue::{
-    Entry, {self},
-};
+use crate::templates::catalogue::{self, Entry};
 use crate::text::plain_key;
 
 /// Of a larger folder only so many entries are looked at, since this happens between two keys.

@@ -1,8 +1,6 @@
 //! A warp's product without tensor cores: each thread keeps a block of C in registers and adds outer products to it.
 
-use super::outline::{
-    WarpMainloop, {self},
-};
+use super::outline::{self, WarpMainloop};
 use super::plan::{Obstacle, Plan};
 use super::{GemmPath, GemmTemplate};
 use crate::arch::{SmVersion, WARP_SIZE};

@@ -1,8 +1,6 @@
 //! A warp's MMA by `mma.sync`.
 
-use super::outline::{
-    WarpMainloop, {self},
-};
+use super::outline::{self, WarpMainloop};
 use super::plan::{Obstacle, Plan};
 use super::{GemmPath, GemmTemplate};
 use crate::arch::SmVersion;

@@ -1,9 +1,7 @@
 //! Blackwell's path: one thread has TMA fill the stages, another multiplies them into tensor memory, and the team only
 //! waits to write the result.
 
-use super::outline::{
-    GROUP_ROWS, WARPS_IN_GROUP, {self},
-};
+use super::outline::{self, GROUP_ROWS, WARPS_IN_GROUP};
 use super::plan::{Obstacle, Plan, blame};
 use super::{GemmPath, GemmTemplate};
 use crate::arch::{SmVersion, WARP_SIZE};

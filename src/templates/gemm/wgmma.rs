@@ -1,8 +1,6 @@
 //! Hopper's path: a producer warp has TMA fill the stages, and groups of four consumer warps multiply them by `wgmma`.
 
-use super::outline::{
-    GROUP_ROWS, WARPS_IN_GROUP, {self},
-};
+use super::outline::{self, GROUP_ROWS, WARPS_IN_GROUP};
 use super::plan::{Obstacle, Plan, blame};
 use super::{GemmPath, GemmTemplate};
 use crate::arch::{SmVersion, WARP_SIZE};

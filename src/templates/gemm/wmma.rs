@@ -1,8 +1,6 @@
 //! A warp's MMA by `wmma`, which hides where each element is and so can read only rows at a fixed pitch.
 
-use super::outline::{
-    WarpMainloop, {self},
-};
+use super::outline::{self, WarpMainloop};
 use super::plan::{Obstacle, Plan};
 use super::{GemmPath, GemmTemplate, MatrixLayout};
 use crate::arch::SmVersion;

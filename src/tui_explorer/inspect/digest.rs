@@ -7,9 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::code::Code;
 use super::figures::Figures;
-use super::findings::{
-    Finding, Place, {self},
-};
+use super::findings::{self, Finding, Place};
 use crate::analysis::bank_conflict::BankConflict;
 use crate::analysis::schedule::ScheduledInstruction;
 use crate::report::words::bank_advice;

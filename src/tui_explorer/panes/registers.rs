@@ -32,7 +32,7 @@ pub(super) const PANE: Component = Component {
         ("ptxas, estimate", "ptxas's count is exact. Without ptxas the count is estimated from the PTX, and can be far off."),
         ("spill", "A value that finds no register, and is kept in slow local memory."),
         ("warps/SM, %", "The occupancy: the warps that one multiprocessor holds, and their share of the most it could. More warps hide more latency."),
-        ("limit", "What keeps out another block: registers, shared memory, tensor memory, warps or blocks."),
+        ("limit", "What keeps out another block (CTA): registers, shared memory, tensor memory (TMEM), warps or blocks."),
         ("chart, PTX peak", "The values that are live at each instruction, from first to last, and their most. ptxas folds and reorders, so its count may be lower."),
     ],
     bindings: &[

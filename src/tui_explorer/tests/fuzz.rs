@@ -3,9 +3,7 @@
 use crate::tui_explorer::{files, palette};
 use std::sync::Arc;
 
-use crossterm::event::KeyCode::{
-    *, {self},
-};
+use crossterm::event::KeyCode::{self, *};
 use crossterm::event::MouseEventKind::{Down as Press, Drag, ScrollDown, ScrollUp, Up as Release};
 use crossterm::event::{KeyEvent, KeyModifiers, MouseButton, MouseEvent};
 use fastrand::Rng;

@@ -2,9 +2,7 @@
 
 use crate::tui_explorer::panes::Pane;
 use crossterm::event::KeyCode::*;
-use crossterm::event::MouseEventKind::{
-    Down as Press, Drag, ScrollDown, {self},
-};
+use crossterm::event::MouseEventKind::{self, Down as Press, Drag, ScrollDown};
 use crossterm::event::{KeyModifiers, MouseButton, MouseEvent};
 use ratatui::style::{Color, Modifier};
 

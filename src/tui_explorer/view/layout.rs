@@ -1,8 +1,6 @@
 //! Which panes are shown in a window of some size, and where.
 
-use crate::tui_explorer::panes::Pane::{
-    *, {self},
-};
+use crate::tui_explorer::panes::Pane::{self, *};
 use crate::tui_explorer::panes::source;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};

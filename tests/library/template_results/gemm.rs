@@ -2,9 +2,7 @@
 
 use oxiptx::SmVersion::{Sm75, Sm80, Sm86, Sm89, Sm90, Sm90a, Sm100, Sm103, Sm120};
 use oxiptx::prelude::*;
-use oxiptx::sim::{
-    FaultKind, RunOptions, {self},
-};
+use oxiptx::sim::{self, FaultKind, RunOptions};
 use oxiptx::spec::Effort;
 
 use super::assert_passes;

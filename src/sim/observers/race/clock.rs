@@ -1,8 +1,6 @@
 //! Vector clocks: which accesses are known to be over.
 
-use crate::lanes::{
-    ALL, Row, {self},
-};
+use crate::lanes::{self, ALL, Row};
 
 /// For each thread, the time before which its accesses are known.
 ///

@@ -16,9 +16,7 @@ use self::clock::Clock;
 use self::shadow::Shadow;
 use super::{Observer, Scene};
 use crate::isa::{Access, Queue};
-use crate::lanes::{
-    ALL, {self},
-};
+use crate::lanes::{self, ALL};
 use crate::sim::event::{Barrier, Event, Footprint, QueueId, Route, Stored, Touch};
 use crate::sim::fault::{FaultKind, Step, verb};
 use crate::sim::machine::Machine;

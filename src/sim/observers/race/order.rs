@@ -6,9 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::clock::Clock;
 use crate::isa::MemoryOrder;
-use crate::lanes::{
-    ALL, {self},
-};
+use crate::lanes::{self, ALL};
 use crate::sim::event::QueueId;
 
 #[derive(Clone, Default)]

@@ -27,7 +27,7 @@ pub(crate) struct State {
 #[rustfmt::skip]
 pub(super) const PANE: Component = Component {
     name: "PTX",
-    about: "The kernel in PTX, NVIDIA's portable assembly language. It opens at the main loop. ptxas turns it into machine code, and reorders it on the way.",
+    about: "The kernel in PTX, NVIDIA's portable assembly language. It opens at the first MMA, or else at the longest loop. ptxas turns it into machine code, and reorders it on the way.",
     terms: &[
         ("live registers", "The first figure of the gutter: 32-bit values that a later instruction still needs."),
         ("wait", "The estimated cycles for which a warp stalls before this line, where they are many."),
