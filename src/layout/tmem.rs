@@ -31,7 +31,7 @@ pub(crate) fn pattern(opcode: Opcode) -> Option<Pattern> {
     )
 }
 
-/// The lane that holds a row of one block's MMA. With 64 rows, it uses 16 lanes of every 32.
+/// The lane that holds a row of one CTA's accumulator. With 64 rows, it uses 16 lanes of every 32.
 pub(crate) fn lane_of_row(rows: u32, row: u32) -> u32 {
     if rows == 64 { row / 16 * 32 + row % 16 } else { row }
 }

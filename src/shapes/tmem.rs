@@ -1,4 +1,4 @@
-//! Where an MMA lies in tensor memory, and which warp can reach it.
+//! Where an MMA's accumulator lies in tensor memory, and which warp can reach it.
 
 use super::page::{Cell, Grid, Page, Picture};
 use crate::arch::WARP_SIZE;

@@ -37,7 +37,7 @@ template! {
     AttentionTemplate {
         /// The kernel's name.
         name: String = "attention".into(), Name;
-        /// The type of Q, K, V and the output. Accumulator are in f32.
+        /// The type of Q, K, V and the output. The accumulators are f32.
         dtype: DType = DType::F16, Choice(&["f16", "bf16"]);
         /// With causal, a query sees only the keys up to its own position, and later tiles are skipped.
         mask: AttentionMask = AttentionMask::None, Choice(AttentionMask::NAMES);

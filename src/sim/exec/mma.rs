@@ -188,7 +188,7 @@ impl Fragment {
     }
 }
 
-/// Adds to a tile the MMA of eight rows of A and eight columns of B, which start at `b[0]` and have rows of `n`.
+/// Adds to a tile the product of eight rows of A and eight columns of B, which start at `b[0]` and have rows of `n`.
 #[inline(always)]
 pub(super) fn accumulate<T: Copy>(
     mut accumulators: AccumulatorTile<T>,

@@ -11,7 +11,7 @@ use crate::types::PtxType;
 /// A tile of an accumulator.
 pub(super) type AccumulatorTile<T> = [[T; 8]; 8];
 
-/// What accumulators are formed in.
+/// What an MMA accumulates in.
 pub(super) trait Number: bytemuck::Pod {
     fn multiply_add(a: Self, b: Self, sum: Self, saturates: bool) -> Self;
 

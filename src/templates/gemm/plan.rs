@@ -26,7 +26,7 @@ pub(super) struct Plan {
     pub(super) sm: SmVersion,
     pub(super) threads: u32,
     pub(super) shared_bytes: u32,
-    /// What each thread's accumulator take.
+    /// What each thread's accumulator takes.
     pub(super) accumulator_registers: u32,
     /// The tiles of A and B, if TMA brings them.
     pub(super) tma_tiles: Option<[TmaTile; 2]>,

@@ -1,4 +1,4 @@
-//! A lane's share of an MMA, and where in its warp's tile that lies.
+//! A lane's share of an MMA's result, and where in its warp's tile that lies.
 
 use super::{DType, div_rem, math};
 use crate::arch::WARP_SIZE;
@@ -48,7 +48,7 @@ impl Spread {
     }
 }
 
-/// A lane's elements of an MMA.
+/// A lane's elements of an MMA's result.
 #[derive(Debug, Clone)]
 pub struct Accumulator {
     pub(in crate::templates) spreads: [Spread; 2],

@@ -73,14 +73,14 @@ fn a_part_that_is_used_wrongly_gives_an_error() {
                 let reader = SquareReader::new(b, tiles(SharedLayout::Plain)[0], team.warp, team.lane);
                 reader.open(b, shared).load(b, 16, 16);
             },
-            "no squares for 16 elements at k = 16",
+            "no fragments for 16 elements at k = 16",
         ),
         (
             |b, _, _, _| {
                 let sums = Sums::zeros(b, DType::F16, Spread::of_fragment([16, 16]));
                 WarpMma::find(DType::F16, SmVersion::Sm80).unwrap().multiply(b, &[], &[], &sums);
             },
-            "do not cover these sums",
+            "do not cover these accumulators",
         ),
         (
             |b, team, matrix, _| {
