@@ -26,6 +26,7 @@
 //! assert!(generate("sm_81", &[64]).is_err());
 //! ```
 
+use crate::text::is_unprintable;
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use std::fmt;
 use std::panic::Location;
@@ -163,26 +164,35 @@ impl Diagnostic {
         const CONTEXT_BYTES: usize = 100;
         let Span { line, column, length } = self.span;
         let level = if self.is_error() { Level::ERROR } else { Level::WARNING };
-        let mut group = Group::with_title(level.primary_title(printable(&self.message)));
+        let head = Group::with_title(level.clone().primary_title(printable(&self.message)));
         let origin = Origin::path(printable(file));
-        if line > 0 {
-            group = group.element(origin.line(line as usize).char_column(column as usize));
-        } else if !file.is_empty() {
-            group = group.element(origin);
-        }
-        if let Some(text) = source_line {
-            let start = text.floor_char_boundary(column.saturating_sub(1) as usize);
-            let end = text.ceil_char_boundary(start + (length as usize).min(CONTEXT_BYTES));
-            let (first, last) = (
-                text.floor_char_boundary(start.saturating_sub(CONTEXT_BYTES)),
-                text.ceil_char_boundary(end + CONTEXT_BYTES),
-            );
-            let parts = [first..start, start..end, end..last].map(|part| printable(&text[part]));
-            let mark = AnnotationKind::Primary.span(parts[0].len()..parts[0].len() + parts[1].len());
-            group = group.element(Snippet::source(parts.concat()).line_start(line as usize).annotation(mark));
-        }
+        let origin = if line > 0 {
+            Some(origin.line(line as usize).char_column(column as usize))
+        } else {
+            (!file.is_empty()).then_some(origin)
+        };
         let help = self.help.iter().map(|help| Level::HELP.message(printable(help)));
-        Renderer::plain().term_width(4 * CONTEXT_BYTES).render(&[group.elements(help)]) + "\n"
+        let groups = match source_line {
+            None => vec![head.elements(origin).elements(help)],
+            Some(text) => {
+                let start = text.floor_char_boundary(column.saturating_sub(1) as usize);
+                let end = text.ceil_char_boundary(start + (length as usize).min(CONTEXT_BYTES));
+                let (first, last) = (
+                    text.floor_char_boundary(start.saturating_sub(CONTEXT_BYTES)),
+                    text.ceil_char_boundary(end + CONTEXT_BYTES),
+                );
+                let parts = [first..start, start..end, end..last]
+                    .map(|part| text[part].replace(|it| it != '\t' && is_unprintable(it), "\u{fffd}"));
+                let mark = AnnotationKind::Primary.span(parts[0].len()..parts[0].len() + parts[1].len());
+                let excerpt = Snippet::source(parts.concat()).line_start(line as usize).annotation(mark);
+                // An excerpt that names its file counts the column for itself, which is wrong if it was cut.
+                match parts[0].chars().count() + 1 == column as usize {
+                    true => vec![head.element(excerpt.path(printable(file))).elements(help)],
+                    false => vec![head.elements(origin), Group::with_level(level).element(excerpt).elements(help)],
+                }
+            }
+        };
+        Renderer::plain().term_width(4 * CONTEXT_BYTES).render(&groups) + "\n"
     }
 }
 

@@ -128,6 +128,120 @@ impl Simd {
         false
     }
 
+    /// `a * b + c` in eight columns, with one rounding.
+    #[inline(always)]
+    pub(crate) fn multiply_add(self, a: f32, b: [f32; 8], c: [f32; 8]) -> [f32; 8] {
+        #[cfg(target_arch = "x86_64")]
+        if self.has_avx2 {
+            use std::arch::x86_64::{_mm256_fmadd_ps, _mm256_set1_ps};
+            // SAFETY: `detect` found FMA.
+            return bytemuck::cast(unsafe { _mm256_fmadd_ps(_mm256_set1_ps(a), bytemuck::cast(b), bytemuck::cast(c)) });
+        }
+        std::array::from_fn(|at| a.mul_add(b[at], c[at]))
+    }
+
+    /// Whether any lane has one of these bits.
+    #[inline(always)]
+    pub(crate) fn has_any(self, row: &Row, bits: u32) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        if self.has_avx2 {
+            use std::arch::x86_64::*;
+            let [a, b, c, d]: [__m256i; 4] = bytemuck::cast(*row);
+            // SAFETY: `detect` found AVX2.
+            return unsafe {
+                _mm256_testz_si256(
+                    _mm256_or_si256(_mm256_or_si256(a, b), _mm256_or_si256(c, d)),
+                    _mm256_set1_epi32(bits as i32),
+                ) == 0
+            };
+        }
+        row.iter().any(|value| value & bits != 0)
+    }
+
+    /// Gathers successive words into `slots`, from the addresses in the row `base`, if they are all near each other.
+    /// `window` gets the lowest, the highest and the union of their bits, and gives the words from the lowest on.
+    /// It gives up, with `false`, if there are none or it has no vectors of 512 bits.
+    #[inline(always)]
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+    pub(crate) fn gather_near<'a>(
+        self,
+        rows: &mut [Row],
+        base: Slot,
+        slots: &[Slot],
+        window: impl FnOnce([u32; 3]) -> Option<&'a [u32; 64]>,
+    ) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        if self.has_avx512 {
+            #[target_feature(enable = "avx512f")]
+            fn permute<'a>(
+                rows: &mut [Row],
+                base: Slot,
+                slots: &[Slot],
+                window: impl FnOnce([u32; 3]) -> Option<&'a [u32; 64]>,
+            ) -> bool {
+                use std::arch::x86_64::*;
+                let [low, high]: [__m512i; 2] = bytemuck::cast(rows[base]);
+                let lowest = _mm512_reduce_min_epu32(_mm512_min_epu32(low, high));
+                let highest = _mm512_reduce_max_epu32(_mm512_max_epu32(low, high));
+                let bits = _mm512_reduce_or_epi32(_mm512_or_si512(low, high)) as u32;
+                let is_near = (highest - lowest) as usize / 4 + slots.len() <= 64;
+                let Some(window) = is_near.then(|| window([lowest, highest, bits])).flatten() else { return false };
+                let [a, b, c, d]: [__m512i; 4] = bytemuck::cast(*window);
+                let pick = |addresses: __m512i, word: usize| {
+                    let start = _mm512_set1_epi32(lowest.wrapping_sub(4 * word as u32) as i32);
+                    let at = _mm512_srli_epi32::<2>(_mm512_sub_epi32(addresses, start));
+                    let is_upper = _mm512_test_epi32_mask(at, _mm512_set1_epi32(32));
+                    _mm512_mask_blend_epi32(
+                        is_upper,
+                        _mm512_permutex2var_epi32(a, at, b),
+                        _mm512_permutex2var_epi32(c, at, d),
+                    )
+                };
+                for (word, &slot) in slots.iter().enumerate() {
+                    rows[slot] = bytemuck::cast([pick(low, word), pick(high, word)]);
+                }
+                true
+            }
+            // SAFETY: `detect` found AVX-512.
+            return unsafe { permute(rows, base, slots, window) };
+        }
+        false
+    }
+
+    /// The 64 `f16` values of a row as `f32`.
+    #[inline(always)]
+    pub(crate) fn widen_row(self, row: &Row) -> [f32; 64] {
+        #[cfg(target_arch = "x86_64")]
+        if self.has_avx512 {
+            use std::arch::x86_64::_mm512_cvtph_ps as widen;
+            let [a, b, c, d] = bytemuck::cast(*row);
+            // SAFETY: `detect` found AVX-512.
+            return bytemuck::cast(unsafe { [widen(a), widen(b), widen(c), widen(d)] });
+        }
+        let mut values = [[0.0; 8]; 8];
+        for (values, &halves) in values.iter_mut().zip(row.as_chunks().0) {
+            *values = self.widen(halves);
+        }
+        bytemuck::cast(values)
+    }
+
+    /// The reverse, rounded to nearest even.
+    #[inline(always)]
+    pub(crate) fn narrow_row(self, values: &[f32; 64]) -> Row {
+        #[cfg(target_arch = "x86_64")]
+        if self.has_avx512 {
+            use std::arch::x86_64::_mm512_cvtps_ph as narrow;
+            let [a, b, c, d] = bytemuck::cast(*values);
+            // SAFETY: `detect` found AVX-512.
+            return bytemuck::cast(unsafe { [narrow::<0>(a), narrow::<0>(b), narrow::<0>(c), narrow::<0>(d)] });
+        }
+        let mut halves = [[0; 8]; 8];
+        for (halves, &values) in halves.iter_mut().zip(values.as_chunks().0) {
+            *halves = self.narrow(values);
+        }
+        bytemuck::cast(halves)
+    }
+
     /// Eight `f16` values as `f32`.
     #[inline(always)]
     pub(crate) fn widen(self, halves: [u32; 4]) -> [f32; 8] {

@@ -3,9 +3,11 @@
 //! The `.approx` and `.full` forms give the nearest value to the true result. A GPU's answer may differ from that
 //! in the last bits, within the error that the ISA allows.
 
+use std::sync::Arc;
+
 use super::approximate::{cos, exp2, log2, sin, tanh};
 use super::exact::{divide, fused_multiply_add, multiply, square_root};
-use super::function::{Function, by_float, by_value, define, packed};
+use super::function::{Function, Halves, by_float, by_value, define, packed};
 use super::{Format, Rounding};
 use crate::isa::{Modifier, Opcode, op};
 use crate::types::PtxType;
@@ -66,22 +68,31 @@ pub(super) fn operation(opcode: Opcode) -> Option<Function> {
 fn nearest(opcode: Opcode) -> Option<Function> {
     let (ty, flags) = (opcode.ty(), Flags::of(opcode));
     macro_rules! single {
-    (|$($name:ident),+| $body:expr $(, $($types:tt)+)?) => {
-        by_value!(flags in [Flags::NONE], by_float!(ty, packed!(COUNT, BITS, |$($name),+| {
-            $(let $name = flags().read(FORMAT, $name);)+
-            flags().finish(FORMAT, FORMAT.encode_single($body, false))
-        }) $(, $($types)+)?))
-    };
-}
+        (|$($name:ident),+| $body:expr $(, $($types:tt)+)?) => {
+            by_value!(flags in [Flags::NONE], by_float!(ty, packed!(COUNT, BITS, |$($name),+| {
+                $(let $name = flags().read(FORMAT, $name);)+
+                flags().finish(FORMAT, FORMAT.encode_single($body, false))
+            }) $(, $($types)+)?))
+        };
+    }
     macro_rules! approximate {
-    ($function:expr $(, $($types:tt)+)?) => {
-        by_float!(ty, packed!(COUNT, BITS, |a| {
-            let value = $function(f64::from(flags.read(FORMAT, a)));
-            FORMAT.flush_if(flags.ftz, FORMAT.encode(value, Rounding::NearestEven) as u32)
-        }) $(, $($types)+)?)
-    };
-}
+        ($function:expr $(, $($types:tt)+)?) => {
+            by_float!(ty, packed!(COUNT, BITS, |a| {
+                let value = $function(f64::from(flags.read(FORMAT, a)));
+                FORMAT.flush_if(flags.ftz, FORMAT.encode(value, Rounding::NearestEven) as u32)
+            }) $(, $($types)+)?)
+        };
+    }
+    macro_rules! halves {
+        (|$($name:ident),+| $body:expr) => {
+            Some(Arc::new(Halves(#[inline(always)] |[$($name),+, ..]: [f32; 3]| $body)))
+        };
+    }
+    let is_plain_f16 = matches!(ty, PtxType::F16 | PtxType::F16x2) && flags == Flags::NONE;
     match opcode.mnemonic() {
+        op::ADD if is_plain_f16 => halves!(|a, b| a + b),
+        op::MUL if is_plain_f16 => halves!(|a, b| a * b),
+        op::FMA if is_plain_f16 => halves!(|a, b, c| fused_for_halves(a, b, c)),
         op::ADD => single!(|a, b| a + b),
         op::SUB => single!(|a, b| a - b),
         op::MUL => single!(|a, b| a * b),
@@ -141,13 +152,13 @@ fn directed(opcode: Opcode, format: Format) -> Option<Function> {
     let source_format = |at: usize| opcode.operands().get(at + 1).and_then(|spec| Format::of(spec.ty()));
     let formats: [Format; 3] = std::array::from_fn(|at| source_format(at).unwrap_or(format));
     macro_rules! double {
-    (|$($name:ident $at:literal),+| $body:expr, $($types:tt)+) => {
-        by_value!(formats in [[Format::F32; 3]], by_float!(ty, packed!(COUNT, BITS, |$($name),+| {
-            $(let $name = f64::from(flags.read(formats()[$at], $name));)+
-            flags.finish(FORMAT, FORMAT.encode($body, rounding) as u32)
-        }), $($types)+))
-    };
-}
+        (|$($name:ident $at:literal),+| $body:expr, $($types:tt)+) => {
+            by_value!(formats in [[Format::F32; 3]], by_float!(ty, packed!(COUNT, BITS, |$($name),+| {
+                $(let $name = f64::from(flags.read(formats()[$at], $name));)+
+                flags.finish(FORMAT, FORMAT.encode($body, rounding) as u32)
+            }), $($types)+))
+        };
+    }
     match opcode.mnemonic() {
         op::ADD => double!(|a 0, b 1| sticky_sum(a, b, rounding), F32 F32 1, F32x2 F32 2),
         op::SUB => double!(|a 0, b 1| sticky_sum(a, -b, rounding), F32 F32 1, F32x2 F32 2),
@@ -167,16 +178,16 @@ fn double(opcode: Opcode) -> Option<Function> {
     let (rounding, ftz, is_largest) = (Rounding::of(opcode), opcode.uses(Modifier::Ftz), opcode.is(op::MAX));
     // Hosts differ in which payload they pass on, so the first NaN among the sources is chosen here.
     macro_rules! double {
-    (|$($name:ident),+| $body:expr) => {
-        by_value!(ftz in [false], define!(|$($name: u64),+| {
-            let flush = |bits: u64| if ftz() { F64.flush(bits) } else { bits };
-            $(let $name = f64::from_bits(flush($name));)+
-            let result = flush($body);
-            let nan = $(if $name.is_nan() { $name.to_bits() | 1 << 51 } else)+ { INVALID_F64 };
-            if f64::from_bits(result).is_nan() { nan } else { result }
-        }))
-    };
-}
+        (|$($name:ident),+| $body:expr) => {
+            by_value!(ftz in [false], define!(|$($name: u64),+| {
+                let flush = |bits: u64| if ftz() { F64.flush(bits) } else { bits };
+                $(let $name = f64::from_bits(flush($name));)+
+                let result = flush($body);
+                let nan = $(if $name.is_nan() { $name.to_bits() | 1 << 51 } else)+ { INVALID_F64 };
+                if f64::from_bits(result).is_nan() { nan } else { result }
+            }))
+        };
+    }
     // The coarse approximations read and write only the upper 32 bits.
     let upper = |value: f64| f64::from_bits(value.to_bits() & u64::MAX << 32);
     let is_nearest = rounding == Rounding::NearestEven;

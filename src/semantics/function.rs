@@ -3,6 +3,7 @@
 //! A definition is a closure. It is inlined into a loop over the lanes, which the compiler vectorises for each kind of
 //! host. That works if the closure has no loop or call left in it, and it is fastest with arguments of 32 bits.
 
+use super::Format;
 use std::sync::Arc;
 
 use crate::lanes::simd::Simd;
@@ -20,6 +21,8 @@ pub(crate) struct RowOperands {
     /// The low and the high half of each. Those that it lacks are a row of zeros.
     pub(crate) sources: [[Slot; 2]; MAX_SOURCES],
     pub(crate) result: Slot,
+    /// Which sources are certain to be the same in all lanes.
+    pub(crate) is_steady: [bool; MAX_SOURCES],
 }
 
 /// The bits that the operands have.
@@ -45,12 +48,9 @@ impl<F: Fn(Sources) -> u64 + Copy + Send + Sync, const STEADY: usize> Definition
     fn eval_rows(&self, masks: &Masks, registers: &mut [Row], operands: &RowOperands, lanes: u32, simd: Simd) {
         simd.run_widest(
             #[inline(always)]
-            || {
-                let steady = operands.sources.get(STEADY).map(|&[low, _]| &registers[low]);
-                let [low, high] = match steady {
-                    Some(row) if row.iter().fold(0, |others, value| others | value ^ row[0]) == 0 => {
-                        in_all_lanes::<STEADY>(self.0, masks, registers, operands)
-                    }
+            move || {
+                let [low, high] = match operands.is_steady.get(STEADY) {
+                    Some(true) => in_all_lanes::<STEADY>(self.0, masks, registers, operands),
                     _ => in_all_lanes::<MAX_SOURCES>(self.0, masks, registers, operands),
                 };
                 if masks.result > u32::MAX.into() {
@@ -60,6 +60,36 @@ impl<F: Fn(Sources) -> u64 + Copy + Send + Sync, const STEADY: usize> Definition
                     ALL => registers[operands.result] = low,
                     _ => lanes::assign(&mut registers[operands.result], lanes, low),
                 }
+            },
+        );
+    }
+}
+
+/// A definition on `f16` or `f16x2` that computes in `f32`. The host converts whole rows, which a compiler cannot derive.
+pub(super) struct Halves<F>(pub(super) F);
+
+impl<F: Fn([f32; 3]) -> f32 + Send + Sync> Definition for Halves<F> {
+    fn eval(&self, [a, b, c, ..]: Sources) -> u64 {
+        let each = |halves: [u32; 3]| self.0(halves.map(|half| Format::F16.decode_single(half)));
+        elementwise::<2, 16>([a, b, c], |halves| Format::F16.encode_single(each(halves), false))
+    }
+
+    fn eval_rows(&self, masks: &Masks, registers: &mut [Row], operands: &RowOperands, lanes: u32, simd: Simd) {
+        simd.run_widest(
+            #[inline(always)]
+            move || {
+                let source = |at: usize| &registers[operands.sources[at][0]];
+                let (a, b, c) = (simd.widen_row(source(0)), simd.widen_row(source(1)), simd.widen_row(source(2)));
+                let mut results = [0.0; 64];
+                for (at, result) in results.iter_mut().enumerate() {
+                    *result = f32::from_bits(Format::F32.encode_single(self.0([a[at], b[at], c[at]]), false));
+                }
+                let halves = simd.narrow_row(&results);
+                lanes::assign(
+                    &mut registers[operands.result],
+                    lanes,
+                    lanes::row(|lane| halves[lane] & masks.result as u32),
+                );
             },
         );
     }

@@ -79,6 +79,7 @@ impl Scalar {
 
     /// The result for these sources, in the table's order. Bits above a source's width are ignored, and the result
     /// is zero-extended.
+    #[inline]
     pub(crate) fn eval(&self, sources: &[u64]) -> u64 {
         let sources = std::array::from_fn(|at| sources.get(at).map_or(0, |source| source & self.masks.sources[at]));
         self.function.eval(sources) & self.masks.result

@@ -159,12 +159,17 @@ fn rows_have_the_bits_of_the_scalar_definitions() {
             // Row 0 is zero, each source has two rows after it, and the result has the last two.
             let halves =
                 |at: usize| [1 + 2 * at, if scalar.masks.sources[at] > u32::MAX.into() { 2 + 2 * at } else { 0 }];
-            let operands = RowOperands { sources: std::array::from_fn(halves), result: 1 + 2 * MAX_SOURCES };
+
             for (simd, lanes, is_steady) in [
                 (Simd::detect(), u32::MAX, false),
                 (Simd::detect(), rng.u32(..), true),
                 (Simd::BASELINE, rng.u32(..), false),
             ] {
+                let operands = RowOperands {
+                    sources: std::array::from_fn(halves),
+                    result: 1 + 2 * MAX_SOURCES,
+                    is_steady: std::array::from_fn(|at| is_steady && at > 0),
+                };
                 let sources: [[u64; 32]; MAX_SOURCES] = std::array::from_fn(|at| {
                     let same = awkward(&mut rng);
                     std::array::from_fn(|_| if is_steady && at > 0 { same } else { awkward(&mut rng) })

@@ -23,6 +23,8 @@ pub(super) const ZERO: Slot = 0;
 pub(super) enum Kind {
     Move,
     Add,
+    Subtract,
+    MultiplyAdd,
     And,
     Or,
     Xor,

@@ -8,7 +8,7 @@ use super::value::{Known, LaneValues, Lanes, Shifts};
 use crate::analysis::uniformity::{self, Uniformity};
 use crate::ir::{Opcode, Operand, Operation, PtxFunction, PtxType, SpecialReg, Variable};
 use crate::isa::{Direction, Effect, Mnemonic, Modifier, op};
-use crate::semantics::{Scalar, ones, sign_extend};
+use crate::semantics::{MAX_SOURCES, Scalar, ones, sign_extend};
 
 /// A right shift brings a wrap-around at bit 32 down towards the bits of a shared address. This far it stays above them.
 const SAFE_RIGHT_SHIFT: u64 = 8;
@@ -21,6 +21,7 @@ pub(super) struct Evaluator<'a> {
     pub(super) gives_offsets: bool,
     pub(super) shifts: Shifts,
     variables: FxHashMap<*const Variable, LaneValues>,
+    constants: FxHashMap<u64, LaneValues>,
     scalars: FxHashMap<Opcode, Option<Scalar>>,
 }
 
@@ -30,8 +31,8 @@ fn zip(a: &Lanes, b: &Lanes, combine: impl Fn(u64, u64) -> u64) -> Lanes {
 
 impl<'a> Evaluator<'a> {
     pub(super) fn new(function: &'a PtxFunction, block: Option<[u32; 3]>) -> Self {
-        let (shifts, variables, scalars) = Default::default();
-        Self { function, block, warp: 0, gives_offsets: false, shifts, variables, scalars }
+        let (shifts, variables, constants, scalars) = Default::default();
+        Self { function, block, warp: 0, gives_offsets: false, shifts, variables, constants, scalars }
     }
 
     /// Where ptxas puts a variable is its own affair; only the alignment is certain.
@@ -71,7 +72,11 @@ impl<'a> Evaluator<'a> {
     ) -> LaneValues {
         match operand {
             Operand::Register(_) => registers(operand),
-            Operand::Immediate(constant) => LaneValues::exact(|_| constant.bits_as(ty)),
+            Operand::Immediate(constant) => self
+                .constants
+                .entry(constant.bits_as(ty))
+                .or_insert_with_key(|&bits| LaneValues::exact(|_| bits))
+                .clone(),
             Operand::Special(special) => self.special(*special),
             Operand::Variable(variable, offset) => offset_by(&self.address_of(variable), *offset),
             Operand::Not(_) => match registers(operand).known() {
@@ -137,11 +142,10 @@ impl<'a> Evaluator<'a> {
             && known.iter().all(|source| source.shift.is_none())
             && let Some(scalar) = self.scalars.entry(opcode).or_insert_with(|| Scalar::of(opcode))
         {
-            let (ty, mut inputs) = (opcode.operands()[0].ty(), [0; 6]);
-            let mut of_lane = |lane: usize| {
-                inputs.iter_mut().zip(&known).for_each(|(input, source)| *input = source.lanes[lane]);
-                extended(scalar.eval(&inputs[..known.len().min(inputs.len())]), ty) & ones(bits)
-            };
+            let ty = opcode.operands()[0].ty();
+            let sources: [&Lanes; MAX_SOURCES] =
+                std::array::from_fn(|at| known.get(at).map_or(&[0; 32], |source| &source.lanes));
+            let of_lane = |lane: usize| extended(scalar.eval(&sources.map(|source| source[lane])), ty) & ones(bits);
             let is_uniform = known.iter().all(|source| source.is_uniform());
             return Some(LaneValues::new(
                 if is_uniform { [of_lane(0); 32] } else { std::array::from_fn(of_lane) },
@@ -247,6 +251,7 @@ fn low_bits_after(opcode: Opcode, sources: &[&Known], low: &[u32]) -> Option<u32
 }
 
 /// The low bits of `value` as a number of type `ty`, in 64 bits.
+#[inline(always)]
 fn extended(value: u64, ty: PtxType) -> u64 {
     if ty.is_signed() { sign_extend(value, ty.bits()) as u64 } else { value & ones(ty.bits()) }
 }

@@ -1,6 +1,6 @@
 //! The part of a function that decides which lanes access shared memory, and where.
 
-use crate::ir::{Address, MemorySpace, Operand, Operation, PtxFunction, Register};
+use crate::ir::{Address, ControlFlow, MemorySpace, Operand, Operation, PtxFunction, Register};
 use crate::isa::{Access, Direction, Effect, Modifier, op};
 
 pub(super) struct SharedAccess<'a> {
@@ -15,8 +15,11 @@ pub(super) struct Slice<'a> {
     pub(super) accesses: Vec<SharedAccess<'a>>,
     /// For each register that matters, its place in a state.
     pub(super) slots: Vec<Option<usize>>,
-    /// The width of the register in each slot.
+    /// The width of the register in each slot that lasts from block to block.
     pub(super) widths: Vec<u32>,
+    /// For each block, how many slots after those it has for registers that live only within it.
+    pub(super) temporaries: Vec<usize>,
+    pub(super) flow: ControlFlow,
     /// For each statement, whether it writes a register that matters.
     pub(super) matters: Vec<bool>,
 }
@@ -53,6 +56,27 @@ fn generic_shared_pointers(function: &PtxFunction) -> Vec<bool> {
     holds
 }
 
+/// For each register, the block that alone names it, if its first mention there overwrites it.
+fn homes(function: &PtxFunction, flow: &ControlFlow) -> Vec<Option<usize>> {
+    let (mut homes, mut is_seen) = (vec![None; function.registers.len()], vec![false; function.registers.len()]);
+    for (number, block) in flow.blocks.iter().enumerate() {
+        for statement in &function.body[block.statements.clone()] {
+            let is_certain = statement.operation().is_some_and(|operation| operation.guard().is_none());
+            // Sources come first.
+            for overwrites in [false, true] {
+                statement.for_each_register(|register, direction| {
+                    if overwrites == (is_certain && direction == Direction::Write) {
+                        let (home, was_seen) = (&mut homes[register.index()], &mut is_seen[register.index()]);
+                        *home = Some(number).filter(|_| if *was_seen { *home == Some(number) } else { overwrites });
+                        *was_seen = true;
+                    }
+                });
+            }
+        }
+    }
+    homes
+}
+
 impl<'a> Slice<'a> {
     pub(super) fn new(function: &'a PtxFunction) -> Self {
         let generic = generic_shared_pointers(function);
@@ -80,13 +104,19 @@ impl<'a> Slice<'a> {
 
         let writers = statements_by_register(function, |direction| direction != Direction::Read);
         let (slots, matters) = (vec![None; writers.len()], vec![false; function.body.len()]);
-        let mut slice = Self { accesses, slots, widths: Vec::new(), matters };
+        let flow = ControlFlow::new(function);
+        let (homes, temporaries) = (homes(function, &flow), vec![0; flow.blocks.len()]);
+        let mut slice = Self { accesses, slots, widths: Vec::new(), temporaries, flow, matters };
         while let Some(register) = needed.pop() {
             if slice.slots[register.index()].is_some() {
                 continue;
+            } else if let Some(block) = homes[register.index()] {
+                slice.slots[register.index()] = Some(slice.temporaries[block]);
+                slice.temporaries[block] += 1;
+            } else {
+                slice.slots[register.index()] = Some(slice.widths.len());
+                slice.widths.push(register.ty().bits().min(64));
             }
-            slice.slots[register.index()] = Some(slice.widths.len());
-            slice.widths.push(register.ty().bits().min(64));
             for &index in &writers[register.index()] {
                 if !std::mem::replace(&mut slice.matters[index], true) {
                     function.body[index].for_each_register(|source, direction| {
@@ -94,6 +124,9 @@ impl<'a> Slice<'a> {
                     });
                 }
             }
+        }
+        for (slot, _) in slice.slots.iter_mut().zip(homes).filter(|(_, home)| home.is_some()) {
+            *slot = slot.map(|slot| slice.widths.len() + slot);
         }
         slice
     }

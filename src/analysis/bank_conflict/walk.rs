@@ -73,7 +73,7 @@ fn within_back_edges(flow: &ControlFlow, rank: &[usize]) -> Vec<u32> {
 pub(super) struct Walker<'a> {
     function: &'a PtxFunction,
     slice: &'a Slice<'a>,
-    flow: ControlFlow,
+    flow: &'a ControlFlow,
     rank: Vec<usize>,
     depths: Vec<u32>,
     evaluator: Evaluator<'a>,
@@ -107,12 +107,12 @@ impl<'a> Walker<'a> {
         warps: u32,
         most_iterations: u32,
     ) -> Self {
-        let flow = ControlFlow::new(function);
+        let flow = &slice.flow;
         let mut rank = vec![0; flow.blocks.len()];
         flow.reverse_postorder().into_iter().enumerate().for_each(|(position, block)| rank[block] = position);
         let (depths, finest) = match flow.loop_depths() {
             Some(depths) => (depths, Detail::Iterations),
-            None => (within_back_edges(&flow, &rank), Detail::Invariants),
+            None => (within_back_edges(flow, &rank), Detail::Invariants),
         };
         let mut varying = Vec::new();
         for (block, _) in flow.blocks.iter().zip(&depths).filter(|(_, depth)| **depth > 0) {
@@ -122,6 +122,7 @@ impl<'a> Walker<'a> {
                 });
             }
         }
+        varying.retain(|&slot| slot < slice.widths.len());
         varying.sort_unstable();
         varying.dedup();
         let evaluator = Evaluator::new(function, block);
@@ -165,10 +166,10 @@ impl<'a> Walker<'a> {
             uncertain_loops: 0,
         };
         for parameter in &self.function.signature.parameters {
-            if let Parameter::Register(register) = parameter {
-                self.slice.slots[register.index()]
-                    .into_iter()
-                    .for_each(|slot| start.values[slot] = LaneValues::Unknown);
+            if let Parameter::Register(register) = parameter
+                && let Some(value) = self.slice.slots[register.index()].and_then(|slot| start.values.get_mut(slot))
+            {
+                *value = LaneValues::Unknown;
             }
         }
         let (mut pending, mut loops) = (BTreeMap::from([((0, 0), start)]), vec![Loop::default(); self.rank.len()]);
@@ -258,6 +259,7 @@ impl<'a> Walker<'a> {
         let (slice, statements) = (self.slice, self.flow.blocks[block].statements.clone());
         let mut next_access = slice.accesses.partition_point(|access| access.index < statements.start);
         self.spent += statements.len() / 64;
+        state.values.resize(slice.widths.len() + slice.temporaries[block], LaneValues::Unset);
         for index in statements {
             if let Some(access) = slice.accesses.get(next_access).filter(|access| access.index == index) {
                 self.record(next_access, access, state);
@@ -286,7 +288,7 @@ impl<'a> Walker<'a> {
             state.values[slot] = match (failing, as_one) {
                 _ if register.lanes() > 1 => LaneValues::Unknown,
                 (0, _) => result.clone(),
-                (_, true) => result.either(old, slice.widths[slot], shifts),
+                (_, true) => result.either(old, register.ty().bits().min(64), shifts),
                 (_, false) => result.mixed(passing, old, failing),
             };
             // A second result is another number.
@@ -322,15 +324,16 @@ impl<'a> Walker<'a> {
         }
     }
 
-    fn leave_block(&mut self, block: usize, state: State) -> Vec<(usize, State)> {
+    fn leave_block(&mut self, block: usize, mut state: State) -> Vec<(usize, State)> {
         let (mut targets, branch) =
             (self.flow.blocks[block].successors.clone(), self.flow.blocks[block].terminator(self.function));
-        let Some(branch) = branch else { return targets.pop().map(|next| (next, state)).into_iter().collect() };
-        let (taken, staying, mut as_one) = self.decide(&state, branch.guard());
-        let falls_into = targets.pop_if(|_| branch.guard().is_some() && block + 1 < self.flow.blocks.len());
-        if let Some(index) = branch.operand("index") {
+        let (taken, staying, mut as_one) = self.decide(&state, branch.and_then(|branch| branch.guard()));
+        if let Some(index) = branch.and_then(|branch| branch.operand("index")) {
             as_one &= state.register(self.slice, index).is_uniform();
         }
+        state.values.truncate(self.slice.widths.len());
+        let Some(branch) = branch else { return targets.pop().map(|next| (next, state)).into_iter().collect() };
+        let falls_into = targets.pop_if(|_| branch.guard().is_some() && block + 1 < self.flow.blocks.len());
         let sides = targets.into_iter().map(|next| (next, taken)).chain(falls_into.map(|next| (next, staying)));
         let sides: Vec<(usize, u32)> = sides.filter(|&(_, lanes)| lanes != 0).collect();
         let depth = self.depths[block];

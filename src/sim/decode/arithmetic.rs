@@ -6,7 +6,7 @@ use crate::ir::Operation;
 use crate::isa::{Direction, Modifier, op};
 use crate::lanes::Slot;
 use crate::semantics::{RowOperands, Scalar};
-use crate::sim::program::{Kind, WideSlot, ZERO};
+use crate::sim::program::{Initial, Kind, WideSlot, ZERO};
 use crate::types::PtxType::{F32, Pred};
 
 fn sources(decoder: &mut Decoder, operation: &Operation) -> Option<Vec<WideSlot>> {
@@ -52,7 +52,8 @@ fn both(decoder: &mut Decoder, [first, second]: [Scalar; 2], [result, predicate]
 fn in_rows(decoder: &mut Decoder, scalar: Scalar, result: Slot, sources: &[WideSlot]) {
     let halves = |source: &WideSlot| [source.slot, if source.is_wide { source.slot + 1 } else { ZERO }];
     let sources = std::array::from_fn(|at| sources.get(at).map_or([ZERO; 2], halves));
-    decoder.program.scalars.push((scalar, RowOperands { sources, result }));
+    let is_steady = sources.map(|[low, _]| matches!(decoder.slots.rows[low], Initial::Constant(_)));
+    decoder.program.scalars.push((scalar, RowOperands { sources, result, is_steady }));
     decoder.emit(Kind::Scalar, ZERO, [decoder.program.scalars.len() - 1]);
 }
 
@@ -76,6 +77,17 @@ fn inline(decoder: &mut Decoder, operation: &Operation, target: Target, [a, b, c
         _ if !is_integer => return None,
         (op::ADD, [], false) => Kind::Add,
         (op::ADD, [], true) => Kind::Add64,
+        (op::SUB, [], false) => Kind::Subtract,
+        (op::MUL | op::MAD, [Modifier::Lo], false) => Kind::MultiplyAdd,
+        (op::SHR, _, false) if ty.bits() == 32 => {
+            let Initial::Constant(by @ ..32) = decoder.slots.rows[b] else { return None };
+            decoder.emit(
+                if ty.is_signed() { Kind::FieldSigned } else { Kind::Field },
+                target.slot,
+                [a, 0, by as usize],
+            );
+            return Some(());
+        }
         (op::AND, _, false) => Kind::And,
         (op::OR, _, false) => Kind::Or,
         (op::XOR, _, false) => Kind::Xor,

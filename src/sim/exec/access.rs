@@ -93,16 +93,11 @@ fn scatter<const WORDS: usize>(
     lanes: u32,
     mut put: impl FnMut(usize, [u32; WORDS]),
 ) {
-    let mut rows = [&registers[0]; WORDS];
-    for (row, &slot) in rows.iter_mut().zip(&transfer.rows) {
-        *row = &registers[slot];
-    }
-    for lane in lanes::each(lanes) {
-        let mut words = [0; WORDS];
-        for (word, row) in words.iter_mut().zip(rows) {
-            *word = row[lane];
-        }
-        put(offsets[lane] as usize / 4, words);
+    let rows: [&Row; WORDS] = std::array::from_fn(|word| &registers[transfer.rows[word]]);
+    let put_lane = |lane: usize| put(offsets[lane] as usize / 4, std::array::from_fn(|word| rows[word][lane]));
+    match lanes {
+        ALL => (0..32).for_each(put_lane),
+        _ => lanes::each(lanes).for_each(put_lane),
     }
 }
 
@@ -120,6 +115,12 @@ fn load_local(registers: &mut [Row], transfer: &Transfer, footprint: &Footprint,
             lanes::row(|lane| words[lane] >> (offsets[lane] % 4 * 8) & kept),
         );
     }
+}
+
+/// Out of line, or the compiler takes the row apart for whole warps too.
+#[inline(never)]
+fn fill_idle(offsets: &mut Row, lanes: u32, value: u32) {
+    lanes::assign(offsets, !lanes, [value; 32]);
 }
 
 impl Transfer {
@@ -146,26 +147,26 @@ impl<'a> Executor<'a> {
     pub(super) fn resolve(&self, pointer: Pointer, lanes: u32, size: u32) -> Option<(Area<'a>, Footprint)> {
         let (machine, base, first) = (self.machine, &self.registers[pointer.base.slot], lanes::first(lanes));
         let mut offsets = lanes::row(|lane| base[lane].wrapping_add(pointer.offset as u32));
+        let leading = base[first].wrapping_add(pointer.offset as u32);
         let window = match pointer.space {
             _ if !machine.options.fast_paths => return None,
-            MemorySpace::Param if offsets[first] < PARAMETER_START => LOCAL_WINDOW,
+            MemorySpace::Param if leading < PARAMETER_START => LOCAL_WINDOW,
             MemorySpace::Global | MemorySpace::Generic if pointer.base.is_wide => {
                 let (high, added) = (&self.registers[pointer.base.slot + 1], (pointer.offset >> 32) as u32);
                 let windows =
                     lanes::row(|lane| high[lane].wrapping_add(added).wrapping_add((offsets[lane] < base[lane]).into()));
-                let window = windows[first];
+                let window = high[first].wrapping_add(added).wrapping_add((leading < base[first]).into());
                 (lanes::mask(|lane| windows[lane] != window) & lanes == 0).then_some(window)?
             }
             space => window_of(space)?,
         };
         if lanes != ALL {
-            let repeated = [offsets[first]; 32];
-            lanes::assign(&mut offsets, !lanes, repeated);
+            fill_idle(&mut offsets, lanes, leading);
         }
         let (lowest, highest) = machine.simd.extremes(&offsets);
-        let bits = offsets.iter().fold(0, |bits, offset| bits | offset);
+
         let (area, start) = match window {
-            _ if bits & (size - 1) != 0 => return None,
+            _ if machine.simd.has_any(&offsets, size - 1) => return None,
             FIRST_GLOBAL_WINDOW.. => {
                 (Area::Global(machine.global.in_window(window).filter(|it| it.holds(highest, size))?, window), 0)
             }
@@ -193,8 +194,9 @@ impl<'a> Executor<'a> {
     #[inline(always)]
     pub(super) fn touch_area(&mut self, area: Area, footprint: &Footprint, touch: Touch) -> Step {
         match area {
+            _ if !self.is_observed() => Ok(()),
             Area::Shared => self.emit(Event::Shared(footprint, touch)),
-            Area::Global(_, window) if self.is_observed() => {
+            Area::Global(_, window) => {
                 let mut global = GlobalFootprint {
                     addresses: [u64::from(window) << 32; 32],
                     lanes: footprint.lanes,
@@ -211,7 +213,36 @@ impl<'a> Executor<'a> {
         }
     }
 
+    #[inline(always)]
     pub(super) fn load(&mut self, transfer: &Transfer, lanes: u32) -> Step {
+        let is_plain = transfer.pointer.space == MemorySpace::Shared && transfer.size >= 4 && !transfer.order.is_strong;
+        match is_plain && lanes == ALL && !self.is_observed() && self.load_near(transfer) {
+            true => Ok(()),
+            false => self.load_resolved(transfer, lanes),
+        }
+    }
+
+    /// The commonest load of all: a whole warp's, from 256 bytes of one shared variable. `false` for any other.
+    #[inline(always)]
+    fn load_near(&mut self, transfer: &Transfer) -> bool {
+        let (machine, size, Pointer { base, offset, .. }) = (self.machine, transfer.size, transfer.pointer);
+        let memory = &self.state.memory[self.rank * machine.shared_stride as usize / 4..];
+        machine.simd.gather_near(
+            self.registers,
+            base.slot,
+            &transfer.rows[..size as usize / 4],
+            #[inline(always)]
+            move |[lowest, highest, bits]| {
+                let [lowest, highest] = [lowest, highest].map(|address| address.wrapping_add(offset as u32));
+                let is_sound = (bits | offset as u32) & (size - 1) == 0
+                    && lowest <= highest
+                    && machine.shared.hold(lowest, highest, size);
+                is_sound.then(|| memory[lowest as usize / 4..].first_chunk())?
+            },
+        )
+    }
+
+    fn load_resolved(&mut self, transfer: &Transfer, lanes: u32) -> Step {
         let simd = self.machine.simd;
         simd.run(
             #[inline(always)]
@@ -220,7 +251,9 @@ impl<'a> Executor<'a> {
                 let Some((area, footprint)) = &resolved else { return self.load_by_lanes(transfer, lanes) };
                 self.touch_area(*area, footprint, transfer.touch(Access::Load))?;
                 let memory = &self.state.memory[..];
+                
                 by_words!(transfer.size, WORDS => match area {
+                    
                     Area::Shared => gather::<WORDS>(self.registers, transfer, footprint, simd, #[inline(always)] |at| {
                         let mut words = [0; WORDS];
                         words.copy_from_slice(&memory[at..at + WORDS]); words
@@ -231,11 +264,12 @@ impl<'a> Executor<'a> {
                     }),
                     Area::Global(allocation, _) => {
                         let memory = allocation.words();
-                        // The next warp's access is usually as far from this one as this was from the last.
-                        let (last, first) = (&mut self.state.last_loads[self.pc as usize], footprint.offsets[0]);
-                        let step = first.wrapping_sub(std::mem::replace(last, first));
+                        // The next warp's access is usually as far from this one as this was from the warp's before.
+                        let ((last, step), first) = (&mut self.state.last_loads[self.pc as usize], footprint.offsets[0]);
+                        *step = if self.index == 0 { *step } else { first.wrapping_sub(*last) };
+                        *last = first;
                         for offset in footprint.offsets.iter().step_by(8 / WORDS.min(2)) {
-                            memory.get(offset.wrapping_add(step) as usize / 4).into_iter().for_each(prefetch);
+                            memory.get(offset.wrapping_add(*step) as usize / 4).into_iter().for_each(prefetch);
                         }
                         gather::<WORDS>(self.registers, transfer, footprint, simd, #[inline(always)] |at| {
                             let mut words = [0; WORDS];

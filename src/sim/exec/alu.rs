@@ -35,12 +35,12 @@ fn run_in(program: &Program, registers: &mut [Row], ops: &[Op], lanes: u32, simd
     while let Some(op) = ops.get(done).filter(|op| op.guard as usize == ZERO || done == 0) {
         let (d, a, b, c) = (op.d as usize, op.a as usize, op.b as usize, op.c as usize);
         macro_rules! lanewise {
-    ($($name:ident),+ => $value:expr) => {{
-        $(let $name = &registers[$name];)+
-        let values = row(|lane| { $(let $name = $name[lane];)+ $value });
-        assign(&mut registers[d], lanes, values);
-    }};
-}
+            ($($name:ident),+ => $value:expr) => {{
+                $(let $name = &registers[$name];)+
+                let values = row(|lane| { $(let $name = $name[lane];)+ $value });
+                assign(&mut registers[d], lanes, values);
+            }};
+        }
         macro_rules! halves {
             ($low:expr, $high:expr) => {{
                 let (low, high) = ($low, $high);
@@ -51,6 +51,8 @@ fn run_in(program: &Program, registers: &mut [Row], ops: &[Op], lanes: u32, simd
         match op.kind {
             Kind::Move => lanewise!(a => a),
             Kind::Add => lanewise!(a, b => a.wrapping_add(b)),
+            Kind::Subtract => lanewise!(a, b => a.wrapping_sub(b)),
+            Kind::MultiplyAdd => lanewise!(a, b, c => a.wrapping_mul(b).wrapping_add(c)),
             Kind::And => lanewise!(a, b => a & b),
             Kind::Or => lanewise!(a, b => a | b),
             Kind::Xor => lanewise!(a, b => a ^ b),

@@ -4,7 +4,7 @@
 //! which fits the host's vector registers. Every sum runs through K in order, with one rounding for each term; the
 //! ISA leaves the order and the rounding open.
 
-use super::number::{AccumulatorTile, Number, interleaved, scale_factor};
+use super::number::{AccumulatorTile, Number, in_columns, interleaved, scale_factor};
 use crate::isa::{Modifier, Opcode};
 use crate::lanes::simd::Simd;
 use crate::lanes::{Row, Slot};
@@ -57,9 +57,14 @@ impl Arithmetic {
             || {
                 for (column, tiles) in (0..n).step_by(8).zip(tiles.chunks_exact_mut(a.len() / (8 * k))) {
                     for (accumulators, a) in tiles.iter_mut().zip(a.chunks_exact(8 * k)) {
-                        *accumulators = accumulate(*accumulators, a, &b[column..], n, &|a, b, sum| {
-                            T::multiply_add(a, b, sum, saturates)
-                        });
+                        *accumulators = accumulate(
+                            *accumulators,
+                            a,
+                            &b[column..],
+                            n,
+                            #[inline(always)]
+                            |a, b, sums| T::multiply_add(a, b, sums, saturates, simd),
+                        );
                     }
                 }
             },
@@ -195,7 +200,7 @@ pub(super) fn accumulate<T: Copy>(
     a: &[T],
     b: &[T],
     n: usize,
-    term: &impl Fn(T, T, T) -> T,
+    term: impl Fn(T, [T; 8], [T; 8]) -> [T; 8],
 ) -> AccumulatorTile<T> {
     let k = a.len() / 8;
     let mut rows = [&a[..k]; 8];
@@ -203,11 +208,9 @@ pub(super) fn accumulate<T: Copy>(
         *row = &a[index * k..][..k];
     }
     for step in 0..k {
-        let of_b = &b[step * n..][..8];
+        let of_b = b[step * n..][..8].as_chunks().0[0];
         for (accumulators, row) in accumulators.iter_mut().zip(rows) {
-            for (sum, &factor) in accumulators.iter_mut().zip(of_b) {
-                *sum = term(row[step], factor, *sum);
-            }
+            *accumulators = term(row[step], of_b, *accumulators);
         }
     }
     accumulators
@@ -235,19 +238,25 @@ impl Mma {
                 )
             };
         }
+        let single = std::convert::identity(
+            #[inline(always)]
+            move |a, b, sums| simd.multiply_add(a, b, sums),
+        );
         match (self.arithmetic, self.shape) {
-            (Arithmetic::Single, [16, 16, 16]) => in_shape!([16, 16, 16], f32::mul_add),
-            (Arithmetic::Single, [16, 8, 16]) => in_shape!([16, 8, 16], f32::mul_add),
-            (Arithmetic::Single, shape) => in_shape!(shape, f32::mul_add),
-            (Arithmetic::Double(Rounding::NearestEven), shape) => in_shape!(shape, f64::mul_add),
+            (Arithmetic::Single, [16, 16, 16]) => in_shape!([16, 16, 16], single),
+            (Arithmetic::Single, [16, 8, 16]) => in_shape!([16, 8, 16], single),
+            (Arithmetic::Single, shape) => in_shape!(shape, single),
+            (Arithmetic::Double(Rounding::NearestEven), shape) => in_shape!(shape, in_columns(f64::mul_add)),
             (Arithmetic::Double(mode), shape) => {
                 let term = |a, b, sum| f64::from_bits(fused_multiply_add(a, b, sum, Format::F64, mode));
-                self.multiply(shape, registers, scratch, simd, term);
+                self.multiply(shape, registers, scratch, simd, in_columns(term));
             }
             (Arithmetic::Integer { saturates }, shape) => {
-                in_shape!(shape, |a, b, sum| i32::multiply_add(a, b, sum, saturates))
+                in_shape!(shape, |a, b, sums| i32::multiply_add(a, b, sums, saturates, simd))
             }
-            (Arithmetic::Difference, shape) => in_shape!(shape, |a: i32, b: i32, sum: i32| sum.wrapping_add(a ^ b)),
+            (Arithmetic::Difference, shape) => {
+                in_shape!(shape, in_columns(|a: i32, b: i32, sum: i32| sum.wrapping_add(a ^ b)))
+            }
         }
     }
 
@@ -258,7 +267,7 @@ impl Mma {
         registers: &mut [Row],
         scratch: &mut Scratch,
         simd: Simd,
-        term: impl Fn(T, T, T) -> T,
+        term: impl Fn(T, [T; 8], [T; 8]) -> [T; 8] + Copy,
     ) {
         let [a, b, spare, results] = scratch.take::<T>([m * k, k * n, m.max(n) * k, m * n]);
         self.a.unpack(registers, m, a, &mut spare[..m * k], simd);
@@ -276,7 +285,7 @@ impl Mma {
         let mut tiles = results.iter_mut().zip(self.c.rows.chunks_exact(self.c.rows.len() * 64 / (m * n)));
         for column in (0..n).step_by(8) {
             for (a, (accumulators, rows)) in a.chunks_exact(8 * k).zip(&mut tiles) {
-                *accumulators = accumulate(T::load(self.c.ty, rows, registers, simd), a, &b[column..], n, &term);
+                *accumulators = accumulate(T::load(self.c.ty, rows, registers, simd), a, &b[column..], n, term);
             }
         }
         for (accumulators, rows) in results.iter().zip(self.d.rows.chunks_exact(self.d.rows.len() / results.len())) {

@@ -13,7 +13,7 @@ pub(super) type AccumulatorTile<T> = [[T; 8]; 8];
 
 /// What an MMA accumulates in.
 pub(super) trait Number: bytemuck::Pod {
-    fn multiply_add(a: Self, b: Self, sum: Self, saturates: bool) -> Self;
+    fn multiply_add(a: Self, b: [Self; 8], sums: [Self; 8], saturates: bool, simd: Simd) -> [Self; 8];
 
     /// Integers have no scale factors.
     fn scaled(self, _factor: f32) -> Self {
@@ -33,6 +33,18 @@ pub(super) trait Number: bytemuck::Pod {
     fn decode(ty: PtxType, bits: u32, words: &[u32], out: &mut [Self], simd: Simd);
     fn load(ty: PtxType, rows: &[Slot], registers: &[Row], simd: Simd) -> AccumulatorTile<Self>;
     fn store(ty: PtxType, rows: &[Slot], registers: &mut [Row], accumulators: &AccumulatorTile<Self>, simd: Simd);
+}
+
+/// Applies `term` to one element of A and eight columns of B and of the accumulator.
+#[inline(always)]
+pub(super) fn in_columns<T: Copy>(term: impl Fn(T, T, T) -> T + Copy) -> impl Fn(T, [T; 8], [T; 8]) -> [T; 8] + Copy {
+    #[inline(always)]
+    move |a, b, mut sums| {
+        for (sum, b) in sums.iter_mut().zip(b) {
+            *sum = term(a, b, *sum);
+        }
+        sums
+    }
 }
 
 #[inline(always)]
@@ -74,8 +86,8 @@ pub(super) fn scale_factor(ty: PtxType, byte: u8) -> f32 {
 
 impl Number for f32 {
     #[inline(always)]
-    fn multiply_add(a: Self, b: Self, sum: Self, _: bool) -> Self {
-        a.mul_add(b, sum)
+    fn multiply_add(a: Self, b: [Self; 8], sums: [Self; 8], _: bool, simd: Simd) -> [Self; 8] {
+        simd.multiply_add(a, b, sums)
     }
 
     #[inline(always)]
@@ -143,8 +155,10 @@ impl Number for f32 {
 
 impl Number for i32 {
     #[inline(always)]
-    fn multiply_add(a: Self, b: Self, sum: Self, saturates: bool) -> Self {
-        if saturates { sum.saturating_add(a * b) } else { sum.wrapping_add(a * b) }
+    fn multiply_add(a: Self, b: [Self; 8], sums: [Self; 8], saturates: bool, _: Simd) -> [Self; 8] {
+        in_columns(|a, b, sum: Self| if saturates { sum.saturating_add(a * b) } else { sum.wrapping_add(a * b) })(
+            a, b, sums,
+        )
     }
 
     #[inline(always)]
@@ -171,8 +185,8 @@ impl Number for i32 {
 
 impl Number for f64 {
     #[inline(always)]
-    fn multiply_add(a: Self, b: Self, sum: Self, _: bool) -> Self {
-        a.mul_add(b, sum)
+    fn multiply_add(a: Self, b: [Self; 8], sums: [Self; 8], _: bool, _: Simd) -> [Self; 8] {
+        in_columns(Self::mul_add)(a, b, sums)
     }
 
     fn decode(_: PtxType, _: u32, words: &[u32], out: &mut [Self], _: Simd) {

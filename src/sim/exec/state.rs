@@ -108,8 +108,8 @@ pub(in crate::sim) struct ClusterState {
     /// By block and first column: the warp and the operation that last allocated there.
     pub(super) allocations: FxHashMap<(usize, u32), (usize, u32)>,
     pub(super) scratch: Scratch,
-    /// For each operation, where it last loaded from global memory. This only guides prefetching.
-    pub(super) last_loads: Vec<u32>,
+    /// For each operation, where it last loaded from global memory, and the step from warp to warp. This only guides prefetching.
+    pub(super) last_loads: Vec<(u32, u32)>,
 }
 
 impl ClusterState {
@@ -119,7 +119,7 @@ impl ClusterState {
             observers: observers::attach(machine),
             barriers: (0..machine.geometry.blocks_per_cluster).map(|_| Default::default()).collect(),
             released: vec![None; machine.geometry.warps_per_cluster()],
-            last_loads: vec![0; machine.program.ops.len()],
+            last_loads: vec![(0, 0); machine.program.ops.len()],
             ..Self::default()
         }
     }

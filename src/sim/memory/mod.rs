@@ -67,7 +67,10 @@ impl Regions {
     /// Whether one variable holds all the bytes from `first` to `last + size`.
     #[inline(always)]
     pub(super) fn hold(&self, first: u32, last: u32, size: u32) -> bool {
-        let region = self.0.get(self.0.partition_point(|region| region.end <= first));
+        let region = match &self.0[..] {
+            few @ ([_] | [_, _] | [_, _, _]) => few.iter().find(|region| region.end > first),
+            many => many.get(many.partition_point(|region| region.end <= first)),
+        };
         region.is_some_and(|region| region.start <= first && u64::from(last) + u64::from(size) <= region.end.into())
     }
 
