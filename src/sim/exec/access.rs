@@ -251,9 +251,9 @@ impl<'a> Executor<'a> {
                 let Some((area, footprint)) = &resolved else { return self.load_by_lanes(transfer, lanes) };
                 self.touch_area(*area, footprint, transfer.touch(Access::Load))?;
                 let memory = &self.state.memory[..];
-                
+
                 by_words!(transfer.size, WORDS => match area {
-                    
+
                     Area::Shared => gather::<WORDS>(self.registers, transfer, footprint, simd, #[inline(always)] |at| {
                         let mut words = [0; WORDS];
                         words.copy_from_slice(&memory[at..at + WORDS]); words
