@@ -24,8 +24,8 @@ use function::{Function, Masks, by_word, define};
 pub(crate) use function::{MAX_SOURCES, RowOperands};
 
 use crate::isa::{Direction, Effect, Opcode, OperandKind, OperandSpec, op};
-use crate::lanes::Row;
 use crate::lanes::simd::Simd;
+use crate::lanes::{self, Row};
 use crate::types::PtxType;
 
 /// An operation with its modifiers decoded.
@@ -85,7 +85,25 @@ impl Scalar {
         self.function.eval(sources) & self.masks.result
     }
 
-    /// The same for these lanes of a warp.
+    /// The same in every lane.
+    pub(crate) fn eval_lanes(&self, sources: [&[u64; 32]; MAX_SOURCES]) -> [u64; 32] {
+        const RESULT: usize = 2 * MAX_SOURCES;
+        let mut rows = [[0; 32]; RESULT + 2];
+        for ((source, mask), [low, high]) in sources.iter().zip(self.masks.sources).zip(rows.as_chunks_mut().0) {
+            (*low, *high) =
+                (lanes::row(|lane| source[lane] as u32), lanes::row(|lane| ((source[lane] & mask) >> 32) as u32));
+        }
+        let sources = std::array::from_fn(|at| [2 * at, 2 * at + 1]);
+        self.eval_rows(
+            &mut rows,
+            &RowOperands { sources, result: RESULT, is_steady: [false; MAX_SOURCES] },
+            lanes::ALL,
+            Simd::detect(),
+        );
+        std::array::from_fn(|lane| u64::from(rows[RESULT + 1][lane]) << 32 | u64::from(rows[RESULT][lane]))
+    }
+
+    /// The same for these lanes of a warp's registers.
     #[inline(always)]
     pub(crate) fn eval_rows(&self, registers: &mut [Row], operands: &RowOperands, lanes: u32, simd: Simd) {
         self.function.eval_rows(&self.masks, registers, operands, lanes, simd);

@@ -122,7 +122,7 @@ pub(super) fn advise(
     let origins = Origins::new(function);
     let (mut members, mut unchecked) = (vec![Vec::new(); origins.arrays.len()], Vec::new());
     for (number, (site, access)) in slice.accesses.iter().zip(accesses).enumerate() {
-        match (origins.of(&[Operand::Address(site.address.clone())]), &walker.findings[number]) {
+        match (origins.of(&[Operand::Address(site.address.clone())]), &walker.outcome.findings[number]) {
             (_, Finding::NotReached) => {}
             (Origin::One(array), Finding::Worst(_)) => {
                 members[array].push(Member { access, patterns: &walker.patterns[number] })

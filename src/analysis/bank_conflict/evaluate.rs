@@ -142,15 +142,11 @@ impl<'a> Evaluator<'a> {
             && known.iter().all(|source| source.shift.is_none())
             && let Some(scalar) = self.scalars.entry(opcode).or_insert_with(|| Scalar::of(opcode))
         {
-            let ty = opcode.operands()[0].ty();
-            let sources: [&Lanes; MAX_SOURCES] =
-                std::array::from_fn(|at| known.get(at).map_or(&[0; 32], |source| &source.lanes));
-            let of_lane = |lane: usize| extended(scalar.eval(&sources.map(|source| source[lane])), ty) & ones(bits);
-            let is_uniform = known.iter().all(|source| source.is_uniform());
-            return Some(LaneValues::new(
-                if is_uniform { [of_lane(0); 32] } else { std::array::from_fn(of_lane) },
-                None,
-            ));
+            let (ty, mut inputs) = (opcode.operands()[0].ty(), [&[0; 32]; MAX_SOURCES]);
+            inputs.iter_mut().zip(&known).for_each(|(input, source)| *input = &source.lanes);
+            let mut lanes = scalar.eval_lanes(inputs);
+            lanes.iter_mut().for_each(|lane| *lane = extended(*lane, ty) & ones(bits));
+            return Some(LaneValues::new(lanes, None));
         }
         let is_integer = |ty: &PtxType| (ty.is_integer() || *ty == ty.untyped()) && (32..=64).contains(&ty.bits());
         if opcode.is(op::MOV) {

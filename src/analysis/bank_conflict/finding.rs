@@ -45,3 +45,15 @@ pub(super) fn measure(address: &LaneValues, active: u32, access: &SharedAccess) 
     let worst = outcomes.next()?;
     outcomes.all(|other| other.cost.ways == worst.cost.ways).then_some(worst)
 }
+
+impl Finding {
+    /// Takes a later execution into account.
+    pub(super) fn add(&mut self, later: Self) {
+        let severity = |worst: &Worst| (worst.cost.ways, worst.cost.count, worst.active.count_ones());
+        match (&*self, &later) {
+            (Self::Unknown, _) | (_, Self::NotReached) => {}
+            (Self::Worst(old), Self::Worst(new)) if severity(new) <= severity(old) => {}
+            _ => *self = later,
+        }
+    }
+}

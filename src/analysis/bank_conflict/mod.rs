@@ -18,7 +18,7 @@ pub use self::advice::BankAdvice;
 use self::finding::Finding;
 pub use self::relayout::Relayout;
 use self::slice::Slice;
-use self::walk::Walker;
+use self::walk::{Outcome, Walker};
 use crate::arch::{MAX_THREADS_PER_BLOCK, WARP_SIZE};
 use crate::ir::{DirectiveKind, Operation, PtxFunction, Statement};
 pub use crate::isa::Access;
@@ -148,21 +148,18 @@ pub(crate) fn analyze_for_block(function: &PtxFunction, block: Option<[u32; 3]>)
             .push("the block size is not given, so a warp is taken to be 32 consecutive values of %tid.x".into());
     }
     let warps = most.clamp(1, MAX_THREADS_PER_BLOCK).div_ceil(WARP_SIZE);
-    let walked = |iterations, keeps_patterns| {
-        let walker = Walker::new(function, &slice, block, warps, iterations);
-        let mut walker = if keeps_patterns { walker.keeping_patterns() } else { walker };
-        (0..warps).all(|warp| walker.walk(warp)).then_some(walker)
-    };
-    let unknown = |walker: &Walker| walker.findings.iter().filter(|it| matches!(it, Finding::Unknown)).count();
-    let (mut iterations, mut walker) = (FEW_ITERATIONS, walked(FEW_ITERATIONS, false));
-    if let Some(missing) = walker.as_ref().filter(|first| first.was_cut_short).map(unknown).filter(|&count| count > 0)
-        && let Some(longer) = walked(MANY_ITERATIONS, false).filter(|longer| unknown(longer) < missing)
+    let new_walker = |iterations| Walker::new(function, &slice, block, warps, iterations);
+    let walked = |iterations| Outcome::of_warps(warps, || new_walker(iterations));
+    let unknown = |outcome: &Outcome| outcome.findings.iter().filter(|it| matches!(it, Finding::Unknown)).count();
+    let (mut iterations, mut outcome) = (FEW_ITERATIONS, walked(FEW_ITERATIONS));
+    if let Some(missing) = outcome.as_ref().filter(|first| first.was_cut_short).map(unknown).filter(|&count| count > 0)
+        && let Some(longer) = walked(MANY_ITERATIONS).filter(|longer| unknown(longer) < missing)
     {
-        (iterations, walker) = (MANY_ITERATIONS, Some(longer));
+        (iterations, outcome) = (MANY_ITERATIONS, Some(longer));
     }
-    report.assumptions.extend(match &walker {
+    report.assumptions.extend(match &outcome {
         None => Some("the function is too large to follow without running it".into()),
-        Some(walker) => (walker.gave_up_at.filter(|_| unknown(walker) > 0)).map(|line| {
+        Some(outcome) => (outcome.gave_up_at.filter(|_| unknown(outcome) > 0)).map(|line| {
             format!("the loops from line {line} on take too long to follow, so what they change is unknown")
         }),
     });
@@ -176,17 +173,18 @@ pub(crate) fn analyze_for_block(function: &PtxFunction, block: Option<[u32; 3]>)
             Basis::Unknown,
         );
         entry.phase = phases[access.index].map(str::to_owned);
-        match walker.as_ref().map(|walker| &walker.findings[number]) {
+        match outcome.as_ref().map(|outcome| &outcome.findings[number]) {
             Some(Finding::Worst(worst)) => entry.set_worst(Basis::Static, worst.cost, &worst.addresses, worst.active),
             Some(Finding::NotReached) => entry.basis = Basis::NotExecuted,
             Some(Finding::Unknown) | None => {}
         }
         report.accesses.push(entry);
     }
-    if report.worst_ways() > Some(1)
-        && let Some(walker) = walked(iterations, true)
-    {
-        report.advice = advice::advise(function, &slice, &walker, &report.accesses);
+    if report.worst_ways() > Some(1) {
+        let mut walker = new_walker(iterations).keeping_patterns();
+        if (0..warps).all(|warp| walker.walk(warp)) {
+            report.advice = advice::advise(function, &slice, &walker, &report.accesses);
+        }
     }
     report
 }

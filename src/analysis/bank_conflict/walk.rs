@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashSet;
 
 use super::evaluate::{Evaluator, offset_by};
-use super::finding::{Finding, Worst, measure};
+use super::finding::{Finding, measure};
 use super::relayout::Pattern;
 use super::slice::{SharedAccess, Slice};
 use super::value::LaneValues;
@@ -20,6 +20,7 @@ use crate::isa::Direction;
 const BUDGET: usize = 1_500_000;
 /// A longer history of splits is replaced by one that no other state shares.
 const MOST_SPLITS: usize = 64;
+const MOST_THREADS: usize = 4;
 
 /// How closely loops are followed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -70,6 +71,38 @@ fn within_back_edges(flow: &ControlFlow, rank: &[usize]) -> Vec<u32> {
     rank.iter().map(|&own| u32::from(reach[own] > own)).collect()
 }
 
+/// What the walks of some warps have found.
+pub(super) struct Outcome {
+    pub(super) findings: Vec<Finding>,
+    /// The first line of a loop of which only the invariants were followed.
+    pub(super) gave_up_at: Option<u32>,
+    /// Whether a loop had more iterations than were followed.
+    pub(super) was_cut_short: bool,
+}
+
+impl Outcome {
+    /// Walks the warps on several threads. `None` if the budget did not suffice.
+    pub(super) fn of_warps<'a>(warps: u32, walker: impl Fn() -> Walker<'a> + Sync) -> Option<Self> {
+        let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_THREADS)) as u32;
+        let share = warps.div_ceil(cores);
+        let walk = |first: u32| {
+            let mut walker = walker();
+            (first..warps.min(first + share)).all(|warp| walker.walk(warp)).then_some(walker.outcome)
+        };
+        std::thread::scope(|scope| {
+            let others: Vec<_> =
+                (share..warps).step_by(share as usize).map(|first| scope.spawn(move || walk(first))).collect();
+            others.into_iter().try_fold(walk(0)?, |mut all, thread| {
+                let later = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+                all.findings.iter_mut().zip(later.findings).for_each(|(finding, later)| finding.add(later));
+                all.gave_up_at = all.gave_up_at.into_iter().chain(later.gave_up_at).min();
+                all.was_cut_short |= later.was_cut_short;
+                Some(all)
+            })
+        })
+    }
+}
+
 pub(super) struct Walker<'a> {
     function: &'a PtxFunction,
     slice: &'a Slice<'a>,
@@ -87,14 +120,11 @@ pub(super) struct Walker<'a> {
     finest: Detail,
     /// The slots that a loop writes.
     varying: Vec<usize>,
-    /// The first line of a loop of which only the invariants were followed.
-    pub(super) gave_up_at: Option<u32>,
+
     splits: u32,
     /// Iterations of one loop that are followed one by one.
     most_iterations: u32,
-    /// Whether a loop had more.
-    pub(super) was_cut_short: bool,
-    pub(super) findings: Vec<Finding>,
+    pub(super) outcome: Outcome,
     /// After [`Self::keeping_patterns`]: the distinct executions of each access.
     pub(super) patterns: Vec<FxHashSet<Pattern>>,
 }
@@ -141,17 +171,15 @@ impl<'a> Walker<'a> {
             spent_before_nest: 0,
             finest,
             varying,
-            gave_up_at: None,
             splits: 0,
             most_iterations,
-            was_cut_short: false,
-            findings,
+            outcome: Outcome { findings, gave_up_at: None, was_cut_short: false },
             patterns: Vec::new(),
         }
     }
 
     pub(super) fn keeping_patterns(mut self) -> Self {
-        (self.evaluator.gives_offsets, self.patterns) = (true, vec![FxHashSet::default(); self.findings.len()]);
+        (self.evaluator.gives_offsets, self.patterns) = (true, vec![FxHashSet::default(); self.outcome.findings.len()]);
         self
     }
 
@@ -216,11 +244,11 @@ impl<'a> Walker<'a> {
         let (flag, detail) = (1 << self.depths[header].min(63), self.detail());
         history.iterations += 1;
         let is_certain = state.uncertain_loops & flag == 0 && detail == Detail::Iterations;
-        self.was_cut_short |= is_certain && history.iterations > self.most_iterations;
+        self.outcome.was_cut_short |= is_certain && history.iterations > self.most_iterations;
         if detail == Detail::Invariants {
             self.varying.iter().for_each(|&slot| state.values[slot] = LaneValues::Unknown);
             let first = self.function.body.get(self.flow.blocks[header].statements.start);
-            self.gave_up_at = self.gave_up_at.into_iter().chain(first.map(|it| it.span.line)).min();
+            self.outcome.gave_up_at = self.outcome.gave_up_at.into_iter().chain(first.map(|it| it.span.line)).min();
         }
         match &history.last {
             None => state.uncertain_loops &= !flag,
@@ -302,7 +330,7 @@ impl<'a> Walker<'a> {
         self.spent += 2;
         let active =
             self.decide(state, access.operation.guard()).0 & (u32::MAX >> (32 - access.operation.addressing_lanes()));
-        if active == 0 || matches!(self.findings[number], Finding::Unknown) {
+        if active == 0 || matches!(self.outcome.findings[number], Finding::Unknown) {
             return;
         }
         let base = match &access.address.base {
@@ -310,18 +338,15 @@ impl<'a> Walker<'a> {
             AddressBase::Variable(variable) => self.evaluator.address_of(variable),
             AddressBase::Absolute => LaneValues::exact(|_| 0),
         };
-        let severity = |worst: &Worst| (worst.cost.ways, worst.cost.count, worst.active.count_ones());
+
         let address = offset_by(&base, access.address.offset);
         if let (Some(patterns), Some(known)) = (self.patterns.get_mut(number), address.known()) {
             // A new one costs memory as well as time.
             self.spent += 8 * usize::from(patterns.insert(Pattern::new(known, active, access.operation, access.kind)));
         }
         let is_of_use = self.patterns.is_empty() || address.known().is_some();
-        match (measure(&address, active, access).filter(|_| is_of_use), &self.findings[number]) {
-            (None, _) => self.findings[number] = Finding::Unknown,
-            (Some(new), Finding::Worst(old)) if severity(&new) <= severity(old) => {}
-            (Some(new), _) => self.findings[number] = Finding::Worst(Box::new(new)),
-        }
+        let worst = measure(&address, active, access).filter(|_| is_of_use);
+        self.outcome.findings[number].add(worst.map_or(Finding::Unknown, |worst| Finding::Worst(Box::new(worst))));
     }
 
     fn leave_block(&mut self, block: usize, mut state: State) -> Vec<(usize, State)> {
