@@ -84,16 +84,41 @@ fn scalar_body(opcode: Opcode) -> String {
 
 #[test]
 fn inline_arithmetic_is_that_of_the_definitions() {
-    const INLINE: [Mnemonic; 9] = [op::ADD, op::FMA, op::AND, op::OR, op::XOR, op::SHL, op::MOV, op::SELP, op::CVT];
+    const INLINE: [Mnemonic; 12] = [op::ADD, op::SUB, op::MUL, op::MAD, op::FMA, op::AND, op::OR, op::XOR, op::SHL, op::MOV, op::SELP, op::CVT];
     let chosen = families().iter().filter(|family| INLINE.contains(&family.mnemonic()));
     let opcodes = chosen.flat_map(|family| family.forms()).flat_map(|form| form.opcodes());
     let runs_here =
         |opcode: &Opcode| opcode.version_on(SmVersion::Sm100a).is_some_and(|it| it <= PtxVersion::new(8, 8));
-    let is_plain = |opcode: &Opcode| matches!(opcode.known_modifiers(), [] | [Modifier::Rn]);
+    let is_plain = |opcode: &Opcode| matches!(opcode.known_modifiers(), [] | [Modifier::Rn | Modifier::Lo]);
     let opcodes: Vec<_> = opcodes.filter(is_plain).filter(runs_here).filter(|it| Scalar::of(*it).is_some()).collect();
     assert!(opcodes.len() > 150);
     for (seed, opcode) in opcodes.into_iter().enumerate() {
         compare(&scalar_body(opcode), &awkward_input(seed as u64));
+    }
+}
+
+#[test]
+fn a_shift_by_a_constant_is_that_of_the_definition() {
+    for (ty, by) in ["b32", "u32", "s32"].into_iter().flat_map(|ty| [0, 1, 31, 32, 33].map(|by| (ty, by))) {
+        let body = format!("ld.global.b32 %at, [%in]; @%some shr.{ty} %at, %at, {by}; st.global.b32 [%out], %at;");
+        compare(&body, &awkward_input(by));
+    }
+}
+
+#[test]
+fn loads_from_near_each_other_are_those_of_their_lanes() {
+    let words = "{%x32_0, %x32_1, %x32_2, %x32_3}";
+    // The masks give spans on both sides of the 256 bytes that count as near.
+    for (form, value, size) in [("b32", "%x32_0", 4), ("b64", "%x64_0", 8), ("v4.b32", words, 16)] {
+        for mask in [0, 0x7f, 0xff, 0x10f].map(|mask| mask & -size) {
+            let body = format!(
+                "ld.global.v4.b32 {words}, [%in]; mov.u32 %x32_8, tile; mad.lo.u32 %at, %t, 16, %x32_8;
+                st.shared.v4.b32 [%at], {words}; bar.sync 0;
+                mul.lo.u32 %at, %t, 52; and.b32 %at, %at, {mask}; add.u32 %x32_0, %at, %x32_8;
+                ld.shared.{form} {value}, [%x32_0+48]; st.global.{form} [%out], {value};"
+            );
+            compare(&body, &awkward_input(3));
+        }
     }
 }
 
