@@ -1,5 +1,6 @@
 //! Targets, with their limits and timing figures as data.
 
+mod adders;
 mod card;
 mod card_names;
 mod chips;
@@ -7,6 +8,7 @@ mod limits;
 mod target;
 pub(crate) mod timing;
 
+pub(crate) use adders::{Adder, Adders};
 pub use chips::SmVersion;
 pub use limits::ChipLimits;
 pub(crate) use target::Variant;

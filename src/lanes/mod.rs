@@ -2,6 +2,7 @@
 //!
 //! The loops here have a fixed length and no branches, so that they compile to a few vector instructions.
 
+pub(crate) mod doubles;
 pub(crate) mod simd;
 
 /// One 32-bit register in every lane. A wider register is several rows, the low bits first. A narrower one has

@@ -7,8 +7,8 @@ use super::{Row, Slot};
 #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
 pub(crate) struct Simd {
     /// With FMA and F16C.
-    has_avx2: bool,
-    has_avx512: bool,
+    pub(super) has_avx2: bool,
+    pub(super) has_avx512: bool,
 }
 
 impl Simd {
@@ -126,18 +126,6 @@ impl Simd {
             return true;
         }
         false
-    }
-
-    /// `a * b + c` in eight columns, with one rounding.
-    #[inline(always)]
-    pub(crate) fn multiply_add(self, a: f32, b: [f32; 8], c: [f32; 8]) -> [f32; 8] {
-        #[cfg(target_arch = "x86_64")]
-        if self.has_avx2 {
-            use std::arch::x86_64::{_mm256_fmadd_ps, _mm256_set1_ps};
-            // SAFETY: `detect` found FMA.
-            return bytemuck::cast(unsafe { _mm256_fmadd_ps(_mm256_set1_ps(a), bytemuck::cast(b), bytemuck::cast(c)) });
-        }
-        std::array::from_fn(|at| a.mul_add(b[at], c[at]))
     }
 
     /// Whether any lane has one of these bits.

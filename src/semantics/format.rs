@@ -120,6 +120,11 @@ impl Format {
         (1 << (self.exponent_bits - 1)) - 1
     }
 
+    /// The bits of its fraction, the exponent of its subnormals, and the largest one of a format that has an infinity.
+    pub(crate) const fn range(self) -> [i32; 3] {
+        [self.fraction_bits as i32, 1 - self.bias(), self.bias()]
+    }
+
     /// The canonical NaN, or the largest number of a format that has none.
     #[inline(always)]
     pub(crate) const fn nan(self) -> u64 {

@@ -10,6 +10,7 @@ use super::fault::{Fault, FaultKind};
 use super::geometry::Geometry;
 use super::memory::{Global, ReadOnly, Regions, Symbols, TMEM_COLUMNS, TMEM_LANES};
 use super::program::Program;
+use crate::arch::SmVersion;
 use crate::error::Diagnostic;
 use crate::lanes::Row;
 use crate::lanes::simd::Simd;
@@ -62,7 +63,9 @@ impl<'a> Machine<'a> {
             .map(|buffer| global.admit(buffer, chosen < geometry.clusters()))
             .collect::<Result<Vec<_>, _>>()?;
         let symbols = Symbols::new(module, &fit, launch, &buffers, global)?;
-        let program = decode(&symbols, &geometry, options, pauses)?;
+        // A target before Turing runs on the first chip that is known.
+        let chip = options.chip.or(module.target.sm()).unwrap_or(SmVersion::Sm75);
+        let program = decode(&symbols, &geometry, options, chip, pauses)?;
         let Symbols { shared, parameters, constants, .. } = symbols;
         let tmem_start = shared.end().next_multiple_of(1024);
         let tmem_bytes = if program.uses_tmem { 4 * TMEM_LANES * TMEM_COLUMNS } else { 0 };

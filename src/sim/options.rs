@@ -23,7 +23,8 @@ pub struct RunOptions {
     pub progress: Option<Arc<AtomicU64>>,
     /// A line whose operands to record.
     pub trace: Option<TraceRequest>,
-    /// The chip whose limits the launch must keep. Without one, any that the module's target runs on will do.
+    /// The chip whose limits the launch must keep, and whose tensor cores it gets. Without one, the limits of any that
+    /// the module's target runs on will do, and the tensor cores are those of the target itself.
     pub chip: Option<SmVersion>,
     /// The [effort](super::Run::effort) after which the run ends as [`Unfinished`](super::Outcome::Unfinished).
     pub budget: Option<u64>,

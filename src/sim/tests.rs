@@ -84,7 +84,8 @@ fn scalar_body(opcode: Opcode) -> String {
 
 #[test]
 fn inline_arithmetic_is_that_of_the_definitions() {
-    const INLINE: [Mnemonic; 12] = [op::ADD, op::SUB, op::MUL, op::MAD, op::FMA, op::AND, op::OR, op::XOR, op::SHL, op::MOV, op::SELP, op::CVT];
+    const INLINE: [Mnemonic; 12] =
+        [op::ADD, op::SUB, op::MUL, op::MAD, op::FMA, op::AND, op::OR, op::XOR, op::SHL, op::MOV, op::SELP, op::CVT];
     let chosen = families().iter().filter(|family| INLINE.contains(&family.mnemonic()));
     let opcodes = chosen.flat_map(|family| family.forms()).flat_map(|form| form.opcodes());
     let runs_here =

@@ -9,6 +9,7 @@ mod grids;
 mod limits;
 mod matrices;
 mod ordering;
+mod sums;
 
 use oxiptx::ir::{PtxModule, PtxType};
 use oxiptx::launch::{Buffer, Launch};

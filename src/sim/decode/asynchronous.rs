@@ -95,7 +95,7 @@ fn wgmma(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
     })?;
     let mma = Wgmma {
         shape: opcode.shape()?.map(|extent| extent as usize),
-        arithmetic: Arithmetic::of(opcode, accumulator),
+        arithmetic: Arithmetic::of(opcode, decoder.adders, [left, right], accumulator)?,
         a,
         b,
         d: Accumulator { ty: accumulator, rows: decoder.output_rows(operation)? },
@@ -158,6 +158,7 @@ fn tcgen05_mma(decoder: &mut Decoder, operation: &Operation) -> Option<Tcgen05Mm
     let in_tmem = decoder.pointer(operation, "a").map(Tcgen05A::Tmem);
     Some(Tcgen05Mma {
         opcode: operation.opcode(),
+        adders: decoder.adders,
         d: decoder.pointer(operation, "d")?,
         a: in_tmem.or_else(|| decoder.input(operation, "a_descriptor").map(Tcgen05A::Shared))?,
         b: decoder.input(operation, "b_descriptor")?,

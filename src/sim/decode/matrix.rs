@@ -54,7 +54,7 @@ fn mma(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
     });
     let c = Accumulator { ty: c, rows: decoder.input_rows(operation, "C")? };
     let d = Accumulator { ty: d, rows: decoder.output_rows(operation)? };
-    let mut mma = Mma::new(opcode, a?, b?, c, d)?;
+    let mut mma = Mma::new(opcode, decoder.adders, [a?, b?], [c, d])?;
     if opcode.uses(Modifier::BlockScale) {
         let [a, b] = [["scale_a", "select_a"], ["scale_b", "select_b"]].map(|[data, selectors]| {
             [decoder.input_rows(operation, data)?, decoder.input_rows(operation, selectors)?].concat().try_into().ok()

@@ -20,6 +20,7 @@ use super::RunOptions;
 use super::geometry::Geometry;
 use super::memory::{LOCAL_START, MAX_STACK_BYTES, Symbols, identity};
 use super::program::{Detail, Function, Kind, Op, Probe, Program, Site, ZERO};
+use crate::arch::{Adders, SmVersion};
 use crate::error::Diagnostic;
 use crate::ir::{ControlFlow, Label, Operation, Parameter, PtxFunction, Register, Statement, StatementKind};
 use crate::isa::{Async, Direction, Opcode};
@@ -55,6 +56,7 @@ pub(super) fn decode(
     symbols: &Symbols,
     geometry: &Geometry,
     options: &RunOptions,
+    chip: SmVersion,
     pauses: bool,
 ) -> Result<Program, Diagnostic> {
     let mut slots = Slots::new();
@@ -63,6 +65,7 @@ pub(super) fn decode(
         symbols,
         geometry,
         options,
+        adders: chip.figures().adders,
         pauses,
         program: Program { granule: 4, ..Program::default() },
         slots,
@@ -90,6 +93,7 @@ pub(super) struct Decoder<'a> {
     symbols: &'a Symbols<'a>,
     geometry: &'a Geometry,
     options: &'a RunOptions,
+    adders: Adders,
     pauses: bool,
     program: Program,
     slots: Slots,

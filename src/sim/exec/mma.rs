@@ -1,10 +1,14 @@
 //! `D = A * B + C` on fragments.
 //!
-//! A and B are unpacked into plain matrices. The accumulators stay in the 8 by 8 tiles that fragments consist of, each of
-//! which fits the host's vector registers. Every sum runs through K in order, with one rounding for each term; the
-//! ISA leaves the order and the rounding open.
+//! A and B are unpacked into plain matrices. The accumulators stay in the 8 by 8 tiles that fragments consist of, each
+//! of which fits the host's vector registers. Integers and `f64` are added in order of K, and other floats by a
+//! [`Summation`].
 
-use super::number::{AccumulatorTile, Number, in_columns, interleaved, scale_factor};
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use super::number::{AccumulatorTile, Number, interleaved, scale_factor};
+use super::summation::Summation;
+use crate::arch::Adders;
 use crate::isa::{Modifier, Opcode};
 use crate::lanes::simd::Simd;
 use crate::lanes::{Row, Slot};
@@ -39,7 +43,7 @@ pub(in crate::sim) struct Accumulator {
 
 #[derive(Debug, Clone, Copy)]
 pub(in crate::sim) enum Arithmetic {
-    Single,
+    Float(Summation),
     Double(Rounding),
     Integer {
         saturates: bool,
@@ -49,35 +53,45 @@ pub(in crate::sim) enum Arithmetic {
 }
 
 impl Arithmetic {
-    /// Adds the product of two plain matrices to tiles that run downwards first.
+    /// Adds the product of two plain matrices to tiles that run downwards first. `T` is the type that it computes in.
     pub(super) fn add_mma<T: Number>(self, tiles: &mut [AccumulatorTile<T>], a: &[T], b: &[T], k: usize, simd: Simd) {
-        let (n, saturates) = (b.len() / k, matches!(self, Self::Integer { saturates: true }));
-        simd.run(
-            #[inline(always)]
-            || {
-                for (column, tiles) in (0..n).step_by(8).zip(tiles.chunks_exact_mut(a.len() / (8 * k))) {
-                    for (accumulators, a) in tiles.iter_mut().zip(a.chunks_exact(8 * k)) {
-                        *accumulators = accumulate(
-                            *accumulators,
-                            a,
-                            &b[column..],
-                            n,
-                            #[inline(always)]
-                            |a, b, sums| T::multiply_add(a, b, sums, saturates, simd),
-                        );
-                    }
-                }
-            },
-        );
+        macro_rules! in_order {
+            ($term:expr) => {
+                simd.run(
+                    #[inline(always)]
+                    || add_in_order(cast_slice_mut(tiles), cast_slice(a), cast_slice(b), k, $term),
+                )
+            };
+        }
+        match self {
+            Self::Float(summation) => summation.add(cast_slice_mut(tiles), cast_slice(a), cast_slice(b), k, simd),
+            Self::Double(Rounding::NearestEven) => in_order!(f64::mul_add),
+            Self::Double(mode) => {
+                in_order!(|a, b, sum| f64::from_bits(fused_multiply_add(a, b, sum, Format::F64, mode)))
+            }
+            Self::Integer { saturates: true } => in_order!(|a: i32, b: i32, sum: i32| sum.saturating_add(a * b)),
+            Self::Integer { saturates: false } => in_order!(|a: i32, b: i32, sum: i32| sum.wrapping_add(a * b)),
+            Self::Difference => in_order!(|a: i32, b: i32, sum: i32| sum.wrapping_add(a ^ b)),
+        }
     }
 
-    pub(in crate::sim) fn of(opcode: Opcode, accumulator: PtxType) -> Self {
-        match accumulator {
+    /// That of `mma`, `wmma` or `wgmma`.
+    pub(in crate::sim) fn of(
+        opcode: Opcode,
+        adders: Adders,
+        inputs: [PtxType; 2],
+        accumulator: PtxType,
+    ) -> Option<Self> {
+        Some(match accumulator {
             PtxType::F64 => Self::Double(Rounding::of(opcode)),
             PtxType::S32 if opcode.uses(Modifier::Xor) => Self::Difference,
             PtxType::S32 => Self::Integer { saturates: opcode.uses(Modifier::Satfinite) },
-            _ => Self::Single,
-        }
+            _ => {
+                let (k, is_async) = (opcode.shape()?[2] as usize, opcode.role().is_some());
+                let summation = Summation::new(adders, inputs, accumulator, k, is_async);
+                Self::Float(if opcode.uses(Modifier::BlockScale) { summation.after_scaling() } else { summation })
+            }
+        })
     }
 }
 
@@ -134,7 +148,7 @@ impl Scratch {
         #[inline(always)]
         fn part<T: Number>(room: &mut [u64], length: usize) -> &mut [T] {
             let padding = room.as_ptr().align_offset(64).min(8);
-            &mut bytemuck::cast_slice_mut(&mut room[padding..])[..length]
+            &mut cast_slice_mut(&mut room[padding..])[..length]
         }
         let [a, b, c, d] = &mut self.0;
         [part(a, lengths[0]), part(b, lengths[1]), part(c, lengths[2]), part(d, lengths[3])]
@@ -193,82 +207,54 @@ impl Fragment {
     }
 }
 
-/// Adds to a tile the product of eight rows of A and eight columns of B, which start at `b[0]` and have rows of `n`.
 #[inline(always)]
-pub(super) fn accumulate<T: Copy>(
-    mut accumulators: AccumulatorTile<T>,
-    a: &[T],
-    b: &[T],
-    n: usize,
-    term: impl Fn(T, [T; 8], [T; 8]) -> [T; 8],
-) -> AccumulatorTile<T> {
-    let k = a.len() / 8;
-    let mut rows = [&a[..k]; 8];
-    for (index, row) in rows.iter_mut().enumerate() {
-        *row = &a[index * k..][..k];
-    }
-    for step in 0..k {
-        let of_b = b[step * n..][..8].as_chunks().0[0];
-        for (accumulators, row) in accumulators.iter_mut().zip(rows) {
-            *accumulators = term(row[step], of_b, *accumulators);
+fn add_in_order<T: Copy>(tiles: &mut [AccumulatorTile<T>], a: &[T], b: &[T], k: usize, term: impl Fn(T, T, T) -> T) {
+    let (n, height) = (b.len() / k, a.len() / k);
+    for (column, tiles) in (0..n).step_by(8).zip(tiles.chunks_exact_mut(height / 8)) {
+        for (accumulators, a) in tiles.as_flattened_mut().iter_mut().zip(a.chunks_exact(k)) {
+            let mut sums = *accumulators;
+            for (step, &a) in a.iter().enumerate() {
+                for (sum, &b) in sums.iter_mut().zip(&b[step * n + column..][..8]) {
+                    *sum = term(a, b, *sum);
+                }
+            }
+            *accumulators = sums;
         }
     }
-    accumulators
 }
 
 impl Mma {
     pub(in crate::sim) fn new(
         opcode: Opcode,
-        a: Fragment,
-        b: Fragment,
-        c: Accumulator,
-        d: Accumulator,
+        adders: Adders,
+        [a, b]: [Fragment; 2],
+        [c, d]: [Accumulator; 2],
     ) -> Option<Self> {
-        let (shape, arithmetic) = (opcode.shape()?.map(|extent| extent as usize), Arithmetic::of(opcode, d.ty));
-        Some(Self { scales: None, shape, arithmetic, a, b, c, d })
+        let arithmetic = Arithmetic::of(opcode, adders, [a.ty, b.ty], d.ty)?;
+        Some(Self { scales: None, shape: opcode.shape()?.map(|extent| extent as usize), arithmetic, a, b, c, d })
     }
 
     pub(super) fn execute(&self, registers: &mut [Row], scratch: &mut Scratch, simd: Simd) {
         // The commonest shapes get loops of their own, with constant bounds.
         macro_rules! in_shape {
-            ($shape:expr, $term:expr) => {
+            ($number:ty, $shape:expr) => {
                 simd.run(
                     #[inline(always)]
-                    || self.multiply($shape, registers, scratch, simd, $term),
+                    || self.multiply::<$number>($shape, registers, scratch, simd),
                 )
             };
         }
-        let single = std::convert::identity(
-            #[inline(always)]
-            move |a, b, sums| simd.multiply_add(a, b, sums),
-        );
         match (self.arithmetic, self.shape) {
-            (Arithmetic::Single, [16, 16, 16]) => in_shape!([16, 16, 16], single),
-            (Arithmetic::Single, [16, 8, 16]) => in_shape!([16, 8, 16], single),
-            (Arithmetic::Single, shape) => in_shape!(shape, single),
-            (Arithmetic::Double(Rounding::NearestEven), shape) => in_shape!(shape, in_columns(f64::mul_add)),
-            (Arithmetic::Double(mode), shape) => {
-                let term = |a, b, sum| f64::from_bits(fused_multiply_add(a, b, sum, Format::F64, mode));
-                self.multiply(shape, registers, scratch, simd, in_columns(term));
-            }
-            (Arithmetic::Integer { saturates }, shape) => {
-                in_shape!(shape, |a, b, sums| i32::multiply_add(a, b, sums, saturates, simd))
-            }
-            (Arithmetic::Difference, shape) => {
-                in_shape!(shape, in_columns(|a: i32, b: i32, sum: i32| sum.wrapping_add(a ^ b)))
-            }
+            (Arithmetic::Float(_), [16, 16, 16]) => in_shape!(f32, [16, 16, 16]),
+            (Arithmetic::Float(_), [16, 8, 16]) => in_shape!(f32, [16, 8, 16]),
+            (Arithmetic::Float(_), shape) => in_shape!(f32, shape),
+            (Arithmetic::Double(_), shape) => in_shape!(f64, shape),
+            (Arithmetic::Integer { .. } | Arithmetic::Difference, shape) => in_shape!(i32, shape),
         }
     }
 
     #[inline(always)]
-    fn multiply<T: Number>(
-        &self,
-        [m, n, k]: [usize; 3],
-        registers: &mut [Row],
-        scratch: &mut Scratch,
-        simd: Simd,
-        term: impl Fn(T, [T; 8], [T; 8]) -> [T; 8] + Copy,
-    ) {
+    fn multiply<T: Number>(&self, [m, n, k]: [usize; 3], registers: &mut [Row], scratch: &mut Scratch, simd: Simd) {
         let [a, b, spare, results] = scratch.take::<T>([m * k, k * n, m.max(n) * k, m * n]);
         self.a.unpack(registers, m, a, &mut spare[..m * k], simd);
         if self.b.arrangement == Arrangement::Tiles {
@@ -282,12 +268,10 @@ impl Mma {
         }
         // D may share registers with C in any order, so nothing is stored before all is read.
         let results: &mut [AccumulatorTile<T>] = results.as_chunks_mut().0.as_chunks_mut().0;
-        let mut tiles = results.iter_mut().zip(self.c.rows.chunks_exact(self.c.rows.len() * 64 / (m * n)));
-        for column in (0..n).step_by(8) {
-            for (a, (accumulators, rows)) in a.chunks_exact(8 * k).zip(&mut tiles) {
-                *accumulators = accumulate(T::load(self.c.ty, rows, registers, simd), a, &b[column..], n, term);
-            }
+        for (accumulators, rows) in results.iter_mut().zip(self.c.rows.chunks_exact(self.c.rows.len() * 64 / (m * n))) {
+            *accumulators = T::load(self.c.ty, rows, registers, simd);
         }
+        self.arithmetic.add_mma(results, a, b, k, simd);
         for (accumulators, rows) in results.iter().zip(self.d.rows.chunks_exact(self.d.rows.len() / results.len())) {
             T::store(self.d.ty, rows, registers, accumulators, simd);
         }

@@ -16,10 +16,10 @@ mod number;
 mod place;
 mod printf;
 mod state;
+mod summation;
 mod tcgen05_mma;
 mod tensor_map;
 mod tmem;
-
 mod wgmma;
 
 pub(super) use atomic::{Atomic, Update};
@@ -35,7 +35,6 @@ pub(super) use state::{ClusterState, Warp};
 pub(super) use tcgen05_mma::{Tcgen05A, Tcgen05Mma};
 pub(super) use tensor_map::EncodedTensorMap;
 pub(super) use tmem::{Tcgen05, TmemMove};
-
 pub(super) use wgmma::{SharedOperand, Wgmma, WgmmaA};
 
 use super::Position;

@@ -13,8 +13,6 @@ pub(super) type AccumulatorTile<T> = [[T; 8]; 8];
 
 /// What an MMA accumulates in.
 pub(super) trait Number: bytemuck::Pod {
-    fn multiply_add(a: Self, b: [Self; 8], sums: [Self; 8], saturates: bool, simd: Simd) -> [Self; 8];
-
     /// Integers have no scale factors.
     fn scaled(self, _factor: f32) -> Self {
         self
@@ -33,18 +31,6 @@ pub(super) trait Number: bytemuck::Pod {
     fn decode(ty: PtxType, bits: u32, words: &[u32], out: &mut [Self], simd: Simd);
     fn load(ty: PtxType, rows: &[Slot], registers: &[Row], simd: Simd) -> AccumulatorTile<Self>;
     fn store(ty: PtxType, rows: &[Slot], registers: &mut [Row], accumulators: &AccumulatorTile<Self>, simd: Simd);
-}
-
-/// Applies `term` to one element of A and eight columns of B and of the accumulator.
-#[inline(always)]
-pub(super) fn in_columns<T: Copy>(term: impl Fn(T, T, T) -> T + Copy) -> impl Fn(T, [T; 8], [T; 8]) -> [T; 8] + Copy {
-    #[inline(always)]
-    move |a, b, mut sums| {
-        for (sum, b) in sums.iter_mut().zip(b) {
-            *sum = term(a, b, *sum);
-        }
-        sums
-    }
 }
 
 #[inline(always)]
@@ -85,11 +71,6 @@ pub(super) fn scale_factor(ty: PtxType, byte: u8) -> f32 {
 }
 
 impl Number for f32 {
-    #[inline(always)]
-    fn multiply_add(a: Self, b: [Self; 8], sums: [Self; 8], _: bool, simd: Simd) -> [Self; 8] {
-        simd.multiply_add(a, b, sums)
-    }
-
     #[inline(always)]
     fn scaled(self, factor: f32) -> Self {
         self * factor
@@ -155,13 +136,6 @@ impl Number for f32 {
 
 impl Number for i32 {
     #[inline(always)]
-    fn multiply_add(a: Self, b: [Self; 8], sums: [Self; 8], saturates: bool, _: Simd) -> [Self; 8] {
-        in_columns(|a, b, sum: Self| if saturates { sum.saturating_add(a * b) } else { sum.wrapping_add(a * b) })(
-            a, b, sums,
-        )
-    }
-
-    #[inline(always)]
     fn decode(ty: PtxType, bits: u32, words: &[u32], out: &mut [Self], _: Simd) {
         match ty {
             PtxType::S8 => fields(8, words, out, |field| (field as i8).into()),
@@ -184,11 +158,6 @@ impl Number for i32 {
 }
 
 impl Number for f64 {
-    #[inline(always)]
-    fn multiply_add(a: Self, b: [Self; 8], sums: [Self; 8], _: bool, _: Simd) -> [Self; 8] {
-        in_columns(Self::mul_add)(a, b, sums)
-    }
-
     fn decode(_: PtxType, _: u32, words: &[u32], out: &mut [Self], _: Simd) {
         bytemuck::cast_slice_mut(out).copy_from_slice(words);
     }

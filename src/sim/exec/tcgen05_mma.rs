@@ -3,7 +3,9 @@
 use super::Executor;
 use super::mma::Arithmetic;
 use super::number::{Number, scale_factor};
+use super::summation::Summation;
 use super::wgmma::SharedOperand;
+use crate::arch::Adders;
 use crate::isa::{Access, Modifier, Opcode, Queue};
 use crate::lanes::{self, Slot};
 use crate::layout::descriptor::InstructionDescriptor;
@@ -26,6 +28,7 @@ pub(in crate::sim) enum Tcgen05A {
 #[derive(Debug)]
 pub(in crate::sim) struct Tcgen05Mma {
     pub(in crate::sim) opcode: Opcode,
+    pub(in crate::sim) adders: Adders,
     pub(in crate::sim) d: Pointer,
     pub(in crate::sim) a: Tcgen05A,
     pub(in crate::sim) b: WideSlot,
@@ -100,7 +103,11 @@ impl Executor<'_> {
                     Arithmetic::Integer { saturates: form.descriptor.get(InstructionDescriptor::SATURATE) == 1 };
                 self.tcgen05_mma_in::<i32>(mma, &form, arithmetic, lane)
             }
-            _ => self.tcgen05_mma_in::<f32>(mma, &form, Arithmetic::Single, lane),
+            accumulator => {
+                let summation = Summation::new(mma.adders, form.inputs, accumulator, form.shape[2], true);
+                let summation = if mma.scales.is_some() { summation.after_scaling() } else { summation };
+                self.tcgen05_mma_in::<f32>(mma, &form, Arithmetic::Float(summation), lane)
+            }
         }
     }
 

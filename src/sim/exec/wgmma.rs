@@ -100,7 +100,7 @@ impl Executor<'_> {
             ));
         }
         match mma.arithmetic {
-            Arithmetic::Single => self.wgmma_in::<f32>(mma)?,
+            Arithmetic::Float(_) => self.wgmma_in::<f32>(mma)?,
             _ => self.wgmma_in::<i32>(mma)?,
         }
         self.emit(Event::Accumulate(&mma.d.rows))
