@@ -3,6 +3,7 @@
 use super::program::Probe;
 use crate::isa::{Access, MemoryOrder, Queue};
 use crate::lanes::{self, Row, Slot};
+use crate::types::MemorySpace;
 
 /// The warp, by its number in the cluster, and the operation that an event is of.
 #[derive(Debug, Clone, Copy)]
@@ -22,7 +23,7 @@ pub(super) enum Event<'a> {
     Global(&'a GlobalFootprint, Touch<'a>),
     Fence {
         lanes: u32,
-        order: MemoryOrder,
+        fence: Fence,
     },
     /// `bar.warp.sync`
     WarpBarrier {
@@ -30,9 +31,15 @@ pub(super) enum Event<'a> {
     },
     /// An mbarrier is initialised.
     Reset(Barrier),
+    /// These lanes are at an instruction for a barrier of their block. It comes before their warp arrives.
+    Reach {
+        barrier: Barrier,
+        lanes: u32,
+    },
     Arrive {
         barrier: Barrier,
         lanes: u32,
+        is_relaxed: bool,
     },
     /// A phase of an mbarrier or of the cluster's barrier is complete.
     Complete(Barrier),
@@ -40,6 +47,7 @@ pub(super) enum Event<'a> {
     Pass {
         barrier: Barrier,
         lanes: u32,
+        is_relaxed: bool,
     },
     /// A barrier of the block is complete, and lets go of the warps that have a bit. It may have waited for all that run.
     Release {
@@ -65,6 +73,15 @@ pub(super) enum Event<'a> {
     },
     /// These lanes have reached a place at which an observer asked to look.
     Probe(&'a Probe, u32),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Fence {
+    /// Of any state space, unless it is a proxy fence that names one.
+    Memory(MemoryOrder, MemorySpace),
+    Wgmma,
+    BeforeThreadSync,
+    AfterThreadSync,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

@@ -1,9 +1,10 @@
 //! What ends a run early.
 
-use crate::isa::Access;
 use std::fmt;
 
 use serde::Serialize;
+
+use crate::isa::Access;
 
 /// The result of a step of a run. The fault is boxed to keep the common case small.
 pub(super) type Step<T = ()> = Result<T, Box<Fault>>;
@@ -29,6 +30,8 @@ pub enum FaultKind {
     Trap,
     /// An instruction or a function that the simulator cannot execute.
     Unsupported,
+    /// Lanes of one warp at different instructions for a barrier that is `.aligned`, as `bar.sync` is.
+    DivergentBarrier,
 }
 
 impl FaultKind {
@@ -43,6 +46,7 @@ impl FaultKind {
             Self::StepLimit => "step_limit",
             Self::Trap => "trap",
             Self::Unsupported => "unsupported",
+            Self::DivergentBarrier => "divergent_barrier",
         }
     }
 }

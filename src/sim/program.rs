@@ -5,6 +5,7 @@
 
 use rustc_hash::FxHashSet;
 
+use super::event::Fence;
 use super::exec::{
     Atomic, Barrier, BulkCopy, Call, Collective, CopyAsync, MatrixMove, Mbarrier, Mma, Tcgen05, Tile, Wgmma,
 };
@@ -120,7 +121,7 @@ pub(super) enum Detail {
     Barrier(Barrier),
     ClusterArrive,
     ClusterWait,
-    Fence(MemoryOrder),
+    Fence(Fence),
     Mbarrier(Mbarrier),
     Atomic(Atomic),
     CopyAsync(CopyAsync),
@@ -162,7 +163,10 @@ pub(super) enum Detail {
 #[derive(Debug)]
 pub(super) enum Probe {
     /// Precedes an instruction that uses accumulators of `wgmma`.
-    UsesAccumulators(Vec<Slot>),
+    UsesAccumulators {
+        rows: Vec<Slot>,
+        is_move: bool,
+    },
     CopiesAccumulator {
         to: Slot,
         from: Slot,
@@ -251,6 +255,11 @@ pub(super) struct Program {
 impl Program {
     pub(super) fn line(&self, pc: u32) -> u32 {
         self.sites.get(self.site_of[pc as usize] as usize).map_or(0, |site| site.line)
+    }
+
+    /// Those of an operation of any kind, if it has them.
+    pub(super) fn any_detail(&self, pc: u32) -> Option<&Detail> {
+        (self.ops[pc as usize].kind == Kind::Other).then(|| self.detail(pc))
     }
 
     /// The operands of an operation of the kind [`Kind::Other`].

@@ -108,6 +108,42 @@ fn wgmma_multiplies_and_holds_its_operands_until_the_wait() {
     }
     assert!(kernel.without(wait).fault(Race).message.contains("accumulator"));
     assert!(kernel.without(wait).without(store).fault(Race).message.contains("may still be reading"));
+
+    let fence = "wgmma.fence.sync.aligned;";
+    assert_eq!(kernel.warning(), None);
+    assert!(kernel.without(fence).warning().unwrap().contains("`wgmma.fence` before a warp's first"));
+    assert_eq!(kernel.replacing(fence, &format!("{fence} mov.b32 %r2, 0;")).warning(), None);
+    let scaled = kernel.replacing(fence, &format!("{fence} mul.f32 %r2, %r2, 2.0;"));
+    assert!(scaled.warning().unwrap().contains("`wgmma.fence` between it and this"));
+}
+
+#[test]
+fn a_bulk_copy_sees_plain_stores_only_through_a_proxy_fence() {
+    let kernel = |before: &str, after: &str| {
+        let body = format!(
+            "setp.eq.u32 %p0, %t, 0; st.shared.u32 [%slot], %t; {before} bar.sync 0; {after}
+            @%p0 cp.async.bulk.global.shared::cta.bulk_group [%out], [tile], 256;
+            cp.async.bulk.commit_group; cp.async.bulk.wait_group 0; ret;"
+        );
+        Kernel::new(64, &body)
+    };
+    kernel("fence.proxy.async;", "").gives(|t| t);
+    kernel("", "@%p0 fence.proxy.async.shared::cta;").gives(|t| t);
+    // None; by only one of the writers; by threads that do not copy; for another space; before a later store.
+    for (before, after) in [
+        ("", ""),
+        ("@%p0 fence.proxy.async;", ""),
+        ("", "@!%p0 fence.proxy.async;"),
+        ("fence.proxy.async.global;", ""),
+        ("fence.proxy.async; st.shared.u32 [%slot], 1;", ""),
+    ] {
+        let fault = kernel(before, after).fault(Race);
+        assert!(fault.message.contains("put `fence.proxy.async` after the write"), "{fault}");
+        assert_eq!((fault.line, fault.other_line), (2, Some(1)));
+    }
+    let copied = kernel("", "")
+        .replacing("st.shared.u32 [%slot], %t;", "cp.async.ca.shared.global [%slot], [%mine], 4; cp.async.wait_all;");
+    assert!(copied.warning().unwrap().contains("fence.proxy.async"));
 }
 
 #[test]
@@ -132,6 +168,11 @@ fn tcgen05_multiplies_into_tensor_memory() {
     assert!(kernel.without(free).fault(Trap).message.starts_with("the block ends with 32 columns"));
     assert!(kernel.without("tcgen05.wait::ld.sync.aligned;").fault(Race).message.starts_with("frees lane"));
     assert!(kernel.without("bar.sync 1;").fault(OutOfBounds).message.contains("not allocated"));
+
+    let fence = "tcgen05.fence::after_thread_sync;";
+    let relaxed = kernel.replacing(wait, &format!("{} {fence}", wait.replace("parity", "parity.relaxed.cta")));
+    assert_eq!((kernel.warning(), relaxed.warning()), (None, None));
+    assert!(relaxed.without(fence).warning().unwrap().ends_with("put `tcgen05.fence::after_thread_sync` after it"));
 }
 
 #[test]

@@ -63,8 +63,13 @@ impl Kernel {
     /// The kernel with a piece of its text taken out.
     #[track_caller]
     fn without(&self, piece: &str) -> Self {
+        self.replacing(piece, "")
+    }
+
+    #[track_caller]
+    fn replacing(&self, piece: &str, other: &str) -> Self {
         assert!(self.text.contains(piece), "there is no `{piece}`");
-        Self { text: self.text.replacen(piece, "", 1), ..self.clone() }
+        Self { text: self.text.replacen(piece, other, 1), ..self.clone() }
     }
 
     #[track_caller]
@@ -85,6 +90,14 @@ impl Kernel {
         let run = self.run();
         assert!(run.passed(), "{run}");
         run.buffer("out").unwrap().to_vec()
+    }
+
+    /// The first warning of a run without faults.
+    #[track_caller]
+    fn warning(&self) -> Option<String> {
+        let run = self.run();
+        assert!(run.passed(), "{run}");
+        run.warnings.into_iter().next().map(|(_, message)| message)
     }
 
     #[track_caller]

@@ -1,6 +1,6 @@
 //! Races. Each correct kernel is also run without the instruction that makes it correct.
 
-use oxiptx::sim::FaultKind::{OutOfBounds, Race};
+use oxiptx::sim::FaultKind::{DivergentBarrier, OutOfBounds, Race};
 
 use crate::Kernel;
 
@@ -140,4 +140,71 @@ fn blocks_of_a_cluster_share_their_memory_between_barriers() {
     kernel.gives(|thread| (thread / 32) ^ 1);
     assert!(kernel.without(first).run().fault.is_some());
     assert!(kernel.without(last).fault(OutOfBounds).message.contains("has ended"));
+}
+
+/// Two blocks, of which `%p0` holds in the one of rank `visitor`. `%r0` is the thread's word of the other's `tile`.
+fn pair(visitor: u32, body: &str) -> Kernel {
+    let body = format!(
+        "mov.u32 %r0, %cluster_ctarank; setp.eq.u32 %p0, %r0, {visitor}; xor.b32 %r0, %r0, 1; \
+         mapa.shared::cluster.u32 %r0, %slot, %r0; st.shared.u32 [%slot], 7; {body}"
+    );
+    Kernel::with_items("", [2, 32], &body).with(|it| it.launch.cluster = Some([2, 1, 1]))
+}
+
+#[test]
+fn a_block_must_outlast_its_visitors_whichever_runs_first() {
+    let (meet, relaxed) =
+        ("barrier.cluster.arrive; barrier.cluster.wait;", "barrier.cluster.arrive.relaxed; barrier.cluster.wait;");
+    for visitor in [0, 1] {
+        let kernel = |last: &str| pair(visitor, &format!("{meet} @%p0 ld.shared::cluster.u32 %v, [%r0]; {last}"));
+        kernel(meet).gives(|t| if t / 32 == visitor { 7 } else { 0 });
+        kernel(relaxed).gives(|t| if t / 32 == visitor { 7 } else { 0 });
+        let fault = kernel("").run().fault.unwrap();
+        assert!(fault.block[0] == visitor && fault.message.contains("ended"), "{fault}");
+    }
+}
+
+#[test]
+fn a_relaxed_barrier_orders_memory_only_with_a_fence() {
+    let fence = "fence.acq_rel.cluster;";
+    let body = format!(
+        "{fence} barrier.cluster.arrive.relaxed; barrier.cluster.wait;
+        ld.shared::cluster.u32 %v, [%r0]; barrier.cluster.arrive; barrier.cluster.wait;"
+    );
+    pair(0, &body).gives(|_| 7);
+    assert!(pair(0, &body).without(fence).fault(Race).message.contains("the arrival at line 1 is `.relaxed`"));
+
+    let (release, acquire) = ("fence.release.cta;", "fence.acquire.cta;");
+    let body = format!(
+        "setp.eq.u32 %p0, %t, 0; @%p0 mbarrier.init.shared.b64 [tile+512], 64; bar.sync 0; st.shared.u32 [%slot], %t;
+        {release} mbarrier.arrive.relaxed.cta.shared.b64 _, [tile+512];
+        again: mbarrier.try_wait.parity.relaxed.cta.shared.b64 %p1, [tile+512], 0; @!%p1 bra again; {acquire}
+        xor.b32 %r0, %slot, 128; ld.shared.u32 %v, [%r0];"
+    );
+    let kernel = Kernel::new(64, &body);
+    kernel.gives(|t| t ^ 32);
+    for lacking in [kernel.without(release), kernel.replacing(release, acquire)] {
+        assert!(lacking.fault(Race).message.contains("the arrival at line 2 is `.relaxed`"));
+    }
+    for lacking in [kernel.without(acquire), kernel.replacing(acquire, release)] {
+        assert!(lacking.fault(Race).message.contains("the wait at line 3 is `.relaxed`"));
+    }
+}
+
+#[test]
+fn an_aligned_barrier_must_be_one_instruction() {
+    let kernel = |split: u32, barrier: &str| {
+        let body = format!(
+            "setp.lt.u32 %p0, %t, {split}; @%p0 bra low; {barrier}; bra joined;
+            low: {barrier}; joined: {barrier};"
+        );
+        Kernel::new(64, &body)
+    };
+    let fault = kernel(16, "bar.sync 0").fault(DivergentBarrier);
+    assert_eq!(fault.line + fault.other_line.unwrap(), 3);
+    assert!(kernel(32, "bar.sync 0").warning().unwrap().contains("leaves that undefined"));
+    for (split, barrier) in [(64, "bar.sync 0"), (16, "barrier.sync 0"), (32, "barrier.sync 0"), (32, "bar.sync 1, 64")]
+    {
+        assert_eq!(kernel(split, barrier).warning(), None, "{barrier}");
+    }
 }

@@ -6,6 +6,7 @@ use super::{Decoder, Lowering};
 use crate::ir::{Operand, Operation, PtxFunction, Register};
 use crate::isa::{Modifier, Opcode, op};
 use crate::layout::tmem::pattern;
+use crate::sim::event::Fence;
 use crate::sim::exec::{
     Accumulator, Arithmetic, Arrangement, BulkCopy, Fragment, Remote, SharedOperand, Tcgen05, Tcgen05A, Tcgen05Mma,
     TmemMove, Wgmma, WgmmaA,
@@ -25,7 +26,9 @@ pub(super) fn lowering(opcode: Opcode) -> Option<Lowering> {
             decoder.only(Detail::CommitWgmma)
         },
         op::WGMMA_WAIT_GROUP => |decoder, operation| decoder.only(Detail::WaitWgmma(pending(operation)?)),
-        op::WGMMA_FENCE | op::TCGEN05_FENCE_BEFORE_THREAD_SYNC | op::TCGEN05_FENCE_AFTER_THREAD_SYNC => |_, _| Some(()),
+        op::WGMMA_FENCE => |decoder, _| decoder.only(Detail::Fence(Fence::Wgmma)),
+        op::TCGEN05_FENCE_BEFORE_THREAD_SYNC => |decoder, _| decoder.only(Detail::Fence(Fence::BeforeThreadSync)),
+        op::TCGEN05_FENCE_AFTER_THREAD_SYNC => |decoder, _| decoder.only(Detail::Fence(Fence::AfterThreadSync)),
         op::TCGEN05_LD if opcode.uses(Modifier::Red) => return None,
         op::TCGEN05_CP
             if !opcode.uses_any(&[Modifier::Shape128x256b, Modifier::Shape128x128b, Modifier::Shape32x128b]) =>
@@ -204,7 +207,7 @@ impl Decoder<'_> {
             self.other(Detail::Probe(probe));
         } else if !used.is_empty() {
             let rows = used.into_iter().map(|register| self.slots.of(register)).collect();
-            self.other(Detail::Probe(Probe::UsesAccumulators(rows)));
+            self.other(Detail::Probe(Probe::UsesAccumulators { rows, is_move: operation.opcode().is(op::MOV) }));
         }
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{Decoder, Lowering};
 use crate::ir::{Operand, Operation, Parameter};
 use crate::isa::{Opcode, op};
+use crate::sim::event::Fence;
 use crate::sim::exec::{Call, Callee};
 use crate::sim::program::{Detail, Kind, Storage, ZERO};
 use crate::types::PtxType;
@@ -27,9 +28,9 @@ pub(super) fn without_effect(opcode: Opcode) -> Option<Lowering> {
             decoder.emit(Kind::Pair, policy.slot, [ZERO, ZERO]);
             Some(())
         },
-        op::FENCE | op::FENCE_PROXY | op::MEMBAR => {
-            |decoder, operation| decoder.only(Detail::Fence(operation.opcode().order()))
-        }
+        op::FENCE | op::FENCE_PROXY | op::MEMBAR => |decoder, operation| {
+            decoder.only(Detail::Fence(Fence::Memory(operation.opcode().order(), operation.opcode().space())))
+        },
         _ => return None,
     })
 }

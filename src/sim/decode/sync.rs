@@ -57,7 +57,8 @@ fn barrier(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
         }
         None => None,
     };
-    decoder.only(Detail::Barrier(Barrier { number, threads, waits: !opcode.uses(Modifier::Arrive), vote }))
+    let is_aligned = opcode.is(op::BAR) || opcode.uses(Modifier::Aligned);
+    decoder.only(Detail::Barrier(Barrier { number, threads, is_aligned, waits: !opcode.uses(Modifier::Arrive), vote }))
 }
 
 fn mbarrier(decoder: &mut Decoder, operation: &Operation) -> Option<()> {

@@ -2,7 +2,7 @@
 
 use super::{ClusterState, Executor, Flow};
 use crate::lanes::{self, ALL, Slot};
-use crate::sim::event::{self, Event};
+use crate::sim::event::{self, Event, Origin};
 use crate::sim::fault::{FaultKind, Step};
 use crate::sim::machine::Machine;
 use crate::sim::program::Detail;
@@ -18,6 +18,8 @@ pub(in crate::sim) enum Vote {
 pub(in crate::sim) struct Barrier {
     pub(in crate::sim) number: Slot,
     pub(in crate::sim) threads: Option<Slot>,
+    /// Whether it promises that all threads execute the same instruction.
+    pub(in crate::sim) is_aligned: bool,
     pub(in crate::sim) waits: bool,
     /// For `bar.red`, with its result and its predicate.
     pub(in crate::sim) vote: Option<(Vote, Slot, Slot)>,
@@ -79,10 +81,13 @@ impl<'a> Executor<'a> {
         state.expected_threads = threads.filter(|&threads| threads != 0 && threads as usize != 32 * warps);
         state.waiting_warps |= u32::from(waits) << (self.index % warps);
         state.votes = [state.votes[0] + votes[0], state.votes[1] + votes[1]];
-        self.emit(Event::Arrive {
-            barrier: event::Barrier::Named { rank: self.rank, number: number as usize },
-            lanes: ALL,
-        })?;
+        let barrier = event::Barrier::Named { rank: self.rank, number: number as usize };
+        if self.is_observed() {
+            for (pc, lanes) in self.warp.groups(self.live()) {
+                self.emit_for(Origin { warp: self.index, pc }, Event::Reach { barrier, lanes })?;
+            }
+        }
+        self.emit(Event::Arrive { barrier, lanes: ALL, is_relaxed: false })?;
         self.state.activity.progressed = true;
         self.warp.has_arrived = true;
         if !waits {
@@ -129,7 +134,7 @@ impl<'a> Executor<'a> {
         barrier.arrived.resize(self.state.live.len(), 0);
         barrier.arrived[self.index] |= lanes;
         barrier.passed.get_mut(self.index).into_iter().for_each(|passed| *passed &= !lanes);
-        self.emit(Event::Arrive { barrier: event::Barrier::Cluster, lanes })?;
+        self.emit(Event::Arrive { barrier: event::Barrier::Cluster, lanes, is_relaxed: self.is_relaxed() })?;
         self.state.activity.progressed = true;
         self.try_complete_cluster_barrier()
     }
@@ -147,7 +152,11 @@ impl<'a> Executor<'a> {
         let barrier = &self.state.cluster_barrier;
         let lanes = lanes & barrier.passed.get(self.index).copied().unwrap_or(0);
         self.warp.resume(lanes);
-        if lanes == 0 { Ok(()) } else { self.emit(Event::Pass { barrier: event::Barrier::Cluster, lanes }) }
+        if lanes == 0 {
+            Ok(())
+        } else {
+            self.emit(Event::Pass { barrier: event::Barrier::Cluster, lanes, is_relaxed: false })
+        }
     }
 
     pub(super) fn exit(&mut self, lanes: u32) -> Step<Flow> {

@@ -97,10 +97,11 @@ impl Executor<'_> {
         self.emit(Event::Complete(Barrier::Mbarrier(offset)))
     }
 
+    /// For asynchronous work, whose arrival always releases.
     fn announce_arrival(&mut self, offset: u32, warp: usize, lane: usize) -> Step {
         self.emit_for(
             Origin { warp, pc: self.pc },
-            Event::Arrive { barrier: Barrier::Mbarrier(offset), lanes: 1 << lane },
+            Event::Arrive { barrier: Barrier::Mbarrier(offset), lanes: 1 << lane, is_relaxed: false },
         )
     }
 
@@ -157,7 +158,11 @@ impl Executor<'_> {
                 if self.mbarrier_at(offset).pending < count {
                     self.finish_deferred(offset)?;
                 }
-                self.announce_arrival(offset, self.index, lane)?;
+                self.emit(Event::Arrive {
+                    barrier: Barrier::Mbarrier(offset),
+                    lanes: 1 << lane,
+                    is_relaxed: self.is_relaxed(),
+                })?;
                 let mbarrier = self.mbarrier_at(offset);
                 let (phase, pending) = (mbarrier.phase, mbarrier.pending);
                 if pending < count {
@@ -191,7 +196,7 @@ impl Executor<'_> {
         if !is_done {
             (self.turn.is_spinning, self.warp.last_poll) = (true, (self.pc, Polled::Mbarrier(offset)));
         } else {
-            self.emit(Event::Pass { barrier: Barrier::Mbarrier(offset), lanes })?;
+            self.emit(Event::Pass { barrier: Barrier::Mbarrier(offset), lanes, is_relaxed: self.is_relaxed() })?;
         }
         Ok(is_done)
     }

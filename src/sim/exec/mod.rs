@@ -302,7 +302,7 @@ impl<'a> Executor<'a> {
                 return Ok(Flow::Wait);
             }
             Detail::ClusterArrive => self.arrive_at_cluster_barrier(lanes)?,
-            Detail::Fence(order) => self.emit(Event::Fence { lanes, order: *order })?,
+            Detail::Fence(fence) => self.emit(Event::Fence { lanes, fence: *fence })?,
             Detail::Mbarrier(mbarrier) => self.mbarrier(mbarrier, lanes)?,
             Detail::Atomic(atomic) => self.atomic(atomic, lanes)?,
             Detail::CopyAsync(copy) => self.start_copy(copy, lanes)?,
@@ -393,6 +393,11 @@ impl<'a> Executor<'a> {
     /// That of the current instruction.
     fn order(&self) -> MemoryOrder {
         self.machine.program.sites[self.machine.program.site_of[self.pc as usize] as usize].order
+    }
+
+    /// Whether the current instruction, which is one on a barrier, orders no memory.
+    fn is_relaxed(&self) -> bool {
+        matches!(self.order(), MemoryOrder { is_strong: true, acquires: false, releases: false, .. })
     }
 
     /// How many groups a queue has closed.

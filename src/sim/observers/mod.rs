@@ -1,6 +1,7 @@
 //! What watches a run: the checks, the counters and the trace. Each sees every [`Event`] of one cluster at a time.
 
 mod accumulators;
+mod divergence;
 mod race;
 mod trace;
 mod traffic;
@@ -20,8 +21,14 @@ pub(super) trait Observer {
 }
 
 /// Each gives its observer, unless this run has no use for it.
-const ALL: &[fn(&Machine) -> Option<Box<dyn Observer>>] =
-    &[traffic::attach, race::attach, accumulators::attach, unfinished_copies::attach, trace::attach];
+const ALL: &[fn(&Machine) -> Option<Box<dyn Observer>>] = &[
+    traffic::attach,
+    divergence::attach,
+    race::attach,
+    accumulators::attach,
+    unfinished_copies::attach,
+    trace::attach,
+];
 
 pub(super) fn attach(machine: &Machine) -> Vec<Box<dyn Observer>> {
     ALL.iter().filter_map(|attach| attach(machine)).collect()
@@ -46,6 +53,20 @@ pub(super) struct Scene<'a> {
 impl Scene<'_> {
     fn fault(&self, kind: FaultKind, lane: usize, message: String) -> Box<Fault> {
         self.machine.fault(self.cluster, self.origin, lane, kind, message)
+    }
+
+    fn warn(&mut self, message: &str) {
+        self.tally.warn(self.machine.program.line(self.origin.pc), message);
+    }
+
+    /// A thread of the cluster, with its block if that is not the origin's.
+    fn thread(&self, warp: usize, lane: usize) -> String {
+        let geometry = &self.machine.geometry;
+        let (thread, rank) = (geometry.thread_index(warp, lane), warp / geometry.warps_per_block);
+        match rank == self.origin.warp / geometry.warps_per_block {
+            true => format!("thread {thread:?}"),
+            false => format!("thread {thread:?} of block {:?}", geometry.block_index(self.cluster, rank)),
+        }
     }
 
     /// The origin's block, and its warp within that.

@@ -1,5 +1,7 @@
 //! Accesses as the race detector is told of them and remembers them.
 
+use super::clock::Clock;
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Use {
     Read,
@@ -40,6 +42,21 @@ pub(super) struct Record {
     pub(super) used: Use,
     pub(super) is_whole: bool,
     pub(super) time: u32,
+}
+
+impl Record {
+    /// The lanes whose access a clock does not know.
+    pub(super) fn unknown_to(&self, clock: &Clock) -> u32 {
+        let known = clock.known_lanes(self.owner as usize, self.time);
+        if self.is_whole && known != 0 { 0 } else { self.lanes & !known }
+    }
+}
+
+impl Accessor {
+    /// The lane whose knowledge counts for an access by this one.
+    pub(super) fn lane(&self, lane: usize) -> usize {
+        if let Role::Agent { lane, .. } = self.role { lane } else { lane }
+    }
 }
 
 #[derive(Debug)]

@@ -10,9 +10,16 @@ use crate::lanes::{self, ALL, Row};
 pub(super) struct Clock {
     warps: Vec<u32>,
     lanes: Vec<(usize, Row)>,
+    /// Those that a proxy fence has made visible to asynchronous work.
+    pub(super) proxied: Option<Box<Clock>>,
 }
 
 impl Clock {
+    /// One that knows nothing but that these accesses are proxied.
+    pub(super) fn of_proxied(accesses: Self) -> Self {
+        Self { proxied: Some(Box::new(Self { proxied: None, ..accesses })), ..Self::default() }
+    }
+
     pub(super) fn of_warp(&self, warp: usize) -> u32 {
         self.warps.get(warp).copied().unwrap_or(0)
     }
@@ -40,6 +47,9 @@ impl Clock {
     }
 
     pub(super) fn join(&mut self, other: &Self) {
+        if let Some(proxied) = &other.proxied {
+            self.proxied.get_or_insert_default().join(proxied);
+        }
         if self.warps.len() < other.warps.len() {
             self.warps.resize(other.warps.len(), 0);
         }

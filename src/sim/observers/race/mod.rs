@@ -8,18 +8,23 @@ mod clock;
 mod explain;
 mod order;
 mod shadow;
+mod visits;
 
 use rustc_hash::FxHashMap;
 
-use self::access::{Accessor, Checked, Role};
+use self::access::{Accessor, Checked, Hazard, Role};
 use self::clock::Clock;
+use self::explain::Relaxed;
 use self::shadow::Shadow;
+use self::visits::Visits;
 use super::{Observer, Scene};
-use crate::isa::{Access, Queue};
+use crate::isa::{Access, Proxy, Queue};
 use crate::lanes::{self, ALL};
-use crate::sim::event::{Barrier, Event, Footprint, QueueId, Route, Stored, Touch};
+use crate::sim::event::{Barrier, Event, Fence, Footprint, QueueId, Route, Stored, Touch};
 use crate::sim::fault::{FaultKind, Step, verb};
 use crate::sim::machine::Machine;
+use crate::sim::program::Detail;
+use crate::types::MemorySpace;
 
 /// What the threads know that have arrived at a barrier: so far, and when its last phase was complete.
 #[derive(Default)]
@@ -33,12 +38,17 @@ struct Races {
     barriers: FxHashMap<Barrier, Phases>,
     /// When each group of a queue was closed.
     commits: FxHashMap<QueueId, Vec<u32>>,
+    visits: Visits,
+    /// For each warp, the time and the operation of its last relaxed arrival, and the operation of its last relaxed wait.
+    relaxed_arrivals: FxHashMap<usize, (u32, u32)>,
+    relaxed_waits: FxHashMap<usize, u32>,
 }
 
 pub(super) fn attach(machine: &Machine) -> Option<Box<dyn Observer>> {
     let bytes = Some(machine.cluster_memory_bytes()).filter(|&bytes| machine.options.checks && bytes > 0)?;
     let shadow = Shadow::new(bytes, machine.program.granule, machine.geometry.warps_per_cluster());
-    Some(Box::new(Races { shadow, barriers: FxHashMap::default(), commits: FxHashMap::default() }))
+    let (barriers, commits, visits, relaxed_arrivals, relaxed_waits) = Default::default();
+    Some(Box::new(Races { shadow, barriers, commits, visits, relaxed_arrivals, relaxed_waits }))
 }
 
 impl Observer for Races {
@@ -55,14 +65,20 @@ impl Observer for Races {
                 self.shadow.reset();
                 self.barriers.clear();
                 self.commits.clear();
+                (self.visits, self.relaxed_arrivals, self.relaxed_waits) = Default::default();
             }
+            Event::End => return self.visits.require_known(ordering, scene),
             Event::Global(footprint, touch) if touch.order.is_strong => lanes::each(footprint.lanes)
                 .for_each(|lane| self.use_flag(warp, lane, footprint.addresses[lane], &touch)),
-            // No access is checked for its proxy.
-            Event::Fence { lanes, order } if order.proxy == Default::default() => ordering.fence(warp, lanes),
+            Event::Fence { lanes, fence } => self.fence(warp, lanes, fence),
             Event::WarpBarrier { lanes } => ordering.synchronise(warp, lanes),
             Event::Reset(barrier) => _ = self.barriers.remove(&barrier),
-            Event::Arrive { barrier, lanes } => {
+            Event::Arrive { barrier, lanes, is_relaxed: true } => {
+                ordering.release_fenced(warp, lanes, &mut self.barriers.entry(barrier).or_default().arriving);
+                self.relaxed_arrivals.insert(warp, (ordering.tick(), scene.origin.pc));
+                self.visits.excuse(warp, lanes);
+            }
+            Event::Arrive { barrier, lanes, .. } => {
                 ordering.release(warp, lanes, &mut self.barriers.entry(barrier).or_default().arriving);
                 if self.shadow.is_exhausted() {
                     let message = "the simulator cannot execute so many barriers with checks on".to_owned();
@@ -79,7 +95,11 @@ impl Observer for Races {
                 }
                 phases.completed.clone_from(&phases.arriving);
             }
-            Event::Pass { barrier, lanes } => {
+            Event::Pass { barrier, lanes, is_relaxed: true } => {
+                ordering.see(warp, lanes, &self.barriers.entry(barrier).or_default().completed);
+                self.relaxed_waits.insert(warp, scene.origin.pc);
+            }
+            Event::Pass { barrier, lanes, .. } => {
                 ordering.acquire(warp, lanes, &self.barriers.entry(barrier).or_default().completed)
             }
             Event::Release { barrier, warps, is_for_all } => self.release(barrier, warps, is_for_all, scene),
@@ -118,6 +138,26 @@ impl Races {
         }
     }
 
+    fn fence(&mut self, warp: usize, lanes: u32, fence: Fence) {
+        let ordering = &mut self.shadow.ordering;
+        let [acquires, releases] = match fence {
+            Fence::Memory(order, space) => match order.proxy {
+                Proxy::Generic => [order.acquires, order.releases],
+                Proxy::Async if space != MemorySpace::Global => return ordering.fence_proxy(warp, lanes),
+                _ => return,
+            },
+            Fence::AfterThreadSync => [true, false],
+            Fence::BeforeThreadSync => [false, true],
+            Fence::Wgmma => return,
+        };
+        if acquires {
+            ordering.acquire_observed(warp, lanes);
+        }
+        if releases {
+            ordering.prepare_release(warp, lanes);
+        }
+    }
+
     /// A strong access may be to a flag, by which one thread tells another what it has done.
     fn use_flag(&mut self, warp: usize, lane: usize, address: u64, touch: &Touch) {
         if touch.access == Access::Load || touch.route == Route::Exchange {
@@ -138,7 +178,7 @@ impl Races {
             _ => Role::Lanes,
         };
         let who = Accessor { warp: scene.origin.warp, pc: scene.origin.pc, role, is_strong: touch.order.is_strong };
-        let checked = self.check(&who, footprint, touch, scene);
+        let (now, checked) = (self.shadow.ordering.now, self.check(&who, footprint, touch, scene));
         if let Some((lane, offset)) = self.shadow.blank_read.take().filter(|_| scene.suspicion.is_none()) {
             *scene.suspicion = Some(explain::at_cell(
                 scene,
@@ -148,9 +188,57 @@ impl Races {
                 "which nothing has written",
             ));
         }
-        checked.map_err(|found| {
-            explain::race(scene, &who, if touch.route == Route::Dealloc { "frees" } else { verb(touch.access) }, found)
-        })
+        if let Err(found) = checked {
+            return self.report(&who, footprint, touch, found, scene);
+        }
+        let machine = scene.machine;
+        let is_by_lanes = role == Role::Lanes && touch.route != Route::Mbarrier;
+        // A flag is written while its reader waits for it, though the flag need not tell it so.
+        if machine.geometry.blocks_per_cluster > 1 && is_by_lanes && !(who.is_strong && touch.access == Access::Store) {
+            self.visits.add(machine, &who, footprint, verb(touch.access), now);
+        }
+        if touch.order.proxy == Proxy::Async
+            && touch.access == Access::Load
+            && let Some(found) = self.shadow.unproxied_write(&who, footprint)
+        {
+            let fault = explain::missing_proxy_fence(scene, &who, found);
+            // Shipped kernels feed `wgmma` by `cp.async` with no fence.
+            let Some(Detail::CopyAsync(_)) = machine.program.any_detail(found.0.pc) else { return Err(fault) };
+            scene.warn(&fault.message);
+        }
+        Ok(())
+    }
+
+    /// A race is a fault, unless all that it lacks is a fence between a relaxed wait and asynchronous work. The ISA
+    /// requires one, but shipped kernels do without.
+    #[cold]
+    fn report(
+        &mut self,
+        who: &Accessor,
+        footprint: &Footprint,
+        touch: &Touch,
+        found: (Hazard, usize, u32),
+        scene: &mut Scene,
+    ) -> Step {
+        let (Hazard::Unfinished(other) | Hazard::Unordered(other)) = &found.0;
+        let (ordering, lane) = (&mut self.shadow.ordering, who.lane(found.1));
+        let wait = self.relaxed_waits.get(&who.warp).filter(|_| ordering.has_seen(who.warp, lane, other));
+        let arrival = self.relaxed_arrivals.get(&(other.owner as usize)).filter(|(time, _)| *time > other.time);
+        let relaxed = wait.map(|&pc| Relaxed::Wait(pc)).or(arrival.map(|&(_, pc)| Relaxed::Arrival(pc)));
+        let is_excused = wait.is_some() && matches!(who.role, Role::Agent { .. });
+        let fault = explain::race(
+            scene,
+            who,
+            if touch.route == Route::Dealloc { "frees" } else { verb(touch.access) },
+            found,
+            relaxed,
+        );
+        if !is_excused {
+            return Err(fault);
+        }
+        scene.warn(&fault.message);
+        ordering.acquire_observed(who.warp, 1 << lane);
+        self.observe(&Event::Shared(footprint, *touch), scene)
     }
 
     #[inline(always)]

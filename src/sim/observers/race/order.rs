@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::access::Record;
 use super::clock::Clock;
 use crate::isa::MemoryOrder;
 use crate::lanes::{self, ALL};
@@ -105,15 +106,49 @@ impl Ordering {
         self.acquire(warp, lanes, &clock);
     }
 
-    pub(super) fn fence(&mut self, warp: usize, lanes: u32) {
-        let time = self.tick();
+    /// The half of a fence that makes known what these lanes' relaxed reads and waits have seen.
+    pub(super) fn acquire_observed(&mut self, warp: usize, lanes: u32) {
         for lane in lanes::each(lanes) {
             if let Some(observed) = self.threads[warp][lane].observed.take() {
                 self.acquire(warp, 1 << lane, &observed);
             }
+        }
+    }
+
+    /// The half that lets their later relaxed writes and arrivals publish what they know now.
+    pub(super) fn prepare_release(&mut self, warp: usize, lanes: u32) {
+        let time = self.tick();
+        for lane in lanes::each(lanes) {
             let thread = &mut self.threads[warp][lane];
             thread.fenced = Some((Rc::clone(&thread.known), time));
         }
+    }
+
+    /// `fence.proxy.async`. It covers what the lanes have done and what they know, so it may stand on either side of a barrier.
+    pub(super) fn fence_proxy(&mut self, warp: usize, lanes: u32) {
+        let mut accesses = Clock::default();
+        self.release(warp, lanes, &mut accesses);
+        self.acquire(warp, lanes, &Clock::of_proxied(accesses));
+    }
+
+    /// Adds to `clock` what these lanes had done and knew at their last fence.
+    pub(super) fn release_fenced(&self, warp: usize, lanes: u32, clock: &mut Clock) {
+        for lane in lanes::each(lanes) {
+            if let Some((known, time)) = &self.threads[warp][lane].fenced {
+                clock.join(known);
+                clock.advance(warp, 1 << lane, *time);
+            }
+        }
+    }
+
+    /// Lets these lanes know what `clock` does, once they pass a fence.
+    pub(super) fn see(&mut self, warp: usize, lanes: u32, clock: &Clock) {
+        lanes::each(lanes).for_each(|lane| self.threads[warp][lane].observed.get_or_insert_default().join(clock));
+    }
+
+    /// Whether a fence would make an access known to this lane.
+    pub(super) fn has_seen(&self, warp: usize, lane: usize, access: &Record) -> bool {
+        self.threads[warp][lane].observed.as_ref().is_some_and(|clock| access.unknown_to(clock) == 0)
     }
 
     /// A strong read of the flag at `address`.

@@ -208,6 +208,26 @@ impl Shadow {
         Ok(())
     }
 
+    /// A plain write to these bytes that no proxy fence has made visible to the agent that reads them, and its offset.
+    #[inline(always)]
+    pub(super) fn unproxied_write(&self, who: &Accessor, footprint: &Footprint) -> Option<(Record, u32)> {
+        let (proxied, mut cleared) = (self.ordering.known(who.warp, who.lane(0)).proxied.as_deref(), None);
+        let floor = proxied.map_or(0, |clock| clock.floor(self.ordering.floors.len()));
+        for offset in lanes::each(footprint.lanes).map(|lane| footprint.offsets[lane]) {
+            for cell in self.span(offset, offset + footprint.size) {
+                let write = &self.cells[cell];
+                if (floor..ASYNCHRONOUS).contains(&self.written_at[cell])
+                    && cleared.replace(write) != Some(write)
+                    && proxied.map_or(write.lanes, |clock| write.unknown_to(clock)) != 0
+                    && !self.listed(cell).any(|record| record.used == Use::Echo && record.lanes != 0)
+                {
+                    return Some((*write, (cell << self.shift) as u32));
+                }
+            }
+        }
+        None
+    }
+
     /// Checks one lane's read, without remembering it.
     pub(super) fn check_read(
         &mut self,
