@@ -4,9 +4,6 @@
 //! accumulator are aligned to the largest exponent among them, cut toward zero, and added exactly. A product is not
 //! normalised: its exponent is the sum of its factors'. An `f64` holds all of this without rounding.
 
-// Plain loops over indices are what an unoptimised build inlines too.
-#![expect(clippy::needless_range_loop)]
-
 use super::number::AccumulatorTile;
 use crate::arch::{Adder, Adders};
 use crate::lanes::doubles::{Doubles, OnDoubles};

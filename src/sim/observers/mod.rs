@@ -20,8 +20,10 @@ pub(super) trait Observer {
     fn observe(&mut self, event: &Event, scene: &mut Scene) -> Step;
 }
 
-/// Each gives its observer, unless this run has no use for it.
-const ALL: &[fn(&Machine) -> Option<Box<dyn Observer>>] = &[
+/// Gives an observer, unless this run has no use for it.
+type Attach = fn(&Machine) -> Option<Box<dyn Observer>>;
+
+const ALL: &[Attach] = &[
     traffic::attach,
     divergence::attach,
     race::attach,

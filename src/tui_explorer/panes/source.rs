@@ -5,7 +5,7 @@ use crate::tui_explorer::app::Tone;
 use crate::tui_explorer::inspect::references::neighbour;
 use crate::tui_explorer::inspect::{Sideways, nearest};
 use crate::tui_explorer::keymap::{Motion, act, bind};
-use crate::tui_explorer::panes::{Click, Component, News, Pane, REPORT_PANE, ROWS_PER_NOTCH};
+use crate::tui_explorer::panes::{Click, Component, News, Pane, ROWS_PER_NOTCH};
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
@@ -56,7 +56,7 @@ pub(super) const PANE: Component = Component {
     escape: |app| app.panes.source.sideways.reset(),
     status,
     copy,
-    ..REPORT_PANE
+    
 };
 
 pub(crate) fn is_present(app: &App) -> bool {
