@@ -159,6 +159,7 @@ impl Family {
         Some(self.section).filter(|section| !section.is_empty())
     }
 
+    #[cfg(any(feature = "app", test))]
     pub(crate) fn mnemonic(&self) -> Mnemonic {
         self.mnemonic
     }
