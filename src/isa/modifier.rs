@@ -58,13 +58,14 @@ modifiers! {
         Block16 "block16", Block32 "block32",
         Dim1 "1d", Dim2 "2d", Dim3 "3d", Dim4 "4d", Dim5 "5d", Tile "tile", BulkGroup "bulk_group", Read "read",
         MulticastCluster "multicast::cluster",
-        CtaGroup1 "cta_group::1", Shape32x32b "32x32b", Shape16x64b "16x64b", Shape16x128b "16x128b",
+        CtaGroup1 "cta_group::1", CtaGroup2 "cta_group::2",
+        Shape32x32b "32x32b", Shape16x64b "16x64b", Shape16x128b "16x128b",
         Shape16x256b "16x256b", Shape16x32bx2 "16x32bx2", Pack16b "pack::16b", Unpack16b "unpack::16b",
         Shape128x256b "128x256b", Shape128x128b "128x128b", Shape32x128b "32x128b", Warpx4 "warpx4",
     }
     // Rules and pictures ask for these, but an instruction that has one cannot be executed.
     named {
-        CtaGroup2 "cta_group::2", Ws "ws", Ashift "ashift", Sp "sp", SpOrderedMetadata "sp::ordered_metadata",
+        Ws "ws", Ashift "ashift", Sp "sp", SpOrderedMetadata "sp::ordered_metadata",
         Oob "oob", Cube "cube", UnnormalizedCoords "force_unnormalized_coords", Tensormap "tensormap",
         MulticastCluster32b "multicast::cluster::32b", Async "async", AsyncGeneric "async::generic", Alias "alias",
         TensormapGeneric "tensormap::generic", CacheHint "L2::cache_hint",

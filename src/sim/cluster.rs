@@ -8,6 +8,7 @@ use super::exec::{ClusterState, Executor, Turn, Warp};
 use super::fault::{Fault, FaultKind, Step};
 use super::geometry::Geometry;
 use super::machine::Machine;
+use super::memory::RANK_SHIFT;
 use super::program::Initial;
 use super::tally::Tally;
 use crate::lanes::{self, Row};
@@ -61,6 +62,7 @@ impl Cluster {
                 match *initial {
                     Initial::Constant(value) => *row = [value; 32],
                     Initial::Special(special) => *row = machine.geometry.special(special, 0, warp).unwrap_or_default(),
+                    Initial::RankTag => *row = [((warp / machine.geometry.warps_per_block) as u32) << RANK_SHIFT; 32],
                     Initial::Variable => {}
                 }
             }

@@ -139,8 +139,7 @@ pub(super) enum Detail {
     MatrixMove(MatrixMove),
     Tile(Tile),
     Mma(Mma),
-    /// `getctarank`: the result, and a shared address.
-    BlockRank(Slot, Slot),
+
     IndexedBranch {
         index: Slot,
         targets: Vec<u32>,
@@ -229,6 +228,8 @@ pub(super) enum Initial {
     Variable,
     Constant(u32),
     Special(SpecialReg),
+    /// The top byte of the addresses of its block's shared memory.
+    RankTag,
 }
 
 #[derive(Debug, Default)]

@@ -184,3 +184,83 @@ fn block_scales_come_from_the_lanes_that_the_selectors_name() {
         setp.lt.u32 %p0, %t, 16; selp.b32 %r2, %r2, %r4, %p0; cvt.rni.u32.f32 %v, %r2;";
     Kernel::new(32, body).on("sm_120a").gives(|t| if t < 16 { 32 * 4 * 2 } else { 32 * 8 * 2 });
 }
+
+/// A pair multiplies `m` rows by 16 columns so that an element is its row plus 256 times its column. Each thread gives
+/// the eight cells of its lane from `column` on.
+fn pair_product(m: u32, column: u32) -> Kernel {
+    let (meet, rows) = ("barrier.cluster.arrive; barrier.cluster.wait;", m / 2);
+    let body = format!(
+        ".shared .align 128 .b8 a[4096]; .shared .align 128 .b8 b[4096]; .reg .f16 %h<2>;
+        shr.u32 %r0, %t, 3; and.b32 %r1, %t, 7; mul.lo.u32 %r0, %r0, 256; mad.lo.u32 %r0, %r1, 16, %r0;
+        mov.u32 %r10, a; mov.u32 %r11, b; add.u32 %r1, %r10, %r0; add.u32 %r2, %r11, %r0;
+        mad.lo.u32 %r3, %block, {rows}, %t; cvt.rn.f16.u32 %h0, %r3; mov.b16 %h1, 0x5c00; mov.b32 %r3, {{%h0, %h1}};
+        mad.lo.u32 %r4, %block, 8, %t; cvt.rn.f16.u32 %h1, %r4; mov.b16 %h0, 0x3c00; mov.b32 %r4, {{%h0, %h1}};
+        st.shared.v4.b32 [%r1], {{%r3, 0, 0, 0}}; st.shared.v4.b32 [%r1+128], {{0, 0, 0, 0}};
+        st.shared.v4.b32 [%r2], {{%r4, 0, 0, 0}}; st.shared.v4.b32 [%r2+128], {{0, 0, 0, 0}};
+        setp.eq.u32 %p0, %t, 0; @%p0 mbarrier.init.shared.b64 [tile], 1; setp.lt.u32 %p3, %t, 32;
+        @%p3 tcgen05.alloc.cta_group::2.sync.aligned.shared::cta.b32 [tile+16], 32;
+        fence.proxy.async; {meet} ld.shared.u32 %r62, [tile+16];
+        bfe.u32 %r10, %r10, 4, 14; cvt.u64.u32 %rd1, %r10; or.b64 %rd1, %rd1, 0x401000080000;
+        bfe.u32 %r11, %r11, 4, 14; cvt.u64.u32 %rd2, %r11; or.b64 %rd2, %rd2, 0x401000080000;
+        setp.eq.and.u32 %p1, %block, 0, %p0; @%p1 tcgen05.mma.cta_group::2.kind::f16 [%r62], %rd1, %rd2, {}, 0;
+        @%p1 tcgen05.commit.cta_group::2.mbarrier::arrive::one.shared::cluster.multicast::cluster.b64 [tile], 3;
+        done: mbarrier.try_wait.parity.shared.b64 %p2, [tile], 0; @!%p2 bra done;
+        and.b32 %r63, %t, 96; mad.lo.u32 %r63, %r63, 0x10000, %r62;
+        tcgen05.ld.sync.aligned.32x32b.x8.b32 {cells}, [%r63+{column}]; tcgen05.wait::ld.sync.aligned;
+        mad.lo.u32 %r9, %block, 128, %t; mad.wide.u32 %rd3, %r9, 32, %out; st.global.v8.b32 [%rd3], {cells};
+        {meet} @%p3 tcgen05.dealloc.cta_group::2.sync.aligned.b32 %r62, 32; ret;",
+        1 << 4 | 2 << 17 | (m / 16) << 24,
+        cells = registers("%r", 0, 8),
+    );
+    Kernel::with_items("", [2, 128], &body).on("sm_100a").with(|it| {
+        (it.launch.cluster, it.launch.buffers[0]) = (Some([2, 1, 1]), Buffer::zeros("out", F32, 8 * 256));
+    })
+}
+
+#[test]
+fn a_pair_shares_the_rows_of_a_and_the_columns_of_b() {
+    let element = |row: u32, column: u32| ((row + 256 * column) as f32).to_bits();
+    for first in [0, 8] {
+        pair_product(256, first).gives(|at| element(at / 8, first + at % 8));
+    }
+    // With 64 rows in a block, the lanes from 64 on have the second half of the columns.
+    pair_product(128, 0).gives(|at| element(at / 1024 * 64 + at / 8 % 64, at / 512 % 2 * 8 + at % 8));
+
+    let kernel = pair_product(256, 0);
+    let unordered = kernel.replacing("barrier.cluster.arrive;", "bar.sync 0; barrier.cluster.arrive.relaxed;");
+    assert!(unordered.fault(Race).message.contains("of block [1, 0, 0]"));
+    let alone = kernel.with(|it| it.launch.cluster = Some([1, 1, 1]));
+    assert!(alone.fault(OutOfBounds).message.ends_with("rank 1, which the cluster does not have"));
+}
+
+#[test]
+fn clearing_bit_24_of_an_address_names_the_even_block_of_a_pair() {
+    let meet = "barrier.cluster.arrive; barrier.cluster.wait;";
+    let body = format!(
+        "st.shared.u32 [%slot], %block; {meet} and.b32 %r0, %slot, 0xfeffffff; ld.shared::cluster.u32 %v, [%r0];
+        getctarank.shared::cluster.u32 %r1, %slot; mad.lo.u32 %v, %r1, 16, %v; {meet}"
+    );
+    let kernel = Kernel::with_items("", [4, 32], &body).with(|it| it.launch.cluster = Some([4, 1, 1]));
+    kernel.gives(|t| t / 32 * 16 + t / 64 * 2);
+}
+
+#[test]
+fn a_multicast_for_pairs_counts_its_bytes_in_the_block_that_the_mbarrier_names() {
+    let meet = "barrier.cluster.arrive; barrier.cluster.wait;";
+    let body = format!(
+        ".shared .align 128 .b8 box[128]; ld.param.u64 %rd0, [map]; setp.eq.u32 %p0, %t, 0;
+        @%p0 mbarrier.init.shared.b64 [tile], 1; {meet} and.b32 %r0, %s, 0xfeffffff; setp.eq.and.u32 %p1, %block, 1, %p0;
+        @%p1 cp.async.bulk.tensor.1d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster.cta_group::2
+            [box], [%rd0, {{0}}], [%r0], 10;
+        and.b32 %r1, %block, 1; setp.eq.u32 %p2, %r1, 1; @%p2 bra met;
+        @%p0 mbarrier.arrive.expect_tx.shared.b64 _, [tile], 128;
+        landing: mbarrier.try_wait.parity.shared.b64 %p3, [tile], 0; @!%p3 bra landing;
+        met: {meet} mov.u32 %r2, box; mad.lo.u32 %r2, %t, 4, %r2; @%p2 ld.shared.u32 %v, [%r2];"
+    );
+    let mut kernel =
+        Kernel::with_items("", [4, 32], &body).on("sm_100a").replacing(".u64 out)", ".u64 out, .param .u64 map)");
+    let (tensor, map) = ((100..132).collect::<Vec<u32>>(), TensorMap::new("map", "tensor", &[32], &[], &[32]));
+    kernel.launch = kernel.launch.buffer(Buffer::from_slice("tensor", &tensor)).tensor_map(map).arg("map");
+    kernel.launch.cluster = Some([4, 1, 1]);
+    kernel.gives(|t| t / 32 % 2 * (100 + t % 32));
+}

@@ -127,6 +127,7 @@ fn tcgen05(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
             descriptor: decoder.input(operation, "descriptor")?,
             lines: if opcode.uses(Modifier::Shape32x128b) { 32 } else { 128 },
             chunks: if opcode.uses(Modifier::Shape128x256b) { 2 } else { 1 },
+            is_paired: opcode.uses(Modifier::CtaGroup2),
         },
         op::TCGEN05_MMA => Tcgen05::Mma(tcgen05_mma(decoder, operation)?),
         op::TCGEN05_COMMIT => {

@@ -1,11 +1,11 @@
 //! `mov` of vectors, and conversions of addresses.
 
 use super::{Decoder, Lowering};
-use crate::ir::Operation;
+use crate::ir::{Operation, SpecialReg};
 use crate::isa::{Modifier, Opcode, op};
 use crate::lanes::Slot;
 use crate::sim::memory::{FIRST_GLOBAL_WINDOW, LOCAL_WINDOW, PARAMETER_WINDOW, RANK_SHIFT, identity, window_of};
-use crate::sim::program::{Detail, Kind, ZERO};
+use crate::sim::program::{Kind, ZERO};
 use crate::types::MemorySpace;
 
 pub(super) fn lowering(opcode: Opcode) -> Option<Lowering> {
@@ -16,8 +16,8 @@ pub(super) fn lowering(opcode: Opcode) -> Option<Lowering> {
         op::ISSPACEP if is_wide => test_space,
         op::MAPA if is_wide || opcode.space() != MemorySpace::Generic => map_address,
         op::GETCTARANK => |decoder, operation| {
-            let detail = Detail::BlockRank(decoder.output(operation)?.slot, decoder.input(operation, "a")?.slot);
-            decoder.other(detail);
+            let (result, address) = (decoder.output(operation)?.slot, decoder.input(operation, "a")?.slot);
+            decoder.emit(Kind::Field, result, [address, 0, RANK_SHIFT as usize]);
             Some(())
         },
         op::MBARRIER_PENDING_COUNT => |decoder, operation| {
@@ -80,11 +80,8 @@ fn test_space(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
             decoder.emit(Kind::Or, d, [in_window, in_buffer]);
         }
         MemorySpace::Shared => {
-            let [rank, own] = [a, ZERO].map(|address| {
-                let rank = decoder.slots.scratch(1);
-                decoder.other(Detail::BlockRank(rank, address));
-                rank
-            });
+            let rank = decoder.computed(Kind::Field, [a, 0, RANK_SHIFT as usize]);
+            let own = decoder.slots.special(SpecialReg::ClusterCtaRank);
             let is_own = decoder.computed(Kind::Equal, [rank, own]);
             decoder.emit(Kind::And, d, [in_window, is_own]);
         }
@@ -95,9 +92,8 @@ fn test_space(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
 
 fn map_address(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
     let (d, a) = (decoder.output(operation)?, decoder.input(operation, "a")?);
-    let sources = [decoder.input(operation, "rank")?.slot, decoder.number(1)];
-    let tag = decoder.computed(Kind::Add, sources);
-    decoder.emit(Kind::Join, d.slot, [a.slot, tag, RANK_SHIFT as usize]);
+    let rank = decoder.input(operation, "rank")?.slot;
+    decoder.emit(Kind::Join, d.slot, [a.slot, rank, RANK_SHIFT as usize]);
     if d.is_wide {
         decoder.emit(Kind::Move, d.slot + 1, [a.slot + 1]);
     }

@@ -82,7 +82,13 @@ impl Decoder<'_> {
     fn variable(&mut self, variable: &Arc<Variable>) -> Option<(Slot, u64)> {
         match self.frame.get(&identity(variable)) {
             Some(&offset) => Some((self.frame_pointer, offset.into())),
-            None => Some((ZERO, *self.symbols.addresses.get(&identity(variable))?)),
+            None => {
+                let has_rank = variable.space.is_shared() && self.geometry.blocks_per_cluster > 1;
+                Some((
+                    if has_rank { self.slots.rank_tag() } else { ZERO },
+                    *self.symbols.addresses.get(&identity(variable))?,
+                ))
+            }
         }
     }
 
@@ -166,8 +172,10 @@ impl Decoder<'_> {
             AddressBase::Register(register) => (self.slots.of(*register), register.ty().bits() > 32, 0),
             AddressBase::Absolute => (ZERO, true, 0),
             AddressBase::Variable(variable) => match (self.variable(variable)?, space) {
-                ((ZERO, start), MemorySpace::Generic) => (ZERO, true, generic(variable.space, start)),
-                ((frame, start), MemorySpace::Generic) => (frame, true, u64::from(LOCAL_WINDOW) << 32 | start),
+                ((frame, start), MemorySpace::Generic) if self.frame.contains_key(&identity(variable)) => {
+                    (frame, true, u64::from(LOCAL_WINDOW) << 32 | start)
+                }
+                ((base, start), MemorySpace::Generic) => (base, true, generic(variable.space, start)),
                 ((base, start), _) => (base, true, start),
             },
         };

@@ -30,6 +30,7 @@ pub(super) struct Slots {
     pub(super) rows: Vec<Initial>,
     constants: FxHashMap<(u64, usize), Slot>,
     specials: FxHashMap<SpecialReg, Slot>,
+    rank_tag: Option<Slot>,
     // What follows is for the current function.
     pub(super) owned: Vec<Slot>,
     usages: Vec<Usage>,
@@ -111,6 +112,14 @@ impl Slots {
         *self.constants.entry((value, rows)).or_insert_with(|| {
             self.rows.extend((0..rows as u32).map(|row| Initial::Constant(value.unbounded_shr(32 * row) as u32)));
             self.rows.len() - rows
+        })
+    }
+
+    /// Two rows, with what the address of a shared variable gets added.
+    pub(super) fn rank_tag(&mut self) -> Slot {
+        *self.rank_tag.get_or_insert_with(|| {
+            self.rows.extend([Initial::RankTag, Initial::Constant(0)]);
+            self.rows.len() - 2
         })
     }
 

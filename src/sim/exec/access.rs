@@ -171,8 +171,11 @@ impl<'a> Executor<'a> {
                 (Area::Global(machine.global.in_window(window).filter(|it| it.holds(highest, size))?, window), 0)
             }
             _ if pointer.space == MemorySpace::Global => return None,
-            SHARED_WINDOW if machine.shared.hold(lowest, highest, size) => {
-                (Area::Shared, self.rank as u32 * machine.shared_stride)
+            SHARED_WINDOW
+                if lowest >= self.own_tag()
+                    && machine.shared.hold(lowest - self.own_tag(), highest - self.own_tag(), size) =>
+            {
+                (Area::Shared, (self.rank as u32 * machine.shared_stride).wrapping_sub(self.own_tag()))
             }
             LOCAL_WINDOW if lowest >= LOCAL_START && highest < PARAMETER_START => {
                 let overruns = lanes::mask(|lane| offsets[lane] - LOCAL_START + size > self.warp.local.tops[lane]);
@@ -226,6 +229,7 @@ impl<'a> Executor<'a> {
     #[inline(always)]
     fn load_near(&mut self, transfer: &Transfer) -> bool {
         let (machine, size, Pointer { base, offset, .. }) = (self.machine, transfer.size, transfer.pointer);
+        let offset = (offset as u32).wrapping_sub(self.own_tag());
         let memory = &self.state.memory[self.rank * machine.shared_stride as usize / 4..];
         machine.simd.gather_near(
             self.registers,
@@ -233,8 +237,8 @@ impl<'a> Executor<'a> {
             &transfer.rows[..size as usize / 4],
             #[inline(always)]
             move |[lowest, highest, bits]| {
-                let [lowest, highest] = [lowest, highest].map(|address| address.wrapping_add(offset as u32));
-                let is_sound = (bits | offset as u32) & (size - 1) == 0
+                let [lowest, highest] = [lowest, highest].map(|address| address.wrapping_add(offset));
+                let is_sound = (bits | offset) & (size - 1) == 0
                     && lowest <= highest
                     && machine.shared.hold(lowest, highest, size);
                 is_sound.then(|| memory[lowest as usize / 4..].first_chunk())?

@@ -6,13 +6,13 @@
 use super::mbarrier::Deferred;
 use super::place::Request;
 use super::{EncodedTensorMap, Executor, Update};
-use crate::isa::{Access, MemoryOrder, Opcode, Queue};
+use crate::isa::{Access, MemoryOrder, Modifier, Opcode, Queue};
 use crate::lanes::{self, Slot};
 use crate::launch::TensorMap;
 use crate::layout::swizzle::{CHUNK_BYTES, Swizzle};
 use crate::sim::event::{QueueId, Route, Touch};
 use crate::sim::fault::{FaultKind, Step};
-use crate::sim::memory::RANK_SHIFT;
+
 use crate::sim::program::{Pointer, WideSlot};
 use crate::types::MemorySpace;
 
@@ -194,9 +194,13 @@ impl Executor<'_> {
         let signal = self.request(mbarrier, lane, 8, Access::Atomic);
         let ranks = copy.multicast.map(|slot| self.registers[slot][lane] & 0xffff);
         for rank in lanes::each(ranks.unwrap_or(1)) {
-            let in_rank = (rank as u64 + 1) << RANK_SHIFT | signal.address & ((1 << RANK_SHIFT) - 1);
-            let offset =
-                self.find_mbarrier(if ranks.is_some() { Request { address: in_rank, ..signal } } else { signal })?;
+            // In a pair, the mbarrier's address says whether the even or the odd block is told.
+            let told =
+                if copy.opcode.uses(Modifier::CtaGroup2) { rank & !1 | self.split_shared(signal).0 & 1 } else { rank };
+            let offset = self.find_mbarrier(if ranks.is_some() { signal.in_block(told) } else { signal })?;
+            if ranks.is_some() && told != rank {
+                self.find_block(rank, lane)?;
+            }
             let queue = QueueId::new(Queue::Mbarrier, offset as usize);
             let mut data = vec![0; plan.chunks.len() * CHUNK_BYTES as usize];
             for &(request, at) in &plan.runs {

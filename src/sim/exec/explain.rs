@@ -32,7 +32,7 @@ impl Executor<'_> {
     fn neighbour(&self, request: Request) -> Option<Neighbour> {
         let (machine, address) = (self.machine, request.generic());
         let (regions, low) = match ((address >> 32) as u32, address as u32) {
-            (SHARED_WINDOW, low @ ..0x8000_0000) => (&machine.shared, self.split_shared(low).1),
+            (SHARED_WINDOW, ..0x8000_0000) => (&machine.shared, self.split_shared(request).1),
             (SHARED_WINDOW, low) => (&machine.shared, low),
             (CONSTANT_WINDOW, low) => (&machine.constants.regions, low),
             (PARAMETER_WINDOW, low) => (&machine.parameters.regions, low),
@@ -81,8 +81,8 @@ impl Executor<'_> {
 
     #[cold]
     pub(super) fn out_of_bounds(&self, request: Request) -> Box<Fault> {
-        let (window, low) = ((request.generic() >> 32) as u32, request.generic() as u32);
-        let (rank, blocks) = (self.split_shared(low).0, self.machine.geometry.blocks_per_cluster);
+        let window = (request.generic() >> 32) as u32;
+        let (rank, blocks) = (self.split_shared(request).0, self.machine.geometry.blocks_per_cluster);
         let why = |size: Option<u32>| match (window, size) {
             (PARAMETER_WINDOW | CONSTANT_WINDOW, _) if request.access != Access::Load => "which is read-only".into(),
             (SHARED_WINDOW | LOCAL_WINDOW | CONSTANT_WINDOW, _) if request.space.modifier() == Some("global") => {

@@ -41,7 +41,7 @@ use super::Position;
 use super::event::{Event, Origin, QueueId};
 use super::fault::{FaultKind, Step};
 use super::machine::Machine;
-use super::memory::RANK_SHIFT;
+
 use super::program::{Detail, Kind, WideSlot, ZERO};
 use super::tally::Tally;
 use crate::isa::MemoryOrder;
@@ -288,12 +288,7 @@ impl<'a> Executor<'a> {
                 lanes::each(lanes).for_each(|lane| clock.set(self.registers, lane, ticks));
             }
             Detail::ActiveMask(slot) => lanes::assign(&mut self.registers[*slot], lanes, [lanes; 32]),
-            Detail::BlockRank(result, address) => {
-                let own = self.rank as u32;
-                let ranks =
-                    self.registers[*address].map(|address| (address >> RANK_SHIFT).checked_sub(1).unwrap_or(own));
-                lanes::assign(&mut self.registers[*result], lanes, ranks);
-            }
+
             Detail::Converge if lanes == ALL => {}
             Detail::Collective(collective) if self.is_complete(collective, lanes) => {
                 self.exchange(&[(collective, lanes)])?

@@ -46,6 +46,12 @@ pub(super) struct Request {
 }
 
 impl Request {
+    /// The same access to the shared memory of another block.
+    pub(super) fn in_block(self, rank: usize) -> Self {
+        let space = if self.space == MemorySpace::Shared { MemorySpace::SharedCluster } else { self.space };
+        Self { space, address: self.address & !(0xff << RANK_SHIFT) | (rank as u64) << RANK_SHIFT, ..self }
+    }
+
     /// The address as a generic one.
     pub(super) fn generic(&self) -> u64 {
         match self.space {
@@ -75,7 +81,7 @@ impl<'a> Executor<'a> {
             PARAMETER_WINDOW => machine.parameters.get(low, size).map(Place::ReadOnly),
             SHARED_WINDOW | LOCAL_WINDOW | CONSTANT_WINDOW if request.space == MemorySpace::Global => None,
             CONSTANT_WINDOW => machine.constants.get(low, size).map(Place::ReadOnly),
-            SHARED_WINDOW => self.shared_offset(low, size).map(Place::Shared),
+            SHARED_WINDOW => self.shared_offset(request).map(Place::Shared),
             LOCAL_WINDOW => {
                 let end = self.warp.local.tops[request.lane] as usize;
                 let offset = low.checked_sub(LOCAL_START).map(|offset| offset as usize);
@@ -87,9 +93,16 @@ impl<'a> Executor<'a> {
     }
 
     /// The rank of the block that a shared address belongs to, and the address within that block.
-    pub(super) fn split_shared(&self, address: u32) -> (usize, u32) {
-        let rank = (address >> RANK_SHIFT).checked_sub(1).map_or(self.rank, |rank| rank as usize);
-        (rank, address & ((1 << RANK_SHIFT) - 1))
+    pub(super) fn split_shared(&self, request: Request) -> (usize, u32) {
+        let (address, rank) = (request.address as u32, request.address as u32 >> RANK_SHIFT);
+        let is_own = rank == 0 && request.space == MemorySpace::Shared;
+        (if is_own { self.rank } else { rank as usize }, address & ((1 << RANK_SHIFT) - 1))
+    }
+
+    /// The top byte of the addresses of the block's own shared memory.
+    #[inline(always)]
+    pub(super) fn own_tag(&self) -> u32 {
+        (self.rank as u32) << RANK_SHIFT
     }
 
     pub(super) fn is_block_running(&self, rank: usize) -> bool {
@@ -97,9 +110,9 @@ impl<'a> Executor<'a> {
         rank == self.rank || blocks.nth(rank).is_some_and(|warps| warps.iter().any(|&lanes| lanes != 0))
     }
 
-    fn shared_offset(&self, address: u32, size: u32) -> Option<u32> {
-        let (rank, within) = self.split_shared(address);
-        let exists = self.machine.shared.hold(within, within, size) && self.is_block_running(rank);
+    fn shared_offset(&self, request: Request) -> Option<u32> {
+        let (rank, within) = self.split_shared(request);
+        let exists = self.machine.shared.hold(within, within, request.size) && self.is_block_running(rank);
         exists.then(|| rank as u32 * self.machine.shared_stride + within)
     }
 

@@ -1,4 +1,6 @@
-//! `tcgen05.mma`, dense and within one block.
+//! `tcgen05.mma`, dense.
+//!
+//! In a pair, each block has half of the rows of A and of D, and half of the columns of B. So the MMA is four pieces.
 
 use super::Executor;
 use super::mma::Arithmetic;
@@ -10,7 +12,7 @@ use crate::isa::{Access, Modifier, Opcode, Queue};
 use crate::lanes::{self, Slot};
 use crate::layout::descriptor::InstructionDescriptor;
 use crate::layout::input_bits;
-use crate::layout::tmem::lane_of_row;
+use crate::layout::tmem::{LANES, lane_of_row};
 use crate::sim::event::QueueId;
 use crate::sim::fault::{FaultKind, Step};
 use crate::sim::program::{Pointer, WideSlot};
@@ -41,10 +43,14 @@ pub(in crate::sim) struct Tcgen05Mma {
     pub(in crate::sim) shift: i32,
 }
 
-/// The instruction descriptor.
+/// The instruction descriptor, and one piece of its work.
 struct Form {
     descriptor: InstructionDescriptor,
+    /// Of the piece.
     shape: [usize; 3],
+    is_paired: bool,
+    /// Which half of M and of N the piece has.
+    halves: [usize; 2],
     inputs: [PtxType; 2],
     accumulator: PtxType,
 }
@@ -81,32 +87,66 @@ impl Form {
             || (inputs[0] == E2M1 && descriptor.get(InstructionDescriptor::HAS_K_96) == 1)
         {
             return Err((FaultKind::Unsupported, "asks for sparsity or for K = 96, which the simulator cannot do"));
-        } else if !(m == 128 || (m == 64 && !is_scaled)) || !(8..=256).contains(&n) {
+        }
+        let is_paired = opcode.uses(Modifier::CtaGroup2);
+        let (blocks, k) = (1 + usize::from(is_paired), 256 / inputs[0].bits() as usize);
+        if is_paired && m == 128 && is_scaled {
+            return Err((
+                FaultKind::Unsupported,
+                "asks for block scales with M = 128 in a pair, which the simulator cannot do",
+            ));
+        } else if !(m == 128 * blocks || (m == 64 * blocks && !is_scaled))
+            || !(8..=256).contains(&n)
+            || n % (8 * blocks) != 0
+        {
             return Err(INVALID);
         }
-        Ok(Self { descriptor, shape: [m, n, 256 / inputs[0].bits() as usize], inputs, accumulator })
+        Ok(Self { descriptor, shape: [m / blocks, n / blocks, k], is_paired, halves: [0; 2], inputs, accumulator })
+    }
+
+    /// With 64 rows in each block of a pair, the second half of N lies below the first, and not beside it.
+    fn is_stacked(&self) -> bool {
+        self.is_paired && self.shape[0] == 64
     }
 
     fn lane_of(&self, row: usize) -> u32 {
-        lane_of_row(self.shape[0] as u32, row as u32)
+        if self.is_stacked() {
+            (64 * self.halves[1] + row) as u32
+        } else {
+            lane_of_row(self.shape[0] as u32, row as u32)
+        }
+    }
+
+    /// The piece's first column of D.
+    fn first_column(&self) -> usize {
+        if self.is_stacked() { 0 } else { self.halves[1] * self.shape[1] }
     }
 }
 
 impl Executor<'_> {
     pub(super) fn tcgen05_mma(&mut self, mma: &Tcgen05Mma, lane: usize) -> Step {
         let bits = self.registers[mma.instruction][lane];
-        let form = Form::decode(mma.opcode, InstructionDescriptor(bits))
+        let mut form = Form::decode(mma.opcode, InstructionDescriptor(bits))
             .map_err(|(kind, why)| self.fault(kind, lane, format!("the instruction descriptor {bits:#x} {why}")))?;
+        let ranks = self.cta_group(form.is_paired, lane)?;
+        for (of_rows, of_columns) in ranks.clone().flat_map(|rank| ranks.clone().map(move |other| (rank, other))) {
+            form.halves = [of_rows - ranks.start, of_columns - ranks.start];
+            self.in_block(of_rows, |this| this.tcgen05_piece(mma, &form, lane))?;
+        }
+        Ok(())
+    }
+
+    fn tcgen05_piece(&mut self, mma: &Tcgen05Mma, form: &Form, lane: usize) -> Step {
         match form.accumulator {
             PtxType::S32 => {
                 let arithmetic =
                     Arithmetic::Integer { saturates: form.descriptor.get(InstructionDescriptor::SATURATE) == 1 };
-                self.tcgen05_mma_in::<i32>(mma, &form, arithmetic, lane)
+                self.tcgen05_mma_in::<i32>(mma, form, arithmetic, lane)
             }
             accumulator => {
                 let summation = Summation::new(mma.adders, form.inputs, accumulator, form.shape[2], true);
                 let summation = if mma.scales.is_some() { summation.after_scaling() } else { summation };
-                self.tcgen05_mma_in::<f32>(mma, &form, Arithmetic::Float(summation), lane)
+                self.tcgen05_mma_in::<f32>(mma, form, Arithmetic::Float(summation), lane)
             }
         }
     }
@@ -127,7 +167,9 @@ impl Executor<'_> {
         let Some(pointers) = mma.scales else { return Ok(Vec::new()) };
         let corner = self.tmem_address(pointers[operand], lane);
         let cell = |line: u32| self.tmem_cells(lane, [corner[0], corner[1] + line / 32], 1, line % 32);
-        let offsets = (0..form.shape[operand] as u32).map(cell).collect::<Step<Vec<_>>>()?;
+        // Each block has the scales of its own rows, and of all columns.
+        let first = [0, form.first_column()][operand] as u32;
+        let offsets = (first..first + form.shape[operand] as u32).map(cell).collect::<Step<Vec<_>>>()?;
         let count =
             if mma.opcode.uses_any(&[Modifier::Block16, Modifier::ScaleVec4X]) { 4 } else { form.shape[2] / 32 };
         let (first, ty) = (
@@ -166,7 +208,8 @@ impl Executor<'_> {
                 T::decode(form.inputs[0], form.inputs[0].bits(), &words, &mut a, simd);
             }
         }
-        let mut b: Vec<T> = self.read_matrix((queue, lane), described(self, mma.b, 1)?, [0, n, k], true)?;
+        let (b, holder) = (described(self, mma.b, 1)?, self.rank + form.halves[1] - form.halves[0]);
+        let mut b: Vec<T> = self.in_block(holder, |this| this.read_matrix((queue, lane), b, [0, n, k], true))?;
         if form.descriptor.get(InstructionDescriptor::NEGATE[0])
             != form.descriptor.get(InstructionDescriptor::NEGATE[1])
         {
@@ -181,10 +224,11 @@ impl Executor<'_> {
             }
         }
 
+        let d = Pointer { offset: mma.d.offset.wrapping_add(form.first_column() as u64), ..mma.d };
         let (offsets, accumulates) =
-            (self.tmem_rows(form, mma.d, n as u32, lane)?, self.registers[mma.accumulates][lane] != 0);
+            (self.tmem_rows(form, d, n as u32, lane)?, self.registers[mma.accumulates][lane] != 0);
         let is_enabled = |row: &usize| {
-            let at = form.lane_of(*row) as usize;
+            let at = form.halves[0] * LANES as usize + form.lane_of(*row) as usize;
             mma.disabled.get(at / 32).is_none_or(|&slot| !lanes::contains(self.registers[slot][lane], at % 32))
         };
         let rows: Vec<usize> = (0..m).filter(is_enabled).collect();

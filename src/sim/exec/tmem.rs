@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::place::{Place, Request};
+use super::place::Place;
 use super::{ClusterState, Executor};
 use crate::isa::{Access, Queue};
 use crate::lanes::{self, Slot};
@@ -14,7 +14,7 @@ use crate::layout::tmem::{ALLOCATION_UNIT, Pattern};
 use crate::sim::event::{QueueId, Route, Stored, Touch};
 use crate::sim::fault::{Fault, FaultKind, Step};
 use crate::sim::machine::Machine;
-use crate::sim::memory::{RANK_SHIFT, TMEM_COLUMNS, TMEM_LANES};
+use crate::sim::memory::{TMEM_COLUMNS, TMEM_LANES};
 use crate::sim::program::{Pointer, WideSlot};
 
 #[derive(Debug)]
@@ -48,6 +48,7 @@ pub(in crate::sim) enum Tcgen05 {
         descriptor: WideSlot,
         lines: u32,
         chunks: u32,
+        is_paired: bool,
     },
     Mma(super::Tcgen05Mma),
     Commit {
@@ -87,8 +88,13 @@ impl Executor<'_> {
                 let queue = QueueId::new(Queue::TmemMoves, self.index);
                 self.commit(queue).and_then(|groups| self.wait(queue, groups, lanes))
             }
-            Tcgen05::Copy { address, descriptor, lines, chunks } => lanes::each(lanes)
-                .try_for_each(|lane| self.copy_to_tmem(*address, *descriptor, [*lines, *chunks], lane)),
+            Tcgen05::Copy { address, descriptor, lines, chunks, is_paired } => {
+                lanes::each(lanes).try_for_each(|lane| {
+                    self.cta_group(*is_paired, lane)?.try_for_each(|rank| {
+                        self.in_block(rank, |this| this.copy_to_tmem(*address, *descriptor, [*lines, *chunks], lane))
+                    })
+                })
+            }
             Tcgen05::Mma(mma) => lanes::each(lanes).try_for_each(|lane| self.tcgen05_mma(mma, lane)),
             Tcgen05::Commit { mbarrier, multicast } => lanes::each(lanes).try_for_each(|lane| {
                 let own = self.request(*mbarrier, lane, 8, Access::Atomic);
@@ -96,11 +102,36 @@ impl Executor<'_> {
                     return self.arrive_after(own, QueueId::new(Queue::Tcgen05, self.index));
                 };
                 lanes::each(self.registers[*slot][lane] & 0xffff).try_for_each(|rank| {
-                    let address = own.address & !(0xff << RANK_SHIFT) | (rank as u64 + 1) << RANK_SHIFT;
-                    self.arrive_after(Request { address, ..own }, QueueId::new(Queue::Tcgen05, self.index))
+                    self.arrive_after(own.in_block(rank), QueueId::new(Queue::Tcgen05, self.index))
                 })
             }),
         }
+    }
+
+    /// Requires that the block of this rank exists and has not ended.
+    pub(super) fn find_block(&self, rank: usize, lane: usize) -> Step {
+        let why = match rank < self.machine.geometry.blocks_per_cluster {
+            true if self.is_block_running(rank) => return Ok(()),
+            true => "which has ended; a cluster barrier would keep it there",
+            false => "which the cluster does not have",
+        };
+        Err(self.fault(FaultKind::OutOfBounds, lane, format!("`.cta_group::2` needs the block of rank {rank}, {why}")))
+    }
+
+    /// The ranks of the blocks that an instruction works on.
+    pub(super) fn cta_group(&self, is_paired: bool, lane: usize) -> Step<Range<usize>> {
+        match is_paired {
+            true => self.find_block(self.rank ^ 1, lane).map(|()| self.rank & !1..(self.rank & !1) + 2),
+            false => Ok(self.rank..self.rank + 1),
+        }
+    }
+
+    /// Does work of this warp on the shared and tensor memory of a block of its pair.
+    pub(super) fn in_block<R>(&mut self, rank: usize, work: impl FnOnce(&mut Self) -> R) -> R {
+        let own = std::mem::replace(&mut self.rank, rank);
+        let result = work(self);
+        self.rank = own;
+        result
     }
 
     fn allocate_columns(&mut self, result: Pointer, count: u32) -> Step {

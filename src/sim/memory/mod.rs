@@ -26,7 +26,8 @@ pub(super) const WINDOW_STEP: u32 = 0x10;
 
 /// As on the hardware, the first KiB of shared memory is not the kernel's.
 pub(super) const SHARED_START: u32 = 1024;
-/// The top byte of a shared address is 0 for the thread's own block, and otherwise one more than a block's rank.
+/// The top byte of a shared address is its block's rank, as on the hardware. CUTLASS clears bit 24 to name the even
+/// block of a pair.
 pub(super) const RANK_SHIFT: u32 = 24;
 pub(super) const LOCAL_START: u32 = 4096;
 /// Bytes of local memory and call stack for each thread.
