@@ -26,7 +26,6 @@
 //! assert!(generate("sm_81", &[64]).is_err());
 //! ```
 
-use crate::text::is_unprintable;
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use std::fmt;
 use std::panic::Location;
@@ -34,7 +33,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use crate::text::printable;
+use crate::text::{is_unprintable, printable};
 
 /// Why a kernel could not be generated.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]

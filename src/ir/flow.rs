@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Label, Operand, Operation, PtxFunction, StatementKind};
-use crate::isa::Effect;
+use crate::isa::{Direction, Effect};
 use crate::limits::MAX_NESTING;
 
 /// A run of statements that is entered at its top and left at its bottom.
@@ -33,6 +33,26 @@ fn ends_block(operation: &Operation) -> bool {
 }
 
 impl ControlFlow {
+    /// For each register, the block that alone names it, if its first mention there overwrites all of it.
+    pub(crate) fn homes(&self, function: &PtxFunction) -> Vec<Option<usize>> {
+        let (mut homes, mut is_seen) = (vec![None; function.registers.len()], vec![false; function.registers.len()]);
+        for (number, block) in self.blocks.iter().enumerate() {
+            for statement in &function.body[block.statements.clone()] {
+                // Sources come first.
+                for overwrites in [false, true] {
+                    statement.for_each_register(|register, direction| {
+                        if overwrites == (direction == Direction::Write && register.lanes() == 1) {
+                            let (home, was_seen) = (&mut homes[register.index()], &mut is_seen[register.index()]);
+                            *home = Some(number).filter(|_| if *was_seen { *home == Some(number) } else { overwrites });
+                            *was_seen = true;
+                        }
+                    });
+                }
+            }
+        }
+        homes
+    }
+
     /// The graph of `function`. Labels that no branch names, such as those of debug data, split nothing.
     pub fn new(function: &PtxFunction) -> Self {
         let mut lists: Vec<&[Label]> = vec![&[]; function.labels.len()];

@@ -3,9 +3,9 @@
 //! A definition is a closure. It is inlined into a loop over the lanes, which the compiler vectorises for each kind of
 //! host. That works if the closure has no loop or call left in it, and it is fastest with arguments of 32 bits.
 
-use super::Format;
 use std::sync::Arc;
 
+use super::Format;
 use crate::lanes::simd::Simd;
 use crate::lanes::{self, ALL, Row, Slot};
 

@@ -139,7 +139,6 @@ pub(super) enum Detail {
     MatrixMove(MatrixMove),
     Tile(Tile),
     Mma(Mma),
-
     IndexedBranch {
         index: Slot,
         targets: Vec<u32>,

@@ -134,11 +134,8 @@ pub fn analyze_bank_conflicts(function: &PtxFunction) -> BankConflictReport {
 }
 
 pub(crate) fn analyze_for_block(function: &PtxFunction, block: Option<[u32; 3]>) -> BankConflictReport {
-    let slice = Slice::new(function);
     let mut report = BankConflictReport::default();
-    if slice.accesses.is_empty() {
-        return report;
-    }
+    let Some(slice) = Slice::new(function) else { return report };
     let threads = |extents: [u32; 3]| extents.into_iter().fold(1, u32::saturating_mul);
     let block = block.filter(|&extents| (1..=MAX_THREADS_PER_BLOCK).contains(&threads(extents)));
     let most = block.or(function.extents(DirectiveKind::MaxThreads)).map_or(MAX_THREADS_PER_BLOCK, threads);

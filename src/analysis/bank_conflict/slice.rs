@@ -56,29 +56,9 @@ fn generic_shared_pointers(function: &PtxFunction) -> Vec<bool> {
     holds
 }
 
-/// For each register, the block that alone names it, if its first mention there overwrites it.
-fn homes(function: &PtxFunction, flow: &ControlFlow) -> Vec<Option<usize>> {
-    let (mut homes, mut is_seen) = (vec![None; function.registers.len()], vec![false; function.registers.len()]);
-    for (number, block) in flow.blocks.iter().enumerate() {
-        for statement in &function.body[block.statements.clone()] {
-            let is_certain = statement.operation().is_some_and(|operation| operation.guard().is_none());
-            // Sources come first.
-            for overwrites in [false, true] {
-                statement.for_each_register(|register, direction| {
-                    if overwrites == (is_certain && direction == Direction::Write) {
-                        let (home, was_seen) = (&mut homes[register.index()], &mut is_seen[register.index()]);
-                        *home = Some(number).filter(|_| if *was_seen { *home == Some(number) } else { overwrites });
-                        *was_seen = true;
-                    }
-                });
-            }
-        }
-    }
-    homes
-}
-
 impl<'a> Slice<'a> {
-    pub(super) fn new(function: &'a PtxFunction) -> Self {
+    /// `None` if the function does not access shared memory.
+    pub(super) fn new(function: &'a PtxFunction) -> Option<Self> {
         let generic = generic_shared_pointers(function);
         let (mut accesses, mut needed) = (Vec::new(), Vec::<Register>::new());
         for (index, operation) in
@@ -102,10 +82,13 @@ impl<'a> Slice<'a> {
             }
         }
 
+        if accesses.is_empty() {
+            return None;
+        }
         let writers = statements_by_register(function, |direction| direction != Direction::Read);
         let (slots, matters) = (vec![None; writers.len()], vec![false; function.body.len()]);
         let flow = ControlFlow::new(function);
-        let (homes, temporaries) = (homes(function, &flow), vec![0; flow.blocks.len()]);
+        let (homes, temporaries) = (flow.homes(function), vec![0; flow.blocks.len()]);
         let mut slice = Self { accesses, slots, widths: Vec::new(), temporaries, flow, matters };
         while let Some(register) = needed.pop() {
             if slice.slots[register.index()].is_some() {
@@ -128,6 +111,6 @@ impl<'a> Slice<'a> {
         for (slot, _) in slice.slots.iter_mut().zip(homes).filter(|(_, home)| home.is_some()) {
             *slot = slot.map(|slot| slice.widths.len() + slot);
         }
-        slice
+        Some(slice)
     }
 }

@@ -120,7 +120,6 @@ pub(super) struct Walker<'a> {
     finest: Detail,
     /// The slots that a loop writes.
     varying: Vec<usize>,
-
     splits: u32,
     /// Iterations of one loop that are followed one by one.
     most_iterations: u32,

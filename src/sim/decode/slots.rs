@@ -18,8 +18,6 @@ pub(super) fn rows_of(ty: PtxType) -> usize {
 #[derive(Debug, Clone, Copy, Default)]
 struct Usage {
     slot: Option<Slot>,
-    /// The only block that names it, as long as its first mention there overwrites it.
-    home: Option<usize>,
     is_lasting: bool,
     is_read: bool,
     last_statement: usize,
@@ -48,18 +46,14 @@ impl Slots {
 
     pub(super) fn start_function(&mut self, function: &PtxFunction, flow: &ControlFlow) {
         self.free.clear();
-        self.usages = vec![Usage::default(); function.registers.len()];
-        for (block, statements) in flow.blocks.iter().map(|block| block.statements.clone()).enumerate() {
-            for index in statements {
-                function.body[index].for_each_register(|register, direction| {
-                    let usage = &mut self.usages[register.index()];
-                    let is_first_mention = usage.home.is_none() || (!usage.is_read && usage.last_statement == index);
-                    let reads = direction != Direction::Write || register.lanes() > 1;
-                    usage.is_lasting |= (is_first_mention && reads) || *usage.home.get_or_insert(block) != block;
-                    usage.is_read |= reads;
-                    usage.last_statement = index;
-                });
-            }
+        self.usages =
+            flow.homes(function).iter().map(|home| Usage { is_lasting: home.is_none(), ..Usage::default() }).collect();
+        for (index, statement) in function.body.iter().enumerate() {
+            statement.for_each_register(|register, direction| {
+                let usage = &mut self.usages[register.index()];
+                usage.is_read |= direction != Direction::Write || register.lanes() > 1;
+                usage.last_statement = index;
+            });
         }
     }
 

@@ -164,7 +164,6 @@ impl<'a> Executor<'a> {
             fill_idle(&mut offsets, lanes, leading);
         }
         let (lowest, highest) = machine.simd.extremes(&offsets);
-
         let (area, start) = match window {
             _ if machine.simd.has_any(&offsets, size - 1) => return None,
             FIRST_GLOBAL_WINDOW.. => {
@@ -257,7 +256,6 @@ impl<'a> Executor<'a> {
                 let memory = &self.state.memory[..];
 
                 by_words!(transfer.size, WORDS => match area {
-
                     Area::Shared => gather::<WORDS>(self.registers, transfer, footprint, simd, #[inline(always)] |at| {
                         let mut words = [0; WORDS];
                         words.copy_from_slice(&memory[at..at + WORDS]); words

@@ -12,7 +12,6 @@ use crate::launch::TensorMap;
 use crate::layout::swizzle::{CHUNK_BYTES, Swizzle};
 use crate::sim::event::{QueueId, Route, Touch};
 use crate::sim::fault::{FaultKind, Step};
-
 use crate::sim::program::{Pointer, WideSlot};
 use crate::types::MemorySpace;
 

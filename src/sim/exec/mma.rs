@@ -86,11 +86,7 @@ impl Arithmetic {
             PtxType::F64 => Self::Double(Rounding::of(opcode)),
             PtxType::S32 if opcode.uses(Modifier::Xor) => Self::Difference,
             PtxType::S32 => Self::Integer { saturates: opcode.uses(Modifier::Satfinite) },
-            _ => {
-                let (k, is_async) = (opcode.shape()?[2] as usize, opcode.role().is_some());
-                let summation = Summation::new(adders, inputs, accumulator, k, is_async);
-                Self::Float(if opcode.uses(Modifier::BlockScale) { summation.after_scaling() } else { summation })
-            }
+            _ => Self::Float(Summation::new(opcode, adders, inputs, accumulator, opcode.shape()?[2] as usize)),
         })
     }
 }

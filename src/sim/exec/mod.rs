@@ -41,7 +41,6 @@ use super::Position;
 use super::event::{Event, Origin, QueueId};
 use super::fault::{FaultKind, Step};
 use super::machine::Machine;
-
 use super::program::{Detail, Kind, WideSlot, ZERO};
 use super::tally::Tally;
 use crate::isa::MemoryOrder;
@@ -288,7 +287,6 @@ impl<'a> Executor<'a> {
                 lanes::each(lanes).for_each(|lane| clock.set(self.registers, lane, ticks));
             }
             Detail::ActiveMask(slot) => lanes::assign(&mut self.registers[*slot], lanes, [lanes; 32]),
-
             Detail::Converge if lanes == ALL => {}
             Detail::Collective(collective) if self.is_complete(collective, lanes) => {
                 self.exchange(&[(collective, lanes)])?

@@ -6,6 +6,7 @@
 
 use super::number::AccumulatorTile;
 use crate::arch::{Adder, Adders};
+use crate::isa::{Modifier, Opcode, op};
 use crate::lanes::doubles::{Doubles, OnDoubles};
 use crate::lanes::simd::Simd;
 use crate::semantics::Format;
@@ -28,33 +29,33 @@ pub(in crate::sim) struct Summation {
 }
 
 impl Summation {
-    /// `is_async` is for `wgmma` and `tcgen05.mma`.
     pub(in crate::sim) fn new(
+        opcode: Opcode,
         adders: Adders,
         inputs: [PtxType; 2],
         accumulator: PtxType,
         k: usize,
-        is_async: bool,
     ) -> Self {
         let adder = match inputs[0].bits() {
             32 => Some(Adder { terms: adders.half.terms / 2, ..adders.half }),
             16 => Some(adders.half),
             _ if k == Adder::PACKED_FP4.terms => Some(Adder::PACKED_FP4),
-            _ if is_async => adders.narrow_async,
+            _ if opcode.is_any(&[op::WGMMA_MMA_ASYNC, op::TCGEN05_MMA]) => adders.narrow_async,
             _ => adders.narrow,
         };
         let format = |ty| Format::of(ty).unwrap_or(Format::F32);
+        let multiplied = |ty| match adder {
+            // Block scales take A and B out of the range of their types.
+            _ if opcode.uses(Modifier::BlockScale) => Format::F32,
+            Some(_) => format(ty),
+            None => Format::F16,
+        };
         Self {
             adder: adder.unwrap_or(Adder { terms: k / 2, ..adders.half }),
-            least_exponents: inputs.map(|ty| if adder.is_some() { format(ty) } else { Format::F16 }.range()[1]),
+            least_exponents: inputs.map(|ty| multiplied(ty).range()[1]),
             result: format(accumulator),
             is_emulated: adder.is_none(),
         }
-    }
-
-    /// For A and B that have been multiplied by their block scales, and so have left the range of their types.
-    pub(in crate::sim) fn after_scaling(self) -> Self {
-        Self { least_exponents: [Format::F32.range()[1]; 2], ..self }
     }
 
     /// Adds the product of two plain matrices to tiles that run downwards first.

@@ -144,8 +144,7 @@ impl Executor<'_> {
                 self.tcgen05_mma_in::<i32>(mma, form, arithmetic, lane)
             }
             accumulator => {
-                let summation = Summation::new(mma.adders, form.inputs, accumulator, form.shape[2], true);
-                let summation = if mma.scales.is_some() { summation.after_scaling() } else { summation };
+                let summation = Summation::new(mma.opcode, mma.adders, form.inputs, accumulator, form.shape[2]);
                 self.tcgen05_mma_in::<f32>(mma, form, Arithmetic::Float(summation), lane)
             }
         }

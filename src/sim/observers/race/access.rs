@@ -47,7 +47,11 @@ pub(super) struct Record {
 impl Record {
     /// The lanes whose access a clock does not know.
     pub(super) fn unknown_to(&self, clock: &Clock) -> u32 {
-        let known = clock.known_lanes(self.owner as usize, self.time);
+        self.beyond(clock.known_lanes(self.owner as usize, self.time))
+    }
+
+    /// The lanes that are left if these are known. One stands for all in an access by the whole warp.
+    pub(super) fn beyond(&self, known: u32) -> u32 {
         if self.is_whole && known != 0 { 0 } else { self.lanes & !known }
     }
 }

@@ -20,6 +20,12 @@ struct Thread {
     observed: Option<Box<Clock>>,
 }
 
+impl Thread {
+    fn see(&mut self, clock: &Clock) {
+        self.observed.get_or_insert_default().join(clock);
+    }
+}
+
 pub(super) struct Ordering {
     /// Goes up whenever a thread lets others know of its accesses.
     pub(super) now: u32,
@@ -143,7 +149,7 @@ impl Ordering {
 
     /// Lets these lanes know what `clock` does, once they pass a fence.
     pub(super) fn see(&mut self, warp: usize, lanes: u32, clock: &Clock) {
-        lanes::each(lanes).for_each(|lane| self.threads[warp][lane].observed.get_or_insert_default().join(clock));
+        lanes::each(lanes).for_each(|lane| self.threads[warp][lane].see(clock));
     }
 
     /// Whether a fence would make an access known to this lane.
@@ -155,7 +161,7 @@ impl Ordering {
     pub(super) fn observe(&mut self, warp: usize, lane: usize, address: u64, order: MemoryOrder) {
         match self.flags.get(&address) {
             Some(clock) if order.acquires => self.acquire(warp, 1 << lane, &clock.clone()),
-            Some(clock) => self.threads[warp][lane].observed.get_or_insert_default().join(clock),
+            Some(clock) => self.threads[warp][lane].see(clock),
             None => {}
         }
     }

@@ -108,14 +108,13 @@ impl Shadow {
     fn unordered(&self, record: &Record, who: &Accessor, lane: usize) -> u32 {
         let lane = match who.role {
             Role::Agent { agent, in_order: true, .. } if agent == record.owner as usize => return 0,
-            Role::Agent { lane, .. } => lane,
-            _ => lane,
+            _ => who.lane(lane),
         };
         let mut known = self.ordering.known(who.warp, lane).known_lanes(record.owner as usize, record.time);
         if record.owner as usize == who.warp {
             known |= if who.role == Role::Warp { u32::MAX } else { 1 << lane };
         }
-        if record.is_whole && known != 0 { 0 } else { record.lanes & !known }
+        record.beyond(known)
     }
 
     fn require_order(&self, record: &Record, who: &Accessor, lane: usize) -> Result<(), Hazard> {
@@ -141,6 +140,10 @@ impl Shadow {
     fn listed(&self, cell: usize) -> impl Iterator<Item = &Record> {
         let at = |next: u32| self.records.get((next as usize).wrapping_sub(1));
         std::iter::successors(at(self.heads[cell]), move |(_, next)| at(*next)).map(|(record, _)| record)
+    }
+
+    fn has_echo(&self, cell: usize) -> bool {
+        self.listed(cell).any(|record| record.used == Use::Echo && record.lanes != 0)
     }
 
     /// Lists an access, in place of the same lanes' earlier ones of its kind.
@@ -219,7 +222,7 @@ impl Shadow {
                 if (floor..ASYNCHRONOUS).contains(&self.written_at[cell])
                     && cleared.replace(write) != Some(write)
                     && proxied.map_or(write.lanes, |clock| write.unknown_to(clock)) != 0
-                    && !self.listed(cell).any(|record| record.used == Use::Echo && record.lanes != 0)
+                    && !self.has_echo(cell)
                 {
                     return Some((*write, (cell << self.shift) as u32));
                 }
@@ -322,8 +325,7 @@ impl Shadow {
             if (written_at >= floor && written_at != UNWRITTEN) || self.heads[cell] != 0 {
                 let bytes = index * granule..((index + 1) * granule).min(new.len());
                 let is_same = written_at < ASYNCHRONOUS && old.get(bytes.clone()) == Some(&new[bytes]);
-                let follows_echo = || self.listed(cell).any(|record| record.used == Use::Echo && record.lanes != 0);
-                if is_same && (self.unordered(&self.cells[cell], who, lane) != 0 || follows_echo()) {
+                if is_same && (self.unordered(&self.cells[cell], who, lane) != 0 || self.has_echo(cell)) {
                     self.list(cell, Record { used: Use::Echo, ..record });
                     continue;
                 }
