@@ -29,6 +29,14 @@ impl ChipLimits {
     pub const fn shared_reserved(self) -> u32 {
         self.shared_per_sm - self.shared_per_block
     }
+
+    /// The blocks with so many bytes of shared memory that an SM has room for, unless they take none.
+    pub(crate) fn blocks_by_shared(self, bytes: u64) -> Option<u32> {
+        if bytes > self.shared_per_block.into() {
+            return Some(0);
+        }
+        self.shared_per_sm.checked_div((bytes as u32 + self.shared_reserved()).next_multiple_of(self.shared_unit))
+    }
 }
 
 impl SmVersion {

@@ -64,7 +64,10 @@ struct Answer<'a> {
 pub(super) fn run(args: &RunArgs) -> Outcome {
     let Loaded { program, inputs } = args.kernel.load_legal(Retarget::IfNeeded, KEYS)?;
     let launch = with_progress(|| "making the inputs and the reference".to_owned(), || program.launch(Effort::Full));
-    let launch = launch.map_err(|problem| args.refuse(&program, problem))?;
+    let mut launch = launch.map_err(|problem| args.refuse(&program, problem))?;
+    if args.save.is_some() {
+        Arc::make_mut(&mut launch).store().map_err(|problem| args.refuse(&program, problem))?;
+    }
     launch.buffers.iter().filter_map(|buffer| args.file_for(buffer)).try_for_each(|it| inputs.allow_writing(&it))?;
     if args.gpu {
         return args.on_gpu(&program, &launch);

@@ -3,6 +3,7 @@
 #[cfg(feature = "gpu")]
 mod driver;
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -45,10 +46,14 @@ impl GpuRun {
         repeats: usize,
     ) -> Result<Self, Diagnostic> {
         let fit = launch.fit(Valid::new(module)?, entry, None)?;
-        let (device, time, contents) = driver::execute(ptx, module, &fit, launch, repeats)?;
+        let mut launch = Cow::Borrowed(launch);
+        if launch.buffers.iter().any(|buffer| buffer.on_demand.is_some()) {
+            launch.to_mut().store()?;
+        }
+        let (device, time, contents) = driver::execute(ptx, module, &fit, &launch, repeats)?;
         let (mut buffers, mut comparison) = (Vec::new(), Comparison::default());
         for (buffer, bytes) in launch.buffers.iter().zip(contents) {
-            comparison.add(buffer, &bytes, |_| true);
+            comparison.add(buffer, &bytes, |_| true, |_| false);
             buffers.push(Buffer::from_bytes(&buffer.name, buffer.ty, bytes));
         }
         Ok(Self { device, time, mismatches: comparison.listed, mismatch_count: comparison.count, buffers })

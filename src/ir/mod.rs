@@ -14,6 +14,7 @@ mod address_check;
 mod flow;
 mod function;
 mod instruction;
+pub(crate) mod live;
 mod modifiers;
 mod module;
 mod operand;

@@ -73,6 +73,8 @@ pub(crate) enum Queue {
     Copies,
     /// Bulk copies out of shared memory.
     BulkGroups,
+    /// The writes of those, which `cp.async.bulk.wait_group.read` does not wait for.
+    BulkWrites,
     /// Bulk copies into it, which signal an mbarrier.
     Mbarrier,
     Wgmma,
@@ -114,8 +116,9 @@ pub(crate) enum Proxy {
 /// How an access or a fence takes part in the memory model. The default is a weak access.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct MemoryOrder {
-    /// Volatile, relaxed or stronger. Two such accesses never race.
+    /// Volatile, relaxed or stronger. Two such accesses do not race, if the scope of each includes the other.
     pub(crate) is_strong: bool,
+    pub(crate) is_volatile: bool,
     pub(crate) acquires: bool,
     pub(crate) releases: bool,
     /// `None` if it is weak.
@@ -125,6 +128,11 @@ pub(crate) struct MemoryOrder {
 }
 
 impl MemoryOrder {
+    /// The same as a strong access, which without a scope of its own has that of the GPU.
+    pub(crate) fn made_strong(self) -> Self {
+        Self { is_strong: true, scope: self.scope.or(Some(Scope::Gpu)), ..self }
+    }
+
     /// The modifiers that an instruction has come first, and then those that its family implies.
     pub(super) fn of(modifiers: impl Iterator<Item = Modifier> + Clone, role: Option<Async>) -> Self {
         use Modifier as M;
@@ -153,7 +161,8 @@ impl MemoryOrder {
         let is_async = matches!(role, Some(Async::Start(queue)) if !matches!(queue, Queue::Copies | Queue::TmemMoves));
         let [is_strong, acquires, releases] = semantics.unwrap_or_default();
         let proxy = proxy.unwrap_or(if is_async { Proxy::Async } else { Proxy::Generic });
-        Self { is_strong, acquires, releases, scope: scope.filter(|_| is_strong), proxy }
+        let is_volatile = modifiers.clone().any(|modifier| modifier == M::Volatile);
+        Self { is_strong, is_volatile, acquires, releases, scope: scope.filter(|_| is_strong), proxy }
     }
 }
 

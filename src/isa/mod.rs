@@ -34,7 +34,7 @@ pub use describe::describe;
 pub use form::{Effect, Family, Form};
 pub use helpers::cuda_helpers;
 pub use listings::{coverage, signatures};
-pub(crate) use meaning::{Async, Cost, Group, MemoryOrder, Mnemonic, Proxy, Queue};
+pub(crate) use meaning::{Async, Cost, Group, MemoryOrder, Mnemonic, Proxy, Queue, Scope};
 pub(crate) use modifier::Modifier;
 pub use opcode::Opcode;
 pub(crate) use operand::Allow;

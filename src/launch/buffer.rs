@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::{Fill, MAX_BUFFER_BYTES, MAX_ON_DEMAND_BYTES, PAGE_BYTES};
 use crate::semantics::{Format, Rounding, ones, sign_extend};
 use crate::types::PtxType;
 
@@ -36,10 +37,13 @@ pub struct Buffer {
     pub name: String,
     /// The type of its elements.
     pub ty: PtxType,
-    /// Its contents, little-endian.
+    /// Its contents, little-endian. There are none if it is [made on demand](Self::on_demand).
     pub bytes: Vec<u8>,
     /// What it should hold after the run.
     pub expectation: Option<Expectation>,
+    /// Its length and its contents, unless `bytes` has them.
+    pub(crate) on_demand: Option<(usize, Fill)>,
+    pub(crate) is_unwritten: bool,
 }
 
 /// What a buffer should hold. Any NaN equals any NaN.
@@ -85,7 +89,38 @@ impl std::fmt::Display for Mismatch {
 impl Buffer {
     /// A buffer with these little-endian bytes.
     pub fn from_bytes(name: &str, ty: PtxType, bytes: Vec<u8>) -> Self {
-        Self { name: name.to_owned(), ty, bytes, expectation: None }
+        Self { name: name.to_owned(), ty, bytes, expectation: None, on_demand: None, is_unwritten: false }
+    }
+
+    /// A buffer of `len` elements with these contents.
+    pub fn filled(name: &str, ty: PtxType, len: usize, fill: Fill) -> Self {
+        let mut buffer = Self::on_demand(name, ty, len, fill);
+        buffer.store();
+        buffer
+    }
+
+    /// The same, but the simulator makes only the pages that a kernel touches, so it may be larger than the host's
+    /// memory. It can have no expectation, and only [`Context::read`](crate::sim::Context::read) gives its contents.
+    pub fn on_demand(name: &str, ty: PtxType, len: usize, fill: Fill) -> Self {
+        let (on_demand, is_unwritten) = (Some((len, fill)), fill == Fill::Unwritten);
+        Self { on_demand, is_unwritten, ..Self::from_bytes(name, ty, Vec::new()) }
+    }
+
+    /// Makes all of its contents, unless it is too large for that. Says whether `bytes` has them.
+    pub(crate) fn store(&mut self) -> bool {
+        let size = self.size_bytes();
+        if let Some((_, fill)) = self.on_demand.take_if(|_| size <= MAX_BUFFER_BYTES) {
+            self.bytes = vec![0; size as usize];
+            for (page, bytes) in (0..).zip(self.bytes.chunks_mut(PAGE_BYTES)) {
+                fill.write_page(&self.name, self.ty, page, bytes);
+            }
+        }
+        self.on_demand.is_none()
+    }
+
+    pub(crate) fn size_bytes(&self) -> u64 {
+        self.on_demand
+            .map_or(self.bytes.len() as u64, |(len, _)| (len as u64).saturating_mul(self.ty.size_bytes() as u64))
     }
 
     /// A buffer with these elements.
@@ -124,7 +159,7 @@ impl Buffer {
 
     /// How many elements it has.
     pub fn len(&self) -> usize {
-        self.bytes.len() / self.ty.size_bytes()
+        self.on_demand.map_or(self.bytes.len() / self.ty.size_bytes(), |(len, _)| len)
     }
 
     /// Whether it has no elements.
@@ -149,10 +184,13 @@ impl Buffer {
             Some(Expectation::Close { values, .. }) => values.len() * self.ty.size_bytes(),
             None => self.bytes.len(),
         };
+        let limit = if self.on_demand.is_some() { MAX_ON_DEMAND_BYTES } else { MAX_BUFFER_BYTES };
         if !(8..=64).contains(&self.ty.bits()) || !self.bytes.len().is_multiple_of(self.ty.size_bytes()) {
             Some(format!("its {} bytes are no array of {}", self.bytes.len(), self.ty.name()))
-        } else if self.bytes.len() as u64 > super::MAX_BUFFER_BYTES {
-            Some(format!("it is larger than the limit of {} GiB", super::MAX_BUFFER_BYTES >> 30))
+        } else if self.size_bytes() > limit {
+            Some(format!("it is larger than the limit of {} GiB", limit >> 30))
+        } else if self.on_demand.is_some() && self.expectation.is_some() {
+            Some("it is made on demand, so it can have no expectation".to_owned())
         } else if expected_bytes != self.bytes.len() {
             Some(format!("it has {} elements, but expects {}", self.len(), expected_bytes / self.ty.size_bytes()))
         } else {
@@ -161,9 +199,14 @@ impl Buffer {
     }
 
     /// The indices at which `got`, its contents after a run, is not as expected.
-    pub(crate) fn wrong_indices<'a>(&'a self, got: &'a [u8]) -> impl Iterator<Item = usize> + 'a {
+    pub(crate) fn wrong_indices<'a>(
+        &'a self,
+        got: &'a [u8],
+        is_undefined: impl Fn(usize) -> bool + 'a,
+    ) -> impl Iterator<Item = usize> + 'a {
         let ty = self.ty;
         let is_wrong = move |&(index, got): &(usize, u64)| match &self.expectation {
+            _ if is_undefined(index) => true,
             Some(Expectation::Bits(bytes)) => {
                 let wanted = element(ty, bytes, index);
                 got != wanted && !(decode(ty, got).is_nan() && decode(ty, wanted).is_nan())
@@ -231,7 +274,7 @@ fn range_of(ty: PtxType) -> std::ops::RangeInclusive<i128> {
     if ty.is_signed() { -highest - 1..=highest } else { 0..=highest }
 }
 
-fn decode(ty: PtxType, bits: u64) -> f64 {
+pub(super) fn decode(ty: PtxType, bits: u64) -> f64 {
     match Format::of(ty) {
         Some(_) if ty == PtxType::TF32 => Format::F32.decode(bits),
         Some(format) => format.decode(bits),

@@ -13,11 +13,20 @@ pub(crate) struct Comparison {
 }
 
 impl Comparison {
-    pub(crate) fn add(&mut self, buffer: &Buffer, got: &[u8], counts: impl Fn(usize) -> bool) {
-        for index in buffer.wrong_indices(got).filter(|&index| counts(index)) {
+    /// An element that is undefined is wrong, whatever its bits happen to be.
+    pub(crate) fn add(
+        &mut self,
+        buffer: &Buffer,
+        got: &[u8],
+        counts: impl Fn(usize) -> bool,
+        is_undefined: impl Fn(usize) -> bool,
+    ) {
+        for index in buffer.wrong_indices(got, &is_undefined).filter(|&index| counts(index)) {
             self.count += 1;
             if self.listed.len() < LISTED_MISMATCHES {
-                self.listed.push(buffer.mismatch(got, index));
+                let mismatch = buffer.mismatch(got, index);
+                let got = if is_undefined(index) { "uninitialised".to_owned() } else { mismatch.got };
+                self.listed.push(Mismatch { got, ..mismatch });
             }
         }
     }

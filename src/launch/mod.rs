@@ -12,6 +12,7 @@
 
 mod buffer;
 mod comparison;
+mod fill;
 mod fit;
 mod npy;
 mod spec;
@@ -22,16 +23,22 @@ mod tests;
 pub(crate) use buffer::show;
 pub use buffer::{Buffer, Element, Expectation, Mismatch};
 pub(crate) use comparison::Comparison;
+pub use fill::Fill;
+pub(crate) use fill::PAGE_BYTES;
 pub(crate) use fit::{BoundArgument, Fit};
 #[cfg(feature = "app")]
 pub(crate) use spec::array_files;
 pub(crate) use spec::from_spec;
 pub use tensor_map::TensorMap;
 
-/// Bytes in one buffer.
+use crate::error::Diagnostic;
+
+/// Bytes in one buffer whose contents are stored.
 pub const MAX_BUFFER_BYTES: u64 = 2 << 30;
-/// Bytes in all the buffers of a launch, and the values that they expect.
+/// Bytes in all such buffers of a launch, and the values that they expect. A run may touch as much again of the others.
 pub const MAX_LAUNCH_BYTES: u64 = 4 << 30;
+/// Bytes in one buffer that is [made on demand](Buffer::on_demand).
+pub const MAX_ON_DEMAND_BYTES: u64 = 32 << 30;
 
 /// The value of a kernel parameter.
 #[derive(Debug, Clone, PartialEq)]
@@ -133,6 +140,21 @@ impl Launch {
     /// The threads in a block.
     pub fn threads_per_block(&self) -> u64 {
         volume(self.block)
+    }
+
+    /// Makes the whole of each buffer that would be made on demand.
+    ///
+    /// # Errors
+    /// If that is past [`MAX_BUFFER_BYTES`] or [`MAX_LAUNCH_BYTES`].
+    pub fn store(&mut self) -> Result<(), Diagnostic> {
+        let total = self.buffers.iter().map(Buffer::size_bytes).fold(0, u64::saturating_add);
+        if total <= MAX_LAUNCH_BYTES && self.buffers.iter_mut().all(Buffer::store) {
+            return Ok(());
+        }
+        let (one, all) = (MAX_BUFFER_BYTES >> 30, MAX_LAUNCH_BYTES >> 30);
+        Err(Diagnostic::error(format!(
+            "the buffers are too large to hold whole: the limit is {one} GiB, and {all} GiB in all"
+        )))
     }
 
     /// Whether an argument is this buffer or tensor map, or a tensor map of this buffer.

@@ -5,18 +5,22 @@ use std::path::Path;
 
 use toml_edit::{Document, Item, Key, TableLike, Value};
 
-use super::buffer::{ELEMENT_TYPES, encode};
+use super::buffer::{ELEMENT_TYPES, decode, encode};
 use super::fit::{fits, unknown_name};
 use super::npy::Array;
-use super::{Argument, Buffer, Expectation, Launch, MAX_BUFFER_BYTES, MAX_LAUNCH_BYTES, TensorMap};
+use super::{Argument, Buffer, Expectation, Fill, Launch, MAX_BUFFER_BYTES, MAX_LAUNCH_BYTES, TensorMap};
 use crate::error::{Diagnostic, Span};
 use crate::ir::PtxModule;
 use crate::names::variable_name;
+use crate::semantics::ones;
 use crate::text::{backslash_help, did_you_mean, one_of, plain_key, quoted};
 use crate::types::PtxType;
 
 /// Reading stops after so many, since finding a line costs a pass over the text.
 const MAX_ERRORS: usize = 50;
+
+/// A larger buffer takes too long to fill after each key.
+const MOST_FILLED_BYTES: u64 = 64 << 20;
 
 type Place = Option<Range<usize>>;
 
@@ -184,13 +188,52 @@ impl Reader<'_> {
         let (section, tables) = (self.section(section)?, || buffers.iter().chain(&maps));
         let launch = self.launch(&section, &tables().map(|section| section.name).collect::<Vec<_>>());
         let buffers: Vec<_> = buffers.iter().map(|section| self.buffer(section)).collect();
-        let buffers: Vec<_> = buffers.into_iter().collect::<Option<_>>()?;
+        let mut buffers: Vec<_> = buffers.into_iter().collect::<Option<_>>()?;
+        self.store(&mut buffers);
         let tensor_maps = maps.iter().filter_map(|section| self.tensor_map(section, &buffers)).collect();
         let launch = Launch { buffers, tensor_maps, ..launch? };
         if self.found.is_empty() {
             tables().filter(|section| !launch.passes_on(section.name)).for_each(|section| self.warn_of_unused(section));
         }
         Some(launch)
+    }
+
+    /// Programs count on the bytes of zeroed buffers in any launch that is small enough to have them all.
+    fn store(&mut self, buffers: &mut [Buffer]) {
+        let mut unmade: Vec<_> = buffers.iter_mut().filter(|buffer| buffer.on_demand.is_some()).collect();
+        let sizes = || unmade.iter().map(|buffer| buffer.size_bytes());
+        let all_fit = sizes().sum::<u64>() <= self.bytes_left && sizes().all(|size| size <= MAX_BUFFER_BYTES);
+        for buffer in &mut unmade {
+            let (size, is_zeroed) = (buffer.size_bytes(), matches!(buffer.on_demand, Some((_, Fill::Number(0.0)))));
+            if size <= self.bytes_left && (size <= MOST_FILLED_BYTES || (all_fit && is_zeroed)) {
+                self.bytes_left -= size;
+                buffer.store();
+            }
+        }
+    }
+
+    fn fill(&mut self, ty: PtxType, value: &Value) -> Option<Fill> {
+        match (value.as_str().map(str::to_lowercase).as_deref(), number(value)) {
+            (Some("random"), _) => Some(Fill::Random),
+            (Some("index"), _) => Some(Fill::Index),
+            (Some("unwritten"), _) => Some(Fill::Unwritten),
+            (_, Some(number)) => {
+                let bits = self.element(ty, value)?;
+                // A float does not hold every 64-bit integer, and an unsigned type takes -1 as all ones.
+                let exact =
+                    [number, decode(ty, bits)].into_iter().find(|&it| (encode(ty, it) ^ bits) & ones(ty.bits()) == 0);
+                exact.map(Fill::Number).or_else(|| self.fail(value.span(), "`fill` takes whole numbers up to 2^53"))
+            }
+            _ => self.fail(value.span(), "`fill` is \"random\", \"index\", \"unwritten\" or a number"),
+        }
+    }
+
+    fn element(&mut self, ty: PtxType, value: &Value) -> Option<u64> {
+        let bits = match ty.is_integer() {
+            true => integer(value).filter(|&integer| fits(integer, ty.bits())).map(|it| it as u64 & ones(ty.bits())),
+            false => number(value).map(|number| encode(ty, number)),
+        };
+        bits.or_else(|| self.fail(value.span(), format!("this is no {}", ty.name())))
     }
 
     fn warn_of_unused(&mut self, section: &Section) {
@@ -245,22 +288,32 @@ impl Reader<'_> {
         if section.name.is_empty() || !section.name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c)) {
             return self.fail(section.place.clone(), "a buffer's name has only letters, digits, `_` and `-`");
         }
-        self.check_keys(section, &["type", "data", "len", "expect", "rtol", "atol"]).then_some(())?;
+        self.check_keys(section, &["type", "data", "len", "fill", "expect", "rtol", "atol"]).then_some(())?;
         let ty = self.required(section, "type").and_then(|value| self.element_type(value))?;
         let [rtol, atol] = ["rtol", "atol"].map(|key| self.optional(section, key, Self::tolerance));
         let [data, wanted] = ["data", "expect"].map(|key| self.optional(section, key, |it, value| it.data(ty, value)));
-        let bytes = match (data?, self.optional(section, "len", Self::count::<u64>)?) {
-            (Some(bytes), len) if len.is_none_or(|len| len == (bytes.len() / ty.size_bytes()) as u64) => bytes,
+        let (fill, wanted) = (self.optional(section, "fill", |it, value| it.fill(ty, value))?, wanted?);
+        let buffer = match (data?, self.optional(section, "len", Self::count::<usize>)?) {
+            (Some(_), _) if fill.is_some() => {
+                return self.fail(section.place_of("fill"), "`data` leaves nothing to `fill`");
+            }
+            (Some(bytes), len) if len.is_none_or(|len| len == bytes.len() / ty.size_bytes()) => {
+                Buffer::from_bytes(section.name, ty, bytes)
+            }
             (Some(_), _) => return self.fail(section.place_of("len"), "`len` is not the length of `data`"),
             (None, Some(len)) => {
-                let size = len.saturating_mul(ty.size_bytes() as u64);
-                self.reserve(size, section.place_of("len"))?;
-                vec![0; size as usize]
+                let mut buffer = Buffer::on_demand(section.name, ty, len, fill.unwrap_or(Fill::Number(0.0)));
+                if let Some(flaw) = buffer.flaw() {
+                    return self.fail(section.place_of("len"), format!("this is too much data: {flaw}"));
+                } else if wanted.is_some() {
+                    self.reserve(buffer.size_bytes(), section.place_of("len"))?;
+                    buffer.store();
+                }
+                buffer
             }
             (None, None) => return self.fail(section.place.clone(), "a buffer needs `data`, or `len` for zeros"),
         };
-        let buffer = Buffer::from_bytes(section.name, ty, bytes);
-        let buffer = match (wanted?, rtol?, atol?) {
+        let buffer = match (wanted, rtol?, atol?) {
             (wanted, None, None) => Buffer { expectation: wanted.map(Expectation::Bits), ..buffer },
             (None, ..) => return self.fail(section.place.clone(), "a tolerance needs `expect`"),
             (Some(wanted), rtol, atol) => {
@@ -299,12 +352,7 @@ impl Reader<'_> {
             Value::Array(array) => {
                 let mut bytes = Vec::new();
                 for value in array {
-                    let bits = match ty.is_integer() {
-                        true => integer(value).filter(|&integer| fits(integer, ty.bits())).map(|it| it as u64),
-                        false => number(value).map(|number| encode(ty, number)),
-                    };
-                    let bits = bits.or_else(|| self.fail(value.span(), format!("this is no {}", ty.name())))?;
-                    bytes.extend(&bits.to_le_bytes()[..ty.size_bytes()]);
+                    bytes.extend(&self.element(ty, value)?.to_le_bytes()[..ty.size_bytes()]);
                 }
                 Some(bytes)
             }

@@ -77,6 +77,11 @@ impl Scalar {
         Self { function, masks }
     }
 
+    /// The bits that each source has, and those of the result.
+    pub(crate) fn masks(&self) -> ([u64; MAX_SOURCES], u64) {
+        (self.masks.sources, self.masks.result)
+    }
+
     /// The result for these sources, in the table's order. Bits above a source's width are ignored, and the result
     /// is zero-extended.
     #[inline]

@@ -1,8 +1,11 @@
 //! Global memory that lasts from one launch to the next, and launches that can be stepped.
 
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::grid::{Finished, Worker};
 use super::machine::Machine;
-use super::memory::Global;
+use super::memory::{Allocation, Global};
 use super::{Run, RunOptions};
 use crate::error::Diagnostic;
 use crate::launch::{Buffer, Launch};
@@ -76,7 +79,15 @@ impl Context {
 
     /// A copy of the buffer with this name.
     pub fn buffer(&self, name: &str) -> Option<Buffer> {
-        self.global.buffer(name)
+        self.global.buffer(name).map(Allocation::to_buffer)
+    }
+
+    /// A copy of these bytes of the buffer with this name, if it has them. It may be one that is made on demand.
+    pub fn read(&self, name: &str, bytes: Range<u64>) -> Option<Vec<u8>> {
+        let size = u32::try_from(bytes.end.checked_sub(bytes.start)?).ok()?;
+        let (buffer, mut copy) = (self.global.buffer(name).filter(|it| bytes.end <= it.size)?, vec![0; size as usize]);
+        buffer.read(bytes.start, &mut copy);
+        Some(copy)
     }
 
     /// Runs a kernel to its end. `entry` may be left out when the module has only one.
@@ -104,7 +115,15 @@ impl Context {
         options: &RunOptions,
     ) -> Result<Run, Diagnostic> {
         let machine = Machine::new(&mut self.global, (module, entry), launch, options, false)?;
-        let (finished, Machine { program, .. }) = (machine.run_grid(), machine);
+        let (finished, threads) = (machine.run_grid(), machine.host_threads());
+        let Machine { program, grid_shadow, .. } = machine;
+        // Which of its races came first depends on the host's threads. On one it is always the same.
+        if grid_shadow.has_raced.load(Relaxed) && threads > 1 {
+            drop((self, grid_shadow));
+            options.progress.iter().for_each(|progress| _ = progress.fetch_sub(finished.blocks_run, Relaxed));
+            return Self::new().launch_once(module, entry, launch, &RunOptions { threads: 1, ..options.clone() });
+        }
+        drop(grid_shadow);
         Ok(Run::new(&program, finished, launch, self.global.into_allocations()))
     }
 
@@ -133,7 +152,7 @@ impl Stepper<'_> {
 
     /// A copy of the buffer with this name, as it is now.
     pub fn buffer(&self, name: &str) -> Option<Buffer> {
-        self.machine.global.buffer(name)
+        self.machine.global.buffer(name).map(Allocation::to_buffer)
     }
 
     /// Runs the rest.

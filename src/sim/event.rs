@@ -1,7 +1,7 @@
 //! What the executor tells its observers.
 
 use super::program::Probe;
-use crate::isa::{Access, MemoryOrder, Queue};
+use crate::isa::{Access, MemoryOrder, Queue, Scope};
 use crate::lanes::{self, Row, Slot};
 use crate::types::MemorySpace;
 
@@ -40,6 +40,7 @@ pub(super) enum Event<'a> {
         barrier: Barrier,
         lanes: u32,
         is_relaxed: bool,
+        scope: Scope,
     },
     /// A phase of an mbarrier or of the cluster's barrier is complete.
     Complete(Barrier),

@@ -1,6 +1,7 @@
 //! Where a thread stands in the grid, and the special registers that tell it.
 
 use super::memory::SHARED_START;
+use crate::arch::ChipLimits;
 use crate::ir::SpecialReg;
 use crate::lanes::{Row, row};
 use crate::launch::{Launch, volume};
@@ -50,6 +51,12 @@ impl Geometry {
 
     pub(super) fn warps_per_cluster(&self) -> usize {
         self.warps_per_block * self.blocks_per_cluster
+    }
+
+    /// The most blocks that an SM holds, if they have registers enough.
+    pub(super) fn blocks_per_sm(&self, limits: ChipLimits) -> u32 {
+        let by_shared = limits.blocks_by_shared(self.total_shared.into()).unwrap_or(u32::MAX);
+        (limits.warps_per_sm / self.warps_per_block as u32).min(limits.blocks_per_sm).min(by_shared).max(1)
     }
 
     /// The number of the cluster that holds a block, if the grid has that block.

@@ -27,16 +27,20 @@ pub(super) struct Finished {
 }
 
 impl Machine<'_> {
-    pub(super) fn run_grid(&self) -> Finished {
+    pub(super) fn host_threads(&self) -> u64 {
         let threads = match self.options.threads {
             _ if self.program.communicates => 1,
             0 => std::thread::available_parallelism().map_or(1, usize::from),
             threads => threads.min(MAX_HOST_THREADS),
         };
+        self.chosen.min(threads as u64)
+    }
+
+    pub(super) fn run_grid(&self) -> Finished {
         let mut workers = std::thread::scope(|scope| {
             // If the host refuses a thread, the others do its share.
             let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, || Worker::new(self).finish(self)).ok();
-            let others: Vec<_> = (1..self.chosen.min(threads as u64)).filter_map(spawn).collect();
+            let others: Vec<_> = (1..self.host_threads()).filter_map(spawn).collect();
             let mut workers = vec![Worker::new(self).finish(self)];
             workers.extend(
                 others.into_iter().map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
@@ -70,6 +74,8 @@ pub(super) struct Worker {
     /// The resident that has paused.
     paused: Option<usize>,
     has_ended: bool,
+    /// Whether it may hold more clusters than the card does.
+    is_past_card: bool,
 }
 
 impl Worker {
@@ -82,7 +88,7 @@ impl Worker {
             is_unfinished: false,
         };
         let (residents, spare, watch, booked, activity, paused, has_ended) = Default::default();
-        Self { finished, residents, spare, watch, booked, activity, paused, has_ended }
+        Self { finished, residents, spare, watch, booked, activity, paused, has_ended, is_past_card: false }
     }
 
     /// Runs up to the next pause. `None` once there is no more work.
@@ -107,6 +113,7 @@ impl Worker {
             .min(MAX_RESIDENT_BLOCKS / machine.geometry.blocks_per_cluster);
         if (self.residents.is_empty() || self.watch.wants_company())
             && self.residents.len() < room
+            && !self.waits_for_room(machine)
             && let Some(number) = machine.next_cluster()
         {
             let mut cluster = self.spare.take().unwrap_or_else(|| Cluster::new(machine));
@@ -115,6 +122,29 @@ impl Worker {
             self.watch = Watch::default();
         }
         Ok(())
+    }
+
+    /// Says why, if the card could start no further block beside these.
+    fn card_is_full(&self, machine: &Machine) -> Option<String> {
+        let (geometry, card) = (&machine.geometry, machine.chip.card());
+        let per_sm = geometry.blocks_per_sm(machine.chip.limits());
+        let (most, blocks) = (card.sms * per_sm, geometry.clusters() * geometry.blocks_per_cluster as u64);
+        let is_full = (self.residents.len() + 1) * geometry.blocks_per_cluster > most as usize;
+        (is_full && machine.has_unstarted()).then(|| format!(
+"the {} holds at most {most} of these {blocks} blocks at once ({per_sm} on each of {} SMs, or fewer if registers \
+ run out), and the rest start only when those end: launch no more than fit", card.name, card.sms))
+    }
+
+    /// Blocks that wait for more than the card holds come to a deadlock. If that cannot be shown, or no chip was
+    /// named, it is a warning, and they get their company.
+    fn waits_for_room(&mut self, machine: &Machine) -> bool {
+        let Some(why) = (!self.is_past_card).then(|| self.card_is_full(machine)).flatten() else { return false };
+        self.is_past_card = machine.options.chip.is_none() || self.watch.polling >= 2 * PATIENCE;
+        if self.is_past_card {
+            let message = format!("this seems to wait for blocks that have not started; {why}");
+            self.finished.tally.warn(self.residents[0].busy_line(machine), &message);
+        }
+        !self.is_past_card
     }
 
     /// Whether the caller or the budget ends the run before this resident's turn.
@@ -166,11 +196,13 @@ impl Worker {
                 (self.spare, self.watch) = (Some(cluster), Watch::default());
             }
             if self.watch.sees_deadlock(self.activity, &self.residents) {
-                return if is_sampled && self.activity.polled_global {
-                    Ok(None)
-                } else {
-                    Err(self.residents[0].deadlock(machine))
-                };
+                let (mut fault, full) = (self.residents[0].deadlock(machine), self.card_is_full(machine));
+                match full.filter(|_| self.activity.polled_global && !self.is_past_card) {
+                    Some(why) => fault.message += &format!("; {why}"),
+                    None if is_sampled && self.activity.polled_global => return Ok(None),
+                    None => {}
+                }
+                return Err(fault);
             }
         }
     }

@@ -1,7 +1,7 @@
 //! A launch that is ready to run.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use super::RunOptions;
 use super::decode::decode;
@@ -9,6 +9,7 @@ use super::event::Origin;
 use super::fault::{Fault, FaultKind};
 use super::geometry::Geometry;
 use super::memory::{Global, ReadOnly, Regions, Symbols, TMEM_COLUMNS, TMEM_LANES};
+use super::observers::GridShadow;
 use super::program::Program;
 use crate::arch::SmVersion;
 use crate::error::Diagnostic;
@@ -42,6 +43,11 @@ pub(super) struct Machine<'a> {
     pub(super) first_faulty: AtomicU64,
     /// The effort of all host threads, if the run has a budget.
     pub(super) spent: AtomicU64,
+    pub(super) grid_shadow: GridShadow,
+    /// Whether any byte of global memory may be undefined.
+    pub(super) has_undefined: AtomicBool,
+    /// The chip that was asked for, or else that of the module's target.
+    pub(super) chip: SmVersion,
 }
 
 impl<'a> Machine<'a> {
@@ -66,10 +72,13 @@ impl<'a> Machine<'a> {
         // A target before Turing runs on the first chip that is known.
         let chip = options.chip.or(module.target.sm()).unwrap_or(SmVersion::Sm75);
         let program = decode(&symbols, &geometry, options, chip, pauses)?;
+        global.prepare(options, program.communicates && chosen < geometry.clusters());
         let Symbols { shared, parameters, constants, .. } = symbols;
         let tmem_start = shared.end().next_multiple_of(1024);
         let tmem_bytes = if program.uses_tmem { 4 * TMEM_LANES * TMEM_COLUMNS } else { 0 };
         let machine = Self {
+            has_undefined: global.may_be_undefined().into(),
+            chip,
             program,
             geometry,
             global,
@@ -85,6 +94,7 @@ impl<'a> Machine<'a> {
             started: AtomicU64::new(0),
             first_faulty: AtomicU64::new(u64::MAX),
             spent: AtomicU64::new(0),
+            grid_shadow: GridShadow::default(),
         };
         if machine.cluster_bytes() > MAX_RESIDENT_BYTES {
             let message = format!("a block's registers and stacks need over {} GiB", MAX_RESIDENT_BYTES >> 30);
@@ -101,12 +111,17 @@ impl<'a> Machine<'a> {
     /// Roughly what a cluster takes of the host's memory.
     pub(super) fn cluster_bytes(&self) -> usize {
         const WARP_STATE: usize = 4096;
-        let warp = self.program.rows.len() * size_of::<Row>() + 32 * self.program.functions[0].frame_size + WARP_STATE;
+        let warp = self.program.rows.len() * size_of::<Row>() + 32 * self.program.functions[0].frame_size;
+        let warp = WARP_STATE + if self.options.checks { 2 * warp } else { warp };
         let shadow = if self.options.checks { 28 / self.program.granule as usize } else { 0 };
         let shared = self.shared_stride as usize * (1 + shadow);
         warp * self.geometry.warps_per_cluster()
             + shared * self.geometry.blocks_per_cluster
             + 4 * self.program.ops.len()
+    }
+
+    pub(super) fn has_unstarted(&self) -> bool {
+        self.started.load(Relaxed) < self.chosen
     }
 
     /// The next cluster to run. A sample is spread from the first to the last, unless blocks may need those before.

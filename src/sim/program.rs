@@ -3,12 +3,15 @@
 //! One PTX instruction becomes one or more of them. Their order is also their priority: of a warp's diverged lanes,
 //! those furthest behind run first, which makes them meet again.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashSet;
 
 use super::event::Fence;
 use super::exec::{
     Atomic, Barrier, BulkCopy, Call, Collective, CopyAsync, MatrixMove, Mbarrier, Mma, Tcgen05, Tile, Wgmma,
 };
+use super::memory::Region;
 use crate::ir::SpecialReg;
 use crate::isa::{MemoryOrder, Queue};
 use crate::lanes::{Row, Slot};
@@ -100,7 +103,7 @@ pub(super) struct Pointer {
 }
 
 /// A load or a store of `size` bytes for each lane, with a row for each word. Fewer than four bytes are zero-extended.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Copy)]
 pub(super) struct Transfer {
     pub(super) pointer: Pointer,
     pub(super) size: u32,
@@ -108,6 +111,13 @@ pub(super) struct Transfer {
     pub(super) order: MemoryOrder,
     /// A bit for each loaded word that the kernel goes on to use. Others may be padding.
     pub(super) used_words: u8,
+}
+
+impl Transfer {
+    #[inline(always)]
+    pub(super) fn used_rows(&self) -> &[Slot] {
+        &self.rows[..self.size.div_ceil(4) as usize]
+    }
 }
 
 /// The operands of the operations that are too rare or too large for an [`Op`].
@@ -130,7 +140,11 @@ pub(super) enum Detail {
     WaitCopies(u64),
     BulkCopy(BulkCopy),
     CommitBulkGroup,
-    WaitBulkGroups(u64),
+    WaitBulkGroups {
+        pending: u64,
+        /// Whether their writes may still be under way.
+        is_for_reads: bool,
+    },
     Wgmma(Wgmma),
     CommitWgmma,
     WaitWgmma(u64),
@@ -157,6 +171,28 @@ pub(super) enum Detail {
     Pause,
 }
 
+/// The rows that a [`Detail`] uses.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Operands {
+    /// Addresses, counts, descriptors and the like.
+    pub(super) control: Vec<Slot>,
+    /// Fragments that it reads.
+    pub(super) data: Vec<Slot>,
+    pub(super) results: Vec<Slot>,
+}
+
+/// Which bits of a result depend on a bit of a source.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Spread {
+    /// It only moves and masks bits.
+    Moves,
+    /// It packs what it computes from several sources.
+    Packs,
+    /// Each 16 bits come from the same 16 of the sources.
+    Halves,
+    All,
+}
+
 /// A place at which observers get to see a warp's registers.
 #[derive(Debug)]
 pub(super) enum Probe {
@@ -169,6 +205,8 @@ pub(super) enum Probe {
         to: Slot,
         from: Slot,
     },
+    /// Precedes the first use of what `tcgen05.ld` has loaded, where no wait does.
+    UsesLoaded,
     /// Precedes the traced line. It has no guard itself, so that an execution by no lane shows too.
     Before {
         guard: Option<(Slot, bool)>,
@@ -197,6 +235,8 @@ pub(super) struct Site {
     /// The operation whose executions are the instruction's.
     pub(super) counted: usize,
     pub(super) order: MemoryOrder,
+    /// Whether it is a strong read on whose value a branch may depend.
+    pub(super) reads_flag: bool,
 }
 
 /// Where a parameter or a result lies.
@@ -216,6 +256,13 @@ pub(super) struct Function {
     pub(super) frame_pointer: Slot,
     pub(super) frame_size: usize,
     pub(super) frame_alignment: usize,
+    /// Its `.local` variables, by their offsets in its frame.
+    pub(super) locals: Vec<Region>,
+    /// The bytes of its frame that are there to catch an overrun.
+    pub(super) gaps: Vec<Range<u32>>,
+    /// With checks on, the rows that it may read before it writes them: each with its bits, and its place in
+    /// [`Program::unset_names`].
+    pub(super) unset: Vec<(Slot, u32, u32)>,
     /// Its rows, which a recursive call must save.
     pub(super) slots: Vec<Slot>,
 }
@@ -234,9 +281,11 @@ pub(super) enum Initial {
 #[derive(Debug, Default)]
 pub(super) struct Program {
     pub(super) ops: Vec<Op>,
-    pub(super) scalars: Vec<(Scalar, RowOperands)>,
+    pub(super) scalars: Vec<(Scalar, RowOperands, Spread)>,
     pub(super) transfers: Vec<Transfer>,
     pub(super) details: Vec<Detail>,
+    /// For each of those.
+    pub(super) operands: Vec<Operands>,
     pub(super) sites: Vec<Site>,
     /// For each operation, its place in `sites`.
     pub(super) site_of: Vec<u32>,
@@ -246,6 +295,8 @@ pub(super) struct Program {
     /// Whether blocks may wait for each other or combine their results, through global memory.
     pub(super) communicates: bool,
     pub(super) uses_tmem: bool,
+    pub(super) has_locals: bool,
+    pub(super) unset_names: Vec<String>,
     /// Those in which it starts work.
     pub(super) queues: FxHashSet<Queue>,
     /// The race detector's unit: the bytes of the smallest access to shared memory, up to 4.
@@ -253,6 +304,11 @@ pub(super) struct Program {
 }
 
 impl Program {
+    #[inline(always)]
+    pub(super) fn site(&self, pc: u32) -> &Site {
+        &self.sites[self.site_of[pc as usize] as usize]
+    }
+
     pub(super) fn line(&self, pc: u32) -> u32 {
         self.sites.get(self.site_of[pc as usize] as usize).map_or(0, |site| site.line)
     }

@@ -184,13 +184,15 @@ impl Run {
         let (mut buffers, mut comparison) = (Vec::new(), Comparison::default());
         for (buffer, allocation) in launch.buffers.iter().zip(allocations) {
             let allocation = allocation.borrow();
-            let bytes = allocation.to_bytes();
+            let left = allocation.to_buffer();
             // What communicating blocks write may depend on those that were left out.
             if fault.is_none() && !cancelled && !is_unfinished && (is_whole || !program.communicates) {
                 let size = buffer.ty.size_bytes();
-                comparison.add(buffer, &bytes, |index| is_whole || allocation.was_written(index * size, size));
+                let counts = |index| is_whole || allocation.was_written(index * size, size);
+                comparison
+                    .add(buffer, &left.bytes, counts, |index| allocation.undefined((index * size) as u64, size) != 0);
             }
-            buffers.push(Buffer::from_bytes(&buffer.name, buffer.ty, bytes));
+            buffers.push(left);
         }
         let outcome = match () {
             () if fault.is_some() || comparison.count > 0 => Outcome::Failed,

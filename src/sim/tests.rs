@@ -139,7 +139,7 @@ fn accesses_by_the_whole_warp_are_those_of_its_lanes() {
             let body = format!(
                 "mul.lo.u32 %x32_8, %t, 37; and.b32 %x32_8, %x32_8, 255; mad.lo.u32 %x32_8, %x32_8, 32, 16;
                 mov.u32 %at, tile; add.u32 %x32_8, %x32_8, %at; mad.lo.u32 %at, %t, 32, %at;
-                {guard} ld.global.{form} {value}, [%in+16]; st.shared.{form} [%x32_8], {value}; bar.sync 0;
+                ld.global.{form} {value}, [%in]; {guard} ld.global.{form} {value}, [%in+16]; st.shared.{form} [%x32_8], {value}; bar.sync 0;
                 {guard} st.shared.{form} [%at], {value};
                 {guard} ld.shared.{form} {value}, [%at+16]; {guard} st.global.{form} [%out], {value};"
             );

@@ -166,7 +166,9 @@ fn tcgen05_multiplies_into_tensor_memory() {
     assert!(kernel.without(wait).fault(Race).message.contains("of tensor memory"));
     assert!(kernel.without(quarter).fault(OutOfBounds).message.contains("this warp reaches only"));
     assert!(kernel.without(free).fault(Trap).message.starts_with("the block ends with 32 columns"));
-    assert!(kernel.without("tcgen05.wait::ld.sync.aligned;").fault(Race).message.starts_with("frees lane"));
+    let unwaited = kernel.without("tcgen05.wait::ld.sync.aligned;");
+    unwaited.warns("the ISA requires `tcgen05.wait::ld`");
+    unwaited.replacing("st.global.v8", &format!("bar.sync 2; {free} st.global.v8")).fails(Race, "frees lane");
     assert!(kernel.without("bar.sync 1;").fault(OutOfBounds).message.contains("not allocated"));
 
     let fence = "tcgen05.fence::after_thread_sync;";
@@ -178,7 +180,7 @@ fn tcgen05_multiplies_into_tensor_memory() {
 #[test]
 fn block_scales_come_from_the_lanes_that_the_selectors_name() {
     // A and B are all ones. Byte 1 of each lane's scale is 2 to the power of its place among four.
-    let body = "mov.b32 %r0, 0x38383838; and.b32 %r1, %t, 3; mad.lo.u32 %r1, %r1, 256, 0x7f00;
+    let body = "mov.b32 %r6, 0; mov.b32 %r0, 0x38383838; and.b32 %r1, %t, 3; mad.lo.u32 %r1, %r1, 256, 0x7f00;
         mma.sync.aligned.m16n8k32.row.col.kind::mxf8f6f4.block_scale.scale_vec::1X.f32.e4m3.e4m3.f32.ue8m0
         {%r2, %r3, %r4, %r5}, {%r0, %r0, %r0, %r0}, {%r0, %r0}, {%r6, %r6, %r6, %r6}, %r1, {1, 1}, %r1, {1, 1};
         setp.lt.u32 %p0, %t, 16; selp.b32 %r2, %r2, %r4, %p0; cvt.rni.u32.f32 %v, %r2;";

@@ -7,13 +7,14 @@ fn lanes_meet_again_after_a_branch_and_after_a_loop() {
     let branch = "and.b32 %r0, %t, 1; setp.eq.u32 %p0, %r0, 0; @%p0 bra late; join: activemask.b32 %v; bra end;
         late: add.u32 %r1, %t, 1; bra join; end:";
     Kernel::new(32, branch).gives(|_| u32::MAX);
-    let uneven_loop = "again: add.u32 %r0, %r0, 1; setp.lt.u32 %p0, %r0, %t; @%p0 bra again; activemask.b32 %v;";
+    let uneven_loop =
+        "mov.u32 %r0, 0; again: add.u32 %r0, %r0, 1; setp.lt.u32 %p0, %r0, %t; @%p0 bra again; activemask.b32 %v;";
     Kernel::new(20, uneven_loop).gives(|_| (1 << 20) - 1);
 }
 
 #[test]
 fn lanes_that_continue_early_wait_for_the_iteration_to_end() {
-    let body = "top: activemask.b32 %r1; popc.b32 %r1, %r1; add.u32 %v, %v, %r1; add.u32 %r0, %r0, 1;
+    let body = "mov.u32 %r0, 0; top: activemask.b32 %r1; popc.b32 %r1, %r1; add.u32 %v, %v, %r1; add.u32 %r0, %r0, 1;
         setp.ge.u32 %p0, %r0, 3; @%p0 bra end; setp.lt.u32 %p1, %t, 7; @%p1 bra top;
         add.u32 %r2, %r2, 1; bra top; end:";
     Kernel::new(32, body).gives(|_| 96);

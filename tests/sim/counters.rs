@@ -11,7 +11,7 @@ fn on_line(kernel: &Kernel, line: u32) -> InstructionCounters {
 
 #[test]
 fn executions_count_warps_and_lanes_count_guards() {
-    let body = "setp.lt.u32 %p0, %t, 5; again:
+    let body = "setp.lt.u32 %p0, %t, 5; mov.u32 %r0, 0; again:
         @%p0 add.u32 %v, %v, 1;
         add.u32 %r0, %r0, 1; setp.lt.u32 %p1, %r0, 3;
         @%p1 bra again;";
@@ -42,7 +42,7 @@ fn sectors_are_held_against_the_bytes_used() {
 
 #[test]
 fn a_trace_has_each_lanes_operands_for_each_iteration() {
-    let body = "setp.ne.u32 %p0, %t, 33; again:
+    let body = "setp.ne.u32 %p0, %t, 33; mov.u32 %r0, 0; again:
         @%p0 sub.s32 %v, %v, %t;
         add.u32 %r0, %r0, 1; setp.lt.u32 %p1, %r0, 9; @%p1 bra again;";
     let mut request = TraceRequest::new([1, 0, 0], 1, 2);

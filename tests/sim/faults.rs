@@ -8,13 +8,14 @@ use crate::Kernel;
 
 #[test]
 fn bounds_are_checked_to_the_byte() {
-    let kernel = Kernel::new(64, "\nld.global.u8 %r0, [%mine+3];\nld.global.u8 %r0, [%mine+4];");
+    let kernel = Kernel::new(64, "\nld.global.u8 %r0, [%mine+3];\nld.global.u8 %r0, [%mine+4];")
+        .with(|it| it.options.checks = false);
     let fault = kernel.fault(OutOfBounds);
     assert_eq!((fault.line, fault.thread, fault.buffer.as_deref()), (3, [63, 0, 0], Some("out")));
     assert_eq!(fault.message, "reads 1 byte at byte 256 of `out`, which has 256 bytes");
     let before = Kernel::new(1, "st.global.u32 [%out+-4], %t;").fault(OutOfBounds);
     assert_eq!(before.message, "writes 4 bytes at byte -4 of `out`, which has 4 bytes");
-    assert_eq!(Kernel::new(1, "ld.global.u32 %v, [%rd0];").fault(OutOfBounds).address, Some(0));
+    assert_eq!(Kernel::new(1, "mov.u64 %rd0, 0; ld.global.u32 %v, [%rd0];").fault(OutOfBounds).address, Some(0));
 }
 
 #[test]

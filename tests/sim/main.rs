@@ -5,11 +5,14 @@ mod control;
 mod counters;
 mod coverage;
 mod faults;
+mod global_races;
 mod grids;
+mod large_buffers;
 mod limits;
 mod matrices;
 mod ordering;
 mod sums;
+mod undefined;
 
 use oxiptx::ir::{PtxModule, PtxType};
 use oxiptx::launch::{Buffer, Launch};
@@ -104,6 +107,26 @@ impl Kernel {
     fn gives(&self, wanted: impl Fn(u32) -> u32) {
         let output = self.output();
         assert_eq!(output, (0..output.len() as u32).map(wanted).collect::<Vec<_>>());
+    }
+
+    /// Requires a run with no fault and no warning.
+    #[track_caller]
+    fn is_quiet(&self) {
+        assert_eq!(self.warning(), None);
+    }
+
+    /// Requires a fault whose message has these words.
+    #[track_caller]
+    fn fails(&self, kind: FaultKind, words: &str) -> Fault {
+        let fault = self.fault(kind);
+        assert!(fault.message.contains(words), "{fault}");
+        fault
+    }
+
+    #[track_caller]
+    fn warns(&self, words: &str) {
+        let warning = self.warning().expect("a warning");
+        assert!(warning.contains(words), "{warning}");
     }
 
     #[track_caller]

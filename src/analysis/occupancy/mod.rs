@@ -109,11 +109,7 @@ impl Limiter {
                 let per_warp = block.registers.next_multiple_of(REGISTER_UNIT) * WARP_SIZE;
                 Some((REGISTERS_PER_SM / REGISTER_FILES).checked_div(per_warp)? * REGISTER_FILES / block.warps())
             }
-            Self::Shared if block.shared_bytes > limits.shared_per_block.into() => Some(0),
-            Self::Shared => {
-                let taken = block.shared_bytes as u32 + limits.shared_reserved();
-                limits.shared_per_sm.checked_div(taken.next_multiple_of(limits.shared_unit))
-            }
+            Self::Shared => limits.blocks_by_shared(block.shared_bytes),
             Self::Blocks => Some(limits.blocks_per_sm),
             // Every block slot comes with one barrier at least.
             Self::Barriers => Some(limits.barriers_per_sm.filter(|_| block.barriers > 1)? / block.barriers),

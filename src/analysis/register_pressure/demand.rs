@@ -6,8 +6,8 @@ use super::order::{Block, Node};
 use crate::analysis::cost::{self, Step, among, is_refined};
 use crate::analysis::dependence::{Graph, Reorderer};
 use crate::analysis::folding::{Home, homes};
-use crate::analysis::liveness::{Visitor, live_at_edges};
 use crate::arch::SmVersion;
+use crate::ir::live::{Visitor, live_at_edges};
 use crate::ir::{BasicBlock, ControlFlow, Operand, Operation, PtxFunction, PtxType, Register, StatementKind};
 use crate::isa::{Direction, Effect, op};
 

@@ -3,10 +3,10 @@
 use super::Decoder;
 use super::operands::{Target, value};
 use crate::ir::Operation;
-use crate::isa::{Direction, Modifier, op};
+use crate::isa::{Direction, Modifier, Opcode, OperandSpec, op};
 use crate::lanes::Slot;
-use crate::semantics::{RowOperands, Scalar};
-use crate::sim::program::{Initial, Kind, WideSlot, ZERO};
+use crate::semantics::{Format, RowOperands, Scalar};
+use crate::sim::program::{Initial, Kind, Spread, WideSlot, ZERO};
 use crate::types::PtxType::{F32, Pred};
 
 fn sources(decoder: &mut Decoder, operation: &Operation) -> Option<Vec<WideSlot>> {
@@ -24,7 +24,7 @@ pub(super) fn scalar(decoder: &mut Decoder, operation: &Operation) -> Option<()>
     let slots = std::array::from_fn(|at| sources.get(at).map_or(ZERO, |source| source.slot));
     let is_widened = target.bits > ty.bits();
     if !decoder.options.fast_paths || is_widened || inline(decoder, operation, target, slots).is_none() {
-        in_rows(decoder, Scalar::of(opcode)?, target.slot, &sources);
+        in_rows(decoder, Scalar::of(opcode)?, target.slot, &sources, spread(opcode));
         if is_widened {
             decoder.extract(target, target.slot, 0, ty.bits(), ty.is_signed());
         }
@@ -41,19 +41,32 @@ pub(super) fn carrying(decoder: &mut Decoder, operation: &Operation) -> Option<(
     Some(())
 }
 
+fn spread(opcode: Opcode) -> Spread {
+    use op::{AND, BFE, BFI, BREV, LOP3, MOV, NOT, OR, PRMT, SELP, SHF, SHL, SHR, SZEXT};
+    let is_packed = |spec: &OperandSpec| Format::packed_in(spec.ty()).is_some_and(|(_, count)| count > 1);
+    match opcode.mnemonic() {
+        AND | BFE | BFI | BREV | LOP3 | MOV | NOT | OR | PRMT | SELP | SHF | SHL | SHR | SZEXT => Spread::Moves,
+        op::CVT_PACK => Spread::Packs,
+        op::CVT if is_packed(&opcode.operands()[0]) => Spread::Packs,
+        _ if opcode.operands().iter().all(|spec| is_packed(spec) && spec.ty().bits() == 32) => Spread::Halves,
+        _ => Spread::All,
+    }
+}
+
 /// Computes a result and a predicate, either of which may also be a source.
 fn both(decoder: &mut Decoder, [first, second]: [Scalar; 2], [result, predicate]: [Slot; 2], sources: &[WideSlot]) {
     let held = decoder.slots.scratch(1);
-    in_rows(decoder, second, held, sources);
-    in_rows(decoder, first, result, sources);
+    in_rows(decoder, second, held, sources, Spread::All);
+    in_rows(decoder, first, result, sources, Spread::All);
     decoder.emit(Kind::Move, predicate, [held]);
 }
 
-fn in_rows(decoder: &mut Decoder, scalar: Scalar, result: Slot, sources: &[WideSlot]) {
+fn in_rows(decoder: &mut Decoder, scalar: Scalar, result: Slot, sources: &[WideSlot], spread: Spread) {
     let halves = |source: &WideSlot| [source.slot, if source.is_wide { source.slot + 1 } else { ZERO }];
     let sources = std::array::from_fn(|at| sources.get(at).map_or([ZERO; 2], halves));
     let is_steady = sources.map(|[low, _]| matches!(decoder.slots.rows[low], Initial::Constant(_)));
-    decoder.program.scalars.push((scalar, RowOperands { sources, result, is_steady }));
+
+    decoder.program.scalars.push((scalar, RowOperands { sources, result, is_steady }, spread));
     decoder.emit(Kind::Scalar, ZERO, [decoder.program.scalars.len() - 1]);
 }
 

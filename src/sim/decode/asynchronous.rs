@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::{Decoder, Lowering};
 use crate::ir::{Operand, Operation, PtxFunction, Register};
-use crate::isa::{Modifier, Opcode, op};
+use crate::isa::{Direction, Modifier, Opcode, op};
 use crate::layout::tmem::pattern;
 use crate::sim::event::Fence;
 use crate::sim::exec::{
@@ -19,7 +19,12 @@ pub(super) fn lowering(opcode: Opcode) -> Option<Lowering> {
         op::CP_ASYNC_BULK | op::CP_ASYNC_BULK_TENSOR | op::CP_REDUCE_ASYNC_BULK_TENSOR => bulk_copy,
         op::CP_REDUCE_ASYNC_BULK if opcode.uses(Modifier::BulkGroup) => bulk_copy,
         op::CP_ASYNC_BULK_COMMIT_GROUP => |decoder, _| decoder.only(Detail::CommitBulkGroup),
-        op::CP_ASYNC_BULK_WAIT_GROUP => |decoder, operation| decoder.only(Detail::WaitBulkGroups(pending(operation)?)),
+        op::CP_ASYNC_BULK_WAIT_GROUP => |decoder, operation| {
+            decoder.only(Detail::WaitBulkGroups {
+                pending: pending(operation)?,
+                is_for_reads: operation.opcode().uses(Modifier::Read),
+            })
+        },
         op::WGMMA_MMA_ASYNC => wgmma,
         op::WGMMA_COMMIT_GROUP => |decoder, _| {
             decoder.converge();
@@ -60,10 +65,9 @@ fn bulk_copy(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
         Some([map, coordinates @ ..]) => {
             let slot = decoder.source(map, PtxType::B64)?;
             let coordinates = coordinates.iter().flat_map(Operand::elements).map(|it| decoder.source(it, PtxType::S32));
-            Remote::Box {
-                map: super::operands::value(slot, PtxType::B64),
-                coordinates: coordinates.collect::<Option<_>>()?,
-            }
+            let coordinates: Vec<_> = coordinates.collect::<Option<_>>()?;
+            decoder.operands.control.extend(coordinates.iter().chain(&[slot, slot + 1]));
+            Remote::Box { map: super::operands::value(slot, PtxType::B64), coordinates }
         }
         _ => Remote::Range { pointer: decoder.pointer(operation, far)?, size: decoder.input(operation, "size")?.slot },
     };
@@ -197,6 +201,24 @@ pub(super) fn accumulators(function: &PtxFunction) -> FxHashSet<Register> {
 }
 
 impl Decoder<'_> {
+    /// Marks the first use of what `tcgen05.ld` has loaded, if no wait stands between them.
+    pub(super) fn note_loaded_values(&mut self, operation: &Operation) {
+        let (opcode, mut is_used) = (operation.opcode(), false);
+        if !self.loading.is_empty() {
+            operation.for_each_register(|it, direction| {
+                is_used |= direction == Direction::Read && self.loading.contains(&it)
+            });
+        }
+        if is_used {
+            self.other(Detail::Probe(Probe::UsesLoaded));
+        }
+        if is_used || opcode.is(op::TCGEN05_WAIT_LD) {
+            self.loading.clear();
+        } else if opcode.is(op::TCGEN05_LD) && self.options.checks {
+            self.loading.extend(operation.operands()[0].elements().iter().filter_map(Operand::register));
+        }
+    }
+
     /// Emits the check that an instruction does not use accumulators too early.
     pub(super) fn guard_accumulators(&mut self, operation: &Operation) {
         let mut used = Vec::new();

@@ -3,7 +3,7 @@
 use super::operands::Target;
 use super::{Decoder, Lowering};
 use crate::ir::Operation;
-use crate::isa::{MemoryOrder, Modifier, Opcode, op};
+use crate::isa::{Modifier, Opcode, op};
 use crate::lanes::Slot;
 use crate::sim::exec::{Atomic, CopyAsync, Update};
 use crate::sim::program::{Detail, Kind, Pointer, Transfer, ZERO};
@@ -44,6 +44,7 @@ impl Decoder<'_> {
 
     fn transfer(&mut self, kind: Kind, pointer: Pointer, operation: &Operation, rows: &[Slot], used_words: u8) {
         let (size, order) = (operation.bytes_per_lane(), operation.opcode().order());
+        let order = if self.purposes.is_guess(operation) { order.made_strong() } else { order };
         self.note_access(pointer, size, order.is_strong && kind == Kind::Load);
         let rows = std::array::from_fn(|word| rows.get(word).copied().unwrap_or(ZERO));
         self.program.transfers.push(Transfer { pointer, size, rows, order, used_words });
@@ -119,7 +120,7 @@ fn atomic(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
         None => None,
     };
     decoder.note_access(pointer, size, true);
-    let (update, order) = (Update::of(opcode, opcode.ty())?, MemoryOrder { is_strong: true, ..opcode.order() });
+    let (update, order) = (Update::of(opcode, opcode.ty())?, opcode.order().made_strong());
     let atomic = Atomic { pointer, size, update, order, operand, expected, old: Vec::new(), mbarrier };
     if !opcode.is(op::ATOM) {
         return decoder.only(Detail::Atomic(atomic));

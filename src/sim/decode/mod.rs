@@ -3,11 +3,13 @@
 mod arithmetic;
 mod asynchronous;
 mod control;
+mod frame;
 mod matrix;
 mod memory;
 mod moves;
 mod operands;
 mod order;
+mod purposes;
 mod slots;
 mod sync;
 mod trace;
@@ -15,19 +17,19 @@ mod trace;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::order::{Layout, Piece};
+use self::purposes::Purposes;
 use self::slots::Slots;
 use super::RunOptions;
 use super::geometry::Geometry;
-use super::memory::{LOCAL_START, MAX_STACK_BYTES, Symbols, identity};
-use super::program::{Detail, Function, Kind, Op, Probe, Program, Site, ZERO};
+use super::memory::Symbols;
+use super::program::{Detail, Function, Kind, Op, Operands, Probe, Program, Site, ZERO};
 use crate::arch::{Adders, SmVersion};
 use crate::error::Diagnostic;
-use crate::ir::{ControlFlow, Label, Operation, Parameter, PtxFunction, Register, Statement, StatementKind};
+use crate::ir::{ControlFlow, Label, Operation, PtxFunction, Register, Statement, StatementKind};
 use crate::isa::{Async, Direction, Opcode};
 use crate::lanes::Slot;
 use crate::semantics::Scalar;
 use crate::text::quoted;
-use crate::types::MemorySpace;
 
 /// Emits the operations for an instruction. `None` means that one of its operands cannot be modelled.
 type Lowering = fn(&mut Decoder, &Operation) -> Option<()>;
@@ -67,7 +69,11 @@ pub(super) fn decode(
         options,
         adders: chip.figures().adders,
         pauses,
-        program: Program { granule: 4, ..Program::default() },
+        program: Program {
+            granule: 4,
+            has_locals: symbols.functions.iter().any(|it| frame::has_locals(it)),
+            ..Program::default()
+        },
         slots,
         carry,
         function: symbols.functions[0],
@@ -77,8 +83,11 @@ pub(super) fn decode(
         label_lists: FxHashMap::default(),
         jumps: Vec::new(),
         accumulators: FxHashSet::default(),
+        loading: FxHashSet::default(),
+        purposes: Purposes::default(),
         block: 0,
         guard: None,
+        operands: Operands::default(),
     };
     // Callees come first, so that lanes in a call finish it before those that skipped it go on.
     for index in (0..symbols.functions.len()).rev() {
@@ -109,9 +118,14 @@ pub(super) struct Decoder<'a> {
     jumps: Vec<(usize, usize, Vec<usize>)>,
     /// With checks on, the registers that `wgmma` writes.
     accumulators: FxHashSet<Register>,
+    /// Those that `tcgen05.ld` has written, since the last wait or use.
+    loading: FxHashSet<Register>,
+    purposes: Purposes,
     // The current instruction.
     block: usize,
     guard: Option<(Slot, bool)>,
+    /// The rows that its lowering has asked for so far.
+    operands: Operands,
 }
 
 impl Decoder<'_> {
@@ -126,10 +140,14 @@ impl Decoder<'_> {
         self.slots.owned.clear();
         self.slots.start_function(function, &flow);
         if self.options.checks {
+            self.purposes = Purposes::new(function);
             self.accumulators = asynchronous::accumulators(function);
             self.accumulators.iter().for_each(|&register| self.slots.keep(register));
         }
         self.lay_out_frame(&mut decoded)?;
+        if self.options.checks {
+            self.find_unset(&flow, &mut decoded);
+        }
         self.find_labels(&flow);
 
         let (layout, mut starts) = (Layout::new(&flow), FxHashMap::default());
@@ -163,45 +181,6 @@ impl Decoder<'_> {
         Ok(Function { entry: Some(starts[&Piece::Block(0)]), slots: std::mem::take(&mut self.slots.owned), ..decoded })
     }
 
-    fn lay_out_frame(&mut self, decoded: &mut Function) -> Result<(), Diagnostic> {
-        let function = self.function;
-        let signature = &function.signature;
-        let passed = signature.parameters.iter().chain(&signature.results).filter(|_| !function.is_kernel);
-        let mut variables: Vec<_> = function.variables().collect();
-        for parameter in passed {
-            match parameter {
-                Parameter::Variable(variable) => variables.push(variable),
-                Parameter::Register(register) => self.slots.keep(*register),
-            }
-        }
-        variables.retain(|variable| matches!(variable.space, MemorySpace::Local | MemorySpace::Param));
-        // Local arrays come last, where an overrun leaves the stack and is seen.
-        variables.sort_by_key(|variable| variable.space == MemorySpace::Local);
-        let (mut size, mut alignment) = (0u64, 16);
-        self.frame.clear();
-        for variable in variables {
-            let offset = size.next_multiple_of(variable.alignment());
-            (size, alignment) = (offset.saturating_add(variable.size_bytes()), alignment.max(variable.alignment()));
-            if size > MAX_STACK_BYTES as u64 || alignment > LOCAL_START.into() {
-                let limits = format!("{} KiB, aligned to at most {LOCAL_START}", MAX_STACK_BYTES >> 10);
-                let message = format!("{} does not fit a thread's stack of {limits}", quoted(&variable.name));
-                return Err(Diagnostic::error(message).at(variable.span));
-            }
-            self.frame.insert(identity(variable), offset as u32);
-        }
-        (decoded.frame_size, decoded.frame_alignment) = (size as usize, alignment as usize);
-        self.frame_pointer = match function.is_kernel {
-            true => self.slots.constant(LOCAL_START.into(), 2),
-            false => self.slots.fresh(2),
-        };
-        decoded.frame_pointer = self.frame_pointer;
-        if !function.is_kernel {
-            decoded.parameters = signature.parameters.iter().map(|parameter| self.storage(parameter)).collect();
-            decoded.results = signature.results.iter().map(|result| self.storage(result)).collect();
-        }
-        Ok(())
-    }
-
     fn find_labels(&mut self, flow: &ControlFlow) {
         let function = self.function;
         self.block_of_label.clear();
@@ -224,7 +203,15 @@ impl Decoder<'_> {
         }
         let start = self.program.ops.len();
         let order = statement.operation().map(|operation| operation.opcode().order()).unwrap_or_default();
-        self.program.sites.push(Site { line: statement.span.line, function, statement: index, counted: start, order });
+        let reads_flag = order.is_strong && statement.operation().is_some_and(|it| self.purposes.decides_branch(it));
+        self.program.sites.push(Site {
+            line: statement.span.line,
+            function,
+            statement: index,
+            counted: start,
+            order,
+            reads_flag,
+        });
         if self.pauses {
             self.other(Detail::Pause);
         }
@@ -234,7 +221,7 @@ impl Decoder<'_> {
             StatementKind::Unrecognised(unknown) => self.other(Detail::Unsupported(quoted(&unknown.spelling))),
             _ => {}
         }
-        self.guard = None;
+        (self.guard, self.operands) = (None, Operands::default());
         self.slots.finish_statement(self.function, index);
     }
 
@@ -255,8 +242,10 @@ impl Decoder<'_> {
         }
         self.guard = guard;
         self.guard_accumulators(operation);
+        self.note_loaded_values(operation);
         let (opcode, start) = (operation.opcode(), self.program.ops.len());
         self.count_next();
+        self.operands = Operands::default();
         if let Some(Async::Start(queue)) = opcode.role() {
             self.program.queues.insert(queue);
         }
@@ -295,6 +284,13 @@ impl Decoder<'_> {
     }
 
     fn other(&mut self, detail: Detail) {
+        let is_aside = matches!(detail, Detail::Converge | Detail::Probe(_) | Detail::Pause | Detail::Unsupported(_));
+        let operands = if is_aside { Operands::default() } else { std::mem::take(&mut self.operands) };
+        self.other_with(detail, operands);
+    }
+
+    fn other_with(&mut self, detail: Detail, operands: Operands) {
+        self.program.operands.push(operands);
         self.program.details.push(detail);
         self.emit(Kind::Other, ZERO, [self.program.details.len() - 1]);
     }

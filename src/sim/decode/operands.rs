@@ -8,7 +8,7 @@ use crate::ir::{AddressBase, Operand, Operation, Parameter, Register, SpecialReg
 use crate::isa::OperandSpec;
 use crate::lanes::Slot;
 use crate::sim::memory::{LOCAL_WINDOW, generic, identity};
-use crate::sim::program::{Detail, Kind, Pointer, Storage, WideSlot, ZERO};
+use crate::sim::program::{Detail, Kind, Operands, Pointer, Storage, WideSlot, ZERO};
 use crate::types::{MemorySpace, PtxType};
 
 /// Where a result goes, and how many bits its register has.
@@ -72,7 +72,7 @@ impl Decoder<'_> {
         use SpecialReg::{Clock, Clock64, ClockHi, GlobalTimer, GlobalTimerHi, GlobalTimerLo};
         if let Clock | Clock64 | ClockHi | GlobalTimer | GlobalTimerHi | GlobalTimerLo = special {
             let slot = self.slots.scratch(2);
-            self.other(Detail::Clock(slot));
+            self.other_with(Detail::Clock(slot), Operands { results: vec![slot, slot + 1], ..Operands::default() });
             return Some(slot + usize::from(matches!(special, ClockHi | GlobalTimerHi)));
         }
         self.geometry.special(special, 0, 0).map(|_| self.slots.special(special))
@@ -129,7 +129,9 @@ impl Decoder<'_> {
     /// The scalar source that the table calls `name`.
     pub(super) fn input(&mut self, operation: &Operation, name: &str) -> Option<WideSlot> {
         let (spec, operand) = described(operation, name)?;
-        Some(value(self.source(operand, spec.ty())?, spec.ty()))
+        let slot = self.source(operand, spec.ty())?;
+        self.operands.control.extend(slot..slot + rows_of(spec.ty()));
+        Some(value(slot, spec.ty()))
     }
 
     /// As [`Self::input`], for a source that may be left out.
@@ -140,13 +142,18 @@ impl Decoder<'_> {
     /// Each row of the source that the table calls `name`.
     pub(super) fn input_rows(&mut self, operation: &Operation, name: &str) -> Option<Vec<Slot>> {
         let (spec, operand) = described(operation, name)?;
-        Some(self.sources(operand, spec.ty())?.into_iter().flat_map(|slot| slot..slot + rows_of(spec.ty())).collect())
+        let rows: Vec<_> =
+            self.sources(operand, spec.ty())?.into_iter().flat_map(|slot| slot..slot + rows_of(spec.ty())).collect();
+        self.operands.data.extend(&rows);
+        Some(rows)
     }
 
     /// The elements of the first operand.
     pub(super) fn outputs(&mut self, operation: &Operation) -> Option<Vec<Target>> {
         let (spec, operand) = operation.described().next()?;
-        self.targets(operand, spec.ty())
+        let targets = self.targets(operand, spec.ty())?;
+        self.operands.results.extend(targets.iter().flat_map(|it| it.slot..it.slot + rows_of(spec.ty())));
+        Some(targets)
     }
 
     /// The first operand, which is a scalar.
@@ -179,6 +186,7 @@ impl Decoder<'_> {
                 ((base, start), _) => (base, true, start),
             },
         };
+        self.operands.control.extend(slot..=slot + usize::from(is_wide));
         Some(Pointer { base: WideSlot { slot, is_wide }, offset: start.wrapping_add_signed(address.offset), space })
     }
 

@@ -27,8 +27,8 @@ use crate::types::MemorySpace;
 #[derive(Clone, Copy)]
 pub(super) enum Area<'a> {
     Shared,
-    /// With its window.
-    Global(&'a Allocation, u32),
+    /// With the address from which the offsets count.
+    Global(&'a Allocation, u64),
     Local,
     ReadOnly(&'a ReadOnly),
 }
@@ -104,7 +104,7 @@ fn scatter<const WORDS: usize>(
 #[inline(always)]
 fn load_local(registers: &mut [Row], transfer: &Transfer, footprint: &Footprint, memory: &[Row]) {
     let (offsets, kept) = (&footprint.offsets, u32::MAX >> (32 - 8 * transfer.size.min(4)));
-    for (word, &slot) in transfer.rows[..transfer.size.div_ceil(4) as usize].iter().enumerate() {
+    for (word, &slot) in transfer.used_rows().iter().enumerate() {
         let words = match footprint.is_one_place() {
             true => memory[footprint.lowest as usize / 4 + word],
             false => lanes::row(|lane| memory[offsets[lane] as usize / 4 + word][lane]),
@@ -114,6 +114,24 @@ fn load_local(registers: &mut [Row], transfer: &Transfer, footprint: &Footprint,
             footprint.lanes,
             lanes::row(|lane| words[lane] >> (offsets[lane] % 4 * 8) & kept),
         );
+    }
+}
+
+#[inline(never)]
+fn load_on_demand(
+    registers: &mut [Row],
+    transfer: &Transfer,
+    footprint: &Footprint,
+    allocation: &Allocation,
+    base: u64,
+) {
+    for lane in lanes::each(footprint.lanes) {
+        let mut words = [0u32; 8];
+        allocation.read(
+            base | u64::from(footprint.offsets[lane]),
+            &mut bytemuck::bytes_of_mut(&mut words)[..transfer.size as usize],
+        );
+        transfer.used_rows().iter().zip(words).for_each(|(&slot, word)| registers[slot][lane] = word);
     }
 }
 
@@ -167,7 +185,9 @@ impl<'a> Executor<'a> {
         let (area, start) = match window {
             _ if machine.simd.has_any(&offsets, size - 1) => return None,
             FIRST_GLOBAL_WINDOW.. => {
-                (Area::Global(machine.global.in_window(window).filter(|it| it.holds(highest, size))?, window), 0)
+                let (allocation, base) = (machine.global.in_window(window)?, u64::from(window) << 32);
+                let is_held = allocation.holds(base | u64::from(highest), size) && !allocation.is_past_limit();
+                is_held.then_some((Area::Global(allocation, base), 0))?
             }
             _ if pointer.space == MemorySpace::Global => return None,
             SHARED_WINDOW
@@ -176,10 +196,11 @@ impl<'a> Executor<'a> {
             {
                 (Area::Shared, (self.rank as u32 * machine.shared_stride).wrapping_sub(self.own_tag()))
             }
-            LOCAL_WINDOW if lowest >= LOCAL_START && highest < PARAMETER_START => {
-                let overruns = lanes::mask(|lane| offsets[lane] - LOCAL_START + size > self.warp.local.tops[lane]);
-                (overruns & lanes == 0).then_some((Area::Local, LOCAL_START.wrapping_neg()))?
-            }
+            LOCAL_WINDOW if lowest >= LOCAL_START && highest < PARAMETER_START => self
+                .warp
+                .local
+                .hold(lanes, &lanes::row(|lane| offsets[lane] - LOCAL_START), size)
+                .then_some((Area::Local, LOCAL_START.wrapping_neg()))?,
             CONSTANT_WINDOW if machine.constants.regions.hold(lowest, highest, size) => {
                 (Area::ReadOnly(&machine.constants), 0)
             }
@@ -198,12 +219,9 @@ impl<'a> Executor<'a> {
         match area {
             _ if !self.is_observed() => Ok(()),
             Area::Shared => self.emit(Event::Shared(footprint, touch)),
-            Area::Global(_, window) => {
-                let mut global = GlobalFootprint {
-                    addresses: [u64::from(window) << 32; 32],
-                    lanes: footprint.lanes,
-                    size: footprint.size,
-                };
+            Area::Global(_, base) => {
+                let mut global =
+                    GlobalFootprint { addresses: [base; 32], lanes: footprint.lanes, size: footprint.size };
                 global
                     .addresses
                     .iter_mut()
@@ -260,12 +278,15 @@ impl<'a> Executor<'a> {
                         let mut words = [0; WORDS];
                         words.copy_from_slice(&memory[at..at + WORDS]); words
                     }),
-                    Area::Local => load_local(self.registers, transfer, footprint, &self.warp.local.words),
+                    Area::Local => load_local(self.registers, transfer, footprint, &self.warp.local.words.0),
                     Area::ReadOnly(memory) => gather::<WORDS>(self.registers, transfer, footprint, simd, |at| {
                         std::array::from_fn(|word| memory.word(4 * (at + word) as u32))
                     }),
+                    Area::Global(allocation, base) if allocation.words().is_none() => {
+                        load_on_demand(self.registers, transfer, footprint, allocation, *base);
+                    }
                     Area::Global(allocation, _) => {
-                        let memory = allocation.words();
+                        let memory = allocation.words().unwrap_or_default();
                         // The next warp's access is usually as far from this one as this was from the warp's before.
                         let ((last, step), first) = (&mut self.state.last_loads[self.pc as usize], footprint.offsets[0]);
                         *step = if self.index == 0 { *step } else { first.wrapping_sub(*last) };
@@ -286,7 +307,7 @@ impl<'a> Executor<'a> {
                     let mut poll =
                         Poll { saw_any: true, saw_global: matches!(area, Area::Global(..)), ..Poll::default() };
                     (footprint.offsets, lanes).hash(&mut poll.digest);
-                    let rows = &transfer.rows[..transfer.size.div_ceil(4) as usize];
+                    let rows = transfer.used_rows();
                     rows.iter().for_each(|&slot| self.registers[slot].hash(&mut poll.digest));
                     self.finish_poll(poll);
                 }
@@ -316,8 +337,8 @@ impl<'a> Executor<'a> {
                             });
                         });
                     }
-                    Area::Global(allocation, _) if transfer.size >= 4 && allocation.is_unmarked() => {
-                        let memory = allocation.words();
+                    Area::Global(allocation, _) if transfer.size >= 4 && allocation.words_to_store().is_some() => {
+                        let memory = allocation.words_to_store().unwrap_or_default();
                         by_words!(transfer.size, WORDS => {
                             scatter::<WORDS>(self.registers, transfer, offsets, lanes, #[inline(always)] |at, words| {
                                 for (target, word) in memory[at..at + WORDS].iter().zip(words) {
@@ -328,7 +349,7 @@ impl<'a> Executor<'a> {
                     }
                     Area::Local if transfer.size >= 4 => {
                         for (word, &slot) in transfer.rows[..transfer.size as usize / 4].iter().enumerate() {
-                            let (memory, row) = (&mut self.warp.local.words[word..], &self.registers[slot]);
+                            let (memory, row) = (&mut self.warp.local.words.0[word..], &self.registers[slot]);
                             if footprint.is_one_place() {
                                 lanes::assign(&mut memory[footprint.lowest as usize / 4], lanes, *row);
                             } else {
@@ -347,11 +368,11 @@ impl<'a> Executor<'a> {
     /// For the stores of a sampled run, and those that fill only part of a word.
     #[inline(never)]
     fn store_with_care(&mut self, transfer: &Transfer, area: Area, footprint: &Footprint) {
-        let rows = &transfer.rows[..transfer.size.div_ceil(4) as usize];
+        let rows = transfer.used_rows();
         for lane in lanes::each(footprint.lanes) {
             let (words, offset) = (words_of(self.registers, rows, lane), footprint.offsets[lane]);
             let place = match area {
-                Area::Global(allocation, _) => Place::Global(allocation, offset.into()),
+                Area::Global(allocation, base) => Place::Global(allocation, base | u64::from(offset)),
                 Area::Local => Place::Local(lane, offset as usize),
                 _ => Place::Shared(offset),
             };
@@ -366,7 +387,7 @@ impl<'a> Executor<'a> {
         for lane in lanes::each(lanes) {
             let mut words = [0u32; 8];
             self.read(places[lane], &mut bytemuck::bytes_of_mut(&mut words)[..size as usize]);
-            for (&slot, word) in transfer.rows[..size.div_ceil(4) as usize].iter().zip(words) {
+            for (&slot, word) in transfer.used_rows().iter().zip(words) {
                 self.registers[slot][lane] = word;
             }
             if transfer.order.is_strong && places[lane].flag().is_some() {

@@ -84,7 +84,7 @@ fn run_in(program: &Program, registers: &mut [Row], ops: &[Op], lanes: u32, simd
                 }
             }
             Kind::Scalar => {
-                let (scalar, operands) = &program.scalars[a];
+                let (scalar, operands, _) = &program.scalars[a];
                 scalar.eval_rows(registers, operands, lanes, simd);
             }
             Kind::Branch | Kind::Load | Kind::Store | Kind::Other => break,

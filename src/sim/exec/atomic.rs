@@ -43,6 +43,11 @@ impl Update {
         Some(Self { operation, format, element_bits, is_signed: ty.is_signed(), keeps_subnormals })
     }
 
+    /// Whether the old value counts.
+    pub(super) fn combines(&self) -> bool {
+        self.operation != Modifier::Exch
+    }
+
     pub(super) fn apply(&self, memory: &mut [u8], operand: &[u8], is_global: bool) {
         if let Modifier::Exch | Modifier::Cas = self.operation {
             return memory.copy_from_slice(operand);
@@ -109,7 +114,7 @@ pub(in crate::sim) struct Atomic {
 
 impl Executor<'_> {
     pub(super) fn atomic(&mut self, atomic: &Atomic, lanes: u32) -> Step {
-        let (size, overwrites) = (atomic.size as usize, atomic.update.operation == Modifier::Exch);
+        let (size, overwrites) = (atomic.size as usize, !atomic.update.combines());
         let access = if overwrites && atomic.old.is_empty() { Access::Store } else { Access::Atomic };
         let touch =
             Touch::new(access, if atomic.old.is_empty() { Route::Lanes } else { Route::Exchange }, atomic.order);

@@ -1,6 +1,7 @@
 //! The barriers of a block and of a cluster, and what the end of a thread means for them.
 
 use super::{ClusterState, Executor, Flow};
+use crate::isa::Scope;
 use crate::lanes::{self, ALL, Slot};
 use crate::sim::event::{self, Event, Origin};
 use crate::sim::fault::{FaultKind, Step};
@@ -87,7 +88,7 @@ impl<'a> Executor<'a> {
                 self.emit_for(Origin { warp: self.index, pc }, Event::Reach { barrier, lanes })?;
             }
         }
-        self.emit(Event::Arrive { barrier, lanes: ALL, is_relaxed: false })?;
+        self.emit(Event::Arrive { barrier, lanes: ALL, is_relaxed: false, scope: Scope::Cta })?;
         self.state.activity.progressed = true;
         self.warp.has_arrived = true;
         if !waits {
@@ -134,7 +135,12 @@ impl<'a> Executor<'a> {
         barrier.arrived.resize(self.state.live.len(), 0);
         barrier.arrived[self.index] |= lanes;
         barrier.passed.get_mut(self.index).into_iter().for_each(|passed| *passed &= !lanes);
-        self.emit(Event::Arrive { barrier: event::Barrier::Cluster, lanes, is_relaxed: self.is_relaxed() })?;
+        self.emit(Event::Arrive {
+            barrier: event::Barrier::Cluster,
+            lanes,
+            is_relaxed: self.is_relaxed(),
+            scope: Scope::Cluster,
+        })?;
         self.state.activity.progressed = true;
         self.try_complete_cluster_barrier()
     }

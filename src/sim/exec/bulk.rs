@@ -5,12 +5,13 @@
 
 use super::mbarrier::Deferred;
 use super::place::Request;
+use super::undefined::Marks;
 use super::{EncodedTensorMap, Executor, Update};
 use crate::isa::{Access, MemoryOrder, Modifier, Opcode, Queue};
 use crate::lanes::{self, Slot};
 use crate::launch::TensorMap;
 use crate::layout::swizzle::{CHUNK_BYTES, Swizzle};
-use crate::sim::event::{QueueId, Route, Touch};
+use crate::sim::event::{QueueId, Route, Stored, Touch};
 use crate::sim::fault::{FaultKind, Step};
 use crate::sim::program::{Pointer, WideSlot};
 use crate::types::MemorySpace;
@@ -154,7 +155,11 @@ impl Executor<'_> {
 
     /// An access that a queue makes for this lane.
     pub(super) fn queued(&self, access: Access, queue: QueueId, lane: usize) -> Touch<'static> {
-        Touch::new(access, Route::Queued { queue, lane }, MemoryOrder { is_strong: false, ..self.order() })
+        Touch::new(
+            access,
+            Route::Queued { queue, lane },
+            MemoryOrder { proxy: self.order().proxy, ..MemoryOrder::default() },
+        )
     }
 
     /// Tells the observers of an access to these chunks: as one range, if they fill one.
@@ -201,15 +206,21 @@ impl Executor<'_> {
                 self.find_block(rank, lane)?;
             }
             let queue = QueueId::new(Queue::Mbarrier, offset as usize);
-            let mut data = vec![0; plan.chunks.len() * CHUNK_BYTES as usize];
+            let (mut data, mut undefined) = (vec![0; plan.chunks.len() * CHUNK_BYTES as usize], None);
             for &(request, at) in &plan.runs {
                 let place = self.locate(request)?;
+                if let Some(marks) = self.undefined_at(place, request.size as usize) {
+                    let all =
+                        undefined.get_or_insert_with(|| Marks { bits: vec![0; data.len()], source: marks.source });
+                    all.bits[at..][..marks.bits.len()].copy_from_slice(&marks.bits);
+                }
                 self.touch(place, request.size, Touch { used_words: 0, ..self.queued(Access::Load, queue, lane) })?;
                 self.read(place, &mut data[at..][..request.size as usize]);
             }
             let origin = if ranks.is_some() { rank as u32 * stride } else { plan.origin };
             let chunks: Vec<u32> = plan.chunks.iter().map(|chunk| chunk - plan.origin + origin).collect();
             self.touch_chunks(&chunks, self.queued(Access::Store, queue, lane))?;
+            self.mark_chunks(&chunks, undefined.as_ref());
             let groups = self.commit(queue)?;
             self.defer(offset, Deferred::Chunks { chunks, data, groups })?;
         }
@@ -224,28 +235,44 @@ impl Executor<'_> {
             plan.runs.iter().map(|(request, _)| request.size).sum::<u32>() == plan.chunks.len() as u32 * CHUNK_BYTES;
         let used_words = if is_whole { u8::MAX } else { 0 };
         self.touch_all(&plan.chunks, CHUNK_BYTES, Touch { used_words, ..self.queued(Access::Load, queue, lane) })?;
-        let words = self.read_chunks(&plan.chunks);
+        let (words, undefined) = (self.read_chunks(&plan.chunks), self.undefined_chunks(&plan.chunks));
         let Some(update) = Update::of(copy.opcode, plan.element) else { return Ok(()) };
+        let (writes, reduces) = (QueueId { kind: Queue::BulkWrites, ..queue }, update.combines());
+        let touch = self.queued(if reduces { Access::Atomic } else { Access::Store }, writes, lane);
+        let touch = if reduces { Touch { order: touch.order.made_strong(), ..touch } } else { touch };
         for &(request, at) in &plan.runs {
             let (place, mut bytes) = (self.locate(request)?, vec![0; request.size as usize]);
-            self.touch(place, request.size, self.queued(Access::Store, queue, lane))?;
+            let source = &bytemuck::cast_slice(&words)[at..][..request.size as usize];
+            self.touch(place, request.size, touch.storing(Stored::Bytes(source, 0)))?;
+            if self.is_following {
+                self.follow_write(
+                    place,
+                    source.len(),
+                    undefined.as_ref().and_then(|marks| marks.part(at, source.len())),
+                    reduces,
+                    lane,
+                );
+            }
             self.read(place, &mut bytes);
-            update.apply(&mut bytes, &bytemuck::cast_slice(&words)[at..][..request.size as usize], true);
+            update.apply(&mut bytes, source, true);
             self.write(place, &bytes);
         }
         Ok(())
     }
 
     pub(super) fn commit_bulk_group(&mut self, lanes: u32) -> Step {
-        lanes::each(lanes)
-            .try_for_each(|lane| self.commit(QueueId { kind: Queue::BulkGroups, owner: self.index, lane }).map(drop))
+        self.bulk_queues(lanes, false).try_for_each(|queue| self.commit(queue).map(drop))
     }
 
-    pub(super) fn wait_for_bulk_groups(&mut self, lanes: u32, pending: u64) -> Step {
-        lanes::each(lanes).try_for_each(|lane| {
-            let queue = QueueId { kind: Queue::BulkGroups, owner: self.index, lane };
-            self.wait(queue, self.groups(queue).saturating_sub(pending as usize), 1 << lane)
+    pub(super) fn wait_for_bulk_groups(&mut self, lanes: u32, pending: u64, is_for_reads: bool) -> Step {
+        self.bulk_queues(lanes, is_for_reads).try_for_each(|queue| {
+            self.wait(queue, self.groups(queue).saturating_sub(pending as usize), 1 << queue.lane)
         })
+    }
+
+    fn bulk_queues(&self, lanes: u32, is_for_reads: bool) -> impl Iterator<Item = QueueId> + use<> {
+        let (owner, kinds) = (self.index, &[Queue::BulkGroups, Queue::BulkWrites][..2 - usize::from(is_for_reads)]);
+        lanes::each(lanes).flat_map(move |lane| kinds.iter().map(move |&kind| QueueId { kind, owner, lane }))
     }
 }
 

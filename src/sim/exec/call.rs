@@ -2,10 +2,11 @@
 //!
 //! Every function has rows of its own. Only a recursive call must save them.
 
+use super::undefined::{Holder, Marks, word_of};
 use super::{Executor, Flow};
 use crate::lanes::{self, Slot};
 use crate::sim::fault::{FaultKind, Step};
-use crate::sim::memory::{CODE_WINDOW, LOCAL_START, MAX_STACK_BYTES};
+use crate::sim::memory::{CODE_WINDOW, LOCAL_GAP, LOCAL_START, MAX_STACK_BYTES, Region};
 use crate::sim::program::{Detail, Storage, WideSlot};
 use crate::text::quoted;
 
@@ -23,6 +24,12 @@ pub(in crate::sim) struct Call {
     pub(in crate::sim) callee: Callee,
     pub(in crate::sim) arguments: Vec<Storage>,
     pub(in crate::sim) results: Vec<Storage>,
+}
+
+/// An argument or a result.
+struct Value {
+    bytes: Vec<u8>,
+    undefined: Option<Marks>,
 }
 
 #[derive(Debug)]
@@ -61,47 +68,74 @@ impl Executor<'_> {
         (start, if start + size <= self.warp.local.tops[lane] as usize { size } else { 0 })
     }
 
-    fn fetch(&mut self, storages: &[Storage], lane: usize) -> Vec<Vec<u8>> {
-        let bytes = |storage: &Storage| match *storage {
-            Storage::Rows { slot, size } => {
-                self.registers[slot..][..size / 4].iter().flat_map(|row| row[lane].to_le_bytes()).collect()
-            }
+    fn place_of(&self, storage: Storage, lane: usize) -> (Holder, usize) {
+        match storage {
+            Storage::Rows { slot, size } => (Holder::Rows(slot), size),
             Storage::Frame { pointer, offset, size } => {
                 let (start, size) = self.in_frame(pointer, offset, size, lane);
-                let mut bytes = vec![0; size];
-                self.warp.local.read(lane, start, &mut bytes);
-                bytes
-            }
-        };
-        storages.iter().map(bytes).collect()
-    }
-
-    fn deliver(&mut self, storages: &[Storage], values: &[Vec<u8>], lane: usize) {
-        for (storage, bytes) in storages.iter().zip(values) {
-            match *storage {
-                Storage::Rows { slot, size } => {
-                    for (row, word) in self.registers[slot..][..size / 4].iter_mut().zip(bytes.chunks(4)) {
-                        row[lane] = word.iter().rfold(0, |value, &byte| value << 8 | u32::from(byte));
-                    }
-                }
-                Storage::Frame { pointer, offset, size } => {
-                    let (start, size) = self.in_frame(pointer, offset, size, lane);
-                    self.warp.local.write(lane, start, &bytes[..size.min(bytes.len())]);
-                }
+                (Holder::Local(start), size)
             }
         }
     }
 
-    /// Takes local memory and gives its address.
-    fn push(&mut self, lane: usize, size: usize, alignment: usize) -> Step<u32> {
-        let (start, stack) = ((self.warp.local.tops[lane] as usize).next_multiple_of(alignment), self.warp.stack(lane));
-        let end = start.saturating_add(size);
-        if end.saturating_add(4 * stack.saved.len() + CALL_BYTES * stack.frames.len()) > MAX_STACK_BYTES {
+    fn fetch(&self, storages: &[Storage], lane: usize) -> Vec<Value> {
+        let value = |&storage: &Storage| {
+            let (holder, size) = self.place_of(storage, lane);
+            let mut bytes = vec![0; size];
+            match holder {
+                Holder::Rows(slot) => bytes
+                    .chunks_mut(4)
+                    .zip(&self.registers[slot..])
+                    .for_each(|(word, row)| word.copy_from_slice(&row[lane].to_le_bytes())),
+                Holder::Local(start) => self.warp.local.words.read(lane, start, &mut bytes),
+            }
+            Value { bytes, undefined: self.undefined_in(holder, lane, size) }
+        };
+        storages.iter().map(value).collect()
+    }
+
+    fn deliver(&mut self, storages: &[Storage], values: &[Value], lane: usize) {
+        for (&storage, Value { bytes, undefined }) in storages.iter().zip(values) {
+            let (holder, size) = self.place_of(storage, lane);
+            let bytes = &bytes[..size.min(bytes.len())];
+            match holder {
+                Holder::Rows(slot) => self.registers[slot..]
+                    .iter_mut()
+                    .zip(bytes.chunks(4))
+                    .for_each(|(row, word)| row[lane] = word_of(word)),
+                Holder::Local(start) => self.warp.local.words.write(lane, start, bytes),
+            }
+            self.mark_in(holder, lane, bytes.len(), undefined.as_ref());
+        }
+    }
+
+    /// The offset at which a lane's stack has room for so many bytes, after a gap.
+    fn find_room(&mut self, lane: usize, gap: u32, size: usize, alignment: usize) -> Step<u32> {
+        let (start, stack) =
+            (((self.warp.local.tops[lane] + gap) as usize).next_multiple_of(alignment), self.warp.stack(lane));
+        if start.saturating_add(size).saturating_add(4 * stack.saved.len() + CALL_BYTES * stack.frames.len())
+            > MAX_STACK_BYTES
+        {
             let message = format!("the thread's stack of {} KiB overflows", MAX_STACK_BYTES >> 10);
             return Err(self.fault(FaultKind::OutOfBounds, lane, message));
         }
-        self.warp.local.grow(lane, end);
-        Ok(LOCAL_START + start as u32)
+        Ok(start as u32)
+    }
+
+    /// The variable in a lane's frames that is nearest to an offset of its stack.
+    pub(super) fn nearest_local(&self, lane: usize, offset: u32) -> Option<Region> {
+        let (functions, frames) =
+            (&self.machine.program.functions, self.warp.stacks.get(lane).into_iter().flat_map(|it| &it.frames));
+        let frames =
+            frames.map(|it| (it.function, it.memory.next_multiple_of(functions[it.function].frame_alignment as u32)));
+        let variables = std::iter::once((0, 0)).chain(frames).flat_map(|(function, base)| {
+            functions[function].locals.iter().map(move |it| Region {
+                name: it.name.clone(),
+                start: base + it.start,
+                end: base + it.end,
+            })
+        });
+        variables.min_by_key(|region| region.distance(offset))
     }
 
     pub(super) fn call(&mut self, call: &Call, lanes: u32) -> Step<Flow> {
@@ -121,7 +155,7 @@ impl Executor<'_> {
             let (function, arguments) = (&functions[index], self.fetch(&call.arguments, lane));
             let Some(entry) = function.entry else {
                 let result = self.system_call(&function.name, &arguments, lane)?;
-                self.deliver(&call.results, &[result.to_le_bytes().to_vec()], lane);
+                self.deliver(&call.results, &[Value { bytes: result.to_le_bytes().to_vec(), undefined: None }], lane);
                 self.warp.pcs[lane] = self.pc + 1;
                 continue;
             };
@@ -131,19 +165,21 @@ impl Executor<'_> {
                 stack.saved.extend(function.slots.iter().map(|&slot| self.registers[slot][lane]));
             }
             stack.frames.push(frame);
-            self.registers[function.frame_pointer][lane] =
-                self.push(lane, function.frame_size, function.frame_alignment)?;
+            let start = self.find_room(lane, 0, function.frame_size, function.frame_alignment)?;
+            self.registers[function.frame_pointer][lane] = LOCAL_START + start;
+            self.warp.enter(self.machine, function, 1 << lane, start);
             self.deliver(&function.parameters, &arguments, lane);
             self.warp.pcs[lane] = entry;
         }
+        self.refresh_following();
         self.go_round(lanes)?;
         Ok(Flow::Moved)
     }
 
     /// The functions that the driver provides.
-    fn system_call(&mut self, name: &str, arguments: &[Vec<u8>], lane: usize) -> Step<u32> {
+    fn system_call(&mut self, name: &str, arguments: &[Value], lane: usize) -> Step<u32> {
         let argument = |at: usize| {
-            let bytes = arguments.get(at).map_or(&[][..], Vec::as_slice);
+            let bytes = arguments.get(at).map_or(&[][..], |value| &value.bytes);
             bytes.iter().take(8).rfold(0, |value, &byte| value << 8 | u64::from(byte))
         };
         match name {
@@ -164,12 +200,11 @@ impl Executor<'_> {
             let function = &program.functions[frame.function];
             let results = self.fetch(&function.results, lane);
             self.warp.local.tops[lane] = self.warp.local.tops[lane].min(frame.memory);
-            self.warp
-                .stack(lane)
-                .saved
-                .drain(frame.saved..)
-                .zip(&function.slots)
-                .for_each(|(word, &slot)| self.registers[slot][lane] = word);
+            let saved = self.warp.stack(lane).saved.split_off(frame.saved);
+            for (word, &slot) in saved.into_iter().zip(&function.slots) {
+                self.registers[slot][lane] = word;
+                self.warp.undefined.define(&[slot], 1 << lane);
+            }
             if let Detail::Call(call) = program.detail(frame.call) {
                 self.deliver(&call.results, &results, lane);
             }
@@ -180,8 +215,14 @@ impl Executor<'_> {
 
     pub(super) fn allocate(&mut self, result: WideSlot, size: WideSlot, alignment: u32, lanes: u32) -> Step {
         for lane in lanes::each(lanes) {
-            let address = self.push(lane, size.get(self.registers, lane) as usize, alignment as usize)?;
-            result.set(self.registers, lane, address.into());
+            let (old, size) = (self.warp.local.tops[lane], size.get(self.registers, lane) as usize);
+            let start = self.find_room(lane, LOCAL_GAP, size, alignment as usize)?;
+            let bytes = start..start + size as u32;
+            self.warp.local.grow(1 << lane, bytes.end, std::iter::once(old..start));
+            if self.machine.options.checks {
+                self.warp.undefined.grow(1 << lane, old..bytes.end, std::iter::once(bytes));
+            }
+            result.set(self.registers, lane, (LOCAL_START + start).into());
         }
         Ok(())
     }

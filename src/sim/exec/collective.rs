@@ -28,6 +28,10 @@ pub(in crate::sim) enum Exchange {
 }
 
 impl Exchange {
+    pub(super) fn is_shuffle(self) -> bool {
+        matches!(self, Self::ShuffleUp | Self::ShuffleDown | Self::ShuffleButterfly | Self::ShuffleIndex)
+    }
+
     pub(in crate::sim) fn of(opcode: Opcode) -> Option<Self> {
         let mode = opcode.which(&[
             Modifier::Up,
@@ -154,10 +158,16 @@ impl<'a> Executor<'a> {
                 left &= !team;
             }
         }
+        let teams = lanes::row(|lane| members[lane] & present);
         let results = self.machine.simd.run(
             #[inline(always)]
-            || compute(first.exchange, &sources, &lanes::row(|lane| members[lane] & present), present),
+            || compute(first.exchange, &sources, &teams, present),
         );
+        if self.is_following || (present != ALL && self.machine.options.checks) {
+            self.follow_exchange(groups, sources, &results, |sources| {
+                compute(first.exchange, sources, &teams, present)
+            });
+        }
         for (collective, lanes) in groups {
             for (slot, values) in collective.results.into_iter().zip(results) {
                 slot.into_iter().for_each(|slot| lanes::assign(&mut self.registers[slot], *lanes, values));

@@ -68,11 +68,12 @@ impl Executor<'_> {
             #[inline(always)]
             || self.resolve(copy.from, footprint.lanes, copy.size),
         );
-        if let Some((area @ Area::Global(allocation, _), found)) =
+        if let Some((area @ Area::Global(allocation, base), found)) =
             resolved.filter(|_| lanes::mask(|lane| sizes[lane] > copy.size) & lanes == 0)
         {
-            lanes::each(found.lanes)
-                .for_each(|lane| allocation.read(found.offsets[lane], &mut data[lane][..sizes[lane] as usize]));
+            lanes::each(found.lanes).for_each(|lane| {
+                allocation.read(base | u64::from(found.offsets[lane]), &mut data[lane][..sizes[lane] as usize])
+            });
             return self.touch_area(area, &found, touch);
         }
         for lane in lanes::each(footprint.lanes) {

@@ -5,18 +5,27 @@ use super::state::Polled;
 use super::{ClusterState, Executor, Warp};
 use crate::isa::Access;
 use crate::lanes;
+use crate::launch::MAX_LAUNCH_BYTES;
 use crate::sim::fault::{Fault, FaultKind, verb};
 use crate::sim::machine::Machine;
-use crate::sim::memory::{CONSTANT_WINDOW, LOCAL_START, LOCAL_WINDOW, PARAMETER_WINDOW, SHARED_WINDOW};
+use crate::sim::memory::{CONSTANT_WINDOW, LOCAL_START, LOCAL_WINDOW, PARAMETER_WINDOW, Region, SHARED_WINDOW};
 use crate::sim::program::Detail;
 use crate::text::{counted, quoted};
+use crate::types::MemorySpace;
 
 /// The buffer or variable nearest to an address.
 struct Neighbour {
     name: Option<String>,
     /// How far the address is from its start.
     offset: i64,
-    size: u32,
+    size: u64,
+}
+
+impl Neighbour {
+    fn of(region: &Region, address: u32) -> Self {
+        let offset = (address.wrapping_sub(region.start) as i32).into();
+        Self { name: Some(region.name.clone()), offset, size: (region.end - region.start).into() }
+    }
 }
 
 impl Executor<'_> {
@@ -37,17 +46,18 @@ impl Executor<'_> {
             (CONSTANT_WINDOW, low) => (&machine.constants.regions, low),
             (PARAMETER_WINDOW, low) => (&machine.parameters.regions, low),
             (LOCAL_WINDOW, low) => {
-                let size = self.warp.local.tops[request.lane];
-                return Some(Neighbour { name: None, offset: (low.wrapping_sub(LOCAL_START) as i32).into(), size });
+                let (offset, size) = (low.wrapping_sub(LOCAL_START), self.warp.local.tops[request.lane].into());
+                let whole = Neighbour { name: None, offset: (offset as i32).into(), size };
+                return Some(
+                    self.nearest_local(request.lane, offset).map_or(whole, |region| Neighbour::of(&region, offset)),
+                );
             }
             _ => {
                 let (allocation, offset) = machine.global.nearest(address)?;
                 return Some(Neighbour { name: Some(allocation.name.clone()), offset, size: allocation.size });
             }
         };
-        let region = regions.nearest(low)?;
-        let offset = (low.wrapping_sub(region.start) as i32).into();
-        Some(Neighbour { name: Some(region.name.clone()), offset, size: region.end - region.start })
+        regions.nearest(low).map(|region| Neighbour::of(region, low))
     }
 
     /// A fault whose message starts with what the lane tried. `why` is given the size of what is there.
@@ -55,7 +65,7 @@ impl Executor<'_> {
         &self,
         kind: FaultKind,
         request: Request,
-        why: impl Fn(Option<u32>) -> String,
+        why: impl Fn(Option<u64>) -> String,
     ) -> Box<Fault> {
         let neighbour = self.neighbour(request);
         let place = match &neighbour {
@@ -80,25 +90,65 @@ impl Executor<'_> {
     }
 
     #[cold]
+    pub(super) fn past_limit(&self, request: Request) -> Box<Fault> {
+        let why = |_| {
+            format!(
+                "but the run has touched {} GiB of the buffers that are made on demand, which is the limit",
+                MAX_LAUNCH_BYTES >> 30
+            )
+        };
+        self.access_fault(FaultKind::Unsupported, request, why)
+    }
+
+    /// How 32 bits may have been too few for a global address.
+    fn overflow(&self, request: Request) -> Option<&'static str> {
+        /// How far before a buffer a negative index is looked for.
+        const NEAR: i64 = 1 << 20;
+        let (global, address) = (&self.machine.global, request.generic());
+        if (1..1 << 32).contains(&address) && matches!(request.space, MemorySpace::Global | MemorySpace::Generic) {
+            return Some(
+                "the address has only 32 bits, as when a pointer was kept in an `int` or a null pointer was indexed",
+            );
+        }
+        // The offset is an index of 32 bits times the size of an element, so it is off by 2^32 of those.
+        [1, 2, 4, 8].into_iter().find_map(|size: u64| {
+            let offset = |address| global.nearest(address).map(|(allocation, offset)| (offset, allocation.size as i64));
+            let (above, below) = (offset(address.wrapping_add(size << 32)), offset(address.wrapping_sub(size << 32)));
+            if above.is_some_and(|(offset, end)| ((size as i64) << 31..end).contains(&offset)) {
+                Some("its index seems to have wrapped in 32 bits and become negative: compute it in 64 bits")
+            } else if below.is_some_and(|(offset, _)| (-NEAR..0).contains(&offset)) {
+                Some("its index seems to be a negative one that wrapped in 32 bits, as an unsigned number does")
+            } else {
+                None
+            }
+        })
+    }
+
+    #[cold]
     pub(super) fn out_of_bounds(&self, request: Request) -> Box<Fault> {
         let window = (request.generic() >> 32) as u32;
         let (rank, blocks) = (self.split_shared(request).0, self.machine.geometry.blocks_per_cluster);
-        let why = |size: Option<u32>| match (window, size) {
-            (PARAMETER_WINDOW | CONSTANT_WINDOW, _) if request.access != Access::Load => "which is read-only".into(),
-            (SHARED_WINDOW | LOCAL_WINDOW | CONSTANT_WINDOW, _) if request.space.modifier() == Some("global") => {
-                "but the instruction needs global memory".into()
+        let why = |size: Option<u64>| -> String {
+            match (window, size) {
+                (PARAMETER_WINDOW | CONSTANT_WINDOW, _) if request.access != Access::Load => {
+                    "which is read-only".into()
+                }
+                (SHARED_WINDOW | LOCAL_WINDOW | CONSTANT_WINDOW, _) if request.space.modifier() == Some("global") => {
+                    "but the instruction needs global memory".into()
+                }
+                (SHARED_WINDOW, _) if (blocks..0x7f).contains(&rank) => {
+                    format!("in the block of rank {rank}, but the cluster has {}", counted(blocks, "block"))
+                }
+                (SHARED_WINDOW, _) if rank < blocks && !self.is_block_running(rank) => {
+                    format!("in the block of rank {rank}, which has ended; a cluster barrier would keep it there")
+                }
+                (SHARED_WINDOW, Some(0)) => "which has no bytes; set the launch's `dynamic_shared`".into(),
+                (_, Some(size)) => format!("which has {}", counted(size as usize, "byte")),
+                (_, None) => "where there is no buffer or variable".into(),
             }
-            (SHARED_WINDOW, _) if (blocks..0x7f).contains(&rank) => {
-                format!("in the block of rank {rank}, but the cluster has {}", counted(blocks, "block"))
-            }
-            (SHARED_WINDOW, _) if rank < blocks && !self.is_block_running(rank) => {
-                format!("in the block of rank {rank}, which has ended; a cluster barrier would keep it there")
-            }
-            (SHARED_WINDOW, Some(0)) => "which has no bytes; set the launch's `dynamic_shared`".into(),
-            (_, Some(size)) => format!("which has {}", counted(size as usize, "byte")),
-            (_, None) => "where there is no buffer or variable".into(),
         };
-        self.access_fault(FaultKind::OutOfBounds, request, why)
+        let overflow = self.overflow(request).map_or_else(String::new, |cause| format!("; {cause}"));
+        self.access_fault(FaultKind::OutOfBounds, request, |size| why(size) + &overflow)
     }
 }
 

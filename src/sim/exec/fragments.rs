@@ -52,6 +52,26 @@ impl Tile {
         };
         (0..m * n * halves).map(place).collect()
     }
+
+    /// Lays out the rows of an accumulator as they lie in memory.
+    #[inline(always)]
+    pub(super) fn collect(&self, row: impl Fn(Slot) -> Row, in_memory: &mut [u32]) {
+        let held: Vec<Row> = self.rows.iter().map(|&slot| row(slot)).collect();
+        let (held, halves): (&[u16], &mut [u16]) = (bytemuck::cast_slice(&held), bytemuck::cast_slice_mut(in_memory));
+        halves.iter_mut().zip(self.order.iter().flatten()).for_each(|(half, &at)| *half = held[usize::from(at)]);
+    }
+
+    /// Gives each row its part of a tile.
+    #[inline(always)]
+    pub(super) fn spread(&self, in_memory: &mut [u32], mut put: impl FnMut(Slot, &Row)) {
+        if let Some(order) = &self.order {
+            let (halves, held): (Vec<u16>, &mut [u16]) =
+                (bytemuck::cast_slice(in_memory).to_vec(), bytemuck::cast_slice_mut(in_memory));
+            halves.into_iter().zip(order).for_each(|(half, &at)| held[usize::from(at)] = half);
+        }
+        // A fragment of `f16` has more registers than it needs, and holds its elements several times.
+        self.rows.iter().zip(in_memory.as_chunks::<32>().0.iter().cycle()).for_each(|(&slot, row)| put(slot, row));
+    }
 }
 
 /// An 8 by 8 matrix of 16-bit elements with its rows and columns exchanged.
@@ -102,7 +122,7 @@ impl<'a> Executor<'a> {
     }
 
     /// Where a tile's first line is, and the bytes from one to the next.
-    fn locate_tile(&mut self, tile: &Tile) -> Step<(Place<'a>, u32)> {
+    pub(super) fn locate_tile(&mut self, tile: &Tile) -> Step<(Place<'a>, u32)> {
         let access = if tile.stores { Access::Store } else { Access::Load };
         let first =
             Request { alignment: tile.line_bytes.min(16), ..self.request(tile.pointer, 0, tile.line_bytes, access) };
@@ -144,11 +164,7 @@ impl<'a> Executor<'a> {
     #[inline(always)]
     pub(super) fn move_tile(&mut self, tile: &Tile) -> Step {
         let (start, stride) = self.locate_tile(tile)?;
-        let line = |index: usize| match start {
-            Place::Shared(offset) => Place::Shared(offset + index as u32 * stride),
-            Place::Global(allocation, address) => Place::Global(allocation, address + index as u64 * u64::from(stride)),
-            other => other,
-        };
+        let line = |index: usize| start.after(index as u32 * stride);
         if !tile.stores && self.is_observed() {
             self.touch_tile(tile, start, stride, Access::Load, Stored::Unknown)?;
         }
@@ -167,18 +183,10 @@ impl<'a> Executor<'a> {
         let (line_words, mut in_memory) = (tile.line_bytes as usize / 4, [0u32; TILE_WORDS]);
         let in_memory = &mut in_memory[..tile.lines as usize * line_words];
         if tile.stores {
-            let held: Vec<Row> = tile.rows.iter().map(|&slot| self.registers[slot]).collect();
-            let (held, halves): (&[u16], &mut [u16]) =
-                (bytemuck::cast_slice(&held), bytemuck::cast_slice_mut(in_memory));
-            halves.iter_mut().zip(tile.order.iter().flatten()).for_each(|(half, &at)| *half = held[usize::from(at)]);
+            tile.collect(|slot| self.registers[slot], in_memory);
             self.state.activity.progressed = true;
-            self.touch_tile(
-                tile,
-                start,
-                stride,
-                Access::Store,
-                Stored::Bytes(bytemuck::cast_slice(in_memory), tile.line_bytes as usize),
-            )?;
+            let stored = Stored::Bytes(bytemuck::cast_slice(in_memory), tile.line_bytes as usize);
+            self.touch_tile(tile, start, stride, Access::Store, stored)?;
             in_memory
                 .chunks(line_words)
                 .enumerate()
@@ -188,15 +196,7 @@ impl<'a> Executor<'a> {
         for (index, words) in in_memory.chunks_exact_mut(line_words).enumerate() {
             self.read(line(index), bytemuck::cast_slice_mut(words));
         }
-        if let Some(order) = &tile.order {
-            let (halves, held): (Vec<u16>, &mut [u16]) =
-                (bytemuck::cast_slice(in_memory).to_vec(), bytemuck::cast_slice_mut(in_memory));
-            halves.into_iter().zip(order).for_each(|(half, &at)| held[usize::from(at)] = half);
-        }
-        // A fragment of `f16` has more registers than it needs, and holds its elements several times.
-        for (&slot, row) in tile.rows.iter().zip(in_memory.as_chunks::<32>().0.iter().cycle()) {
-            self.registers[slot] = *row;
-        }
+        tile.spread(in_memory, |slot, row| self.registers[slot] = *row);
         Ok(())
     }
 }

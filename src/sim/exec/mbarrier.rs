@@ -5,7 +5,7 @@
 use super::place::{Place, Request};
 use super::state::Polled;
 use super::{ClusterState, Executor};
-use crate::isa::{Access, MemoryOrder, Queue};
+use crate::isa::{Access, MemoryOrder, Queue, Scope};
 use crate::lanes::{self, Slot};
 use crate::layout::swizzle::CHUNK_BYTES;
 use crate::sim::event::{Barrier, Event, Footprint, Origin, QueueId, Route, Stored, Touch};
@@ -79,7 +79,7 @@ impl Executor<'_> {
             let why = |_| "where no mbarrier is initialised; a barrier must follow `mbarrier.init`".to_owned();
             return Err(self.access_fault(FaultKind::Uninitialized, request, why));
         }
-        let touch = Touch::new(Access::Atomic, Route::Mbarrier, MemoryOrder { is_strong: true, ..self.order() });
+        let touch = Touch::new(Access::Atomic, Route::Mbarrier, MemoryOrder::default().made_strong());
         self.emit(Event::Shared(&Footprint::of_lane(lane, offset, 8), touch)).map(|()| offset)
     }
 
@@ -101,7 +101,12 @@ impl Executor<'_> {
     fn announce_arrival(&mut self, offset: u32, warp: usize, lane: usize) -> Step {
         self.emit_for(
             Origin { warp, pc: self.pc },
-            Event::Arrive { barrier: Barrier::Mbarrier(offset), lanes: 1 << lane, is_relaxed: false },
+            Event::Arrive {
+                barrier: Barrier::Mbarrier(offset),
+                lanes: 1 << lane,
+                is_relaxed: false,
+                scope: Scope::Cluster,
+            },
         )
     }
 
@@ -162,6 +167,7 @@ impl Executor<'_> {
                     barrier: Barrier::Mbarrier(offset),
                     lanes: 1 << lane,
                     is_relaxed: self.is_relaxed(),
+                    scope: self.order().scope.unwrap_or(Scope::Cta),
                 })?;
                 let mbarrier = self.mbarrier_at(offset);
                 let (phase, pending) = (mbarrier.phase, mbarrier.pending);

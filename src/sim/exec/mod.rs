@@ -20,6 +20,7 @@ mod summation;
 mod tcgen05_mma;
 mod tensor_map;
 mod tmem;
+mod undefined;
 mod wgmma;
 
 pub(super) use atomic::{Atomic, Update};
@@ -87,6 +88,8 @@ pub(super) struct Executor<'a> {
     /// The operation being executed. Those that cannot fault do not set it.
     pc: u32,
     turn: Turn,
+    /// Whether an operation may meet an undefined value.
+    is_following: bool,
 }
 
 /// What lasts for one turn of a warp.
@@ -119,7 +122,10 @@ impl<'a> Executor<'a> {
             machine.options.step_limit.min(machine.options.budget.map_or(u64::MAX, |_| warp.steps + BUDGET_SLICE));
         let turn =
             paused.unwrap_or(Turn { yielded: 0, is_spinning: false, loops_left: TIME_SLICE, last_step, resume: None });
-        Self { machine, state, tally, index, rank, warp, registers, pc: 0, turn }
+        let mut executor =
+            Self { machine, state, tally, index, rank, warp, registers, pc: 0, turn, is_following: false };
+        executor.refresh_following();
+        executor
     }
 
     /// Runs until every lane has ended, waits or has yielded. If it pauses before that, it gives what a later call needs.
@@ -178,7 +184,10 @@ impl<'a> Executor<'a> {
         let (ops, mut start) = (&program.ops[..program.ops.len().min(next_group as usize)], pc);
         let mut staying = together;
         while let Some(op) = ops.get(pc as usize) {
-            let mut lanes = together;
+            let (mut lanes, mut end) = (together, ops.len());
+            if self.is_following {
+                end = self.follow(ops, pc, together);
+            }
             if op.guard as usize != ZERO {
                 let guard = &self.registers[op.guard as usize];
                 lanes &= lanes::mask(|lane| guard[lane] != 0) ^ op.negation;
@@ -188,7 +197,7 @@ impl<'a> Executor<'a> {
                 pc += 1;
                 continue;
             } else if op.kind < Kind::Branch {
-                let run = if lanes == together { &ops[pc as usize..] } else { std::slice::from_ref(op) };
+                let run = if lanes == together { &ops[pc as usize..end] } else { std::slice::from_ref(op) };
                 pc += alu::run(program, self.registers, run, lanes, simd) as u32;
                 continue;
             }
@@ -303,7 +312,9 @@ impl<'a> Executor<'a> {
             Detail::WaitCopies(pending) => self.wait_for_copies(lanes, *pending)?,
             Detail::BulkCopy(copy) => self.bulk_copy(copy, lanes)?,
             Detail::CommitBulkGroup => self.commit_bulk_group(lanes)?,
-            Detail::WaitBulkGroups(pending) => self.wait_for_bulk_groups(lanes, *pending)?,
+            Detail::WaitBulkGroups { pending, is_for_reads } => {
+                self.wait_for_bulk_groups(lanes, *pending, *is_for_reads)?
+            }
             Detail::Wgmma(mma) => self.wgmma(mma)?,
             Detail::CommitWgmma => self.commit_wgmma()?,
             Detail::WaitWgmma(_) => return Ok(Flow::Wait),
@@ -385,7 +396,7 @@ impl<'a> Executor<'a> {
 
     /// That of the current instruction.
     fn order(&self) -> MemoryOrder {
-        self.machine.program.sites[self.machine.program.site_of[self.pc as usize] as usize].order
+        self.machine.program.site(self.pc).order
     }
 
     /// Whether the current instruction, which is one on a barrier, orders no memory.

@@ -24,6 +24,17 @@ pub(super) enum Place<'a> {
 }
 
 impl Place<'_> {
+    /// The place so many bytes further on, which exists too.
+    #[inline(always)]
+    pub(super) fn after(self, bytes: u32) -> Self {
+        match self {
+            Self::Global(allocation, address) => Self::Global(allocation, address + u64::from(bytes)),
+            Self::Shared(offset) => Self::Shared(offset + bytes),
+            Self::Local(lane, offset) => Self::Local(lane, offset + bytes as usize),
+            Self::ReadOnly(source) => Self::ReadOnly(&source[bytes as usize..]),
+        }
+    }
+
     /// What identifies a flag that other threads can see.
     pub(super) fn flag(self) -> Option<u64> {
         match self {
@@ -83,11 +94,14 @@ impl<'a> Executor<'a> {
             CONSTANT_WINDOW => machine.constants.get(low, size).map(Place::ReadOnly),
             SHARED_WINDOW => self.shared_offset(request).map(Place::Shared),
             LOCAL_WINDOW => {
-                let end = self.warp.local.tops[request.lane] as usize;
-                let offset = low.checked_sub(LOCAL_START).map(|offset| offset as usize);
-                offset.filter(|offset| offset + size as usize <= end).map(|offset| Place::Local(request.lane, offset))
+                let offset =
+                    low.checked_sub(LOCAL_START).filter(|&offset| self.warp.local.holds(request.lane, offset, size));
+                offset.map(|offset| Place::Local(request.lane, offset as usize))
             }
-            _ => machine.global.in_window(window).filter(|it| it.holds(low, size)).map(|it| Place::Global(it, address)),
+            _ => match machine.global.in_window(window).filter(|it| it.holds(address, size)) {
+                Some(allocation) if allocation.is_past_limit() => return Err(self.past_limit(request)),
+                allocation => allocation.map(|it| Place::Global(it, address)),
+            },
         };
         place.ok_or_else(|| self.out_of_bounds(request))
     }
@@ -183,9 +197,9 @@ impl<'a> Executor<'a> {
     /// Copies bytes out.
     pub(super) fn read(&self, place: Place, bytes: &mut [u8]) {
         match place {
-            Place::Global(allocation, address) => allocation.read(address as u32, bytes),
+            Place::Global(allocation, address) => allocation.read(address, bytes),
             Place::Shared(offset) => bytes.copy_from_slice(self.state.bytes(offset, bytes.len())),
-            Place::Local(lane, offset) => self.warp.local.read(lane, offset, bytes),
+            Place::Local(lane, offset) => self.warp.local.words.read(lane, offset, bytes),
             Place::ReadOnly(source) => bytes.copy_from_slice(&source[..bytes.len()]),
         }
     }
@@ -193,9 +207,9 @@ impl<'a> Executor<'a> {
     /// Copies bytes in. The observers have been told.
     pub(super) fn write(&mut self, place: Place, bytes: &[u8]) {
         match place {
-            Place::Global(allocation, address) => allocation.write(address as u32, bytes),
+            Place::Global(allocation, address) => allocation.write(address, bytes),
             Place::Shared(offset) => self.state.bytes_mut(offset, bytes.len()).copy_from_slice(bytes),
-            Place::Local(lane, offset) => self.warp.local.write(lane, offset, bytes),
+            Place::Local(lane, offset) => self.warp.local.words.write(lane, offset, bytes),
             Place::ReadOnly(_) => {}
         }
     }

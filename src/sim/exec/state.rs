@@ -8,13 +8,15 @@ use super::copy::CopyQueue;
 use super::mbarrier::MbarrierState;
 use super::mma::Scratch;
 use super::tmem::Permit;
-use crate::lanes::{self, Row};
+use super::undefined::{SharedMarks, WarpMarks};
+use crate::lanes::{self, ALL, Row};
 use crate::sim::cluster::Activity;
 use crate::sim::event::{Event, Origin, QueueId};
 use crate::sim::fault::{Fault, Step};
 use crate::sim::machine::Machine;
 use crate::sim::memory::Local;
 use crate::sim::observers::{self, Observer, Scene};
+use crate::sim::program::Function;
 use crate::sim::tally::Tally;
 
 /// What a lane that spins last looked at.
@@ -36,6 +38,7 @@ pub(in crate::sim) struct Warp {
     pub(super) has_arrived: bool,
     pub(in crate::sim) steps: u64,
     pub(super) local: Local,
+    pub(super) undefined: WarpMarks,
     /// For each lane, once one has made a call.
     pub(super) stacks: Vec<Stack>,
     /// Digests of its latest strong reads.
@@ -45,9 +48,22 @@ pub(in crate::sim) struct Warp {
 
 impl Warp {
     pub(in crate::sim) fn start(&mut self, machine: &Machine) {
-        let (kernel, mut local) = (&machine.program.functions[0], std::mem::take(&mut self.local));
-        local.reset(kernel.frame_size);
-        *self = Self { pcs: [kernel.entry.unwrap_or(0); 32], local, ..Self::default() };
+        let kernel = &machine.program.functions[0];
+        let (local, undefined) = (std::mem::take(&mut self.local), std::mem::take(&mut self.undefined));
+        *self = Self { pcs: [kernel.entry.unwrap_or(0); 32], local, undefined, ..Self::default() };
+        self.local.clear();
+        self.undefined.clear(machine.program.rows.len());
+        self.enter(machine, kernel, ALL, 0);
+    }
+
+    /// Gives these lanes, whose stacks are equally high, a function's frame at `start`.
+    pub(super) fn enter(&mut self, machine: &Machine, function: &Function, lanes: u32, start: u32) {
+        let (old, top) = (self.local.tops[lanes::first(lanes)], start + function.frame_size as u32);
+        self.local.grow(lanes, top, function.gaps.iter().map(|gap| start + gap.start..start + gap.end));
+        if machine.options.checks {
+            self.undefined.grow(lanes, old..top, function.locals.iter().map(|it| start + it.start..start + it.end));
+            self.undefined.unset(function, lanes);
+        }
     }
 
     /// A lane's calls.
@@ -89,6 +105,8 @@ pub(in crate::sim) struct ClusterState {
     pub(in crate::sim) suspicion: Option<Box<Fault>>,
     /// The shared memory of each block in turn. An offset is a place in here.
     pub(super) memory: Vec<u32>,
+    /// Once any of it is undefined.
+    pub(super) undefined: Option<SharedMarks>,
     pub(super) observers: Vec<Box<dyn Observer>>,
     /// For each block.
     pub(super) barriers: Vec<[NamedBarrier; 16]>,
@@ -140,7 +158,7 @@ impl ClusterState {
     }
 
     pub(in crate::sim) fn start(&mut self, machine: &Machine, number: u64) {
-        (self.number, self.suspicion) = (number, None);
+        (self.number, self.suspicion, self.undefined) = (number, None, None);
         self.live.clear();
         self.live.extend((0..machine.geometry.warps_per_cluster()).map(|warp| machine.geometry.lanes_of(warp)));
         self.memory.fill(0);

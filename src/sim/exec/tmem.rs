@@ -167,6 +167,7 @@ impl Executor<'_> {
         let (bytes, touch) = (first.to_le_bytes(), Touch::new(Access::Store, Route::Warp, self.order()));
         self.touch_all(&[offset], 4, touch.storing(Stored::Bytes(&bytes, 0)))?;
         self.write(Place::Shared(offset), &bytes);
+        self.mark_at(Place::Shared(offset), bytes.len(), None);
         Ok(())
     }
 

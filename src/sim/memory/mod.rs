@@ -1,15 +1,18 @@
 //! The address map.
 //!
 //! The upper half of a generic address names a window: one for each of shared, local, parameter and constant
-//! memory, and one for each buffer. So one comparison tells whether a warp's addresses lie in one buffer, and a stray
+//! memory, and sixteen for each buffer. So one comparison tells whether a warp's addresses lie in one buffer, and a stray
 //! index never lands in another.
 
+mod allocation;
 mod global;
 mod local;
+mod pages;
 mod symbols;
 
-pub(super) use global::{Allocation, Global};
-pub(super) use local::Local;
+pub(super) use allocation::Allocation;
+pub(super) use global::Global;
+pub(super) use local::{Local, Plane};
 pub(super) use symbols::{Symbols, identity};
 
 pub(super) use crate::layout::tmem::{COLUMNS as TMEM_COLUMNS, LANES as TMEM_LANES};
@@ -30,6 +33,8 @@ pub(super) const SHARED_START: u32 = 1024;
 /// block of a pair.
 pub(super) const RANK_SHIFT: u32 = 24;
 pub(super) const LOCAL_START: u32 = 4096;
+/// Bytes between local variables, and before a frame, so that an overrun is seen.
+pub(super) const LOCAL_GAP: u32 = 256;
 /// Bytes of local memory and call stack for each thread.
 pub(super) const MAX_STACK_BYTES: usize = 512 << 10;
 /// Parameter addresses below this are those of device functions, which lie in local memory.
@@ -60,6 +65,13 @@ pub(super) struct Region {
     pub(super) end: u32,
 }
 
+impl Region {
+    pub(super) fn distance(&self, address: u32) -> i64 {
+        let address = i64::from(address as i32);
+        (i64::from(self.start) - address).max(address + 1 - i64::from(self.end)).max(0)
+    }
+}
+
 /// The variables of one state space, by address.
 #[derive(Debug, Default)]
 pub(super) struct Regions(Vec<Region>);
@@ -76,11 +88,7 @@ impl Regions {
     }
 
     pub(super) fn nearest(&self, address: u32) -> Option<&Region> {
-        let distance = |region: &&Region| {
-            let address = address as i32 as i64;
-            (i64::from(region.start) - address).max(address + 1 - i64::from(region.end)).max(0)
-        };
-        self.0.iter().min_by_key(distance)
+        self.0.iter().min_by_key(|region| region.distance(address))
     }
 
     pub(super) fn end(&self) -> u32 {

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::global::Key;
-use super::{CODE_WINDOW, CONSTANT_START, Global, PARAMETER_START, ReadOnly, Region, Regions, SHARED_START, generic};
+use super::{
+    Allocation, CODE_WINDOW, CONSTANT_START, Global, PARAMETER_START, ReadOnly, Region, Regions, SHARED_START, generic,
+};
 use crate::error::Diagnostic;
 use crate::ir::{Initializer, Item, Operand, Parameter, PtxFunction, PtxModule, Variable};
 use crate::launch::{BoundArgument, Fit, Launch, MAX_BUFFER_BYTES};
@@ -170,9 +172,11 @@ impl<'a> Symbols<'a> {
                 BoundArgument::TensorMap(index) => descriptor(index),
                 BoundArgument::TensorMapAddress(index) => {
                     let name = &launch.tensor_maps[index].name;
-                    Global::address_of(global.put(Key::TensorMap(name.clone()), name, &descriptor(index)))
-                        .to_le_bytes()
-                        .to_vec()
+                    Global::address_of(
+                        global.put(Key::TensorMap(name.clone()), Allocation::new(name, &descriptor(index))),
+                    )
+                    .to_le_bytes()
+                    .to_vec()
                 }
             };
             let alignment = variable.alignment().min(MAX_ALIGNMENT) as usize;
@@ -187,7 +191,8 @@ impl<'a> Symbols<'a> {
         let (mut globals, constants) = (self.in_space(MemorySpace::Global), self.in_space(MemorySpace::Constant));
         globals.retain(|&variable| {
             let known = global.find(&Key::Variable(identity(variable)));
-            let index = known.unwrap_or_else(|| global.put(Key::Variable(identity(variable)), &variable.name, &[]));
+            let index =
+                known.unwrap_or_else(|| global.put(Key::Variable(identity(variable)), Allocation::new("", &[])));
             self.addresses.insert(identity(variable), Global::address_of(index));
             known.is_none()
         });
@@ -196,7 +201,7 @@ impl<'a> Symbols<'a> {
             self.addresses.insert(identity(variable), self.constants.place(&variable.name, size, alignment).into());
         }
         for variable in globals {
-            global.put(Key::Variable(identity(variable)), &variable.name, &self.first_value(variable));
+            global.put(Key::Variable(identity(variable)), Allocation::new(&variable.name, &self.first_value(variable)));
             global.variables.push(Arc::clone(variable));
         }
         for variable in constants {

@@ -7,6 +7,7 @@ mod trace;
 mod traffic;
 mod unfinished_copies;
 
+pub(super) use race::GridShadow;
 pub(super) use traffic::Traffic;
 
 use super::event::{Event, Origin};
@@ -55,6 +56,11 @@ pub(super) struct Scene<'a> {
 impl Scene<'_> {
     fn fault(&self, kind: FaultKind, lane: usize, message: String) -> Box<Fault> {
         self.machine.fault(self.cluster, self.origin, lane, kind, message)
+    }
+
+    /// A line gets only its first warning, so there is no need to word another.
+    fn has_warned(&self) -> bool {
+        self.tally.warnings.contains_key(&self.machine.program.line(self.origin.pc))
     }
 
     fn warn(&mut self, message: &str) {

@@ -140,9 +140,10 @@ fn taking_out_any_one_wait_is_reported() {
             let mut damaged = lines.clone();
             damaged[index..=index + usize::from(lines[index].contains("mbarrier"))].fill("");
             let module = oxiptx::parse::parse_ptx(&damaged.join("\n")).module;
-            let fault = sim::run(&module, None, &launch, &RunOptions::default()).unwrap().fault;
+            let sim::Run { fault, warnings, .. } = sim::run(&module, None, &launch, &RunOptions::default()).unwrap();
             let is_reported =
-                fault.as_ref().is_some_and(|it| matches!(it.kind, FaultKind::Race | FaultKind::Uninitialized));
+                warnings.iter().any(|(_, text)| text.contains("wait::ld") && lines[index].contains("wait::ld"))
+                    || fault.as_ref().is_some_and(|it| matches!(it.kind, FaultKind::Race | FaultKind::Uninitialized));
             assert!(is_reported, "{sm} with {stages} stages, without line {}, {}: {fault:?}", index + 1, lines[index]);
         }
     }

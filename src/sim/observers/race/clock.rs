@@ -1,26 +1,78 @@
 //! Vector clocks: which accesses are known to be over.
 
+use super::remote::Remote;
 use crate::lanes::{self, ALL, Row};
 
-/// For each thread, the time before which its accesses are known.
+/// For each thread of one cluster, the time before which its accesses are known.
 ///
 /// Barriers treat a warp's lanes alike, so there is one time for each warp, and a row only where its lanes differ.
 /// The numbers after the warps' are agents: queues of asynchronous work.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Clock {
+pub(super) struct Times {
     warps: Vec<u32>,
     lanes: Vec<(usize, Row)>,
-    /// Those that a proxy fence has made visible to asynchronous work.
-    pub(super) proxied: Option<Box<Clock>>,
+}
+
+/// A sense in which accesses may be known, other than the usual one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Layer {
+    /// A proxy fence has made them visible to asynchronous work.
+    SharedProxy,
+    GlobalProxy,
+    /// The hardware orders them, though the ISA does not.
+    InPractice,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(super) struct Clock {
+    /// Of its own cluster.
+    pub(super) own: Times,
+    pub(super) remote: Remote,
+    layers: [Option<Box<Clock>>; 3],
 }
 
 impl Clock {
-    /// One that knows nothing but that these accesses are proxied.
-    pub(super) fn of_proxied(accesses: Self) -> Self {
-        Self { proxied: Some(Box::new(Self { proxied: None, ..accesses })), ..Self::default() }
+    /// One that knows the same, but in this sense alone.
+    pub(super) fn into_layer(mut self, layer: Layer) -> Self {
+        let (mut layers, mut inner): ([_; 3], _) = (Default::default(), std::mem::take(&mut self.layers));
+        inner[layer as usize].take().iter().for_each(|known| self.join(known));
+        layers[layer as usize] = Some(Box::new(self));
+        Self { layers, ..Self::default() }
     }
 
-    pub(super) fn of_warp(&self, warp: usize) -> u32 {
+    pub(super) fn layer(&self, layer: Layer) -> Option<&Self> {
+        self.layers[layer as usize].as_deref()
+    }
+
+    pub(super) fn join(&mut self, other: &Self) {
+        self.own.join(&other.own);
+        self.remote.join(&other.remote);
+        for (own, other) in self.layers.iter_mut().zip(&other.layers) {
+            other.iter().for_each(|other| own.get_or_insert_default().join(other));
+        }
+    }
+
+    /// The same knowledge, which is that of this cluster, in a form that any cluster can [import](Self::imported).
+    pub(super) fn exported(&self, cluster: u32) -> Self {
+        let mut remote = Remote::single(cluster, self.own.clone());
+        remote.join(&self.remote);
+        Self { own: Times::default(), remote, layers: self.global_layers(|layer| layer.exported(cluster)) }
+    }
+
+    pub(super) fn imported(&self, cluster: u32) -> Self {
+        let own = self.remote.get(cluster).cloned().unwrap_or_default();
+        Self { own, remote: self.remote.clone(), layers: self.global_layers(|layer| layer.imported(cluster)) }
+    }
+
+    fn global_layers(&self, convert: impl Fn(&Self) -> Self) -> [Option<Box<Self>>; 3] {
+        let mut layers: [_; 3] = Default::default();
+        layers[Layer::GlobalProxy as usize] = self.layer(Layer::GlobalProxy).map(|layer| Box::new(convert(layer)));
+        layers
+    }
+}
+
+impl Times {
+    fn of_warp(&self, warp: usize) -> u32 {
         self.warps.get(warp).copied().unwrap_or(0)
     }
 
@@ -47,9 +99,6 @@ impl Clock {
     }
 
     pub(super) fn join(&mut self, other: &Self) {
-        if let Some(proxied) = &other.proxied {
-            self.proxied.get_or_insert_default().join(proxied);
-        }
         if self.warps.len() < other.warps.len() {
             self.warps.resize(other.warps.len(), 0);
         }
@@ -57,6 +106,16 @@ impl Clock {
         other.lanes.iter().for_each(|(warp, times)| self.advance_lanes(*warp, times));
         let warps = &self.warps;
         self.lanes.retain(|(warp, times)| times.iter().any(|&time| time > warps[*warp]));
+    }
+
+    /// Whether joining `other` is certain to add nothing.
+    pub(super) fn cover(&self, other: &Self) -> bool {
+        let has_row = |(warp, times): &(usize, Row)| {
+            let own = self.lanes.iter().find(|(which, _)| which == warp).map_or([0; 32], |(_, own)| *own);
+            lanes::mask(|lane| times[lane] > own[lane].max(self.of_warp(*warp))) == 0
+        };
+        other.warps.iter().enumerate().all(|(warp, &time)| time <= self.of_warp(warp))
+            && other.lanes.iter().all(has_row)
     }
 
     fn advance_warp(&mut self, warp: usize, time: u32) {

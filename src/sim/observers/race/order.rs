@@ -4,48 +4,93 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::access::Record;
-use super::clock::Clock;
-use crate::isa::MemoryOrder;
+use super::access::{Accessor, Record, Role};
+use super::clock::{Clock, Layer};
+use crate::isa::Scope;
 use crate::lanes::{self, ALL};
 use crate::sim::event::QueueId;
+use crate::sim::geometry::Geometry;
+
+/// One GPU is all that is simulated, so `.sys` is the same as the last.
+pub(super) const SCOPES: [Scope; 3] = [Scope::Cta, Scope::Cluster, Scope::Gpu];
+
+/// Those up to `widest`.
+pub(super) fn scopes(widest: Scope) -> impl Iterator<Item = Scope> {
+    SCOPES.into_iter().filter(move |&scope| scope <= widest)
+}
+
+/// The halves of release and acquire patterns, by scope.
+#[derive(Clone, Default)]
+struct Patterns {
+    /// What a thread knew at its last fence, and when that was. A later strong write publishes it.
+    fenced: [Option<(Rc<Clock>, u32)>; 3],
+    /// What its strong reads have seen. The next fence makes it known.
+    observed: [Option<Clock>; 3],
+}
 
 #[derive(Clone, Default)]
 struct Thread {
     /// Lanes that have synchronised together share one clock.
     known: Rc<Clock>,
-    /// What it knew at its last fence, and when that was. A later strong write publishes it.
-    fenced: Option<(Rc<Clock>, u32)>,
-    /// What its strong reads have seen. The next fence makes it known.
-    observed: Option<Box<Clock>>,
-}
-
-impl Thread {
-    fn see(&mut self, clock: &Clock) {
-        self.observed.get_or_insert_default().join(clock);
-    }
+    patterns: Option<Box<Patterns>>,
 }
 
 pub(super) struct Ordering {
     /// Goes up whenever a thread lets others know of its accesses.
     pub(super) now: u32,
     threads: Vec<[Thread; 32]>,
-    /// For each warp, the time before which each of its lanes knows every thread's accesses.
+    /// Whether they are all as new.
+    is_pristine: bool,
+    /// For each warp, the time before which each of its lanes knows the accesses of every thread of the cluster.
     pub(super) floors: Vec<u32>,
-    /// What has been published at each address.
-    flags: FxHashMap<u64, Clock>,
+    warps_per_block: usize,
     agents: FxHashMap<QueueId, usize>,
 }
 
 impl Ordering {
-    pub(super) fn new(warps: usize) -> Self {
-        let thread = Thread::default();
+    pub(super) fn new(geometry: &Geometry) -> Self {
+        let (thread, warps) = (Thread::default(), geometry.warps_per_cluster());
         let threads = vec![std::array::from_fn(|_| thread.clone()); warps];
-        Self { now: 0, threads, floors: vec![0; warps], flags: FxHashMap::default(), agents: FxHashMap::default() }
+        let (floors, warps_per_block) = (vec![0; warps], geometry.warps_per_block);
+        Self { now: 0, threads, is_pristine: true, floors, warps_per_block, agents: FxHashMap::default() }
+    }
+
+    pub(super) fn reset(&mut self) {
+        if !std::mem::replace(&mut self.is_pristine, true) {
+            self.threads.as_flattened_mut().fill(Thread::default());
+            self.floors.fill(0);
+        }
+        self.now = 0;
+        self.agents.clear();
     }
 
     pub(super) fn known(&self, warp: usize, lane: usize) -> &Clock {
         &self.threads[warp][lane].known
+    }
+
+    pub(super) fn is_agent(&self, owner: u32) -> bool {
+        owner as usize >= self.floors.len()
+    }
+
+    /// The narrowest scope that has both a warp and the owner of an access, whose `cluster` may be another.
+    pub(super) fn common_scope(&self, warp: usize, owner: u32, cluster: Option<u32>) -> Scope {
+        match cluster {
+            Some(_) => Scope::Gpu,
+            None if warp / self.warps_per_block == owner as usize / self.warps_per_block => Scope::Cta,
+            None => Scope::Cluster,
+        }
+    }
+
+    /// The lanes of `record` whose access does not happen before this lane's.
+    pub(super) fn unordered(&self, record: &Record, cluster: Option<u32>, who: &Accessor, lane: usize) -> u32 {
+        let (lane, owner) = (who.lane(lane), cluster.is_none().then_some(record.owner as usize));
+        let own = match who.role {
+            Role::Agent { agent, in_order: true, .. } if owner == Some(agent) => return 0,
+            _ if owner != Some(who.warp) => 0,
+            Role::Warp => ALL,
+            _ => 1 << lane,
+        };
+        record.beyond(own) & record.unknown_to(self.known(who.warp, lane), cluster)
     }
 
     /// Whether these lanes are certain to know the same.
@@ -74,7 +119,7 @@ impl Ordering {
                 clock.join(&thread.known);
             }
         }
-        clock.advance(warp, lanes, self.tick());
+        clock.own.advance(warp, lanes, self.tick());
     }
 
     /// Lets these lanes know what `clock` does.
@@ -89,20 +134,20 @@ impl Ordering {
                 _ => {
                     let mut joined = Clock::clone(known);
                     joined.join(clock);
-                    floor = floor.min(joined.floor(warps));
+                    floor = floor.min(joined.own.floor(warps));
                     last.insert([Rc::clone(known), Rc::new(joined)])
                 }
             };
             *known = Rc::clone(after);
         }
-        self.floors[warp] = floor;
+        (self.floors[warp], self.is_pristine) = (floor, false);
     }
 
-    /// Lets these lanes know of an agent's work before `time`.
-    pub(super) fn acquire_work(&mut self, warp: usize, lanes: u32, queue: QueueId, time: u32) {
+    /// A clock that knows an agent's work before `time`.
+    pub(super) fn work(&mut self, queue: QueueId, time: u32) -> Clock {
         let mut clock = Clock::default();
-        clock.advance(self.agent(queue), ALL, time);
-        self.acquire(warp, lanes, &clock);
+        clock.own.advance(self.agent(queue), ALL, time);
+        clock
     }
 
     /// A barrier among lanes of one warp.
@@ -112,69 +157,72 @@ impl Ordering {
         self.acquire(warp, lanes, &clock);
     }
 
+    fn patterns(&mut self, warp: usize, lane: usize) -> &mut Patterns {
+        self.is_pristine = false;
+        self.threads[warp][lane].patterns.get_or_insert_default()
+    }
+
     /// The half of a fence that makes known what these lanes' relaxed reads and waits have seen.
-    pub(super) fn acquire_observed(&mut self, warp: usize, lanes: u32) {
-        for lane in lanes::each(lanes) {
-            if let Some(observed) = self.threads[warp][lane].observed.take() {
+    pub(super) fn acquire_observed(&mut self, warp: usize, lanes: u32, widest: Scope) {
+        for (lane, scope) in lanes::each(lanes).flat_map(|lane| scopes(widest).map(move |scope| (lane, scope))) {
+            let patterns = self.threads[warp][lane].patterns.as_mut();
+            if let Some(observed) = patterns.and_then(|patterns| patterns.observed[scope as usize].take()) {
                 self.acquire(warp, 1 << lane, &observed);
             }
         }
     }
 
     /// The half that lets their later relaxed writes and arrivals publish what they know now.
-    pub(super) fn prepare_release(&mut self, warp: usize, lanes: u32) {
+    pub(super) fn prepare_release(&mut self, warp: usize, lanes: u32, widest: Scope) {
         let time = self.tick();
         for lane in lanes::each(lanes) {
-            let thread = &mut self.threads[warp][lane];
-            thread.fenced = Some((Rc::clone(&thread.known), time));
+            let (known, fenced) = (Rc::clone(&self.threads[warp][lane].known), &mut self.patterns(warp, lane).fenced);
+            scopes(widest).for_each(|scope| fenced[scope as usize] = Some((Rc::clone(&known), time)));
         }
     }
 
     /// `fence.proxy.async`. It covers what the lanes have done and what they know, so it may stand on either side of a barrier.
-    pub(super) fn fence_proxy(&mut self, warp: usize, lanes: u32) {
-        let mut accesses = Clock::default();
+    pub(super) fn fence_proxy(&mut self, warp: usize, lanes: u32, layers: &[Layer]) {
+        let (mut accesses, mut fenced) = (Clock::default(), Clock::default());
         self.release(warp, lanes, &mut accesses);
-        self.acquire(warp, lanes, &Clock::of_proxied(accesses));
+        layers.iter().for_each(|&layer| fenced.join(&accesses.clone().into_layer(layer)));
+        self.acquire(warp, lanes, &fenced);
     }
 
-    /// Adds to `clock` what these lanes had done and knew at their last fence.
-    pub(super) fn release_fenced(&self, warp: usize, lanes: u32, clock: &mut Clock) {
-        for lane in lanes::each(lanes) {
-            if let Some((known, time)) = &self.threads[warp][lane].fenced {
-                clock.join(known);
-                clock.advance(warp, 1 << lane, *time);
-            }
+    /// Adds to `clock` what these lanes had done and knew at their last fence of this scope. Says whether any had one.
+    pub(super) fn release_fenced(&self, warp: usize, lanes: u32, scope: Scope, clock: &mut Clock) -> bool {
+        let fenced =
+            |lane: usize| Some((lane, self.threads[warp][lane].patterns.as_ref()?.fenced[scope as usize].as_ref()?));
+        let mut has_any = false;
+        for (lane, (known, time)) in lanes::each(lanes).filter_map(fenced) {
+            clock.join(known);
+            clock.own.advance(warp, 1 << lane, *time);
+            has_any = true;
         }
+        has_any
     }
 
-    /// Lets these lanes know what `clock` does, once they pass a fence.
-    pub(super) fn see(&mut self, warp: usize, lanes: u32, clock: &Clock) {
-        lanes::each(lanes).for_each(|lane| self.threads[warp][lane].see(clock));
+    /// Lets these lanes know what `clock` does, once they pass a fence of this scope.
+    pub(super) fn see(&mut self, warp: usize, lanes: u32, scope: Scope, clock: &Clock) {
+        for lane in lanes::each(lanes) {
+            self.patterns(warp, lane).observed[scope as usize].get_or_insert_default().join(clock);
+        }
     }
 
     /// Whether a fence would make an access known to this lane.
-    pub(super) fn has_seen(&self, warp: usize, lane: usize, access: &Record) -> bool {
-        self.threads[warp][lane].observed.as_ref().is_some_and(|clock| access.unknown_to(clock) == 0)
+    pub(super) fn has_seen(&self, warp: usize, lane: usize, access: &Record, cluster: Option<u32>) -> bool {
+        let mut observed = self.threads[warp][lane].patterns.iter().flat_map(|patterns| &patterns.observed).flatten();
+        observed.any(|clock| access.unknown_to(clock, cluster) == 0)
     }
 
-    /// A strong read of the flag at `address`.
-    pub(super) fn observe(&mut self, warp: usize, lane: usize, address: u64, order: MemoryOrder) {
-        match self.flags.get(&address) {
-            Some(clock) if order.acquires => self.acquire(warp, 1 << lane, &clock.clone()),
-            Some(clock) => self.threads[warp][lane].see(clock),
-            None => {}
-        }
+    /// The same for any thread of its block, which may be the one that waits for all.
+    pub(super) fn block_has_seen(&self, warp: usize, access: &Record, cluster: Option<u32>) -> bool {
+        let first = warp - warp % self.warps_per_block;
+        (first..first + self.warps_per_block).any(|warp| (0..32).any(|lane| self.has_seen(warp, lane, access, cluster)))
     }
 
-    /// A strong write to the flag at `address`.
-    pub(super) fn publish(&mut self, warp: usize, lane: usize, address: u64, order: MemoryOrder) {
-        let thread = &self.threads[warp][lane];
-        let published =
-            if order.releases { Some((Rc::clone(&thread.known), self.tick())) } else { thread.fenced.clone() };
-        if let Some((known, time)) = published {
-            let clock = self.flags.entry(address).or_default();
-            clock.join(&known);
-            clock.advance(warp, 1 << lane, time);
-        }
+    /// What this lane knows in practice, if an access is among that.
+    pub(super) fn in_practice(&self, warp: usize, lane: usize, access: &Record) -> Option<&Clock> {
+        self.known(warp, lane).layer(Layer::InPractice).filter(|clock| access.unknown_to(clock, None) == 0)
     }
 }

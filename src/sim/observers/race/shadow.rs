@@ -6,10 +6,12 @@
 
 use std::ops::Range;
 
-use super::access::{Accessor, Checked, Hazard, Record, Role, Use};
+use super::access::{Accessor, Cell, Checked, Flaw, Hazard, Record, Role, Use};
+use super::clock::Layer;
 use super::order::Ordering;
 use crate::lanes;
 use crate::sim::event::Footprint;
+use crate::sim::machine::Machine;
 
 /// Values of [`Shadow::written_at`] above every time. The first is added to a place in [`Shadow::queued_writes`].
 const ASYNCHRONOUS: u32 = 1 << 31;
@@ -41,14 +43,17 @@ pub(super) struct Shadow {
     /// The first read of bytes that nothing had written, with its lane and offset. It is no fault yet: a write that
     /// races with it may still come, and then the missing barrier is the thing to report.
     pub(super) blank_read: Option<(usize, u32)>,
+    /// The first hazard that is no fault.
+    pub(super) doubt: Option<Hazard>,
 }
 
 impl Shadow {
-    pub(super) fn new(bytes: usize, granule: u32, warps: usize) -> Self {
+    pub(super) fn new(machine: &Machine) -> Self {
+        let (bytes, granule) = (machine.cluster_memory_bytes(), machine.program.granule);
         let (shift, count) = (granule.ilog2(), bytes / granule as usize);
         let (written_at, cells) = (vec![UNWRITTEN; count], vec![Record::default(); count]);
         let (queued_writes, records, listed_cells, log, logged, has_listed_agents, blank_read) = Default::default();
-        let (ordering, heads) = (Ordering::new(warps), vec![0; count]);
+        let (ordering, heads) = (Ordering::new(&machine.geometry), vec![0; count]);
         Self {
             ordering,
             shift,
@@ -62,11 +67,12 @@ impl Shadow {
             logged,
             has_listed_agents,
             blank_read,
+            doubt: None,
         }
     }
 
     pub(super) fn reset(&mut self) {
-        self.ordering = Ordering::new(self.ordering.floors.len());
+        self.ordering.reset();
         self.written_at.fill(UNWRITTEN);
         (self.has_listed_agents, self.blank_read) = (false, None);
         self.log.clear();
@@ -95,34 +101,40 @@ impl Shadow {
     }
 
     fn record(&self, who: &Accessor, lane: usize, used: Use) -> Record {
-        let (owner, lanes) = match who.role {
-            Role::Lanes => (who.warp, 1 << lane),
-            Role::Warp => (who.warp, 1),
-            Role::Agent { agent, .. } => (agent, 1),
-        };
-        let (is_whole, time) = (who.role != Role::Lanes, self.ordering.now);
-        Record { owner: owner as u32, lanes, pc: who.pc, used, is_whole, time }
+        who.record(lane, used, self.ordering.now)
     }
 
-    /// The lanes of `record` whose access does not happen before this lane's.
     fn unordered(&self, record: &Record, who: &Accessor, lane: usize) -> u32 {
-        let lane = match who.role {
-            Role::Agent { agent, in_order: true, .. } if agent == record.owner as usize => return 0,
-            _ => who.lane(lane),
-        };
-        let mut known = self.ordering.known(who.warp, lane).known_lanes(record.owner as usize, record.time);
-        if record.owner as usize == who.warp {
-            known |= if who.role == Role::Warp { u32::MAX } else { 1 << lane };
-        }
-        record.beyond(known)
+        self.ordering.unordered(record, None, who, lane)
     }
 
-    fn require_order(&self, record: &Record, who: &Accessor, lane: usize) -> Result<(), Hazard> {
+    fn hazard(&self, flaw: Flaw, other: Record, lane: usize, cell: usize) -> Hazard {
+        Hazard { flaw, other, cluster: None, lane, cell: Cell::Shared((cell << self.shift) as u32) }
+    }
+
+    fn require_order(&self, record: &Record, who: &Accessor, lane: usize, cell: usize) -> Checked {
+        let flaw = if self.ordering.is_agent(record.owner) { Flaw::Unfinished } else { Flaw::Unordered };
         match self.unordered(record, who, lane) {
             0 => Ok(()),
-            _ if record.owner as usize >= self.ordering.floors.len() => Err(Hazard::Unfinished(*record)),
-            lanes => Err(Hazard::Unordered(Record { lanes, ..*record })),
+            lanes => Err(self.hazard(flaw, Record { lanes, ..*record }, lane, cell)),
         }
+    }
+
+    /// Checks an access against those in a cell's list.
+    fn check_listed(&mut self, cell: usize, who: &Accessor, lane: usize, used: Use) -> Checked {
+        let mut doubt = self.doubt;
+        for record in self.listed(cell).filter(|record| used == Use::Write || record.used == Use::Write) {
+            let common = || self.ordering.common_scope(who.warp, record.owner, None);
+            if !(who.strength.is_strong() && who.strength.matches(record.strength, common())) {
+                self.require_order(record, who, lane, cell)?;
+            } else if who.strength.is_volatile && record.strength.is_volatile && record.used != used && doubt.is_none()
+            {
+                doubt =
+                    self.require_order(record, who, lane, cell).err().map(|it| Hazard { flaw: Flaw::Volatile, ..it });
+            }
+        }
+        self.doubt = doubt;
+        Ok(())
     }
 
     fn last_write(&self, cell: usize) -> &Record {
@@ -152,7 +164,7 @@ impl Shadow {
         self.has_listed_agents |= new.owner as usize >= self.ordering.floors.len();
         while next != 0 {
             let (old, after) = &mut self.records[next - 1];
-            if (old.owner, old.used, old.is_whole) == (new.owner, new.used, new.is_whole) {
+            if (old.owner, old.used, old.strength, old.is_whole) == (new.owner, new.used, new.strength, new.is_whole) {
                 let merges = !is_merged && (old.time, old.pc) == (new.time, new.pc);
                 old.lanes = if merges { old.lanes | new.lanes } else { old.lanes & !new.lanes };
                 is_merged |= merges;
@@ -207,24 +219,24 @@ impl Shadow {
         } else {
             self.logged.start.min(footprint.lowest)..self.logged.end.max(footprint.end)
         };
-        self.log.push((self.record(who, 0, if who.is_strong { Use::StrongRead } else { Use::Read }), *footprint));
+        self.log.push((self.record(who, 0, Use::Read), *footprint));
         Ok(())
     }
 
-    /// A plain write to these bytes that no proxy fence has made visible to the agent that reads them, and its offset.
+    /// A plain write to these bytes that no proxy fence has made visible to the agent that reads them.
     #[inline(always)]
-    pub(super) fn unproxied_write(&self, who: &Accessor, footprint: &Footprint) -> Option<(Record, u32)> {
-        let (proxied, mut cleared) = (self.ordering.known(who.warp, who.lane(0)).proxied.as_deref(), None);
-        let floor = proxied.map_or(0, |clock| clock.floor(self.ordering.floors.len()));
+    pub(super) fn unproxied_write(&self, who: &Accessor, footprint: &Footprint) -> Option<Hazard> {
+        let (proxied, mut cleared) = (self.ordering.known(who.warp, who.lane(0)).layer(Layer::SharedProxy), None);
+        let floor = proxied.map_or(0, |clock| clock.own.floor(self.ordering.floors.len()));
         for offset in lanes::each(footprint.lanes).map(|lane| footprint.offsets[lane]) {
             for cell in self.span(offset, offset + footprint.size) {
                 let write = &self.cells[cell];
                 if (floor..ASYNCHRONOUS).contains(&self.written_at[cell])
                     && cleared.replace(write) != Some(write)
-                    && proxied.map_or(write.lanes, |clock| write.unknown_to(clock)) != 0
+                    && proxied.map_or(write.lanes, |clock| write.unknown_to(clock, None)) != 0
                     && !self.has_echo(cell)
                 {
-                    return Some((*write, (cell << self.shift) as u32));
+                    return Some(self.hazard(Flaw::Unproxied, *write, 0, cell));
                 }
             }
         }
@@ -241,9 +253,10 @@ impl Shadow {
         used_words: u8,
     ) -> Checked {
         let floor = self.ordering.floors[who.warp];
-        for cell in self.span(offset, offset + size).filter(|&cell| self.written_at[cell] >= floor) {
+        for cell in self.span(offset, offset + size) {
             let at = (cell << self.shift) as u32;
-            let checked = match self.written_at[cell] {
+            match self.written_at[cell] {
+                time if time < floor => {}
                 UNWRITTEN => {
                     // A word that is written in part holds a small field and its padding.
                     let word = self.span((at & !3).max(offset), ((at & !3) + 4).min(offset + size));
@@ -252,26 +265,23 @@ impl Shadow {
                     if is_used && is_blank {
                         self.blank_read.get_or_insert((lane, at));
                     }
-                    Ok(())
                 }
-                IN_FLIGHT => Err(Hazard::Unfinished(self.cells[cell])),
-                _ => self.check_against_writes(cell, who, lane),
-            };
-            checked.map_err(|hazard| (hazard, lane, at))?;
+                IN_FLIGHT => return Err(self.hazard(Flaw::Unfinished, self.cells[cell], lane, cell)),
+                _ => self.check_against_writes(cell, who, lane)?,
+            }
         }
         Ok(())
     }
 
-    fn check_against_writes(&self, cell: usize, who: &Accessor, lane: usize) -> Result<(), Hazard> {
+    fn check_against_writes(&mut self, cell: usize, who: &Accessor, lane: usize) -> Checked {
         let is_known_echo =
             |record: &Record| record.used == Use::Echo && self.unordered(record, who, lane) != record.lanes;
-        if let Err(hazard) = self.require_order(self.last_write(cell), who, lane)
+        if let Err(hazard) = self.require_order(self.last_write(cell), who, lane, cell)
             && !self.listed(cell).any(is_known_echo)
         {
             return Err(hazard);
         }
-        let mut strong = self.listed(cell).filter(|record| record.used == Use::StrongWrite);
-        if who.is_strong { Ok(()) } else { strong.try_for_each(|record| self.require_order(record, who, lane)) }
+        self.check_listed(cell, who, lane, Use::Read)
     }
 
     /// Moves the logged reads that overlap `range` into their cells. It must precede writes to that range.
@@ -318,20 +328,23 @@ impl Shadow {
     /// Checks and remembers one lane's write of `new` over `old`.
     pub(super) fn write(&mut self, who: &Accessor, lane: usize, offset: u32, old: &[u8], new: &[u8]) -> Checked {
         let (granule, floor) = (1 << self.shift, self.ordering.floors[who.warp]);
-        let record = self.record(who, lane, if who.is_strong { Use::StrongWrite } else { Use::Write });
+        let record = self.record(who, lane, Use::Write);
         let stamp = record.time;
         for (index, cell) in self.span(offset, offset + new.len() as u32).enumerate() {
             let written_at = self.written_at[cell];
             if (written_at >= floor && written_at != UNWRITTEN) || self.heads[cell] != 0 {
                 let bytes = index * granule..((index + 1) * granule).min(new.len());
                 let is_same = written_at < ASYNCHRONOUS && old.get(bytes.clone()) == Some(&new[bytes]);
-                if is_same && (self.unordered(&self.cells[cell], who, lane) != 0 || self.has_echo(cell)) {
+                if is_same
+                    && !who.strength.is_strong()
+                    && (self.unordered(&self.cells[cell], who, lane) != 0 || self.has_echo(cell))
+                {
                     self.list(cell, Record { used: Use::Echo, ..record });
                     continue;
                 }
-                self.check_write(cell, who, lane).map_err(|hazard| (hazard, lane, (cell << self.shift) as u32))?;
+                self.check_write(cell, who, lane)?;
             }
-            if who.is_strong {
+            if who.strength.is_strong() {
                 if written_at == UNWRITTEN {
                     self.cells[cell].lanes = 0;
                 }
@@ -360,7 +373,7 @@ impl Shadow {
             let (earliest, latest, has_list) = self.survey(span.clone());
             let is_alike = earliest == latest && latest >= ASYNCHRONOUS && latest != IN_FLIGHT && !has_list;
             for cell in span.clone().take(if is_alike { 1 } else { usize::MAX }) {
-                self.check_write(cell, who, 0).map_err(|hazard| (hazard, 0, (cell << self.shift) as u32))?;
+                self.check_write(cell, who, 0)?;
                 self.overwrite(cell, record, stamp);
             }
             self.written_at[span].fill(stamp);
@@ -393,14 +406,13 @@ impl Shadow {
         self.log = log;
     }
 
-    fn check_write(&self, cell: usize, who: &Accessor, lane: usize) -> Result<(), Hazard> {
+    fn check_write(&mut self, cell: usize, who: &Accessor, lane: usize) -> Checked {
         match self.written_at[cell] {
-            IN_FLIGHT => return Err(Hazard::Unfinished(self.cells[cell])),
+            IN_FLIGHT => return Err(self.hazard(Flaw::Unfinished, self.cells[cell], lane, cell)),
             UNWRITTEN => {}
-            _ => self.require_order(self.last_write(cell), who, lane)?,
+            _ => self.require_order(self.last_write(cell), who, lane, cell)?,
         }
-        let conflicts = |record: &&Record| !who.is_strong || matches!(record.used, Use::Read | Use::Echo);
-        self.listed(cell).filter(conflicts).try_for_each(|record| self.require_order(record, who, lane))
+        self.check_listed(cell, who, lane, Use::Write)
     }
 
     /// The earlier accesses all happen before this write, so it stands for them. Their records stay for reuse.
@@ -420,7 +432,7 @@ impl Shadow {
             // Threads may copy to one place with one instruction. Their values are compared as they land.
             let last = self.last_write(cell);
             if self.written_at[cell] == UNWRITTEN || last.pc != who.pc || self.unordered(last, who, lane) == 0 {
-                self.check_write(cell, who, lane).map_err(|hazard| (hazard, lane, (cell << self.shift) as u32))?;
+                self.check_write(cell, who, lane)?;
                 self.overwrite(cell, record, IN_FLIGHT);
             }
         }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::access::{Accessor, Record};
+use super::access::{Accessor, Cell, Record};
 use super::explain;
 use super::order::Ordering;
 use crate::lanes;
@@ -54,7 +54,9 @@ impl Visits {
             let record = Record { owner: warp as u32, lanes: 1 << lane, time: visit.time, ..Record::default() };
             let mut hosts = (rank * warps..(rank + 1) * warps).flat_map(|host| (0..32).map(move |lane| (host, lane)));
             !hosts.any(|(host, lane)| {
-                record.unknown_to(ordering.known(host, lane)) == 0 || ordering.has_seen(host, lane, &record)
+                record.unknown_to(ordering.known(host, lane), None) == 0
+                    || ordering.has_seen(host, lane, &record, None)
+                    || ordering.in_practice(host, lane, &record).is_some()
             })
         };
         let Some((&[warp, lane, rank], visit)) = self.0.iter().filter(is_unknown).min_by_key(|(key, _)| **key) else {
@@ -63,6 +65,6 @@ impl Visits {
         (scene.origin.warp, scene.origin.pc) = (warp, visit.who.pc);
         let why =
             format!("in the block of rank {rank}, which may have ended by then: put a cluster barrier before its end");
-        Err(explain::at_cell(scene, FaultKind::Race, (&visit.who, lane, visit.offset), visit.verb, &why))
+        Err(explain::at_cell(scene, FaultKind::Race, (&visit.who, lane, Cell::Shared(visit.offset)), visit.verb, &why))
     }
 }
