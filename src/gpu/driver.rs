@@ -179,26 +179,57 @@ impl Session {
             128 => CU_TENSOR_MAP_SWIZZLE_128B,
             _ => CU_TENSOR_MAP_SWIZZLE_NONE,
         };
+        let (interleave, promotion) = (
+            sys::CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE,
+            sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+        );
+        let fill = match map.fills_nan {
+            true => sys::CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA,
+            false => sys::CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+        };
+        let steps = [&map.element_strides[..], &[1; 5]].concat();
         #[repr(C, align(128))]
         struct Encoded([u8; TensorMap::BYTES]);
         let (mut encoded, strides) = (Encoded([0; TensorMap::BYTES]), [&map.strides[..], &[0]].concat());
         // SAFETY: the launch has been checked, so each array has a value for each dimension. `encoded` has the
         // size and alignment of a `CUtensorMap`.
         let status = unsafe {
-            sys::cuTensorMapEncodeTiled(
-                (&raw mut encoded).cast(),
-                ty,
-                map.dims.len() as u32,
-                self.allocations[buffer] as *mut c_void,
-                map.dims.as_ptr(),
-                strides.as_ptr(),
-                map.box_dims.as_ptr(),
-                [1; 5].as_ptr(),
-                sys::CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE,
-                swizzle,
-                sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-                sys::CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
-            )
+            let (to, rank, address) =
+                ((&raw mut encoded).cast(), map.dims.len() as u32, self.allocations[buffer] as *mut c_void);
+            let (dims, strides, boxes, steps) = (map.dims.as_ptr(), strides.as_ptr(), &map.box_dims, steps.as_ptr());
+            match &map.corners {
+                None => sys::cuTensorMapEncodeTiled(
+                    to,
+                    ty,
+                    rank,
+                    address,
+                    dims,
+                    strides,
+                    boxes.as_ptr(),
+                    steps,
+                    interleave,
+                    swizzle,
+                    promotion,
+                    fill,
+                ),
+                Some([lower, upper]) => sys::cuTensorMapEncodeIm2col(
+                    to,
+                    ty,
+                    rank,
+                    address,
+                    dims,
+                    strides,
+                    lower.as_ptr(),
+                    upper.as_ptr(),
+                    boxes[0],
+                    boxes[1],
+                    steps,
+                    interleave,
+                    swizzle,
+                    promotion,
+                    fill,
+                ),
+            }
         };
         status.result().map_err(failed("encode a tensor map")).map(|()| encoded.0.to_vec())
     }

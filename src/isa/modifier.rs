@@ -62,19 +62,28 @@ modifiers! {
         Shape32x32b "32x32b", Shape16x64b "16x64b", Shape16x128b "16x128b",
         Shape16x256b "16x256b", Shape16x32bx2 "16x32bx2", Pack16b "pack::16b", Unpack16b "unpack::16b",
         Shape128x256b "128x256b", Shape128x128b "128x128b", Shape32x128b "32x128b", Warpx4 "warpx4",
+        Shape64x128b "64x128b", Warpx2Even "warpx2::02_13", Warpx2Near "warpx2::01_23",
+        Bytes16 "b8x16", Padded6 "b6x16_p32", Padded4 "b4x16_p64",
+        Ws "ws", Sp "sp", SpOrderedMetadata "sp::ordered_metadata", Po "po", Shr7 "shr7", Shr15 "shr15", Pzo "pzo",
+        Gather4 "tile::gather4", Scatter4 "tile::scatter4", Im2col "im2col", Im2colNoOffs "im2col_no_offs",
+        IgnoreOob "ignore_oob", CpMask "cp_mask", Async "async", TensormapGeneric "tensormap::generic", Map "b1024",
+        GlobalAddress "global_address", Rank "rank", BoxDim "box_dim", GlobalDim "global_dim",
+        GlobalStride "global_stride", ElementStride "element_stride", Elemtype "elemtype", FillMode "fill_mode",
+        InterleaveLayout "interleave_layout", SwizzleMode "swizzle_mode", SwizzleAtomicity "swizzle_atomicity",
+        MulticastAll "multicast::cluster::all", IsCanceled "is_canceled", FirstCtaid "get_first_ctaid",
+        FirstCtaidX "get_first_ctaid::x", FirstCtaidY "get_first_ctaid::y", FirstCtaidZ "get_first_ctaid::z",
     }
     // Rules and pictures ask for these, but an instruction that has one cannot be executed.
     named {
-        Ws "ws", Ashift "ashift", Sp "sp", SpOrderedMetadata "sp::ordered_metadata",
-        Oob "oob", Cube "cube", UnnormalizedCoords "force_unnormalized_coords", Tensormap "tensormap",
-        MulticastCluster32b "multicast::cluster::32b", Async "async", AsyncGeneric "async::generic", Alias "alias",
-        TensormapGeneric "tensormap::generic", CacheHint "L2::cache_hint",
+        Ashift "ashift", Oob "oob", Cube "cube", UnnormalizedCoords "force_unnormalized_coords", Tensormap "tensormap",
+        MulticastCluster32b "multicast::cluster::32b", AsyncGeneric "async::generic", Alias "alias",
+        CacheHint "L2::cache_hint",
     }
 }
 
 /// Whether a word can only make an instruction faster or slower.
 pub(super) fn is_hint(word: Word) -> bool {
-    ["L1::", "L2::", "collector::a::"].iter().any(|prefix| word.starts_with(prefix))
+    ["L1::", "L2::", "collector::"].iter().any(|prefix| word.starts_with(prefix))
 }
 
 /// A word that is missing here makes its instruction unknown, so it cannot be ignored by mistake.

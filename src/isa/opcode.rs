@@ -280,6 +280,11 @@ impl Opcode {
         self.0.words.iter().find_map(|word| shape_of(word))
     }
 
+    /// The columns of A that an MMA is given, which are half of K if it is sparse.
+    pub(crate) fn stored_k(self) -> Option<u32> {
+        Some(self.shape()?[2] >> u32::from(self.is_sparse()))
+    }
+
     /// The first state space among its modifiers.
     pub(crate) fn space(self) -> MemorySpace {
         self.0.space

@@ -105,7 +105,6 @@ impl MatrixDescriptor {
 pub(crate) struct InstructionDescriptor(pub(crate) u32);
 
 impl InstructionDescriptor {
-    #[cfg(feature = "app")]
     pub(crate) const SELECTOR: Field = Field(0, 1);
     pub(crate) const SPARSE: Field = Field(2, 2);
     pub(crate) const SATURATE: Field = Field(3, 3);

@@ -137,7 +137,7 @@ objects! {
     }
     Fault { kind, line, other_line, block, thread, address, buffer, message }
     Mismatch { buffer, index, got, wanted }
-    InstructionCounters { line, function, statement, executions, active_lanes, shared, global }
+    InstructionCounters { line, function, statement, executions, active_lanes, shared, global, shared_tile_bytes }
     SharedTraffic { access, bytes_per_lane, is_matrix, wavefronts, ideal, worst }
     WorstAccess { ways, addresses, active, block, warp }
     GlobalTraffic { access, sectors, ideal }

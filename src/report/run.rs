@@ -57,6 +57,8 @@ pub struct RunReport {
     pub warp_instructions: u64,
     /// Each instruction that accessed global memory.
     pub global_accesses: Vec<GlobalAccess>,
+    /// The bytes of shared memory that `wmma`, bulk copies, `wgmma` and `tcgen05` moved.
+    pub shared_tile_bytes: u64,
 }
 
 /// How well one instruction's accesses to global memory coalesced.
@@ -142,6 +144,7 @@ impl RunReport {
             thread_instructions: run.thread_instructions,
             warp_instructions: run.warp_instructions,
             global_accesses: global_accesses.collect(),
+            shared_tile_bytes: run.instructions.iter().map(|counters| counters.shared_tile_bytes).sum(),
         }
     }
 
@@ -197,6 +200,9 @@ impl fmt::Display for RunReport {
             "  {} warp instructions, {} thread instructions",
             self.warp_instructions, self.thread_instructions
         )?;
+        if self.shared_tile_bytes > 0 {
+            writeln!(f, "  {} bytes of shared memory moved as tiles", self.shared_tile_bytes)?;
+        }
         writeln!(f, "  {}", self.coalescing())?;
         self.wasteful_accesses().into_iter().take(5).try_for_each(|access| {
             writeln!(
@@ -293,7 +299,7 @@ impl Report {
         let mut workload = Workload::new(program.chip, launch);
         for function in program.module.functions().filter(|function| function.is_defined) {
             if let Some(counts) = counts.get(function.name.as_str()) {
-                workload.add(function, &self.banks, launch, counts, run.blocks_run);
+                workload.add(function, &self.banks, counts, run.blocks_run);
             }
         }
         self.workload = is_whole.then_some(workload);
@@ -310,6 +316,7 @@ fn counts(run: &Run) -> FxHashMap<&str, Counts> {
             active_lanes: counters.active_lanes,
             wavefronts: counters.shared.as_ref().map(|traffic| [traffic.wavefronts, traffic.ideal]),
             sectors: counters.global.as_ref().map(|traffic| traffic.sectors),
+            tile_bytes: counters.shared_tile_bytes,
         };
         all.entry(&counters.function).or_default().insert(counters.statement, counted);
     }

@@ -5,7 +5,7 @@ use super::format::Exact;
 use super::function::{Function, by_value, define};
 use super::integer::{Integer, low_bits_of};
 use super::{Format, Rounding, ones, sign_extend};
-use crate::isa::{Modifier, Opcode};
+use crate::isa::{Modifier, Opcode, op};
 use crate::types::PtxType;
 
 /// The bits below a `tf32` in its register.
@@ -73,7 +73,7 @@ fn through_single(opcode: Opcode, to: PtxType, from: PtxType) -> Option<Function
     let ((target, count), (source, source_count)) = (Format::packed_in(to)?, Format::packed_in(from)?);
     let is_plain = Rounding::of(opcode) == Rounding::NearestEven
         && !rounds_to_integer(opcode)
-        && !opcode.uses(Modifier::ScaledUe8m0);
+        && !opcode.uses_any(&[Modifier::ScaledUe8m0, Modifier::Pzo]);
     if !is_plain || [source, target].contains(&Format::F64) || to == PtxType::TF32 {
         return None;
     }
@@ -130,8 +130,8 @@ fn decoder(opcode: Opcode, ty: PtxType) -> Option<impl Fn(u64) -> f64 + Copy + u
 fn encoder(opcode: Opcode, ty: PtxType) -> Option<impl Fn(f64) -> u64 + Copy + use<>> {
     let format = Format::packed_in(ty).map(|(format, _)| format);
     let (rounding, integral) = (Rounding::of(opcode), rounds_to_integer(opcode));
-    let [finite, relu, saturate] =
-        [Modifier::Satfinite, Modifier::Relu, Modifier::Sat].map(|modifier| opcode.uses(modifier));
+    let [finite, relu, saturate, has_one_zero] =
+        [Modifier::Satfinite, Modifier::Relu, Modifier::Sat, Modifier::Pzo].map(|modifier| opcode.uses(modifier));
     let flush = opcode.uses(Modifier::Ftz) && ty == PtxType::F32;
     (format.is_some() || matches!(ty, PtxType::UE8M0x2 | PtxType::S2F6x2)).then_some(
         #[inline(always)]
@@ -151,6 +151,7 @@ fn encoder(opcode: Opcode, ty: PtxType) -> Option<impl Fn(f64) -> u64 + Copy + u
             };
             let bits = if finite { format.encode_finite(value, rounding) } else { format.encode(value, rounding) };
             let bits = if flush { format.flush(bits) } else { bits };
+            let bits = if has_one_zero && format.decode(bits) == 0.0 { 0 } else { bits };
             match ty {
                 PtxType::TF32 => bits << TF32_PADDING,
                 PtxType::F64 if saturate => {
@@ -185,18 +186,44 @@ fn through_double(opcode: Opcode, to: PtxType, from: PtxType) -> Option<Function
 }
 
 /// Rounds away from zero if adding the random bits to the dropped ones carries.
-fn stochastic(opcode: Opcode, to: PtxType) -> Option<Function> {
-    let (format, _) = Format::packed_in(to)?;
-    let (random_bits, encode) = (if format == Format::F16 { 13 } else { 16 }, encoder(opcode, to)?);
-    let element = move |source: u64, random: u64| {
+fn at_random(opcode: Opcode, to: PtxType, random_bits: u32) -> Option<impl Fn(u64, u64) -> u64 + Copy + use<>> {
+    let ((format, _), encode) = (Format::packed_in(to)?, encoder(opcode, to)?);
+    Some(move |source: u64, random: u64| {
         let value = Format::F32.decode(source);
-        let toward = format.encode(value, Rounding::Zero);
-        let (near, far) = (format.decode(toward), format.decode(toward + 1));
-        let step = if far.is_finite() { far - near } else { near - format.decode(toward - 1) };
+        let toward = format.encode_finite(value, Rounding::Zero);
+        let (near, next) = (format.decode(toward), format.decode(toward + 1));
+        // Past the largest number, the next would be as far away as the one before.
+        let is_largest = !(next.is_finite() && next.abs() > near.abs());
+        let step = if is_largest { near - format.decode(toward.wrapping_sub(1)) } else { next - near };
         let carries = (value - near) / step + (random & ones(random_bits)) as f64 / f64::from(1 << random_bits) >= 1.0;
-        encode(if carries { far } else { near })
-    };
+        encode(if !value.is_finite() {
+            value
+        } else if carries {
+            near + step
+        } else {
+            near
+        })
+    })
+}
+
+fn stochastic(opcode: Opcode, to: PtxType) -> Option<Function> {
+    let element = at_random(opcode, to, if to == PtxType::F16x2 { 13 } else { 16 })?;
     define!(|high: u64, low: u64, random: u64| element(high, random >> 16) << 16 | element(low, random))
+}
+
+/// The manual says which 16 random bits each two values share. That each takes a byte of those is assumed.
+pub(super) fn four(opcode: Opcode) -> Option<Function> {
+    use PtxType::{E2M1, E2M1x4, E2M3, E2M3x4, E3M2, E3M2x4, E4M3, E4M3x4, E5M2, E5M2x4};
+    let pairs = [(E4M3x4, E4M3), (E5M2x4, E5M2), (E3M2x4, E3M2), (E2M3x4, E2M3), (E2M1x4, E2M1)];
+    let (to, one) = pairs.into_iter().find(|&(to, _)| opcode.is(op::CVT) && to == opcode.ty())?;
+    let (element, bits, shifts) =
+        (at_random(opcode, one, 8)?, to.bits() / 4, if one == E2M1 { [24, 8, 16, 0] } else { [24, 16, 8, 0] });
+    define!(|a: u64, b: u64, e: u64, f: u64, random: u64| {
+        [a, b, e, f]
+            .into_iter()
+            .zip(shifts)
+            .fold(0, |packed, (value, shift)| packed << bits | element(value, random >> shift))
+    })
 }
 
 pub(super) fn pack(opcode: Opcode) -> Option<Function> {

@@ -13,6 +13,7 @@ mod function;
 mod integer;
 #[cfg(test)]
 mod tests;
+mod video;
 
 use std::fmt;
 
@@ -22,6 +23,7 @@ pub(crate) use float::chosen;
 pub(crate) use format::{Format, Rounding};
 use function::{Function, Masks, by_word, define};
 pub(crate) use function::{MAX_SOURCES, RowOperands};
+pub(crate) use video::{VideoOperands, is_video};
 
 use crate::isa::{Direction, Effect, Opcode, OperandKind, OperandSpec, op};
 use crate::lanes::simd::Simd;
@@ -52,6 +54,20 @@ impl Scalar {
             _ => integer::operation(opcode).or_else(|| bits::operation(opcode)),
         }?;
         Some(Self::new(opcode, function, opcode.operands().first()?.ty()))
+    }
+
+    /// A video instruction, which its opcode alone does not define.
+    pub(crate) fn of_video(opcode: Opcode, operands: &VideoOperands) -> Option<Self> {
+        Some(Self::of_words(video::operation(opcode, operands)?, PtxType::B32))
+    }
+
+    /// A conversion of four values. Its sources are those, and then the random bits.
+    pub(crate) fn of_four(opcode: Opcode) -> Option<Self> {
+        Some(Self::of_words(convert::four(opcode)?, opcode.ty()))
+    }
+
+    fn of_words(function: Function, result: PtxType) -> Self {
+        Self { function, masks: Masks { sources: [ones(32); MAX_SOURCES], result: ones(result.bits()) } }
     }
 
     /// The predicate after the bar in `setp p|q` and `lop3 d|p`.

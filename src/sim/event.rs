@@ -21,6 +21,10 @@ pub(super) enum Event<'a> {
     /// It comes before the bytes change.
     Shared(&'a Footprint, Touch<'a>),
     Global(&'a GlobalFootprint, Touch<'a>),
+    /// So many bytes of shared memory move for an instruction that has no address for each lane.
+    Tile {
+        bytes: u32,
+    },
     Fence {
         lanes: u32,
         fence: Fence,
@@ -151,6 +155,10 @@ pub(super) enum Route {
     CopyLanding,
     /// An operation on an mbarrier, whose bytes these are.
     Mbarrier,
+    /// One lane for a whole range, such as a tensor map.
+    Range {
+        lane: usize,
+    },
     /// A queue, on behalf of one lane.
     Queued {
         queue: QueueId,

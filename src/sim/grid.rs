@@ -1,5 +1,6 @@
 //! Spreads a grid's clusters over the host's threads.
 
+use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Position;
@@ -66,6 +67,8 @@ pub(super) struct Worker {
     finished: Finished,
     residents: Vec<Cluster>,
     spare: Option<Cluster>,
+    /// What finished clusters could have cancelled, and did not.
+    uncancelled: Vec<VecDeque<u64>>,
     watch: Watch,
     /// The effort that the budget has been told of.
     booked: u64,
@@ -88,7 +91,18 @@ impl Worker {
             is_unfinished: false,
         };
         let (residents, spare, watch, booked, activity, paused, has_ended) = Default::default();
-        Self { finished, residents, spare, watch, booked, activity, paused, has_ended, is_past_card: false }
+        Self {
+            finished,
+            residents,
+            spare,
+            watch,
+            booked,
+            activity,
+            paused,
+            has_ended,
+            is_past_card: false,
+            uncancelled: Vec::new(),
+        }
     }
 
     /// Runs up to the next pause. `None` once there is no more work.
@@ -114,9 +128,11 @@ impl Worker {
         if (self.residents.is_empty() || self.watch.wants_company())
             && self.residents.len() < room
             && !self.waits_for_room(machine)
-            && let Some(number) = machine.next_cluster()
+            && let mut numbers = self.uncancelled.pop().unwrap_or_else(|| machine.next_clusters())
+            && let Some(number) = numbers.pop_front()
         {
             let mut cluster = self.spare.take().unwrap_or_else(|| Cluster::new(machine));
+            cluster.state.cancellable = numbers;
             cluster.start(machine, number, &mut self.finished.tally)?;
             self.residents.push(cluster);
             self.watch = Watch::default();
@@ -190,7 +206,10 @@ impl Worker {
                     }
                 }
             }
-            for cluster in self.residents.extract_if(.., |cluster| cluster.is_finished()) {
+            for mut cluster in self.residents.extract_if(.., |cluster| cluster.is_finished()) {
+                let (blocks, left) =
+                    (blocks * (1 + cluster.state.cancelled), std::mem::take(&mut cluster.state.cancellable));
+                self.uncancelled.extend(Some(left).filter(|left| !left.is_empty()));
                 self.finished.blocks_run += blocks;
                 machine.options.progress.iter().for_each(|progress| _ = progress.fetch_add(blocks, Relaxed));
                 (self.spare, self.watch) = (Some(cluster), Watch::default());

@@ -1,11 +1,13 @@
 //! A launch that is ready to run.
 
+use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use super::RunOptions;
 use super::decode::decode;
 use super::event::Origin;
+use super::exec::CANCELLABLE;
 use super::fault::{Fault, FaultKind};
 use super::geometry::Geometry;
 use super::memory::{Global, ReadOnly, Regions, Symbols, TMEM_COLUMNS, TMEM_LANES};
@@ -77,6 +79,7 @@ impl<'a> Machine<'a> {
         let tmem_start = shared.end().next_multiple_of(1024);
         let tmem_bytes = if program.uses_tmem { 4 * TMEM_LANES * TMEM_COLUMNS } else { 0 };
         let machine = Self {
+            grid_shadow: GridShadow::new(global),
             has_undefined: global.may_be_undefined().into(),
             chip,
             program,
@@ -94,7 +97,6 @@ impl<'a> Machine<'a> {
             started: AtomicU64::new(0),
             first_faulty: AtomicU64::new(u64::MAX),
             spent: AtomicU64::new(0),
-            grid_shadow: GridShadow::default(),
         };
         if machine.cluster_bytes() > MAX_RESIDENT_BYTES {
             let message = format!("a block's registers and stacks need over {} GiB", MAX_RESIDENT_BYTES >> 30);
@@ -124,9 +126,15 @@ impl<'a> Machine<'a> {
         self.started.load(Relaxed) < self.chosen
     }
 
-    /// The next cluster to run. A sample is spread from the first to the last, unless blocks may need those before.
-    pub(super) fn next_cluster(&self) -> Option<u64> {
-        let position = Some(self.started.fetch_add(1, Relaxed)).filter(|&position| position < self.chosen)?;
+    /// The next cluster to run, and those that it may cancel.
+    pub(super) fn next_clusters(&self) -> VecDeque<u64> {
+        let count = if self.program.cancels { 1 + CANCELLABLE } else { 1 };
+        let first = self.started.fetch_add(count, Relaxed);
+        (first..self.chosen.min(first + count)).map(|position| self.cluster_at(position)).collect()
+    }
+
+    /// A sample is spread from the first to the last, unless blocks may need those before.
+    fn cluster_at(&self, position: u64) -> u64 {
         let last = self.geometry.clusters() - 1;
         let at = |position: u64| match self.chosen - 1 {
             steps if steps == 0 || steps == last || self.program.communicates => position,
@@ -134,8 +142,8 @@ impl<'a> Machine<'a> {
         };
         let is_last = position + 1 == self.chosen;
         match self.options.trace.and_then(|request| self.geometry.cluster_of(request.block)) {
-            Some(traced) if at(position) <= traced && (is_last || traced < at(position + 1)) => Some(traced),
-            _ => Some(at(position)),
+            Some(traced) if at(position) <= traced && (is_last || traced < at(position + 1)) => traced,
+            _ => at(position),
         }
     }
 

@@ -9,7 +9,8 @@ use rustc_hash::FxHashSet;
 
 use super::event::Fence;
 use super::exec::{
-    Atomic, Barrier, BulkCopy, Call, Collective, CopyAsync, MatrixMove, Mbarrier, Mma, Tcgen05, Tile, Wgmma,
+    Atomic, Barrier, BulkCopy, Call, Collective, CopyAsync, MapChange, MatrixMove, Mbarrier, Mma, QuadMma, Tcgen05,
+    Tile, TryCancel, Wgmma,
 };
 use super::memory::Region;
 use crate::ir::SpecialReg;
@@ -139,6 +140,10 @@ pub(super) enum Detail {
     /// Waits until at most so many groups are pending.
     WaitCopies(u64),
     BulkCopy(BulkCopy),
+    MapChange(MapChange),
+    /// `st.bulk`, with its size.
+    Clear(Pointer, WideSlot),
+    TryCancel(TryCancel),
     CommitBulkGroup,
     WaitBulkGroups {
         pending: u64,
@@ -153,6 +158,7 @@ pub(super) enum Detail {
     MatrixMove(MatrixMove),
     Tile(Tile),
     Mma(Mma),
+    QuadMma(QuadMma),
     IndexedBranch {
         index: Slot,
         targets: Vec<u32>,
@@ -165,6 +171,8 @@ pub(super) enum Detail {
     SaveStack(WideSlot),
     RestoreStack(Slot),
     Trap(&'static str),
+    /// Follows an instruction whose result rests on this assumption.
+    Assumes(&'static str),
     Unsupported(String),
     Probe(Probe),
     /// Precedes each instruction of a run that steps.
@@ -294,8 +302,12 @@ pub(super) struct Program {
     pub(super) rows: Vec<Initial>,
     /// Whether blocks may wait for each other or combine their results, through global memory.
     pub(super) communicates: bool,
+    /// Whether any of its sites [reads a flag](Site::reads_flag).
+    pub(super) has_flags: bool,
     pub(super) uses_tmem: bool,
     pub(super) has_locals: bool,
+    /// Whether it has `clusterlaunchcontrol.try_cancel`.
+    pub(super) cancels: bool,
     pub(super) unset_names: Vec<String>,
     /// Those in which it starts work.
     pub(super) queues: FxHashSet<Queue>,

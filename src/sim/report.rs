@@ -83,8 +83,11 @@ pub struct InstructionCounters {
     pub active_lanes: u64,
     /// With checks on: its cost in shared memory, if its lanes addressed any.
     pub shared: Option<SharedTraffic>,
-    /// With checks on: its cost in global memory, if its lanes addressed any.
+    /// With checks on: its cost in global memory, if it used any.
     pub global: Option<GlobalTraffic>,
+    /// With checks on: the bytes of shared memory that it moved as whole tiles, as `wmma`, bulk copies, `wgmma` and
+    /// `tcgen05` do. Their bank conflicts are unknown.
+    pub shared_tile_bytes: u64,
 }
 
 /// An instruction's accesses to shared memory.

@@ -111,6 +111,7 @@ impl Tally {
                 active_lanes,
                 shared: self.traffic.shared(index),
                 global: self.traffic.global(index),
+                shared_tile_bytes: self.traffic.tile_bytes[index],
             }
         };
         order.into_iter().map(counters).collect()

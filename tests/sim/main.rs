@@ -11,8 +11,12 @@ mod large_buffers;
 mod limits;
 mod matrices;
 mod ordering;
+mod runtime;
+mod sparse;
 mod sums;
+mod tensor_maps;
 mod undefined;
+mod video;
 
 use oxiptx::ir::{PtxModule, PtxType};
 use oxiptx::launch::{Buffer, Launch};

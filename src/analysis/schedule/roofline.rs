@@ -12,7 +12,7 @@ use crate::analysis::bank_conflict::BankConflictReport;
 use crate::analysis::cost::{self, Step};
 use crate::arch::timing::SCHEDULERS;
 use crate::arch::{SmVersion, WARP_SIZE};
-use crate::ir::{ControlFlow, Operand, PtxFunction};
+use crate::ir::{ControlFlow, PtxFunction};
 use crate::isa::{Cost, Unit, op};
 use crate::launch::Launch;
 use crate::layout::banks::LINE_BYTES;
@@ -77,6 +77,8 @@ pub(crate) struct Counted {
     /// In shared memory: as they were, and without conflicts.
     pub(crate) wavefronts: Option<[u64; 2]>,
     pub(crate) sectors: Option<u64>,
+    /// Those of shared memory that it moved as whole tiles.
+    pub(crate) tile_bytes: u64,
 }
 
 /// Those of one function, by statement.
@@ -125,14 +127,7 @@ impl Workload {
     }
 
     /// Adds what `blocks` blocks did in one function.
-    pub(crate) fn add(
-        &mut self,
-        function: &PtxFunction,
-        banks: &BankConflictReport,
-        launch: &Launch,
-        counts: &Counts,
-        blocks: u64,
-    ) {
+    pub(crate) fn add(&mut self, function: &PtxFunction, banks: &BankConflictReport, counts: &Counts, blocks: u64) {
         let mut steps = cost::steps(function, self.chip, banks);
         steps.retain(|step| counts.get(&step.statement).is_some_and(|counted| counted.executions > 0));
         let share = 1.0 / blocks as f64;
@@ -153,48 +148,18 @@ impl Workload {
                 *self.units.entry(Unit::Shared).or_default() += all as f64 * share;
                 self.conflict_cycles += all.saturating_sub(ideal) as f64 * share;
             }
-            let bytes = match counted.sectors {
-                Some(sectors) => sectors as f64 * SECTOR_BYTES * share,
-                None => self.uncounted_bytes(step, launch, executed, counted.active_lanes as f64 * share),
-            };
-            self.requested_bytes += bytes;
+            // The steps of the others have their share of shared memory already.
+            if step.operation.opcode().cost() == Cost::BulkCopy {
+                *self.units.entry(Unit::Shared).or_default() +=
+                    counted.tile_bytes as f64 * share / f64::from(LINE_BYTES);
+            }
+            self.requested_bytes += counted.sectors.unwrap_or(0) as f64 * SECTOR_BYTES * share;
             self.has_barrier |= step.operation.opcode().is_any(&[op::BAR, op::BARRIER]);
             self.gaps.extend(gap(step));
             if per_sm * f64::from(step.busy) > self.heaviest {
                 (self.heaviest, self.iterations) = (per_sm * f64::from(step.busy), issued);
             }
         }
-    }
-
-    /// The global traffic of instructions without lane addresses, for which a run counts no sectors.
-    fn uncounted_bytes(&mut self, step: &Step, launch: &Launch, warps: f64, lanes: f64) -> f64 {
-        if step.operation.opcode().cost() != Cost::BulkCopy || lanes == 0.0 {
-            let tile = cost::tile_bytes(step.operation).filter(|_| step.unit == Unit::Global);
-            return warps * f64::from(tile.unwrap_or(0));
-        }
-        let boxes = launch.tensor_maps.iter().filter_map(|map| {
-            let element = launch.buffers.iter().find(|buffer| buffer.name == map.buffer)?.ty.size_bytes();
-            Some(map.box_dims.iter().map(|&extent| f64::from(extent)).product::<f64>() * element as f64)
-        });
-        let boxes: Vec<f64> = boxes.filter(|_| step.operation.operand("map").is_some()).collect();
-        let bytes = match step.operation.operand("size").and_then(Operand::integer) {
-            Some(size) => size as f64,
-            None if boxes.is_empty() => {
-                self.gaps.insert("bulk copies whose size is no constant are left out");
-                0.0
-            }
-            None => {
-                self.gaps.extend(
-                    boxes
-                        .iter()
-                        .any(|it| *it != boxes[0])
-                        .then_some("each TMA copy counts as the mean of the launch's boxes"),
-                );
-                boxes.iter().sum::<f64>() / boxes.len() as f64
-            }
-        };
-        *self.units.entry(Unit::Shared).or_default() += lanes * bytes / f64::from(LINE_BYTES);
-        lanes * bytes
     }
 
     /// With each warp storing and loading so many registers in each of its `iterations`. They stay in L1.

@@ -2,12 +2,12 @@
 
 use super::Decoder;
 use super::operands::{Target, value};
-use crate::ir::Operation;
+use crate::ir::{Operand, Operation};
 use crate::isa::{Direction, Modifier, Opcode, OperandSpec, op};
 use crate::lanes::Slot;
-use crate::semantics::{Format, RowOperands, Scalar};
-use crate::sim::program::{Initial, Kind, Spread, WideSlot, ZERO};
-use crate::types::PtxType::{F32, Pred};
+use crate::semantics::{Format, RowOperands, Scalar, VideoOperands};
+use crate::sim::program::{Detail, Initial, Kind, Operands, Spread, WideSlot, ZERO};
+use crate::types::PtxType::{B32, F32, Pred};
 
 fn sources(decoder: &mut Decoder, operation: &Operation) -> Option<Vec<WideSlot>> {
     let read = operation.described().filter(|(spec, _)| spec.direction() == Direction::Read);
@@ -38,6 +38,39 @@ pub(super) fn carrying(decoder: &mut Decoder, operation: &Operation) -> Option<(
     let carry_out = if opcode.uses(Modifier::Cc) { decoder.carry } else { decoder.slots.scratch(1) };
     let results = [decoder.output(operation)?.slot, carry_out];
     both(decoder, Scalar::with_carry(opcode)?, results, &sources);
+    Some(())
+}
+
+pub(super) fn video(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
+    let (mut written, mut slots) = (VideoOperands { selectors: [None; 3], negated: [false; 3] }, Vec::new());
+    for (at, mut operand) in operation.operands().iter().enumerate() {
+        if let Operand::Negated(inner) = operand {
+            (*written.negated.get_mut(at.checked_sub(1)?)?, operand) = (true, inner);
+        }
+        slots.push(match operand {
+            Operand::Part(register, selector) if register.lanes() == 1 => {
+                *written.selectors.get_mut(at)? = Some(selector.as_str());
+                decoder.slots.of(*register)
+            }
+            _ => decoder.source(operand, B32)?,
+        });
+    }
+    let sources: Vec<_> = slots[1..].iter().map(|&slot| value(slot, B32)).collect();
+    in_rows(decoder, Scalar::of_video(operation.opcode(), &written)?, slots[0], &sources, Spread::Packs);
+    Some(())
+}
+
+pub(super) fn four(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
+    let (mut rows, result) = (decoder.input_rows(operation, "a")?, decoder.output(operation)?.slot);
+    rows.push(decoder.input(operation, "random")?.slot);
+    let sources: Vec<_> = rows.into_iter().map(|slot| value(slot, B32)).collect();
+    in_rows(decoder, Scalar::of_four(operation.opcode())?, result, &sources, Spread::Packs);
+    decoder.other_with(
+        Detail::Assumes(
+            "which random bits round which of the four values is assumed, so a GPU may round each the other way",
+        ),
+        Operands::default(),
+    );
     Some(())
 }
 

@@ -1,4 +1,4 @@
-//! Bulk copies, TMA, `wgmma` and `tcgen05`.
+//! `wgmma` and `tcgen05`.
 
 use rustc_hash::FxHashSet;
 
@@ -8,23 +8,14 @@ use crate::isa::{Direction, Modifier, Opcode, op};
 use crate::layout::tmem::pattern;
 use crate::sim::event::Fence;
 use crate::sim::exec::{
-    Accumulator, Arithmetic, Arrangement, BulkCopy, Fragment, Remote, SharedOperand, Tcgen05, Tcgen05A, Tcgen05Mma,
-    TmemMove, Wgmma, WgmmaA,
+    Accumulator, Arithmetic, Arrangement, Fragment, SharedOperand, Tcgen05, Tcgen05A, Tcgen05Mma, TmemCopy, TmemMove,
+    Wgmma, WgmmaA,
 };
 use crate::sim::program::{Detail, Probe};
-use crate::types::{MemorySpace, PtxType};
+use crate::types::MemorySpace;
 
 pub(super) fn lowering(opcode: Opcode) -> Option<Lowering> {
     Some(match opcode.mnemonic() {
-        op::CP_ASYNC_BULK | op::CP_ASYNC_BULK_TENSOR | op::CP_REDUCE_ASYNC_BULK_TENSOR => bulk_copy,
-        op::CP_REDUCE_ASYNC_BULK if opcode.uses(Modifier::BulkGroup) => bulk_copy,
-        op::CP_ASYNC_BULK_COMMIT_GROUP => |decoder, _| decoder.only(Detail::CommitBulkGroup),
-        op::CP_ASYNC_BULK_WAIT_GROUP => |decoder, operation| {
-            decoder.only(Detail::WaitBulkGroups {
-                pending: pending(operation)?,
-                is_for_reads: operation.opcode().uses(Modifier::Read),
-            })
-        },
         op::WGMMA_MMA_ASYNC => wgmma,
         op::WGMMA_COMMIT_GROUP => |decoder, _| {
             decoder.converge();
@@ -35,11 +26,7 @@ pub(super) fn lowering(opcode: Opcode) -> Option<Lowering> {
         op::TCGEN05_FENCE_BEFORE_THREAD_SYNC => |decoder, _| decoder.only(Detail::Fence(Fence::BeforeThreadSync)),
         op::TCGEN05_FENCE_AFTER_THREAD_SYNC => |decoder, _| decoder.only(Detail::Fence(Fence::AfterThreadSync)),
         op::TCGEN05_LD if opcode.uses(Modifier::Red) => return None,
-        op::TCGEN05_CP
-            if !opcode.uses_any(&[Modifier::Shape128x256b, Modifier::Shape128x128b, Modifier::Shape32x128b]) =>
-        {
-            return None;
-        }
+
         op::TCGEN05_ALLOC
         | op::TCGEN05_DEALLOC
         | op::TCGEN05_LD
@@ -54,31 +41,8 @@ pub(super) fn lowering(opcode: Opcode) -> Option<Lowering> {
     })
 }
 
-fn pending(operation: &Operation) -> Option<u64> {
+pub(super) fn pending(operation: &Operation) -> Option<u64> {
     Some(operation.operand("pending")?.integer()? as u64)
-}
-
-fn bulk_copy(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
-    let opcode = operation.opcode();
-    let [near, far] = if operation.operand("mbar").is_some() { ["dst", "src"] } else { ["src", "dst"] };
-    let remote = match operation.operand("map").map(Operand::elements) {
-        Some([map, coordinates @ ..]) => {
-            let slot = decoder.source(map, PtxType::B64)?;
-            let coordinates = coordinates.iter().flat_map(Operand::elements).map(|it| decoder.source(it, PtxType::S32));
-            let coordinates: Vec<_> = coordinates.collect::<Option<_>>()?;
-            decoder.operands.control.extend(coordinates.iter().chain(&[slot, slot + 1]));
-            Remote::Box { map: super::operands::value(slot, PtxType::B64), coordinates }
-        }
-        _ => Remote::Range { pointer: decoder.pointer(operation, far)?, size: decoder.input(operation, "size")?.slot },
-    };
-    let mbarrier = match operation.operand("mbar") {
-        Some(operand) => Some(decoder.address(operand, MemorySpace::SharedCluster)?),
-        None => None,
-    };
-    let (tile, multicast) =
-        (decoder.pointer(operation, near)?, decoder.optional_input(operation, "blocks")?.map(|it| it.slot));
-    decoder.program.communicates |= opcode.is_any(&[op::CP_REDUCE_ASYNC_BULK, op::CP_REDUCE_ASYNC_BULK_TENSOR]);
-    decoder.only(Detail::BulkCopy(BulkCopy { opcode, tile, remote, mbarrier, multicast }))
 }
 
 fn wgmma(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
@@ -93,6 +57,7 @@ fn wgmma(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
             descriptor: decoder.input(operation, name)?,
             ty,
             is_transposed: number(transpose) == Some(1),
+            is_padded: false,
         })
     };
     let (a, b) = (described("a_descriptor", left, "transpose_a"), described("b_descriptor", right, "transpose_b")?);
@@ -106,6 +71,7 @@ fn wgmma(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
         a,
         b,
         d: Accumulator { ty: accumulator, rows: decoder.output_rows(operation)? },
+        metadata: super::matrix::metadata(decoder, operation)?,
         accumulates: decoder.input(operation, "accumulate")?.slot,
         negates: (number("sign_a") == Some(1)) != (number("sign_b") == Some(1)),
     };
@@ -126,13 +92,19 @@ fn tcgen05(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
         },
         op::TCGEN05_RELINQUISH_ALLOC_PERMIT => Tcgen05::Relinquish,
         op::TCGEN05_LD | op::TCGEN05_ST => Tcgen05::Move(tmem_move(decoder, operation)?),
-        op::TCGEN05_CP => Tcgen05::Copy {
+        op::TCGEN05_CP => Tcgen05::Copy(TmemCopy {
             address: decoder.pointer(operation, "address")?,
             descriptor: decoder.input(operation, "descriptor")?,
-            lines: if opcode.uses(Modifier::Shape32x128b) { 32 } else { 128 },
+            line_of: match opcode.which(&[Modifier::Warpx4, Modifier::Warpx2Even, Modifier::Warpx2Near]) {
+                Some(Modifier::Warpx4) => |lane| lane % 32,
+                Some(Modifier::Warpx2Even) => |lane| lane % 64,
+                Some(_) => |lane| lane / 64 * 32 + lane % 32,
+                None => |lane| lane,
+            },
+            packed_bits: super::matrix::packed_bits(opcode),
             chunks: if opcode.uses(Modifier::Shape128x256b) { 2 } else { 1 },
             is_paired: opcode.uses(Modifier::CtaGroup2),
-        },
+        }),
         op::TCGEN05_MMA => Tcgen05::Mma(tcgen05_mma(decoder, operation)?),
         op::TCGEN05_COMMIT => {
             let mut mbarrier = decoder.pointer(operation, "mbar")?;
@@ -172,6 +144,8 @@ fn tcgen05_mma(decoder: &mut Decoder, operation: &Operation) -> Option<Tcgen05Mm
         b: decoder.input(operation, "b_descriptor")?,
         instruction: decoder.input(operation, "instruction")?.slot,
         scales: decoder.pointer(operation, "scale_a").zip(decoder.pointer(operation, "scale_b")).map(Into::into),
+        metadata: decoder.pointer(operation, "metadata"),
+        zero_columns: decoder.optional_input(operation, "zero_columns")?,
         disabled: decoder.input_rows(operation, "disabled_lanes").unwrap_or_default(),
         accumulates: decoder.input(operation, "accumulate")?.slot,
         shift: operation.operand("shift").and_then(Operand::integer).unwrap_or(0) as i32,

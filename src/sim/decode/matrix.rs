@@ -5,16 +5,19 @@ use crate::ir::Operation;
 use crate::isa::{Modifier, Opcode, op};
 use crate::lanes::ALL;
 use crate::layout::{Matrix, input_bits};
-use crate::sim::exec::{Accumulator, Arrangement, Collective, Exchange, Fragment, MatrixMove, Mma, Scales, Tile};
+use crate::sim::exec::{
+    Accumulator, Arithmetic, Arrangement, Collective, Exchange, Fragment, MatrixMove, MatrixShape, Metadata, Mma,
+    QuadMma, Scales, Tile,
+};
 use crate::sim::program::{Detail, ZERO};
 use crate::types::PtxType;
 
 pub(super) fn lowering(opcode: Opcode) -> Option<Lowering> {
     Some(match opcode.mnemonic() {
-        op::LDMATRIX | op::STMATRIX if opcode.ty() == PtxType::B16 => matrix_move,
+        op::LDMATRIX | op::STMATRIX if !opcode.uses_type(PtxType::S4) => matrix_move,
         op::MOVMATRIX => transpose,
-        op::MMA if opcode.shape()? != [8, 8, 4] || opcode.ty() == PtxType::F64 => mma,
-        op::WMMA_MMA => mma,
+        op::MMA if opcode.shape()? == [8, 8, 4] && opcode.ty() != PtxType::F64 => quad_mma,
+        op::MMA | op::WMMA_MMA => mma,
         op::WMMA_LOAD_A | op::WMMA_LOAD_B | op::WMMA_LOAD_C | op::WMMA_STORE_D => tile,
         _ => return None,
     })
@@ -25,7 +28,37 @@ fn matrix_move(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
     let stores = opcode.is(op::STMATRIX);
     let rows = if stores { decoder.input_rows(operation, "a")? } else { decoder.output_rows(operation)? };
     decoder.converge();
-    decoder.only(Detail::MatrixMove(MatrixMove { pointer, rows, transposes: opcode.uses(Modifier::Trans), stores }))
+    let shape = match opcode.shape()? {
+        [16, 16, _] => MatrixShape::Bytes16x16,
+        [16, 8, _] => MatrixShape::Bytes16x8,
+        _ if opcode.uses(Modifier::Trans) => MatrixShape::Transposed,
+        _ => MatrixShape::Plain,
+    };
+    decoder.only(Detail::MatrixMove(MatrixMove { pointer, rows, shape, packed_bits: packed_bits(opcode), stores }))
+}
+
+/// The bits of each element, if 16 of them and their padding are to become 16 bytes.
+pub(super) fn packed_bits(opcode: Opcode) -> Option<u32> {
+    opcode.which(&[Modifier::Padded4, Modifier::Padded6]).map(|format| if format == Modifier::Padded4 { 4 } else { 6 })
+}
+
+pub(super) fn metadata(decoder: &mut Decoder, operation: &Operation) -> Option<Option<Metadata>> {
+    let Some(selector) = operation.operand("selector") else { return Some(None) };
+    Some(Some(Metadata { row: decoder.input_rows(operation, "metadata")?[0], selector: selector.integer()? as usize }))
+}
+
+fn quad_mma(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
+    let (opcode, &[d, .., c]) = (operation.opcode(), operation.opcode().types()) else { return None };
+    let mut layouts = opcode.layouts();
+    let mma = QuadMma {
+        arithmetic: Arithmetic::of(opcode, decoder.adders, [PtxType::F16; 2], d)?,
+        runs_along_k: [layouts.next()? == Modifier::Row, layouts.next()? == Modifier::Col],
+        inputs: [decoder.input_rows(operation, "A")?, decoder.input_rows(operation, "B")?],
+        c: Accumulator { ty: c, rows: decoder.input_rows(operation, "C")? },
+        d: Accumulator { ty: d, rows: decoder.output_rows(operation)? },
+    };
+    decoder.converge();
+    decoder.only(Detail::QuadMma(mma))
 }
 
 fn transpose(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
@@ -55,11 +88,12 @@ fn mma(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
     let c = Accumulator { ty: c, rows: decoder.input_rows(operation, "C")? };
     let d = Accumulator { ty: d, rows: decoder.output_rows(operation)? };
     let mut mma = Mma::new(opcode, decoder.adders, [a?, b?], [c, d])?;
+    mma.metadata = metadata(decoder, operation)?;
     if opcode.uses(Modifier::BlockScale) {
         let [a, b] = [["scale_a", "select_a"], ["scale_b", "select_b"]].map(|[data, selectors]| {
             [decoder.input_rows(operation, data)?, decoder.input_rows(operation, selectors)?].concat().try_into().ok()
         });
-        let count = if opcode.uses(Modifier::ScaleVec4X) { 4 } else { opcode.shape()?[2] as usize / 32 };
+        let count = if opcode.uses(Modifier::ScaleVec4X) { 4 } else { opcode.stored_k()? as usize / 32 };
         mma.scales = Some(Scales { ty: *opcode.types().last()?, count, rows: [a?, b?] });
     }
     decoder.converge();

@@ -3,6 +3,7 @@
 mod arithmetic;
 mod asynchronous;
 mod control;
+mod copies;
 mod frame;
 mod matrix;
 mod memory;
@@ -28,7 +29,7 @@ use crate::error::Diagnostic;
 use crate::ir::{ControlFlow, Label, Operation, PtxFunction, Register, Statement, StatementKind};
 use crate::isa::{Async, Direction, Opcode};
 use crate::lanes::Slot;
-use crate::semantics::Scalar;
+use crate::semantics::{Scalar, is_video};
 use crate::text::quoted;
 
 /// Emits the operations for an instruction. `None` means that one of its operands cannot be modelled.
@@ -40,6 +41,10 @@ pub(super) fn lowering(opcode: Opcode) -> Option<Lowering> {
         return Some(arithmetic::scalar);
     } else if Scalar::with_carry(opcode).is_some() {
         return Some(arithmetic::carrying);
+    } else if is_video(opcode) {
+        return Some(arithmetic::video);
+    } else if Scalar::of_four(opcode).is_some() {
+        return Some(arithmetic::four);
     } else if let Some(lowering) = control::without_effect(opcode) {
         return Some(lowering);
     }
@@ -50,6 +55,7 @@ pub(super) fn lowering(opcode: Opcode) -> Option<Lowering> {
         sync::lowering,
         matrix::lowering,
         asynchronous::lowering,
+        copies::lowering,
     ];
     groups.into_iter().find_map(|group| group(opcode)).filter(|_| opcode.is_modelled())
 }
@@ -71,6 +77,8 @@ pub(super) fn decode(
         pauses,
         program: Program {
             granule: 4,
+            // What `malloc` gives depends on who called it before.
+            communicates: symbols.uses_heap(),
             has_locals: symbols.functions.iter().any(|it| frame::has_locals(it)),
             ..Program::default()
         },
@@ -204,6 +212,7 @@ impl Decoder<'_> {
         let start = self.program.ops.len();
         let order = statement.operation().map(|operation| operation.opcode().order()).unwrap_or_default();
         let reads_flag = order.is_strong && statement.operation().is_some_and(|it| self.purposes.decides_branch(it));
+        self.program.has_flags |= reads_flag;
         self.program.sites.push(Site {
             line: statement.span.line,
             function,

@@ -75,6 +75,10 @@ impl Decoder<'_> {
             self.other_with(Detail::Clock(slot), Operands { results: vec![slot, slot + 1], ..Operands::default() });
             return Some(slot + usize::from(matches!(special, ClockHi | GlobalTimerHi)));
         }
+        if let SpecialReg::EnvReg(number @ (1 | 2)) = special {
+            let address = self.symbols.grid_workspace?;
+            return Some(self.slots.constant(if number == 1 { address >> 32 } else { (address as u32).into() }, 2));
+        }
         self.geometry.special(special, 0, 0).map(|_| self.slots.special(special))
     }
 

@@ -24,7 +24,7 @@ enum Holder {
 
 impl Purposes {
     pub(super) fn new(function: &PtxFunction) -> Self {
-        if !function.operations().any(|it| it.opcode().order().is_strong && it.opcode().is_any(&[op::LD, op::ATOM])) {
+        if !function.operations().any(|it| it.opcode().is_any(&[op::LD, op::ATOM]) && it.opcode().order().is_strong) {
             return Self::default();
         }
         let mut sources: FxHashMap<Holder, Vec<Holder>> = FxHashMap::default();

@@ -186,8 +186,9 @@ impl<'a> Executor<'a> {
             _ if machine.simd.has_any(&offsets, size - 1) => return None,
             FIRST_GLOBAL_WINDOW.. => {
                 let (allocation, base) = (machine.global.in_window(window)?, u64::from(window) << 32);
-                let is_held = allocation.holds(base | u64::from(highest), size) && !allocation.is_past_limit();
-                is_held.then_some((Area::Global(allocation, base), 0))?
+                allocation
+                    .holds_all_to(base | u64::from(highest), size)
+                    .then_some((Area::Global(allocation, base), 0))?
             }
             _ if pointer.space == MemorySpace::Global => return None,
             SHARED_WINDOW

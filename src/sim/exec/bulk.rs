@@ -4,25 +4,40 @@
 //! but counts as being read until `cp.async.bulk.wait_group`.
 
 use super::mbarrier::Deferred;
-use super::place::Request;
+use super::place::{Place, Request};
+use super::tensor_map::Tensor;
 use super::undefined::Marks;
-use super::{EncodedTensorMap, Executor, Update};
+use super::{BoxMode, Executor, Update};
 use crate::isa::{Access, MemoryOrder, Modifier, Opcode, Queue};
 use crate::lanes::{self, Slot};
-use crate::launch::TensorMap;
+
 use crate::layout::swizzle::{CHUNK_BYTES, Swizzle};
-use crate::sim::event::{QueueId, Route, Stored, Touch};
+use crate::sim::event::{Event, QueueId, Route, Stored, Touch};
 use crate::sim::fault::{FaultKind, Step};
 use crate::sim::program::{Pointer, WideSlot};
-use crate::types::MemorySpace;
+use crate::types::{MemorySpace, PtxType};
 
 const BOX_ALIGNMENT: u32 = 128;
+/// Each 16 bits of what fills a box with NaN. That they are these is assumed.
+const OOB_NAN: u16 = 0x7ff7;
 
 /// The side of a copy that is not the block's own tile.
 #[derive(Debug)]
 pub(in crate::sim) enum Remote {
-    Range { pointer: Pointer, size: Slot },
-    Box { map: WideSlot, coordinates: Vec<Slot> },
+    Range {
+        pointer: Pointer,
+        size: Slot,
+        /// For `.ignore_oob`: the bytes at each end that are not read.
+        ignored: Option<[Slot; 2]>,
+        /// For `.cp_mask`: a bit for each byte of a chunk that is written.
+        mask: Option<Slot>,
+    },
+    Box {
+        map: Pointer,
+        mode: BoxMode,
+        coordinates: Vec<Slot>,
+        offsets: Vec<Slot>,
+    },
 }
 
 #[derive(Debug)]
@@ -44,7 +59,16 @@ struct Plan {
     origin: u32,
     /// Runs of remote bytes, each with its place among the tile's. Those outside the tensor are missing.
     runs: Vec<(Request, usize)>,
-    element: crate::types::PtxType,
+    element: PtxType,
+    /// What a load gives where there is no run.
+    outside: Outside,
+}
+
+#[derive(Clone, Copy)]
+enum Outside {
+    Zero,
+    Nan,
+    Undefined,
 }
 
 impl Executor<'_> {
@@ -52,6 +76,8 @@ impl Executor<'_> {
         self.state.activity.progressed = true;
         for lane in lanes::each(lanes) {
             let plan = self.plan(copy, lane)?;
+
+            self.emit(Event::Tile { bytes: plan.chunks.len() as u32 * CHUNK_BYTES })?;
             match copy.mbarrier {
                 Some(mbarrier) => self.copy_in(copy, &plan, mbarrier, lane)?,
                 None => self.copy_out(copy, &plan, lane)?,
@@ -65,7 +91,7 @@ impl Executor<'_> {
             if copy.mbarrier.is_some() { (Access::Store, Access::Load) } else { (Access::Load, Access::Store) };
         let tile = self.request(copy.tile, lane, CHUNK_BYTES, near);
         match &copy.remote {
-            Remote::Range { pointer, size } => {
+            Remote::Range { pointer, size, ignored, mask } => {
                 let size = self.registers[*size][lane];
                 if !size.is_multiple_of(CHUNK_BYTES) {
                     return Err(self.fault(
@@ -75,18 +101,41 @@ impl Executor<'_> {
                     ));
                 }
                 let start = self.locate_shared(Request { size, ..tile })?;
-                let runs = vec![(Request { size, ..self.request(*pointer, lane, CHUNK_BYTES, far) }, 0)];
+                let (whole, [left, right]) = (
+                    self.request(*pointer, lane, CHUNK_BYTES, far),
+                    ignored.map_or([0; 2], |it| it.map(|slot| self.registers[slot][lane])),
+                );
+                if !whole.address.is_multiple_of(CHUNK_BYTES.into()) {
+                    return Err(self.misaligned(whole));
+                } else if left.max(right) >= CHUNK_BYTES {
+                    return Err(self.fault(FaultKind::Trap, lane, "a copy may ignore at most 15 bytes at each end"));
+                }
+                let run = |at: u32, size| {
+                    (
+                        Request { address: whole.address.wrapping_add(at.into()), size, alignment: 1, ..whole },
+                        at as usize,
+                    )
+                };
+                let runs = match mask.map(|slot| self.registers[slot][lane]) {
+                    Some(mask) => {
+                        (0..size).filter(|at| mask >> (at % CHUNK_BYTES) & 1 == 1).map(|at| run(at, 1)).collect()
+                    }
+                    None => Vec::from_iter(
+                        size.checked_sub(left + right).filter(|&size| size > 0).map(|size| run(left, size)),
+                    ),
+                };
                 Ok(Plan {
                     chunks: (start..start + size).step_by(CHUNK_BYTES as usize).collect(),
                     origin: start - start % self.machine.shared_stride,
                     runs,
                     element: copy.opcode.ty(),
+                    outside: if left + right > 0 { Outside::Undefined } else { Outside::Zero },
                 })
             }
-            Remote::Box { map, coordinates } => {
-                let map = self.tensor_map(*map, coordinates.len(), lane)?;
-                let row_bytes = map.box_dims[0] * map.ty.size_bytes() as u32;
-                let size = map.box_dims[1..].iter().fold(row_bytes, |size, &extent| size.saturating_mul(extent));
+            Remote::Box { map, mode, coordinates, offsets } => {
+                let map = self.tensor(*map, if *mode == BoxMode::FourRows { 2 } else { coordinates.len() }, lane)?;
+                let row_bytes = map.row_bytes();
+                let size = u32::try_from(map.row_count(*mode) * u64::from(row_bytes)).unwrap_or(u32::MAX);
                 if map.swizzle != 0 && row_bytes != map.swizzle {
                     return Err(self.unsupported(lane, "a TMA copy whose rows are narrower than its swizzle"));
                 }
@@ -98,23 +147,30 @@ impl Executor<'_> {
                 let chunks: Vec<u32> = chunks.collect();
                 let corner =
                     std::array::from_fn(|axis| coordinates.get(axis).map_or(0, |&it| self.registers[it][lane] as i32));
-                self.require_corner(&map, corner, far, lane)?;
+                self.require_corner(&map, &corner[..coordinates.len()], far, lane)?;
+                let offsets = std::array::from_fn(|axis| {
+                    offsets.get(axis).map_or(0, |&it| (self.registers[it][lane] as u16).into())
+                });
+                let rows = map
+                    .rows(*mode, corner.map(i64::from), offsets)
+                    .map_err(|why| self.fault(FaultKind::Trap, lane, why))?;
                 let request = |(address, size, place)| {
                     (Request { space: MemorySpace::Global, address, size, alignment: 1, access: far, lane }, place)
                 };
                 Ok(Plan {
                     chunks,
                     origin: start - start % self.machine.shared_stride,
-                    runs: map.runs(corner).map(request).collect(),
+                    runs: map.runs(rows).map(request).collect(),
                     element: map.ty,
+                    outside: if map.fills_nan { Outside::Nan } else { Outside::Zero },
                 })
             }
         }
     }
 
-    fn require_corner(&self, map: &EncodedTensorMap, corner: [i32; 5], access: Access, lane: usize) -> Step {
-        let (step, shown) = (CHUNK_BYTES as i32 / map.ty.size_bytes() as i32, &corner[..map.rank]);
-        if corner[0] % step != 0 {
+    fn require_corner(&self, map: &Tensor, shown: &[i32], access: Access, lane: usize) -> Step {
+        let step = CHUNK_BYTES as i32 / map.ty.size_bytes() as i32;
+        if shown[0] % step != 0 {
             let message = format!(
                 "the box starts at {shown:?}, but must start on 16 bytes: make the first coordinate a multiple of {step}"
             );
@@ -134,22 +190,6 @@ impl Executor<'_> {
                 8 * width
             );
             self.tally.warn(self.machine.program.line(self.pc), &message);
-        }
-    }
-
-    fn tensor_map(&mut self, address: WideSlot, rank: usize, lane: usize) -> Step<EncodedTensorMap> {
-        let pointer = Pointer { base: address, offset: 0, space: MemorySpace::Generic };
-        let request = Request { alignment: 64, ..self.request(pointer, lane, TensorMap::BYTES as u32, Access::Load) };
-        let (place, mut bytes) = (self.locate(request)?, [0; TensorMap::BYTES]);
-        self.read(place, &mut bytes);
-        match EncodedTensorMap::from_bytes(&bytes) {
-            Some(map) if map.rank == rank => Ok(map),
-            Some(map) => {
-                Err(self.fault(FaultKind::Trap, lane, format!("a {rank}d copy uses a {}d tensor map", map.rank)))
-            }
-            None => {
-                Err(self.access_fault(FaultKind::Trap, request, |_| "which are no tensor map of the launch".into()))
-            }
         }
     }
 
@@ -197,7 +237,9 @@ impl Executor<'_> {
         self.require_chunks(&plan.chunks, plan.origin, Access::Store, lane)?;
         let signal = self.request(mbarrier, lane, 8, Access::Atomic);
         let ranks = copy.multicast.map(|slot| self.registers[slot][lane] & 0xffff);
-        for rank in lanes::each(ranks.unwrap_or(1)) {
+        // The source is read once. If the block itself gets the data, its own mbarrier tells when that is over.
+        let (targets, mut fetched) = (ranks.unwrap_or(1), None);
+        for rank in lanes::each(targets & 1 << self.rank).chain(lanes::each(targets & !(1 << self.rank))) {
             // In a pair, the mbarrier's address says whether the even or the odd block is told.
             let told =
                 if copy.opcode.uses(Modifier::CtaGroup2) { rank & !1 | self.split_shared(signal).0 & 1 } else { rank };
@@ -205,26 +247,70 @@ impl Executor<'_> {
             if ranks.is_some() && told != rank {
                 self.find_block(rank, lane)?;
             }
-            let queue = QueueId::new(Queue::Mbarrier, offset as usize);
-            let (mut data, mut undefined) = (vec![0; plan.chunks.len() * CHUNK_BYTES as usize], None);
-            for &(request, at) in &plan.runs {
-                let place = self.locate(request)?;
-                if let Some(marks) = self.undefined_at(place, request.size as usize) {
-                    let all =
-                        undefined.get_or_insert_with(|| Marks { bits: vec![0; data.len()], source: marks.source });
-                    all.bits[at..][..marks.bits.len()].copy_from_slice(&marks.bits);
-                }
-                self.touch(place, request.size, Touch { used_words: 0, ..self.queued(Access::Load, queue, lane) })?;
-                self.read(place, &mut data[at..][..request.size as usize]);
-            }
+            let (data, undefined) = match &fetched {
+                Some(fetched) => fetched,
+                None => fetched.insert(self.fetch_runs(plan, QueueId::new(Queue::Mbarrier, offset as usize), lane)?),
+            };
             let origin = if ranks.is_some() { rank as u32 * stride } else { plan.origin };
             let chunks: Vec<u32> = plan.chunks.iter().map(|chunk| chunk - plan.origin + origin).collect();
-            self.touch_chunks(&chunks, self.queued(Access::Store, queue, lane))?;
-            self.mark_chunks(&chunks, undefined.as_ref());
-            let groups = self.commit(queue)?;
-            self.defer(offset, Deferred::Chunks { chunks, data, groups })?;
+            self.deliver_chunks(chunks, (data.clone(), undefined.as_ref()), offset, lane)?;
         }
         Ok(())
+    }
+
+    /// The bytes of the tile, and those of them that are undefined.
+    fn fetch_runs(&mut self, plan: &Plan, queue: QueueId, lane: usize) -> Step<(Vec<u8>, Option<Marks>)> {
+        let size = plan.chunks.len() * CHUNK_BYTES as usize;
+        let (mut data, mut undefined) = match plan.outside {
+            Outside::Zero => (vec![0; size], None),
+            Outside::Nan => (OOB_NAN.to_le_bytes().repeat(size / 2), None),
+            Outside::Undefined => (vec![0; size], self.ignored_bytes(size)),
+        };
+        for &(request, at) in &plan.runs {
+            let (place, range) = (self.locate(request)?, at..at + request.size as usize);
+            self.touch(place, request.size, Touch { used_words: 0, ..self.queued(Access::Load, queue, lane) })?;
+            self.read(place, &mut data[range.clone()]);
+            undefined.iter_mut().for_each(|all: &mut Marks| all.bits[range.clone()].fill(0));
+            if let Some(marks) = self.undefined_at(place, range.len()) {
+                undefined.get_or_insert_with(|| Marks { bits: vec![0; size], source: marks.source }).bits[range]
+                    .copy_from_slice(&marks.bits);
+            }
+        }
+        Ok((data, undefined))
+    }
+
+    /// Has data land in these chunks, and count on the mbarrier at this offset.
+    pub(super) fn deliver_chunks(
+        &mut self,
+        chunks: Vec<u32>,
+        (data, undefined): (Vec<u8>, Option<&Marks>),
+        mbarrier: u32,
+        lane: usize,
+    ) -> Step {
+        let queue = QueueId::new(Queue::Mbarrier, mbarrier as usize);
+        self.touch_chunks(&chunks, self.queued(Access::Store, queue, lane))?;
+        self.mark_chunks(&chunks, undefined);
+        let groups = self.commit(queue)?;
+        self.defer(mbarrier, Deferred::Chunks { chunks, data, groups })
+    }
+
+    /// `st.bulk`
+    pub(super) fn clear_range(&mut self, pointer: Pointer, size: WideSlot, lanes: u32) -> Step {
+        self.state.activity.progressed = true;
+        lanes::each(lanes).try_for_each(|lane| {
+            let size = u32::try_from(size.get(self.registers, lane)).unwrap_or(u32::MAX);
+            if !size.is_multiple_of(8) {
+                return Err(self.fault(FaultKind::Misaligned, lane, format!("{size} bytes are no multiple of 8")));
+            }
+            let place =
+                Place::Shared(self.locate_shared(Request { size, ..self.request(pointer, lane, 8, Access::Store) })?);
+            let (zeros, touch) =
+                (vec![0; size as usize], Touch::new(Access::Store, Route::Range { lane }, MemoryOrder::default()));
+            self.touch(place, size, touch.storing(Stored::Bytes(&zeros, 0)))?;
+            self.write(place, &zeros);
+            self.mark_at(place, zeros.len(), None);
+            Ok(())
+        })
     }
 
     fn copy_out(&mut self, copy: &BulkCopy, plan: &Plan, lane: usize) -> Step {

@@ -177,13 +177,15 @@ impl Executor<'_> {
     }
 
     /// The functions that the driver provides.
-    fn system_call(&mut self, name: &str, arguments: &[Value], lane: usize) -> Step<u32> {
+    fn system_call(&mut self, name: &str, arguments: &[Value], lane: usize) -> Step<u64> {
         let argument = |at: usize| {
             let bytes = arguments.get(at).map_or(&[][..], |value| &value.bytes);
             bytes.iter().take(8).rfold(0, |value, &byte| value << 8 | u64::from(byte))
         };
         match name {
-            "vprintf" => self.printf(argument(0), argument(1), lane),
+            "vprintf" => self.printf(argument(0), argument(1), lane).map(u64::from),
+            "malloc" => Ok(self.malloc(argument(0))),
+            "free" => self.free(argument(0), lane).map(|()| 0),
             "__assertfail" => {
                 let (condition, file) = (self.string_at(argument(0), lane)?, self.string_at(argument(1), lane)?);
                 let message = format!("the assertion `{condition}` at {file}:{} failed", argument(2) as u32);

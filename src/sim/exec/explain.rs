@@ -6,6 +6,7 @@ use super::{ClusterState, Executor, Warp};
 use crate::isa::Access;
 use crate::lanes;
 use crate::launch::MAX_LAUNCH_BYTES;
+use crate::names::variable_name;
 use crate::sim::fault::{Fault, FaultKind, verb};
 use crate::sim::machine::Machine;
 use crate::sim::memory::{CONSTANT_WINDOW, LOCAL_START, LOCAL_WINDOW, PARAMETER_WINDOW, Region, SHARED_WINDOW};
@@ -54,7 +55,9 @@ impl Executor<'_> {
             }
             _ => {
                 let (allocation, offset) = machine.global.nearest(address)?;
-                return Some(Neighbour { name: Some(allocation.name.clone()), offset, size: allocation.size });
+                let (start, size) =
+                    allocation.heap().map_or(Some((0, allocation.size)), |heap| heap.block_at(offset as u64))?;
+                return Some(Neighbour { name: Some(allocation.name.clone()), offset: offset - start as i64, size });
             }
         };
         regions.nearest(low).map(|region| Neighbour::of(region, low))
@@ -69,7 +72,9 @@ impl Executor<'_> {
     ) -> Box<Fault> {
         let neighbour = self.neighbour(request);
         let place = match &neighbour {
-            Some(Neighbour { name: Some(name), offset, .. }) => format!("byte {offset} of {}", quoted(name)),
+            Some(Neighbour { name: Some(name), offset, .. }) => {
+                format!("byte {offset} of {}", quoted(&variable_name(name)))
+            }
             Some(Neighbour { offset, .. }) => format!("byte {offset} of its local memory"),
             None => format!("the {} address {:#x}", request.space.modifier().unwrap_or("generic"), request.address),
         };
@@ -144,6 +149,9 @@ impl Executor<'_> {
                 }
                 (SHARED_WINDOW, Some(0)) => "which has no bytes; set the launch's `dynamic_shared`".into(),
                 (_, Some(size)) => format!("which has {}", counted(size as usize, "byte")),
+                (_, None) if self.machine.global.in_window(window).is_some() => {
+                    "which has been freed, or which `malloc` never gave".into()
+                }
                 (_, None) => "where there is no buffer or variable".into(),
             }
         };

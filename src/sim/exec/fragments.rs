@@ -19,10 +19,58 @@ const TILE_WORDS: usize = 256;
 #[derive(Debug)]
 pub(in crate::sim) struct MatrixMove {
     pub(in crate::sim) pointer: Pointer,
-    /// One for each 8 by 8 matrix. Its lanes hold the matrix row after row.
+    /// One for each 8 lines of 16 bytes.
     pub(in crate::sim) rows: Vec<Slot>,
-    pub(in crate::sim) transposes: bool,
+    pub(in crate::sim) shape: MatrixShape,
+    /// If each line holds 16 elements of so many bits and then padding, and they are to become bytes.
+    pub(in crate::sim) packed_bits: Option<u32>,
     pub(in crate::sim) stores: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(in crate::sim) enum MatrixShape {
+    Plain,
+    Transposed,
+    /// These two are transposed too.
+    Bytes16x16,
+    Bytes16x8,
+}
+
+impl MatrixShape {
+    /// Turns rows whose lanes hold lines of memory into fragments, or for a store the other way round.
+    #[inline(always)]
+    fn orient(self, matrices: &mut [Row; 4]) {
+        let moved = |from: fn(usize, usize, usize) -> usize| {
+            let bytes: &[u8; 512] = bytemuck::cast_ref(matrices);
+            bytemuck::cast(std::array::from_fn::<u8, 512, _>(|at| bytes[from(at / 128, at / 4 % 32, at % 4)]))
+        };
+        *matrices = match self {
+            Self::Plain => return,
+            Self::Transposed => matrices.map(|matrix| transposed(&matrix)),
+            Self::Bytes16x16 => {
+                moved(|row, lane, byte| row / 2 * 256 + (lane % 4 * 4 + byte) * 16 + lane / 4 + row % 2 * 8)
+            }
+            Self::Bytes16x8 => moved(|row, word, byte| {
+                let (line, column) = (word / 4, word % 4 * 4 + byte);
+                row * 128 + (column % 8 * 4 + line / 2) * 4 + column / 8 * 2 + line % 2
+            }),
+        };
+    }
+}
+
+/// Makes a byte of each of the 16 elements in each chunk, with the element `shift` bits up.
+pub(super) fn unpad(words: &mut [u32], bits: u32, shift: u32) {
+    for chunk in words.as_chunks_mut::<4>().0 {
+        let packed: u128 = bytemuck::cast(*chunk);
+        *chunk = bytemuck::cast(std::array::from_fn::<u8, 16, _>(|at| {
+            ((packed >> (at as u32 * bits)) as u8 & !(u8::MAX << bits)) << shift
+        }));
+    }
+}
+
+/// A bit for each word of a chunk that is not padding.
+pub(super) fn unpadded_words(packed_bits: Option<u32>) -> u8 {
+    packed_bits.map_or(u8::MAX, |bits| !(u8::MAX << (bits / 2)))
 }
 
 #[derive(Debug)]
@@ -87,18 +135,18 @@ impl<'a> Executor<'a> {
         let access = if matrices.stores { Access::Store } else { Access::Load };
         let footprint =
             self.shared_footprint(matrices.pointer, ALL >> (32 - 8 * matrices.rows.len()), ROW_BYTES, access)?;
-        let touch = Touch::new(access, Route::Matrix, MemoryOrder::default());
+        let touch = Touch {
+            used_words: unpadded_words(matrices.packed_bits),
+            ..Touch::new(access, Route::Matrix, MemoryOrder::default())
+        };
         self.machine.simd.run(
             #[inline(always)]
             || {
-                let orient = |matrix: Row| if matrices.transposes { transposed(&matrix) } else { matrix };
+                let mut oriented = [[0; 32]; 4];
                 if matrices.stores {
                     self.state.activity.progressed = true;
-                    let mut oriented = [[0; 32]; 4];
-                    oriented
-                        .iter_mut()
-                        .zip(&matrices.rows)
-                        .for_each(|(matrix, &slot)| *matrix = orient(self.registers[slot]));
+                    oriented.iter_mut().zip(&matrices.rows).for_each(|(matrix, &slot)| *matrix = self.registers[slot]);
+                    matrices.shape.orient(&mut oriented);
                     self.emit(Event::Shared(
                         &footprint,
                         touch.storing(Stored::Bytes(bytemuck::bytes_of(&oriented), ROW_BYTES as usize)),
@@ -109,13 +157,13 @@ impl<'a> Executor<'a> {
                     return Ok(());
                 }
                 self.emit(Event::Shared(&footprint, touch))?;
-                for (&slot, offsets) in matrices.rows.iter().zip(footprint.offsets.as_chunks::<8>().0) {
-                    let mut matrix = [0; 32];
-                    for (words, &offset) in matrix.as_chunks_mut::<4>().0.iter_mut().zip(offsets) {
-                        words.copy_from_slice(&self.state.memory[offset as usize / 4..][..4]);
-                    }
-                    self.registers[slot] = orient(matrix);
+                let lines = oriented.as_flattened_mut().as_chunks_mut::<4>().0;
+                for (words, &offset) in lines.iter_mut().zip(&footprint.offsets[..8 * matrices.rows.len()]) {
+                    words.copy_from_slice(&self.state.memory[offset as usize / 4..][..4]);
                 }
+                matrices.packed_bits.into_iter().for_each(|bits| unpad(oriented.as_flattened_mut(), bits, 0));
+                matrices.shape.orient(&mut oriented);
+                matrices.rows.iter().zip(&oriented).for_each(|(&slot, matrix)| self.registers[slot] = *matrix);
                 Ok(())
             },
         )
@@ -150,6 +198,7 @@ impl<'a> Executor<'a> {
         );
         match start {
             Place::Shared(offset) => {
+                self.emit(Event::Tile { bytes: tile.lines * size })?;
                 let offsets = lanes::row(|line| offset.wrapping_add((line as u32).wrapping_mul(stride)));
                 self.emit(Event::Shared(&Footprint::new(&offsets, lanes, size), touch))
             }

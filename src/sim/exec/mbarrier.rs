@@ -8,6 +8,7 @@ use super::{ClusterState, Executor};
 use crate::isa::{Access, MemoryOrder, Queue, Scope};
 use crate::lanes::{self, Slot};
 use crate::layout::swizzle::CHUNK_BYTES;
+use crate::names::variable_name;
 use crate::sim::event::{Barrier, Event, Footprint, Origin, QueueId, Route, Stored, Touch};
 use crate::sim::fault::{FaultKind, Step};
 use crate::sim::machine::Machine;
@@ -276,7 +277,7 @@ impl ClusterState {
             1.. => format!(" and {} bytes", state.pending_bytes),
             _ => format!(" and has had {} bytes more than it expects", -state.pending_bytes),
         };
-        let (name, phase) = (quoted(&region.name), state.phase);
+        let (name, phase) = (quoted(&variable_name(&region.name)), state.phase);
         format!("for the mbarrier at byte {place} of {name}, whose phase {phase} lacks {arrivals}{bytes}")
     }
 }

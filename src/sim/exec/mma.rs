@@ -6,6 +6,7 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
+use super::Metadata;
 use super::number::{AccumulatorTile, Number, interleaved, scale_factor};
 use super::summation::Summation;
 use crate::arch::Adders;
@@ -86,7 +87,7 @@ impl Arithmetic {
             PtxType::F64 => Self::Double(Rounding::of(opcode)),
             PtxType::S32 if opcode.uses(Modifier::Xor) => Self::Difference,
             PtxType::S32 => Self::Integer { saturates: opcode.uses(Modifier::Satfinite) },
-            _ => Self::Float(Summation::new(opcode, adders, inputs, accumulator, opcode.shape()?[2] as usize)),
+            _ => Self::Float(Summation::new(opcode, adders, inputs, accumulator, opcode.stored_k()? as usize)),
         })
     }
 }
@@ -103,7 +104,8 @@ pub(in crate::sim) struct Scales {
 
 impl Scales {
     #[inline(never)]
-    fn apply<T: Number>(&self, registers: &[Row], a: &mut [T], b: &mut [T], [_, n, k]: [usize; 3]) {
+    fn apply<T: Number>(&self, registers: &[Row], a: &mut [T], b: &mut [T], [m, n, k]: [usize; 3]) {
+        let stored = a.len() / m;
         let factor = |operand: usize, line: usize, step: usize| {
             let [data, byte, thread] = self.rows[operand].map(|slot| &registers[slot]);
             let within = if operand == 0 { thread[0] as usize % 2 * 2 + line / 8 } else { thread[0] as usize % 4 };
@@ -112,7 +114,9 @@ impl Scales {
                 data[line % 8 * 4 + within].to_le_bytes()[(byte[0] as usize + step * self.count / k) % 4],
             )
         };
-        a.iter_mut().enumerate().for_each(|(at, value)| *value = value.scaled(factor(0, at / k, at % k)));
+        a.iter_mut()
+            .enumerate()
+            .for_each(|(at, value)| *value = value.scaled(factor(0, at / stored, at % stored * k / stored)));
         b.iter_mut().enumerate().for_each(|(at, value)| *value = value.scaled(factor(1, at % n, at / n)));
     }
 }
@@ -120,6 +124,7 @@ impl Scales {
 #[derive(Debug)]
 pub(in crate::sim) struct Mma {
     pub(in crate::sim) scales: Option<Scales>,
+    pub(in crate::sim) metadata: Option<Metadata>,
     shape: [usize; 3],
     arithmetic: Arithmetic,
     a: Fragment,
@@ -227,32 +232,49 @@ impl Mma {
         [c, d]: [Accumulator; 2],
     ) -> Option<Self> {
         let arithmetic = Arithmetic::of(opcode, adders, [a.ty, b.ty], d.ty)?;
-        Some(Self { scales: None, shape: opcode.shape()?.map(|extent| extent as usize), arithmetic, a, b, c, d })
+        Some(Self {
+            scales: None,
+            metadata: None,
+            shape: opcode.shape()?.map(|extent| extent as usize),
+            arithmetic,
+            a,
+            b,
+            c,
+            d,
+        })
     }
 
     pub(super) fn execute(&self, registers: &mut [Row], scratch: &mut Scratch, simd: Simd) {
         // The commonest shapes get loops of their own, with constant bounds.
         macro_rules! in_shape {
-            ($number:ty, $shape:expr) => {
+            ($number:ty, $shape:expr, $stored:expr) => {
                 simd.run(
                     #[inline(always)]
-                    || self.multiply::<$number>($shape, registers, scratch, simd),
+                    || self.multiply::<$number>($shape, $stored, registers, scratch, simd),
                 )
             };
         }
+        let stored = self.shape[2] >> usize::from(self.metadata.is_some());
         match (self.arithmetic, self.shape) {
-            (Arithmetic::Float(_), [16, 16, 16]) => in_shape!(f32, [16, 16, 16]),
-            (Arithmetic::Float(_), [16, 8, 16]) => in_shape!(f32, [16, 8, 16]),
-            (Arithmetic::Float(_), shape) => in_shape!(f32, shape),
-            (Arithmetic::Double(_), shape) => in_shape!(f64, shape),
-            (Arithmetic::Integer { .. } | Arithmetic::Difference, shape) => in_shape!(i32, shape),
+            (Arithmetic::Float(_), [16, 16, 16]) => in_shape!(f32, [16, 16, 16], 16),
+            (Arithmetic::Float(_), [16, 8, 16]) if stored == 16 => in_shape!(f32, [16, 8, 16], 16),
+            (Arithmetic::Float(_), shape) => in_shape!(f32, shape, stored),
+            (Arithmetic::Double(_), shape) => in_shape!(f64, shape, stored),
+            (Arithmetic::Integer { .. } | Arithmetic::Difference, shape) => in_shape!(i32, shape, stored),
         }
     }
 
     #[inline(always)]
-    fn multiply<T: Number>(&self, [m, n, k]: [usize; 3], registers: &mut [Row], scratch: &mut Scratch, simd: Simd) {
-        let [a, b, spare, results] = scratch.take::<T>([m * k, k * n, m.max(n) * k, m * n]);
-        self.a.unpack(registers, m, a, &mut spare[..m * k], simd);
+    fn multiply<T: Number>(
+        &self,
+        [m, n, k]: [usize; 3],
+        stored: usize,
+        registers: &mut [Row],
+        scratch: &mut Scratch,
+        simd: Simd,
+    ) {
+        let [a, b, spare, results] = scratch.take::<T>([m * stored, k * n, m.max(n) * k, m * n]);
+        self.a.unpack(registers, m, a, &mut spare[..m * stored], simd);
         if self.b.arrangement == Arrangement::Tiles {
             self.b.unpack(registers, n, &mut spare[..k * n], b, simd);
             transpose(&spare[..k * n], b, n);
@@ -267,7 +289,8 @@ impl Mma {
         for (accumulators, rows) in results.iter_mut().zip(self.c.rows.chunks_exact(self.c.rows.len() * 64 / (m * n))) {
             *accumulators = T::load(self.c.ty, rows, registers, simd);
         }
-        self.arithmetic.add_mma(results, a, b, k, simd);
+        let metadata = self.metadata.map(|it| it.of_rows(registers, self.a.bits, stored));
+        self.arithmetic.add_product(results, [a, b], k, metadata.as_deref().map(|rows| (rows, self.a.bits)), simd);
         for (accumulators, rows) in results.iter().zip(self.d.rows.chunks_exact(self.d.rows.len() / results.len())) {
             T::store(self.d.ty, rows, registers, accumulators, simd);
         }

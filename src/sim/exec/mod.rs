@@ -10,14 +10,20 @@ mod collective;
 mod copy;
 mod explain;
 mod fragments;
+mod heap;
+mod launch_control;
 mod mbarrier;
 mod mma;
 mod number;
 mod place;
 mod printf;
+mod quad_mma;
+mod sparse;
 mod state;
 mod summation;
+mod tcgen05_form;
 mod tcgen05_mma;
+mod tensor_box;
 mod tensor_map;
 mod tmem;
 mod undefined;
@@ -29,13 +35,17 @@ pub(super) use bulk::{BulkCopy, Remote};
 pub(super) use call::{Call, Callee};
 pub(super) use collective::{Collective, Exchange};
 pub(super) use copy::CopyAsync;
-pub(super) use fragments::{MatrixMove, Tile};
+pub(super) use fragments::{MatrixMove, MatrixShape, Tile};
+pub(super) use launch_control::{CANCELLABLE, TryCancel};
 pub(super) use mbarrier::{Mbarrier, MbarrierAction};
 pub(super) use mma::{Accumulator, Arithmetic, Arrangement, Fragment, Mma, Scales};
+pub(super) use quad_mma::QuadMma;
+pub(super) use sparse::Metadata;
 pub(super) use state::{ClusterState, Warp};
 pub(super) use tcgen05_mma::{Tcgen05A, Tcgen05Mma};
-pub(super) use tensor_map::EncodedTensorMap;
-pub(super) use tmem::{Tcgen05, TmemMove};
+pub(super) use tensor_box::BoxMode;
+pub(super) use tensor_map::{MapChange, MapField, encode_tensor_map};
+pub(super) use tmem::{Tcgen05, TmemCopy, TmemMove};
 pub(super) use wgmma::{SharedOperand, Wgmma, WgmmaA};
 
 use super::Position;
@@ -283,7 +293,7 @@ impl<'a> Executor<'a> {
                 return Ok(Flow::Pause);
             }
             Detail::Tcgen05(Tcgen05::Mma(_)) => 7000,
-            Detail::Wgmma(_) | Detail::BulkCopy(_) | Detail::Tcgen05(Tcgen05::Move(_) | Tcgen05::Copy { .. }) => 600,
+            Detail::Wgmma(_) | Detail::BulkCopy(_) | Detail::Tcgen05(Tcgen05::Move(_) | Tcgen05::Copy(_)) => 600,
             _ => SLOW_PATH_EFFORT,
         };
         self.tally.effort += effort;
@@ -311,6 +321,11 @@ impl<'a> Executor<'a> {
             Detail::CommitCopies => self.commit_copies(lanes),
             Detail::WaitCopies(pending) => self.wait_for_copies(lanes, *pending)?,
             Detail::BulkCopy(copy) => self.bulk_copy(copy, lanes)?,
+            Detail::MapChange(change) => self.change_map(change, lanes)?,
+            Detail::Clear(pointer, size) => self.clear_range(*pointer, *size, lanes)?,
+            Detail::TryCancel(request) => self.try_cancel(request, lanes)?,
+            Detail::Assumes(what) => self.tally.warn(self.machine.program.line(self.pc), what),
+            Detail::QuadMma(mma) => mma.execute(self.registers, self.machine.simd),
             Detail::CommitBulkGroup => self.commit_bulk_group(lanes)?,
             Detail::WaitBulkGroups { pending, is_for_reads } => {
                 self.wait_for_bulk_groups(lanes, *pending, *is_for_reads)?

@@ -3,7 +3,7 @@
 use super::Executor;
 use crate::isa::Access;
 use crate::lanes::{self, ALL};
-use crate::sim::event::{Event, Footprint, GlobalFootprint, Touch};
+use crate::sim::event::{Event, Footprint, GlobalFootprint, Route, Touch};
 use crate::sim::fault::Step;
 use crate::sim::memory::{
     Allocation, CONSTANT_WINDOW, LOCAL_START, LOCAL_WINDOW, PARAMETER_START, PARAMETER_WINDOW, RANK_SHIFT,
@@ -185,10 +185,12 @@ impl<'a> Executor<'a> {
 
     /// The same for one range, wherever it is.
     pub(super) fn touch(&mut self, place: Place, size: u32, touch: Touch) -> Step {
+        let lane = if let Route::Range { lane } = touch.route { lane } else { 0 };
         match place {
-            Place::Shared(offset) => self.touch_all(&[offset], size, touch),
-            Place::Global(_, address) if self.is_observed() => {
-                self.emit(Event::Global(&GlobalFootprint { addresses: [address; 32], lanes: 1, size }, touch))
+            _ if size == 0 || !self.is_observed() => Ok(()),
+            Place::Shared(offset) => self.emit(Event::Shared(&Footprint::of_lane(lane, offset, size), touch)),
+            Place::Global(_, address) => {
+                self.emit(Event::Global(&GlobalFootprint { addresses: [address; 32], lanes: 1 << lane, size }, touch))
             }
             _ => Ok(()),
         }

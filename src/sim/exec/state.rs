@@ -1,5 +1,7 @@
 //! What a warp and a cluster hold besides their registers.
 
+use std::collections::VecDeque;
+
 use rustc_hash::FxHashMap;
 
 use super::barrier::{ClusterBarrier, NamedBarrier};
@@ -101,6 +103,9 @@ pub(in crate::sim) struct ClusterState {
     /// For each warp, the lanes that have not ended.
     pub(in crate::sim) live: Vec<u32>,
     pub(in crate::sim) activity: Activity,
+    /// The clusters that it may cancel, and how many it has.
+    pub(in crate::sim) cancellable: VecDeque<u64>,
+    pub(in crate::sim) cancelled: u64,
     /// See [`Scene::suspicion`].
     pub(in crate::sim) suspicion: Option<Box<Fault>>,
     /// The shared memory of each block in turn. An offset is a place in here.
@@ -159,6 +164,7 @@ impl ClusterState {
 
     pub(in crate::sim) fn start(&mut self, machine: &Machine, number: u64) {
         (self.number, self.suspicion, self.undefined) = (number, None, None);
+        self.cancelled = 0;
         self.live.clear();
         self.live.extend((0..machine.geometry.warps_per_cluster()).map(|warp| machine.geometry.lanes_of(warp)));
         self.memory.fill(0);

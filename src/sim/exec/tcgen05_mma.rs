@@ -1,20 +1,19 @@
-//! `tcgen05.mma`, dense.
-//!
-//! In a pair, each block has half of the rows of A and of D, and half of the columns of B. So the MMA is four pieces.
+//! `tcgen05.mma`, piece by piece.
 
 use super::Executor;
 use super::mma::Arithmetic;
 use super::number::{Number, scale_factor};
 use super::summation::Summation;
+use super::tcgen05_form::Form;
 use super::wgmma::SharedOperand;
 use crate::arch::Adders;
 use crate::isa::{Access, Modifier, Opcode, Queue};
 use crate::lanes::{self, Slot};
 use crate::layout::descriptor::InstructionDescriptor;
-use crate::layout::input_bits;
-use crate::layout::tmem::{LANES, lane_of_row};
-use crate::sim::event::QueueId;
-use crate::sim::fault::{FaultKind, Step};
+
+use crate::layout::tmem::LANES;
+use crate::sim::event::{Event, QueueId};
+use crate::sim::fault::Step;
 use crate::sim::program::{Pointer, WideSlot};
 use crate::types::PtxType;
 
@@ -36,91 +35,13 @@ pub(in crate::sim) struct Tcgen05Mma {
     pub(in crate::sim) b: WideSlot,
     pub(in crate::sim) instruction: Slot,
     pub(in crate::sim) scales: Option<[Pointer; 2]>,
+    pub(in crate::sim) metadata: Option<Pointer>,
+    pub(in crate::sim) zero_columns: Option<WideSlot>,
     /// A bit for each lane of D that keeps its value.
     pub(in crate::sim) disabled: Vec<Slot>,
     pub(in crate::sim) accumulates: Slot,
     /// D is divided by 2 to this power first.
     pub(in crate::sim) shift: i32,
-}
-
-/// The instruction descriptor, and one piece of its work.
-struct Form {
-    descriptor: InstructionDescriptor,
-    /// Of the piece.
-    shape: [usize; 3],
-    is_paired: bool,
-    /// Which half of M and of N the piece has.
-    halves: [usize; 2],
-    inputs: [PtxType; 2],
-    accumulator: PtxType,
-}
-
-impl Form {
-    fn decode(opcode: Opcode, descriptor: InstructionDescriptor) -> Result<Self, (FaultKind, &'static str)> {
-        use Modifier::{KindF8f6f4, KindF16, KindI8, KindMxf4, KindMxf4nvf4, KindMxf8f6f4, KindTf32};
-        use PtxType::{E2M1, F16, F32, S32};
-        const INVALID: (FaultKind, &str) = (FaultKind::Trap, "names a type or a shape that this kind does not have");
-        let kind = opcode
-            .which(&[KindF16, KindTf32, KindI8, KindF8f6f4, KindMxf8f6f4, KindMxf4, KindMxf4nvf4])
-            .ok_or(INVALID)?;
-        let [a, b] = InstructionDescriptor::INPUTS.map(|field| {
-            match InstructionDescriptor::input_types(kind).get(descriptor.get(field) as usize) {
-                Some(&Some(ty)) if ty.bits() < input_bits(opcode, ty) => {
-                    Err((FaultKind::Unsupported, "names padded 4- or 6-bit floats, which the simulator cannot read"))
-                }
-                ty => ty.copied().flatten().ok_or(INVALID),
-            }
-        });
-        let is_scaled = opcode.uses(Modifier::BlockScale);
-        let accumulator = match (
-            kind,
-            InstructionDescriptor::ACCUMULATORS.get(descriptor.get(InstructionDescriptor::ACCUMULATOR) as usize),
-        ) {
-            _ if is_scaled => F32,
-            (KindI8, Some(&ty @ S32))
-            | (KindF16 | KindF8f6f4, Some(&ty @ (F16 | F32)))
-            | (KindTf32, Some(&ty @ F32)) => ty,
-            _ => return Err(INVALID),
-        };
-        let (inputs, [m, n]) = ([a?, b?], descriptor.shape().map(|extent| extent as usize));
-        if descriptor.get(InstructionDescriptor::SPARSE) == 1
-            || (inputs[0] == E2M1 && descriptor.get(InstructionDescriptor::HAS_K_96) == 1)
-        {
-            return Err((FaultKind::Unsupported, "asks for sparsity or for K = 96, which the simulator cannot do"));
-        }
-        let is_paired = opcode.uses(Modifier::CtaGroup2);
-        let (blocks, k) = (1 + usize::from(is_paired), 256 / inputs[0].bits() as usize);
-        if is_paired && m == 128 && is_scaled {
-            return Err((
-                FaultKind::Unsupported,
-                "asks for block scales with M = 128 in a pair, which the simulator cannot do",
-            ));
-        } else if !(m == 128 * blocks || (m == 64 * blocks && !is_scaled))
-            || !(8..=256).contains(&n)
-            || n % (8 * blocks) != 0
-        {
-            return Err(INVALID);
-        }
-        Ok(Self { descriptor, shape: [m / blocks, n / blocks, k], is_paired, halves: [0; 2], inputs, accumulator })
-    }
-
-    /// With 64 rows in each block of a pair, the second half of N lies below the first, and not beside it.
-    fn is_stacked(&self) -> bool {
-        self.is_paired && self.shape[0] == 64
-    }
-
-    fn lane_of(&self, row: usize) -> u32 {
-        if self.is_stacked() {
-            (64 * self.halves[1] + row) as u32
-        } else {
-            lane_of_row(self.shape[0] as u32, row as u32)
-        }
-    }
-
-    /// The piece's first column of D.
-    fn first_column(&self) -> usize {
-        if self.is_stacked() { 0 } else { self.halves[1] * self.shape[1] }
-    }
 }
 
 impl Executor<'_> {
@@ -129,8 +50,11 @@ impl Executor<'_> {
         let mut form = Form::decode(mma.opcode, InstructionDescriptor(bits))
             .map_err(|(kind, why)| self.fault(kind, lane, format!("the instruction descriptor {bits:#x} {why}")))?;
         let ranks = self.cta_group(form.is_paired, lane)?;
-        for (of_rows, of_columns) in ranks.clone().flat_map(|rank| ranks.clone().map(move |other| (rank, other))) {
-            form.halves = [of_rows - ranks.start, of_columns - ranks.start];
+        let ([m, n, k], is_a_shared) = (form.shape, matches!(mma.a, Tcgen05A::Shared(_)));
+        let elements = if is_a_shared { ranks.len() * m * form.stored_k() } else { 0 } + form.parts * n * k;
+        self.emit(Event::Tile { bytes: elements as u32 * form.bits / 8 })?;
+        for (of_rows, part) in ranks.clone().flat_map(|rank| (0..form.parts).map(move |part| (rank, part))) {
+            form.piece = [of_rows - ranks.start, part];
             self.in_block(of_rows, |this| this.tcgen05_piece(mma, &form, lane))?;
         }
         Ok(())
@@ -144,7 +68,7 @@ impl Executor<'_> {
                 self.tcgen05_mma_in::<i32>(mma, form, arithmetic, lane)
             }
             accumulator => {
-                let summation = Summation::new(mma.opcode, mma.adders, form.inputs, accumulator, form.shape[2]);
+                let summation = Summation::new(mma.opcode, mma.adders, form.inputs, accumulator, form.stored_k());
                 self.tcgen05_mma_in::<f32>(mma, form, Arithmetic::Float(summation), lane)
             }
         }
@@ -165,12 +89,11 @@ impl Executor<'_> {
     ) -> Step<Vec<Vec<f32>>> {
         let Some(pointers) = mma.scales else { return Ok(Vec::new()) };
         let corner = self.tmem_address(pointers[operand], lane);
-        let cell = |line: u32| self.tmem_cells(lane, [corner[0], corner[1] + line / 32], 1, line % 32);
-        // Each block has the scales of its own rows, and of all columns.
-        let first = [0, form.first_column()][operand] as u32;
-        let offsets = (first..first + form.shape[operand] as u32).map(cell).collect::<Step<Vec<_>>>()?;
+        let cell = |[down, across]: [u32; 2]| self.tmem_cells(lane, [corner[0], corner[1] + across], 1, down);
+        let offsets =
+            (0..form.shape[operand]).map(|line| cell(form.scale_cell(operand, line))).collect::<Step<Vec<_>>>()?;
         let count =
-            if mma.opcode.uses_any(&[Modifier::Block16, Modifier::ScaleVec4X]) { 4 } else { form.shape[2] / 32 };
+            if mma.opcode.uses_any(&[Modifier::Block16, Modifier::ScaleVec4X]) { 4 } else { form.stored_k() / 32 };
         let (first, ty) = (
             form.descriptor.get(InstructionDescriptor::FIRST_SCALE[operand]) as usize,
             [PtxType::UE4M3, PtxType::UE8M0][form.descriptor.get(InstructionDescriptor::HAS_UE8M0_SCALES) as usize],
@@ -178,6 +101,24 @@ impl Executor<'_> {
         let factors =
             |word: u32| (first..first + count).map(|byte| scale_factor(ty, word.to_le_bytes()[byte % 4])).collect();
         Ok(self.read_cells(self.queued(Access::Load, queue, lane), &offsets, 1)?.into_iter().map(factors).collect())
+    }
+
+    /// The metadata of each row of A.
+    fn tmem_metadata(&mut self, (queue, lane): (QueueId, usize), pointer: Pointer, form: &Form) -> Step<Vec<u64>> {
+        let (touch, is_wide) = (self.queued(Access::Load, queue, lane), form.bits >= 16);
+        let selector = if is_wide { form.descriptor.get(InstructionDescriptor::SELECTOR) } else { 0 };
+        let (pointer, cells) =
+            (Pointer { offset: pointer.offset.wrapping_add(selector.into()), ..pointer }, if is_wide { 1 } else { 2 });
+        let words = self.read_cells(touch, &self.tmem_rows(form, pointer, cells, lane)?, cells)?;
+        let of_row = |row: usize| match is_wide {
+            // As in registers, a lane has 16 bits of a row and 16 of the row eight below. The rest are eight lanes down.
+            true => [row & !8, row | 8]
+                .map(|at| u64::from(words[at] >> (row / 8 % 2 * 16) & 0xffff))
+                .into_iter()
+                .rfold(0, |bits, half| bits << 16 | half),
+            false => u64::from(words[2 * row + 1]) << 32 | u64::from(words[2 * row]),
+        };
+        Ok((0..form.shape[0]).map(of_row).collect())
     }
 
     fn tcgen05_mma_in<T: Number>(
@@ -191,12 +132,18 @@ impl Executor<'_> {
         let described = |this: &Self, descriptor: WideSlot, operand: usize| -> Step<_> {
             let (ty, is_transposed) =
                 (form.inputs[operand], form.descriptor.get(InstructionDescriptor::TRANSPOSE[operand]) == 1);
-            Ok(SharedOperand { descriptor: this.matrix_descriptor(descriptor, lane)?, ty, is_transposed })
+            Ok(SharedOperand {
+                descriptor: this.matrix_descriptor(descriptor, lane)?,
+                ty,
+                is_transposed,
+                is_padded: ty.bits() < form.bits,
+            })
         };
-        let mut a = vec![T::zeroed(); m * k];
+        let stored = form.stored_k();
+        let mut a = vec![T::zeroed(); m * stored];
         match mma.a {
             Tcgen05A::Shared(descriptor) => {
-                a = self.read_matrix((queue, lane), described(self, descriptor, 0)?, [0, m, k], false)?
+                a = self.read_matrix((queue, lane), described(self, descriptor, 0)?, [0, m, stored], false)?
             }
             Tcgen05A::Tmem(pointer) => {
                 let words = self.read_cells(
@@ -204,17 +151,29 @@ impl Executor<'_> {
                     &self.tmem_rows(form, pointer, ROW_CELLS, lane)?,
                     ROW_CELLS,
                 )?;
-                T::decode(form.inputs[0], form.inputs[0].bits(), &words, &mut a, simd);
+                T::decode(form.inputs[0], form.bits, &words, &mut a, simd);
             }
         }
-        let (b, holder) = (described(self, mma.b, 1)?, self.rank + form.halves[1] - form.halves[0]);
-        let mut b: Vec<T> = self.in_block(holder, |this| this.read_matrix((queue, lane), b, [0, n, k], true))?;
+        let (holder, first) = if form.is_paired {
+            (self.rank + form.piece[1] - form.piece[0], 0)
+        } else {
+            (self.rank, form.piece[1] * n)
+        };
+        let (shift, zeroed) = form.zero_columns(mma.zero_columns.map_or(0, |it| it.get(self.registers, lane)));
+        let b = described(self, mma.b, 1)?;
+        if b.is_transposed && shift != 0 {
+            return Err(self.unsupported(lane, "a shift of the columns of a transposed B"));
+        }
+        let mut b: Vec<T> =
+            self.in_block(holder, |this| this.read_matrix((queue, lane), b, [first + shift, n, k], true))?;
+        zeroed.for_each(|column| b[column..].iter_mut().step_by(n).for_each(|value| *value = T::zeroed()));
+        let metadata = mma.metadata.map(|pointer| self.tmem_metadata((queue, lane), pointer, form)).transpose()?;
         if form.descriptor.get(InstructionDescriptor::NEGATE[0])
             != form.descriptor.get(InstructionDescriptor::NEGATE[1])
         {
             a.iter_mut().for_each(|value| *value = value.scaled(-1.0));
         }
-        for (operand, values, [line_step, k_step]) in [(0, &mut a, [k, 1]), (1, &mut b, [1, n])] {
+        for (operand, values, [line_step, k_step, k]) in [(0, &mut a, [stored, 1, stored]), (1, &mut b, [1, n, k])] {
             for (line, factors) in self.block_scales((queue, lane), mma, form, operand)?.into_iter().enumerate() {
                 for step in 0..k {
                     let value = &mut values[line * line_step + step * k_step];
@@ -227,7 +186,7 @@ impl Executor<'_> {
         let (offsets, accumulates) =
             (self.tmem_rows(form, d, n as u32, lane)?, self.registers[mma.accumulates][lane] != 0);
         let is_enabled = |row: &usize| {
-            let at = form.halves[0] * LANES as usize + form.lane_of(*row) as usize;
+            let at = form.piece[0] * LANES as usize + form.lane_of(*row) as usize;
             mma.disabled.get(at / 32).is_none_or(|&slot| !lanes::contains(self.registers[slot][lane], at % 32))
         };
         let rows: Vec<usize> = (0..m).filter(is_enabled).collect();
@@ -255,7 +214,13 @@ impl Executor<'_> {
                             .for_each(|(sum, &cell)| *sum = T::from_cell(ty, cell).scaled(factor));
                     }
                 }
-                arithmetic.add_mma(&mut tiles, &a, &b, k, simd);
+                arithmetic.add_product(
+                    &mut tiles,
+                    [&a, &b],
+                    k,
+                    metadata.as_deref().map(|rows| (rows, form.bits)),
+                    simd,
+                );
                 for &row in &rows {
                     for (tile, cells) in tiles[row / 8..]
                         .iter()

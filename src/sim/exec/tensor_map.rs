@@ -1,80 +1,230 @@
 //! A tensor map in memory. The hardware's encoding is secret, so this is one of our own, of the same size.
+//!
+//! Each field has words of its own, and zeros are a valid start, since kernels build maps by `tensormap.replace`.
 
+use super::Executor;
+use super::place::Request;
+use crate::isa::{Access, MemoryOrder, Modifier, Proxy};
+use crate::lanes;
 use crate::launch::{Launch, TensorMap};
+use crate::sim::event::{Route, Stored, Touch};
+use crate::sim::fault::{FaultKind, Step};
 use crate::sim::memory::Global;
+use crate::sim::program::{Pointer, WideSlot};
 use crate::types::PtxType;
 
-const SIGNATURE: u32 = u32::from_le_bytes(*b"TMAP");
+const BYTES: usize = TensorMap::BYTES;
+const SIGNATURE: [u8; 4] = *b"TMAP";
+/// By the codes of `tensormap.replace`. Those after these have fewer than 8 bits.
+const TYPES: [PtxType; 13] = {
+    use PtxType::{BF16, F16, F32, F64, S32, S64, U8, U16, U32, U64};
+    [U8, U16, U32, S32, U64, S64, F16, F32, F32, F64, BF16, F32, F32]
+};
+const SWIZZLES: [u32; 4] = [0, 32, 64, 128];
 
+/// Where a field starts, the bytes of each of its values, and how many it has.
 #[derive(Debug, Clone, Copy)]
-pub(in crate::sim) struct EncodedTensorMap {
+pub(in crate::sim) struct MapField(usize, usize, usize);
+
+impl MapField {
+    const ADDRESS: Self = Self(0, 8, 1);
+    const STRIDES: Self = Self(8, 8, 4);
+    /// 0 stands for 2^32.
+    const DIMS: Self = Self(40, 4, 5);
+    const BOX: Self = Self(60, 4, 5);
+    const STEPS: Self = Self(80, 4, 5);
+    const CORNERS: [Self; 2] = [Self(100, 2, 3), Self(106, 2, 3)];
+    /// One less than the dimensions.
+    const RANK: Self = Self(112, 4, 1);
+    const TYPE: Self = Self(116, 1, 1);
+    const SWIZZLE: Self = Self(117, 1, 1);
+    const ATOMICITY: Self = Self(118, 1, 1);
+    const INTERLEAVE: Self = Self(119, 1, 1);
+    const FILLS_NAN: Self = Self(120, 1, 1);
+    const IS_IM2COL: Self = Self(121, 1, 1);
+
+    /// By the modifiers of `tensormap.replace`.
+    pub(in crate::sim) const NAMED: [(Modifier, Self); 11] = [
+        (Modifier::GlobalAddress, Self::ADDRESS),
+        (Modifier::GlobalStride, Self::STRIDES),
+        (Modifier::GlobalDim, Self::DIMS),
+        (Modifier::BoxDim, Self::BOX),
+        (Modifier::ElementStride, Self::STEPS),
+        (Modifier::Rank, Self::RANK),
+        (Modifier::Elemtype, Self::TYPE),
+        (Modifier::SwizzleMode, Self::SWIZZLE),
+        (Modifier::SwizzleAtomicity, Self::ATOMICITY),
+        (Modifier::InterleaveLayout, Self::INTERLEAVE),
+        (Modifier::FillMode, Self::FILLS_NAN),
+    ];
+
+    fn get(self, bytes: &[u8; BYTES], index: usize) -> u64 {
+        bytes[self.0 + index * self.1..][..self.1].iter().rfold(0, |value, &byte| value << 8 | u64::from(byte))
+    }
+
+    /// Values beyond its last are dropped.
+    fn set(self, bytes: &mut [u8; BYTES], first: usize, values: impl IntoIterator<Item = u64>) {
+        for (index, value) in (first..self.2).zip(values) {
+            bytes[self.0 + index * self.1..][..self.1].copy_from_slice(&value.to_le_bytes()[..self.1]);
+        }
+        bytes[BYTES - SIGNATURE.len()..].copy_from_slice(&SIGNATURE);
+    }
+}
+
+/// The launch has been checked, and its buffers lie at these places in global memory.
+pub(in crate::sim) fn encode_tensor_map(map: &TensorMap, launch: &Launch, buffers: &[usize]) -> [u8; BYTES] {
+    let (buffer, mut bytes) = (launch.buffer_index(&map.buffer).unwrap_or(0), [0; BYTES]);
+    let ty = launch.buffers[buffer].ty;
+    let code = TYPES.iter().position(|&known| known == ty).or(TYPES.iter().position(|known| known.bits() == ty.bits()));
+    for (field, value) in [
+        (MapField::ADDRESS, Global::address_of(buffers[buffer])),
+        (MapField::RANK, map.dims.len() as u64 - 1),
+        (MapField::TYPE, code.unwrap_or(0) as u64),
+        (MapField::SWIZZLE, SWIZZLES.iter().position(|&width| width == map.swizzle).unwrap_or(0) as u64),
+        (MapField::FILLS_NAN, map.fills_nan.into()),
+        (MapField::IS_IM2COL, map.corners.is_some().into()),
+    ] {
+        field.set(&mut bytes, 0, [value]);
+    }
+    MapField::DIMS.set(&mut bytes, 0, map.dims.iter().copied());
+    MapField::STRIDES.set(&mut bytes, 0, map.strides.iter().copied());
+    MapField::BOX.set(&mut bytes, 0, map.box_dims.iter().map(|&extent| extent.into()));
+    MapField::STEPS.set(&mut bytes, 0, map.element_strides.iter().chain(&[1; 5]).map(|&step| step.into()));
+    for (field, corner) in MapField::CORNERS.into_iter().zip(map.corners.iter().flatten()) {
+        field.set(&mut bytes, 0, corner.iter().map(|&at| at as u64));
+    }
+    bytes
+}
+
+/// A sound map. Dimensions beyond its rank have one element.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Tensor {
     pub(super) address: u64,
     pub(super) ty: PtxType,
     pub(super) rank: usize,
-    pub(super) dims: [u64; 5],
+    pub(super) dims: [i64; 5],
     /// In bytes, for every dimension but the innermost.
     pub(super) strides: [u64; 4],
+    /// For im2col, the channels and the pixels.
     pub(super) box_dims: [u32; 5],
+    pub(super) steps: [u32; 5],
+    pub(super) corners: Option<[[i64; 3]; 2]>,
     pub(super) swizzle: u32,
+    pub(super) fills_nan: bool,
 }
 
-fn padded<T: Copy, const N: usize>(values: &[T], rest: T) -> [T; N] {
-    std::array::from_fn(|axis| values.get(axis).copied().unwrap_or(rest))
-}
-
-impl EncodedTensorMap {
-    /// The launch has been checked, and its buffers lie at these places in global memory.
-    pub(in crate::sim) fn of(map: &TensorMap, launch: &Launch, buffers: &[usize]) -> Self {
-        let buffer = launch.buffer_index(&map.buffer).unwrap_or(0);
-        Self {
-            address: Global::address_of(buffers[buffer]),
-            ty: launch.buffers[buffer].ty,
-            rank: map.dims.len(),
-            dims: padded(&map.dims, 1),
-            strides: padded(&map.strides, 0),
-            box_dims: padded(&map.box_dims, 1),
-            swizzle: map.swizzle,
+impl Tensor {
+    fn decode(bytes: &[u8; BYTES]) -> Result<Self, (FaultKind, &'static str)> {
+        let (one, unsound) = (|field: MapField| field.get(bytes, 0) as usize, |why| Err((FaultKind::Trap, why)));
+        let (rank, is_im2col) = (one(MapField::RANK) + 1, one(MapField::IS_IM2COL) == 1);
+        let (ty, swizzle) = (TYPES.get(one(MapField::TYPE)), SWIZZLES.get(one(MapField::SWIZZLE)));
+        if !bytes.ends_with(&SIGNATURE) || rank > 5 {
+            return unsound("which are no tensor map");
+        }
+        let (Some(&ty), Some(&swizzle), 0, 0) = (ty, swizzle, one(MapField::ATOMICITY), one(MapField::INTERLEAVE))
+        else {
+            return Err((
+                FaultKind::Unsupported,
+                "a tensor map whose type, swizzle or interleaving the simulator lacks",
+            ));
+        };
+        let each = |field: MapField, count| {
+            std::array::from_fn(|axis| if axis < count { field.get(bytes, axis) as u32 } else { 1 })
+        };
+        let corners = MapField::CORNERS.map(|field| std::array::from_fn(|axis| (field.get(bytes, axis) as i16).into()));
+        let tensor = Self {
+            address: MapField::ADDRESS.get(bytes, 0),
+            ty,
+            rank,
+            dims: each(MapField::DIMS, rank).map(|extent: u32| i64::from(extent.wrapping_sub(1)) + 1),
+            strides: std::array::from_fn(|axis| if axis + 1 < rank { MapField::STRIDES.get(bytes, axis) } else { 0 }),
+            box_dims: each(MapField::BOX, if is_im2col { 2 } else { rank }),
+            steps: each(MapField::STEPS, rank),
+            corners: is_im2col.then_some(corners),
+            swizzle,
+            fills_nan: one(MapField::FILLS_NAN) == 1,
+        };
+        let most = if is_im2col { 1024 } else { 256 };
+        if !tensor.box_dims.iter().all(|extent| (1..=most).contains(extent))
+            || !tensor.steps.iter().all(|it| (1..=8).contains(it))
+        {
+            unsound("a tensor map with a box or an element stride that is out of range")
+        } else if [tensor.address, tensor.row_bytes().into()].iter().chain(&tensor.strides).any(|bytes| bytes % 16 != 0)
+        {
+            unsound("a tensor map with an address, a stride or a row of its box that is no multiple of 16 bytes")
+        } else {
+            Ok(tensor)
         }
     }
 
-    pub(in crate::sim) fn to_bytes(self) -> [u8; TensorMap::BYTES] {
-        let (mut long, mut short) = ([self.address; 10], [SIGNATURE; 12]);
-        long[1..6].copy_from_slice(&self.dims);
-        long[6..].copy_from_slice(&self.strides);
-        let ty = PtxType::ALL.iter().position(|&ty| ty == self.ty).unwrap_or(0);
-        short[..5].copy_from_slice(&self.box_dims);
-        short[5..8].copy_from_slice(&[ty as u32, self.rank as u32, self.swizzle]);
-        padded(&[bytemuck::bytes_of(&long), bytemuck::bytes_of(&short)].concat(), 0)
+    pub(super) fn row_bytes(&self) -> u32 {
+        self.box_dims[0] * self.ty.size_bytes() as u32
+    }
+}
+
+#[derive(Debug)]
+pub(in crate::sim) enum MapChange {
+    /// `tensormap.replace`
+    Field { map: Pointer, field: MapField, index: usize, value: WideSlot },
+    /// `tensormap.cp_fenceproxy`
+    Copy { to: Pointer, from: Pointer },
+}
+
+impl Executor<'_> {
+    fn read_map(&mut self, request: Request, touch: Touch) -> Step<[u8; BYTES]> {
+        let (place, mut bytes) = (self.locate(Request { alignment: 64, ..request })?, [0; BYTES]);
+        self.touch(place, BYTES as u32, touch)?;
+        self.read(place, &mut bytes);
+        Ok(bytes)
     }
 
-    /// The parts of the box at `corner` that are inside the tensor: the address, the size and the place in the box
-    /// of each, in bytes.
-    pub(super) fn runs(self, corner: [i32; 5]) -> impl Iterator<Item = (u64, u32, usize)> {
-        let (size, width, left) = (self.ty.size_bytes() as u64, i64::from(self.box_dims[0]), i64::from(corner[0]));
-        let (first, end) = (left.max(0), (left + width).min(self.dims[0].min(1 << 32) as i64));
-        let rows: u32 = if first < end { self.box_dims[1..].iter().product() } else { 0 };
-        (0..rows).filter_map(move |row| {
-            let (mut address, mut rest) = (self.address.wrapping_add(first as u64 * size), row);
-            for (axis, stride) in (1..).zip(self.strides) {
-                let index = u64::try_from(i64::from(corner[axis]) + i64::from(rest % self.box_dims[axis])).ok();
-                address = address.wrapping_add(index.filter(|&index| index < self.dims[axis])?.wrapping_mul(stride));
-                rest /= self.box_dims[axis];
+    fn write_map(&mut self, request: Request, bytes: &[u8; BYTES], route: Route) -> Step {
+        let place = self.locate(Request { alignment: 64, ..request })?;
+        self.touch(
+            place,
+            BYTES as u32,
+            Touch::new(Access::Store, route, MemoryOrder::default()).storing(Stored::Bytes(bytes, 0)),
+        )?;
+        self.write(place, bytes);
+        self.mark_at(place, BYTES, None);
+        Ok(())
+    }
+
+    /// The map that a lane's copy of so many dimensions names.
+    pub(super) fn tensor(&mut self, map: Pointer, rank: usize, lane: usize) -> Step<Tensor> {
+        let (request, order) = (
+            self.request(map, lane, BYTES as u32, Access::Load),
+            MemoryOrder { proxy: Proxy::TensorMap, ..MemoryOrder::default() },
+        );
+        match Tensor::decode(&self.read_map(request, Touch::new(Access::Load, Route::Range { lane }, order))?) {
+            Ok(tensor) if tensor.rank == rank => Ok(tensor),
+            Ok(tensor) => {
+                Err(self.fault(FaultKind::Trap, lane, format!("a {rank}d copy uses a {}d tensor map", tensor.rank)))
             }
-            let place = (i64::from(row) * width + first - left) as u64 * size;
-            Some((address, ((end - first) as u64 * size) as u32, place as usize))
-        })
+            Err((kind, why)) => Err(self.access_fault(kind, request, |_| why.to_owned())),
+        }
     }
 
-    /// `None` if these bytes are no tensor map.
-    pub(super) fn from_bytes(bytes: &[u8; TensorMap::BYTES]) -> Option<Self> {
-        let long: [u64; 10] = bytemuck::pod_read_unaligned(&bytes[..80]);
-        let short: [u32; 12] = bytemuck::pod_read_unaligned(&bytes[80..]);
-        let ty = *PtxType::ALL.get(short[5] as usize).filter(|ty| (8..=64).contains(&ty.bits()))?;
-        let (dims, strides, box_dims) = (padded(&long[1..6], 1), padded(&long[6..], 0), padded(&short[..5], 1));
-        let map = Self { address: long[0], ty, rank: short[6] as usize, dims, strides, box_dims, swizzle: short[7] };
-        let has_rows = (box_dims[0] as usize * ty.size_bytes()).is_multiple_of(16);
-        let is_sound =
-            box_dims.iter().all(|extent| (1..=256).contains(extent)) && [0, 32, 64, 128].contains(&map.swizzle);
-        (short[8..] == [SIGNATURE; 4] && has_rows && is_sound).then_some(map)
+    pub(super) fn change_map(&mut self, change: &MapChange, lanes: u32) -> Step {
+        let request = |this: &Self, pointer, lane, access| this.request(pointer, lane, BYTES as u32, access);
+        self.state.activity.progressed = true;
+        match *change {
+            MapChange::Field { map, field, index, value } => lanes::each(lanes).try_for_each(|lane| {
+                let (request, route) = (request(self, map, lane, Access::Store), Route::Range { lane });
+                let mut bytes = self.read_map(
+                    request,
+                    Touch { used_words: 0, ..Touch::new(Access::Load, route, MemoryOrder::default()) },
+                )?;
+                field.set(&mut bytes, index, [value.get(self.registers, lane)]);
+                self.write_map(request, &bytes, route)
+            }),
+            MapChange::Copy { to, from } => {
+                let bytes = self.read_map(
+                    request(self, from, 0, Access::Load),
+                    Touch::new(Access::Load, Route::Warp, MemoryOrder::default()),
+                )?;
+                self.write_map(request(self, to, 0, Access::Store), &bytes, Route::Warp)
+            }
+        }
     }
 }

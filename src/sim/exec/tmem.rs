@@ -10,8 +10,9 @@ use super::{ClusterState, Executor};
 use crate::isa::{Access, Queue};
 use crate::lanes::{self, Slot};
 use crate::layout::descriptor::MatrixDescriptor;
+use crate::layout::swizzle::CHUNK_BYTES;
 use crate::layout::tmem::{ALLOCATION_UNIT, Pattern};
-use crate::sim::event::{QueueId, Route, Stored, Touch};
+use crate::sim::event::{Event, QueueId, Route, Stored, Touch};
 use crate::sim::fault::{Fault, FaultKind, Step};
 use crate::sim::machine::Machine;
 use crate::sim::memory::{TMEM_COLUMNS, TMEM_LANES};
@@ -30,31 +31,26 @@ pub(in crate::sim) struct TmemMove {
 }
 
 #[derive(Debug)]
+pub(in crate::sim) struct TmemCopy {
+    pub(in crate::sim) address: Pointer,
+    pub(in crate::sim) descriptor: WideSlot,
+    /// The line of the source that a lane gets, and the chunks that each has.
+    pub(in crate::sim) line_of: fn(u32) -> u32,
+    pub(in crate::sim) chunks: u32,
+    pub(in crate::sim) packed_bits: Option<u32>,
+    pub(in crate::sim) is_paired: bool,
+}
+
+#[derive(Debug)]
 pub(in crate::sim) enum Tcgen05 {
-    Allocate {
-        result: Pointer,
-        columns: Slot,
-    },
-    Free {
-        address: Slot,
-        columns: Slot,
-    },
+    Allocate { result: Pointer, columns: Slot },
+    Free { address: Slot, columns: Slot },
     Relinquish,
     Move(TmemMove),
     WaitForMoves,
-    /// `lines` of `chunks` chunks each, repeated until they fill all lanes.
-    Copy {
-        address: Pointer,
-        descriptor: WideSlot,
-        lines: u32,
-        chunks: u32,
-        is_paired: bool,
-    },
+    Copy(TmemCopy),
     Mma(super::Tcgen05Mma),
-    Commit {
-        mbarrier: Pointer,
-        multicast: Option<Slot>,
-    },
+    Commit { mbarrier: Pointer, multicast: Option<Slot> },
 }
 
 /// A block's right to allocate.
@@ -88,13 +84,10 @@ impl Executor<'_> {
                 let queue = QueueId::new(Queue::TmemMoves, self.index);
                 self.commit(queue).and_then(|groups| self.wait(queue, groups, lanes))
             }
-            Tcgen05::Copy { address, descriptor, lines, chunks, is_paired } => {
-                lanes::each(lanes).try_for_each(|lane| {
-                    self.cta_group(*is_paired, lane)?.try_for_each(|rank| {
-                        self.in_block(rank, |this| this.copy_to_tmem(*address, *descriptor, [*lines, *chunks], lane))
-                    })
-                })
-            }
+            Tcgen05::Copy(copy) => lanes::each(lanes).try_for_each(|lane| {
+                self.cta_group(copy.is_paired, lane)?
+                    .try_for_each(|rank| self.in_block(rank, |this| this.copy_to_tmem(copy, lane)))
+            }),
             Tcgen05::Mma(mma) => lanes::each(lanes).try_for_each(|lane| self.tcgen05_mma(mma, lane)),
             Tcgen05::Commit { mbarrier, multicast } => lanes::each(lanes).try_for_each(|lane| {
                 let own = self.request(*mbarrier, lane, 8, Access::Atomic);
@@ -264,10 +257,16 @@ impl Executor<'_> {
         MatrixDescriptor::of_tcgen05(bits).ok_or_else(|| self.unsupported(lane, what))
     }
 
-    fn copy_to_tmem(&mut self, address: Pointer, descriptor: WideSlot, [lines, chunks]: [u32; 2], lane: usize) -> Step {
+    fn copy_to_tmem(
+        &mut self,
+        &TmemCopy { address, descriptor, line_of, chunks, packed_bits, .. }: &TmemCopy,
+        lane: usize,
+    ) -> Step {
         let (queue, matrix) = (QueueId::new(Queue::Tcgen05, self.index), self.matrix_descriptor(descriptor, lane)?);
-        let sources = (0..lines).flat_map(|line| (0..chunks).map(move |chunk| matrix.k_major(line, chunk)));
-        let words = self.read_tile(sources.collect(), queue, lane)?.repeat((TMEM_LANES / lines) as usize);
+        self.emit(Event::Tile { bytes: (line_of(TMEM_LANES - 1) + 1) * chunks * CHUNK_BYTES })?;
+        let sources =
+            (0..TMEM_LANES).flat_map(|down| (0..chunks).map(move |chunk| matrix.k_major(line_of(down), chunk)));
+        let words = self.read_tile(sources.collect(), packed_bits, (queue, lane))?;
         let corner = self.tmem_address(address, lane);
         let offsets = (0..TMEM_LANES).map(|down| self.tmem_cells(lane, corner, 4 * chunks, down));
         self.write_cells(self.queued(Access::Store, queue, lane), &offsets.collect::<Step<Vec<_>>>()?, &words)

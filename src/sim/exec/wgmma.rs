@@ -3,14 +3,15 @@
 //! Each warp computes its 16 rows as it issues the instruction. Until `wgmma.wait_group`, the tiles still count as
 //! being read and the accumulators as being written.
 
+use super::fragments::{unpad, unpadded_words};
 use super::mma::{Arithmetic, transpose};
 use super::number::{AccumulatorTile, Number};
-use super::{Accumulator, Executor, Fragment};
+use super::{Accumulator, Executor, Fragment, Metadata};
 use crate::isa::{Access, Queue};
 use crate::lanes::{ALL, Slot};
 use crate::layout::descriptor::MatrixDescriptor;
 use crate::layout::swizzle::CHUNK_BYTES;
-use crate::sim::event::{Event, QueueId};
+use crate::sim::event::{Event, QueueId, Touch};
 use crate::sim::fault::{FaultKind, Step};
 use crate::sim::program::WideSlot;
 use crate::types::PtxType;
@@ -25,6 +26,8 @@ pub(in crate::sim) struct SharedOperand<D> {
     pub(in crate::sim) ty: PtxType,
     /// Whether its chunks run along M or N, and not along K.
     pub(in crate::sim) is_transposed: bool,
+    /// Whether each chunk has 16 elements of fewer than 8 bits, and then padding.
+    pub(in crate::sim) is_padded: bool,
 }
 
 #[derive(Debug)]
@@ -40,17 +43,30 @@ pub(in crate::sim) struct Wgmma {
     pub(in crate::sim) a: WgmmaA,
     pub(in crate::sim) b: SharedOperand<WideSlot>,
     pub(in crate::sim) d: Accumulator,
+    pub(in crate::sim) metadata: Option<Metadata>,
     pub(in crate::sim) accumulates: Slot,
     pub(in crate::sim) negates: bool,
 }
 
 impl Executor<'_> {
     /// The words of the chunks at these addresses of the block's shared memory, which a queue reads for a lane.
-    pub(super) fn read_tile(&mut self, mut chunks: Vec<u32>, queue: QueueId, lane: usize) -> Step<Vec<u32>> {
+    /// Elements of `packed_bits` bits come as bytes, as tensor cores take them.
+    pub(super) fn read_tile(
+        &mut self,
+        mut chunks: Vec<u32>,
+        packed_bits: Option<u32>,
+        (queue, lane): (QueueId, usize),
+    ) -> Step<Vec<u32>> {
         self.require_chunks(&chunks, 0, Access::Load, lane)?;
         chunks.iter_mut().for_each(|chunk| *chunk += self.rank as u32 * self.machine.shared_stride);
-        self.touch_all(&chunks, CHUNK_BYTES, self.queued(Access::Load, queue, lane))?;
-        Ok(self.read_chunks(&chunks))
+        self.touch_all(
+            &chunks,
+            CHUNK_BYTES,
+            Touch { used_words: unpadded_words(packed_bits), ..self.queued(Access::Load, queue, lane) },
+        )?;
+        let mut words = self.read_chunks(&chunks);
+        packed_bits.into_iter().for_each(|bits| unpad(&mut words, bits, if bits == 4 { 2 } else { 0 }));
+        Ok(words)
     }
 
     /// Reads `lines` rows of A or columns of B, from `first` on. They become the rows of the result, or with
@@ -58,11 +74,12 @@ impl Executor<'_> {
     pub(super) fn read_matrix<T: Number>(
         &mut self,
         (queue, lane): (QueueId, usize),
-        SharedOperand { descriptor, ty, is_transposed }: SharedOperand<MatrixDescriptor>,
+        SharedOperand { descriptor, ty, is_transposed, is_padded }: SharedOperand<MatrixDescriptor>,
         [first, lines, k]: [usize; 3],
         as_columns: bool,
     ) -> Step<Vec<T>> {
-        let chunks_of = |elements: usize| elements as u32 * ty.bits() / (8 * CHUNK_BYTES);
+        let (bits, packed_bits) = if is_padded { (8, Some(ty.bits())) } else { (ty.bits(), None) };
+        let chunks_of = |elements: usize| elements as u32 * bits / (8 * CHUNK_BYTES);
         let (mut addresses, own) = (Vec::new(), first as u32..(first + lines) as u32);
         if is_transposed {
             let chunks = chunks_of(first)..chunks_of(first + lines);
@@ -78,11 +95,11 @@ impl Executor<'_> {
             ));
         }
         self.warn_of_swizzle(descriptor.start.wrapping_sub(descriptor.pattern_offset), descriptor.swizzle);
-        let (words, simd) = (self.read_tile(addresses, queue, lane)?, self.machine.simd);
+        let (words, simd) = (self.read_tile(addresses, packed_bits, (queue, lane))?, self.machine.simd);
         let mut values = vec![T::zeroed(); lines * k];
         simd.run(
             #[inline(always)]
-            || T::decode(ty, ty.bits(), &words, &mut values, simd),
+            || T::decode(ty, bits, &words, &mut values, simd),
         );
         if is_transposed != as_columns {
             transpose(&values.clone(), &mut values, if is_transposed { k } else { lines });
@@ -109,19 +126,35 @@ impl Executor<'_> {
     fn wgmma_in<T: Number>(&mut self, mma: &Wgmma) -> Step {
         let ([_, n, k], simd, queue) = (mma.shape, self.machine.simd, QueueId::new(Queue::Wgmma, self.index));
         let decoded =
-            |this: &Self, SharedOperand { descriptor, ty, is_transposed }: SharedOperand<WideSlot>| SharedOperand {
-                descriptor: MatrixDescriptor::of_wgmma(descriptor.get(this.registers, 0)),
-                ty,
-                is_transposed,
+            |this: &Self, SharedOperand { descriptor, ty, is_transposed, is_padded }: SharedOperand<WideSlot>| {
+                SharedOperand {
+                    is_padded,
+                    descriptor: MatrixDescriptor::of_wgmma(descriptor.get(this.registers, 0)),
+                    ty,
+                    is_transposed,
+                }
             };
-        let mut a = vec![T::zeroed(); ROWS_PER_WARP * k];
+        let (stored, bits) = (k >> usize::from(mma.metadata.is_some()), mma.b.ty.bits());
+        let (mut a, quarter) =
+            (vec![T::zeroed(); ROWS_PER_WARP * stored], self.index % self.machine.geometry.warps_per_block % WARPS);
+        // The four warps share one reading of B.
+        let lines = if matches!(mma.a, WgmmaA::Shared(_)) { ROWS_PER_WARP * stored } else { 0 } + n * k / WARPS;
+        self.emit(Event::Tile { bytes: lines as u32 * bits / 8 })?;
         match &mma.a {
-            WgmmaA::Registers(factor) => {
-                factor.unpack(self.registers, ROWS_PER_WARP, &mut a, &mut vec![T::zeroed(); ROWS_PER_WARP * k], simd)
-            }
+            WgmmaA::Registers(factor) => factor.unpack(
+                self.registers,
+                ROWS_PER_WARP,
+                &mut a,
+                &mut vec![T::zeroed(); ROWS_PER_WARP * stored],
+                simd,
+            ),
             WgmmaA::Shared(matrix) => {
-                let first = self.index % self.machine.geometry.warps_per_block % WARPS * ROWS_PER_WARP;
-                a = self.read_matrix((queue, 0), decoded(self, *matrix), [first, ROWS_PER_WARP, k], false)?;
+                a = self.read_matrix(
+                    (queue, 0),
+                    decoded(self, *matrix),
+                    [quarter * ROWS_PER_WARP, ROWS_PER_WARP, stored],
+                    false,
+                )?;
             }
         }
         if mma.negates {
@@ -130,6 +163,7 @@ impl Executor<'_> {
         let b = self.read_matrix((queue, 0), decoded(self, mma.b), [0, n, k], true)?;
         let (d, accumulates) = (&mma.d, self.registers[mma.accumulates][0] != 0);
         let mut tiles: Vec<AccumulatorTile<T>> = vec![[[T::zeroed(); 8]; 8]; n / 4];
+        let metadata = mma.metadata.map(|it| it.of_rows(self.registers, bits, stored));
         let rows = d.rows.chunks_exact(d.rows.len() / tiles.len());
         simd.run(
             #[inline(always)]
@@ -137,7 +171,7 @@ impl Executor<'_> {
                 for (accumulators, rows) in tiles.iter_mut().zip(rows.clone()).filter(|_| accumulates) {
                     *accumulators = T::load(d.ty, rows, self.registers, simd);
                 }
-                mma.arithmetic.add_mma(&mut tiles, &a, &b, k, simd);
+                mma.arithmetic.add_product(&mut tiles, [&a, &b], k, metadata.as_deref().map(|rows| (rows, bits)), simd);
                 for (accumulators, rows) in tiles.iter().zip(rows) {
                     T::store(d.ty, rows, self.registers, accumulators, simd);
                 }

@@ -3,11 +3,12 @@
 //! Its words are relaxed atomics. They cost no more than plain loads and stores, and a kernel that races on them is
 //! no undefined behaviour for us. Its methods take addresses, or offsets from its start.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::WINDOW_STEP;
+use super::heap::Heap;
 use super::pages::{ByteMarks, Pages};
 use crate::launch::{Buffer, Fill, MAX_LAUNCH_BYTES, PAGE_BYTES};
 use crate::types::PtxType;
@@ -32,10 +33,12 @@ pub(in crate::sim) struct Allocation {
     /// The bytes that have become defined, if it starts undefined, and else those that have become undefined.
     changed: ByteMarks,
     may_be_undefined: AtomicBool,
+    /// If `malloc` gives out its bytes, only those that are in use exist.
+    pub(super) heap: Option<Mutex<Heap>>,
 }
 
 #[inline(always)]
-fn offset_of(address: u64) -> usize {
+pub(super) fn offset_of(address: u64) -> usize {
     (address % (u64::from(WINDOW_STEP) << 32)) as usize
 }
 
@@ -52,6 +55,7 @@ impl Allocation {
             starts_undefined: false,
             changed: ByteMarks::new(bytes.len() as u64),
             may_be_undefined: AtomicBool::new(false),
+            heap: None,
         };
         // Zeros that nothing writes take none of the host's memory.
         let pages = (0..).step_by(PAGE_BYTES).zip(bytes.chunks(PAGE_BYTES));
@@ -103,7 +107,24 @@ impl Allocation {
 
     #[inline(always)]
     pub(in crate::sim) fn holds(&self, address: u64, size: u32) -> bool {
-        offset_of(address) as u64 + u64::from(size) <= self.size
+        let offset = offset_of(address) as u64;
+        match self.heap() {
+            Some(heap) => {
+                heap.block_at(offset).is_some_and(|(start, length)| offset + u64::from(size) <= start + length)
+            }
+            None => offset + u64::from(size) <= self.size,
+        }
+    }
+
+    #[inline(always)]
+    pub(in crate::sim) fn heap(&self) -> Option<MutexGuard<'_, Heap>> {
+        self.heap.as_ref().map(|heap| heap.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Whether it holds all bytes up to the last of these, and the host has room for them.
+    #[inline(always)]
+    pub(in crate::sim) fn holds_all_to(&self, address: u64, size: u32) -> bool {
+        self.heap.is_none() && self.holds(address, size) && !self.is_past_limit()
     }
 
     /// Whether the host may have no more memory for it.

@@ -1,17 +1,19 @@
 //! Global memory: the allocations, by address and by what they are for.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 
+use super::allocation::offset_of;
 use super::pages::ByteMarks;
 use super::{Allocation, FIRST_GLOBAL_WINDOW, WINDOW_STEP};
 use crate::error::Diagnostic;
 use crate::ir::Variable;
-use crate::launch::Buffer;
+use crate::launch::{Buffer, Fill, MAX_ON_DEMAND_BYTES};
 use crate::sim::RunOptions;
 use crate::text::quoted;
+use crate::types::PtxType;
 
 /// What an allocation is for, by which a later launch finds it again.
 #[derive(PartialEq, Eq, Hash)]
@@ -20,6 +22,8 @@ pub(super) enum Key {
     TensorMap(String),
     /// By its [`identity`](super::identity).
     Variable(usize),
+    Heap,
+    GridWorkspace,
 }
 
 /// Every allocation, in the order in which they were made.
@@ -49,6 +53,16 @@ impl Global {
         Some((self.in_window(window)?, address.wrapping_sub(u64::from(window) << 32) as i64))
     }
 
+    /// The index of the allocation that holds an address, and the offset in that.
+    #[inline(always)]
+    pub(in crate::sim) fn split(address: u64) -> (usize, usize) {
+        ((address.wrapping_sub(Self::address_of(0)) >> 32) as usize / WINDOW_STEP as usize, offset_of(address))
+    }
+
+    pub(in crate::sim) fn count(&self) -> usize {
+        self.allocations.len()
+    }
+
     pub(in crate::sim) fn allocation(&self, index: usize) -> &Allocation {
         &self.allocations[index]
     }
@@ -73,6 +87,23 @@ impl Global {
 
     pub(in crate::sim) fn write(&mut self, buffer: &Buffer) -> usize {
         self.put(Key::Buffer(buffer.name.clone()), Allocation::of(buffer, &self.touched))
+    }
+
+    /// It lasts from one launch to the next.
+    pub(super) fn make_heap(&mut self) {
+        if self.find(&Key::Heap).is_none() {
+            let mut heap = Allocation::of(
+                &Buffer::on_demand("malloc", PtxType::U8, MAX_ON_DEMAND_BYTES as usize, Fill::Unwritten),
+                &self.touched,
+            );
+            heap.heap = Some(Mutex::default());
+            self.put(Key::Heap, heap);
+        }
+    }
+
+    /// With its address.
+    pub(in crate::sim) fn heap(&self) -> Option<(&Allocation, u64)> {
+        self.find(&Key::Heap).map(|index| (&self.allocations[index], Self::address_of(index)))
     }
 
     pub(in crate::sim) fn buffer(&self, name: &str) -> Option<&Allocation> {

@@ -6,6 +6,7 @@
 
 mod allocation;
 mod global;
+mod heap;
 mod local;
 mod pages;
 mod symbols;
@@ -13,6 +14,7 @@ mod symbols;
 pub(super) use allocation::Allocation;
 pub(super) use global::Global;
 pub(super) use local::{Local, Plane};
+pub(super) use pages::ByteMarks;
 pub(super) use symbols::{Symbols, identity};
 
 pub(super) use crate::layout::tmem::{COLUMNS as TMEM_COLUMNS, LANES as TMEM_LANES};

@@ -42,22 +42,22 @@ impl Pages {
 }
 
 /// A bit for each byte of an allocation. They are read and set for up to 32 bytes at a time.
-pub(super) struct ByteMarks(Pages);
+pub(in crate::sim) struct ByteMarks(Pages);
 
 impl ByteMarks {
-    pub(super) fn new(bytes: u64) -> Self {
+    pub(in crate::sim) fn new(bytes: u64) -> Self {
         Self(Pages::new(bytes.div_ceil(32) as usize + 1))
     }
 
     #[inline]
-    pub(super) fn get(&self, offset: usize, count: usize) -> u32 {
+    pub(in crate::sim) fn get(&self, offset: usize, count: usize) -> u32 {
         let next = if offset % 32 + count > 32 { self.0.peek(offset / 32 + 1) } else { 0 };
         let both = u64::from(next) << 32 | u64::from(self.0.peek(offset / 32));
         (both >> (offset % 32) & ((1 << count) - 1)) as u32
     }
 
     #[inline]
-    pub(super) fn set(&self, offset: usize, count: usize, marks: u32) {
+    pub(in crate::sim) fn set(&self, offset: usize, count: usize, marks: u32) {
         let changes = u64::from((self.get(offset, count) ^ marks) & u32::MAX >> (32 - count)) << (offset % 32);
         for (index, changes) in (offset / 32..).zip([changes as u32, (changes >> 32) as u32]) {
             if changes != 0 {

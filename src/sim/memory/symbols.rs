@@ -9,10 +9,10 @@ use super::{
     Allocation, CODE_WINDOW, CONSTANT_START, Global, PARAMETER_START, ReadOnly, Region, Regions, SHARED_START, generic,
 };
 use crate::error::Diagnostic;
-use crate::ir::{Initializer, Item, Operand, Parameter, PtxFunction, PtxModule, Variable};
+use crate::ir::{Initializer, Item, Operand, Parameter, PtxFunction, PtxModule, SpecialReg, Variable};
 use crate::launch::{BoundArgument, Fit, Launch, MAX_BUFFER_BYTES};
 use crate::semantics::{Format, Rounding};
-use crate::sim::exec::EncodedTensorMap;
+use crate::sim::exec::encode_tensor_map;
 use crate::text::quoted;
 use crate::types::MemorySpace;
 
@@ -37,6 +37,8 @@ pub(in crate::sim) struct Symbols<'a> {
     pub(in crate::sim) shared: Regions,
     pub(in crate::sim) parameters: ReadOnly,
     pub(in crate::sim) constants: ReadOnly,
+    /// The address that `%envreg1` and `%envreg2` give to `grid.sync()`, if the kernel reads them.
+    pub(in crate::sim) grid_workspace: Option<u64>,
     variables: Vec<&'a Arc<Variable>>,
     named: FxHashMap<&'a str, &'a Arc<Variable>>,
 }
@@ -57,6 +59,7 @@ impl<'a> Symbols<'a> {
         symbols.place_shared(launch.dynamic_shared);
         symbols.place_parameters(fit, launch, buffers, global);
         symbols.place_initialised(global);
+        symbols.place_runtime(global);
         Ok(symbols)
     }
 
@@ -162,8 +165,7 @@ impl<'a> Symbols<'a> {
     }
 
     fn place_parameters(&mut self, fit: &Fit, launch: &Launch, buffers: &[usize], global: &mut Global) {
-        let descriptor =
-            |index: usize| EncodedTensorMap::of(&launch.tensor_maps[index], launch, buffers).to_bytes().to_vec();
+        let descriptor = |index: usize| encode_tensor_map(&launch.tensor_maps[index], launch, buffers).to_vec();
         for (parameter, value) in fit.kernel.signature.parameters.iter().zip(&fit.values) {
             let Parameter::Variable(variable) = parameter else { continue };
             let bytes = match *value {
@@ -183,6 +185,26 @@ impl<'a> Symbols<'a> {
             let address = self.parameters.place(&variable.name, bytes.len(), alignment);
             self.parameters.fill(address, &bytes);
             self.addresses.insert(identity(variable), address.into());
+        }
+    }
+
+    pub(in crate::sim) fn uses_heap(&self) -> bool {
+        self.functions
+            .iter()
+            .any(|function| !function.is_defined && ["malloc", "free"].contains(&function.name.as_str()))
+    }
+
+    /// What the driver provides. Every launch counts as a cooperative one.
+    fn place_runtime(&mut self, global: &mut Global) {
+        if self.uses_heap() {
+            global.make_heap();
+        }
+        let mut operands =
+            self.functions.iter().flat_map(|function| function.operations()).flat_map(|it| it.operands());
+        if operands.any(|operand| matches!(operand, Operand::Special(SpecialReg::EnvReg(1 | 2)))) {
+            // Its size, and then the barrier.
+            let workspace = Allocation::new("grid.sync()", bytemuck::bytes_of(&[8u32, 0]));
+            self.grid_workspace = Some(Global::address_of(global.put(Key::GridWorkspace, workspace)));
         }
     }
 

@@ -18,10 +18,19 @@ struct SharedTally {
     last: (Row, u32, Wavefronts),
 }
 
+impl SharedTally {
+    fn new(access: Access, bytes_per_lane: u32, is_matrix: bool) -> Box<Self> {
+        let traffic =
+            SharedTraffic { access, bytes_per_lane, is_matrix, wavefronts: 0, ideal: 0, worst: WorstAccess::default() };
+        Box::new(Self { traffic, worst_cluster: 0, last: Default::default() })
+    }
+}
+
 /// The counts of one host thread, by site.
 pub(in crate::sim) struct Traffic {
     shared: Vec<Option<Box<SharedTally>>>,
     global: Vec<Option<GlobalTraffic>>,
+    pub(in crate::sim) tile_bytes: Vec<u64>,
 }
 
 struct Counter;
@@ -41,6 +50,13 @@ impl Observer for Counter {
                     count_shared(scene, footprint, touch.access, touch.route == Route::Matrix)
                 }
                 Event::Global(footprint, touch) if counts(touch.route) => count_global(scene, footprint, touch.access),
+                Event::Global(footprint, touch) if !matches!(touch.route, Route::Range { .. }) => {
+                    count_ranges(scene, footprint, touch.access)
+                }
+                Event::Tile { bytes } => {
+                    let site = scene.site();
+                    scene.tally.traffic.tile_bytes[site] += u64::from(bytes);
+                }
                 _ => {}
             },
         );
@@ -56,11 +72,8 @@ fn count_shared(
     is_matrix: bool,
 ) {
     let site = scene.site();
-    let mut tally = scene.tally.traffic.shared[site].take().unwrap_or_else(|| {
-        let worst = WorstAccess::default();
-        let traffic = SharedTraffic { access, bytes_per_lane: size, is_matrix, wavefronts: 0, ideal: 0, worst };
-        Box::new(SharedTally { traffic, worst_cluster: 0, last: Default::default() })
-    });
+    let mut tally =
+        scene.tally.traffic.shared[site].take().unwrap_or_else(|| SharedTally::new(access, size, is_matrix));
     let origin = offsets[lanes::first(lanes)] & !3;
     let pattern = lanes::row(|lane| offsets[lane].wrapping_sub(origin));
     if tally.last.1 != lanes || lanes::mask(|lane| tally.last.0[lane] != pattern[lane]) != 0 {
@@ -76,6 +89,20 @@ fn count_shared(
             (WorstAccess { ways: cost.ways, addresses, active: lanes, block, warp }, scene.cluster);
     }
     scene.tally.traffic.shared[site] = Some(tally);
+}
+
+/// The lines of a tile, by rising address.
+fn count_ranges(scene: &mut Scene, &GlobalFootprint { ref addresses, lanes, size }: &GlobalFootprint, access: Access) {
+    let (site, mut counted) = (scene.site(), 0);
+    let traffic = scene.tally.traffic.global[site].get_or_insert(GlobalTraffic { access, sectors: 0, ideal: 0 });
+    let before = traffic.sectors;
+    for address in lanes::each(lanes).map(|line| addresses[line]) {
+        let end = (address + u64::from(size)).div_ceil(SECTOR_BYTES);
+        traffic.sectors += end - counted.clamp(address / SECTOR_BYTES, end);
+        counted = end;
+    }
+    traffic.ideal +=
+        (u64::from(lanes.count_ones()) * u64::from(size)).div_ceil(SECTOR_BYTES).min(traffic.sectors - before);
 }
 
 /// Each address is a multiple of the size.
@@ -96,7 +123,7 @@ fn count_global(scene: &mut Scene, footprint: &GlobalFootprint, access: Access) 
 
 impl Traffic {
     pub(in crate::sim) fn new(sites: usize) -> Self {
-        Self { shared: (0..sites).map(|_| None).collect(), global: vec![None; sites] }
+        Self { shared: (0..sites).map(|_| None).collect(), global: vec![None; sites], tile_bytes: vec![0; sites] }
     }
 
     pub(in crate::sim) fn shared(&self, site: usize) -> Option<SharedTraffic> {
@@ -119,6 +146,7 @@ impl Traffic {
             }
             *own = Some(other);
         }
+        self.tile_bytes.iter_mut().zip(other.tile_bytes).for_each(|(own, other)| *own += other);
         for (own, other) in self.global.iter_mut().zip(other.global) {
             if let Some(GlobalTraffic { access, sectors, ideal }) = other {
                 let own = own.get_or_insert(GlobalTraffic { access, sectors: 0, ideal: 0 });

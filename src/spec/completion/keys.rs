@@ -105,6 +105,10 @@ key("expect", Values::Files("npy"), "The elements after the run: an array, or a 
             key("strides", Values::Free, "The bytes between neighbours along each dimension but the innermost."),
             key("box", Values::Free, "The extents in elements of the box that one copy moves."),
             key("swizzle", plain(&["0", "32", "64", "128"]), "The width in bytes of the swizzle in shared memory."),
+key("element_strides", Values::Free, "A copy takes every so many elements along each dimension."),
+key("lower_corner", Values::Free, "For im2col: the window's first position along W, H and D."),
+key("upper_corner", Values::Free, "For im2col: how far its last position lies beyond the last pixel."),
+key("outside", texts([("zero", ""), ("nan", "")]), "What a load gives for elements outside the tensor."),
         ],
         _ => Vec::new(),
     }

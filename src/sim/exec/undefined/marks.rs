@@ -18,6 +18,7 @@ pub(super) enum Cause {
     /// By its window.
     Global(u32),
     AbsentLane,
+    IgnoredByte,
 }
 
 /// Where an undefined value comes from.
@@ -179,6 +180,14 @@ impl Executor<'_> {
         let marks = self.state.undefined.get_or_insert_with(|| SharedMarks { words: vec![0; size], source });
         marks.source = source.beside(Some(marks.source));
         &mut marks.words
+    }
+
+    /// For a copy with `.ignore_oob`, before its other bytes are cleared.
+    pub(in crate::sim::exec) fn ignored_bytes(&self, size: usize) -> Option<Marks> {
+        self.machine
+            .options
+            .checks
+            .then(|| Marks { bits: vec![u8::MAX; size], source: Source::new(Cause::IgnoredByte, Some(self.pc)) })
     }
 
     pub(in crate::sim::exec) fn undefined_at(&self, place: Place, size: usize) -> Option<Marks> {

@@ -85,7 +85,8 @@ impl<'a> Executor<'a> {
     ) {
         let is_whole = |marks: &Marks| marks.bits.iter().all(|&bits| bits == u8::MAX);
         if let (Place::Global(allocation, _), Some(marks)) = (place, &marks) {
-            let is_padding = matches!(marks.source.cause, Cause::Global(_)) || size == 1 || !is_whole(marks);
+            let is_padding =
+                matches!(marks.source.cause, Cause::Global(_) | Cause::IgnoredByte) || size == 1 || !is_whole(marks);
             if marks.source.is_computed || combines || !is_padding {
                 self.suspect(lane, &format!("what it writes to {} is", quoted(&allocation.name)), marks.source);
             }

@@ -71,10 +71,10 @@ impl<'a> Executor<'a> {
             Detail::Atomic(atomic) => self.follow_atomic(atomic, lanes),
             Detail::CopyAsync(copy) => self.follow_copy(copy, lanes),
             Detail::Tile(tile) => self.follow_tile(tile),
-            Detail::MatrixMove(_) | Detail::Tcgen05(Tcgen05::Move(_) | Tcgen05::Copy { .. }) => {
+            Detail::MatrixMove(_) | Detail::Tcgen05(Tcgen05::Move(_) | Tcgen05::Copy(_)) => {
                 self.follow_move(detail, operands, lanes)
             }
-            Detail::Mma(_) | Detail::Wgmma(_) | Detail::Tcgen05(Tcgen05::Mma(_)) => {
+            Detail::Mma(_) | Detail::QuadMma(_) | Detail::Wgmma(_) | Detail::Tcgen05(Tcgen05::Mma(_)) => {
                 self.follow_mma(detail, operands, lanes)
             }
             _ => self.warp.undefined.define(&operands.results, lanes),
@@ -117,6 +117,7 @@ impl<'a> Executor<'a> {
                     "bytes of {name} that {reader} reads before anything has given them a value: write or clear them first"
                 )
             }
+            Cause::IgnoredByte => format!("bytes that the copy at {reader} ignores: leave them unused"),
             Cause::AbsentLane => format!(
                 "a lane that takes no part in the shuffle at {reader}: let all lanes reach it, or leave that value unused"
             ),

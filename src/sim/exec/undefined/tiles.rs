@@ -50,7 +50,7 @@ impl<'a> Executor<'a> {
     /// Flipped, an undefined zero is a NaN, which reaches every sum that it is a term of.
     pub(super) fn follow_mma(&mut self, detail: &'a Detail, operands: &Operands, lanes: u32) {
         let is_in_place = matches!(detail, Detail::Wgmma(mma) if self.registers[mma.accumulates][0] != 0);
-        let reads_memory = !matches!(detail, Detail::Mma(_));
+        let reads_memory = !matches!(detail, Detail::Mma(_) | Detail::QuadMma(_));
         let read = operands.data.iter().chain(operands.results.iter().filter(|_| is_in_place)).copied();
         // `tcgen05.mma` has no fragments, only masks of lanes.
         let read = read.filter(|_| !operands.results.is_empty());

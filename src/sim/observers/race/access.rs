@@ -105,6 +105,8 @@ pub(super) enum Flaw {
     Volatile,
     /// They are ordered, but the later reads through the async proxy, with no fence for that.
     Unproxied,
+    /// The same for a tensor map.
+    StaleMap,
     /// They are ordered, but the later reads through a cache that does not see writes.
     NotCoherent,
 }

@@ -126,6 +126,9 @@ impl Races {
         let (acquires, releases, scope) = match fence {
             Fence::Memory(order, space) => match (order.proxy, space) {
                 (Proxy::Generic, _) => (order.acquires, order.releases, order.scope.unwrap_or(Scope::Gpu)),
+                (Proxy::TensorMap, _) if order.acquires => {
+                    return ordering.fence_proxy(warp, lanes, &[Layer::TensorMapProxy]);
+                }
                 (Proxy::Async, MemorySpace::Global) => return ordering.fence_proxy(warp, lanes, &[Layer::GlobalProxy]),
                 (Proxy::Async, _) if space.is_shared() => {
                     return ordering.fence_proxy(warp, lanes, &[Layer::SharedProxy]);

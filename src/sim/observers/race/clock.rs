@@ -19,6 +19,7 @@ pub(super) enum Layer {
     /// A proxy fence has made them visible to asynchronous work.
     SharedProxy,
     GlobalProxy,
+    TensorMapProxy,
     /// The hardware orders them, though the ISA does not.
     InPractice,
 }
@@ -28,13 +29,13 @@ pub(super) struct Clock {
     /// Of its own cluster.
     pub(super) own: Times,
     pub(super) remote: Remote,
-    layers: [Option<Box<Clock>>; 3],
+    layers: [Option<Box<Clock>>; 4],
 }
 
 impl Clock {
     /// One that knows the same, but in this sense alone.
     pub(super) fn into_layer(mut self, layer: Layer) -> Self {
-        let (mut layers, mut inner): ([_; 3], _) = (Default::default(), std::mem::take(&mut self.layers));
+        let (mut layers, mut inner): ([_; 4], _) = (Default::default(), std::mem::take(&mut self.layers));
         inner[layer as usize].take().iter().for_each(|known| self.join(known));
         layers[layer as usize] = Some(Box::new(self));
         Self { layers, ..Self::default() }
@@ -64,8 +65,8 @@ impl Clock {
         Self { own, remote: self.remote.clone(), layers: self.global_layers(|layer| layer.imported(cluster)) }
     }
 
-    fn global_layers(&self, convert: impl Fn(&Self) -> Self) -> [Option<Box<Self>>; 3] {
-        let mut layers: [_; 3] = Default::default();
+    fn global_layers(&self, convert: impl Fn(&Self) -> Self) -> [Option<Box<Self>>; 4] {
+        let mut layers: [_; 4] = Default::default();
         layers[Layer::GlobalProxy as usize] = self.layer(Layer::GlobalProxy).map(|layer| Box::new(convert(layer)));
         layers
     }

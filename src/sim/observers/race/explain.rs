@@ -3,6 +3,7 @@
 use super::access::{Accessor, Cell, Flaw, Hazard, Use};
 use crate::isa::{Proxy, Scope};
 use crate::lanes;
+use crate::names::variable_name;
 use crate::sim::event::Fence;
 use crate::sim::exec::Tcgen05;
 use crate::sim::fault::{Fault, FaultKind};
@@ -36,7 +37,7 @@ pub(super) fn at_cell(
         },
     };
     let place = match variable {
-        Some((name, offset)) => format!("byte {offset} of {}", quoted(name)),
+        Some((name, offset)) => format!("byte {offset} of {}", quoted(&variable_name(name))),
         None => format!("lane {}, column {} of tensor memory", address >> 16, address & 0xffff),
     };
     let mut fault = scene.fault(kind, who.lane(lane), format!("{does} {place}, {why}"));
@@ -92,14 +93,15 @@ fn remedy(scene: &Scene, who: &Accessor, &Hazard { flaw, other, cluster, cell, .
         Flaw::Unproxied => "; this instruction reads through the async proxy, which may not see that: put \
                             `fence.proxy.async` after the write, and before the barrier or flag that follows it"
             .to_owned(),
-        Flaw::NotCoherent => "; an `.nc` load may not see what its own kernel writes: make it a plain one, as by taking \
+        Flaw::StaleMap => "; TMA may still have the old tensor map: put `fence.proxy.tensormap::generic.acquire` before this copy, in its own block".to_owned(),
+Flaw::NotCoherent => "; an `.nc` load may not see what its own kernel writes: make it a plain one, as by taking \
                               away `__ldg` or `__restrict__`"
             .to_owned(),
         Flaw::Volatile => {
             let fix = if cluster.is_some() { format!("flag with {DEVICE_FENCE} on each side") } else { barrier.to_owned() };
             format!("; volatile accesses order nothing, so the value depends on timing: put a {fix} between them")
         }
-        Flaw::Unfinished if cluster.is_none() || program.sites.iter().any(|site| site.reads_flag) => {
+        Flaw::Unfinished if cluster.is_none() || program.has_flags => {
             let writes_out = matches!(cell, Cell::Global(_)) && other.used != Use::Read;
             let wait = if writes_out { ", by `cp.async.bulk.wait_group` without `.read`" } else { "" };
             let flag = if cluster.is_some() { ", and release and acquire a flag" } else { "" };
@@ -109,7 +111,7 @@ fn remedy(scene: &Scene, who: &Accessor, &Hazard { flaw, other, cluster, cell, .
             "; the scope of one does not include the other's block: widen it to `.gpu`, as in `atomicAdd` without `_block`".to_owned()
         }
         _ if cluster.is_none() => format!(", with no {barrier} between them"),
-        _ if !program.sites.iter().any(|site| site.reads_flag) => {
+        _ if !program.has_flags => {
             "; blocks run in no fixed order: use atomics, give each block elements of its own, or launch twice".to_owned()
         }
         _ => {

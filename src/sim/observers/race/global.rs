@@ -5,7 +5,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use rustc_hash::FxHashMap;
 
@@ -13,13 +13,14 @@ use super::access::{Accessor, Cell, Checked, Flaw, Hazard, Record, Role, Strengt
 use super::clock::Layer;
 use super::flags::GridFlags;
 use super::order::Ordering;
+use super::pieces::{Piece, SECTOR_BYTES, cut};
 use super::stored_by;
 use crate::isa::{Access, Proxy};
 use crate::lanes::{self, ALL};
 use crate::sim::event::{GlobalFootprint, Touch};
+use crate::sim::memory::{ByteMarks, Global};
 use crate::sim::observers::Scene;
 
-const SECTOR_BYTES: u64 = 32;
 const LINE_BYTES: u64 = 128;
 const PAGE_LINES: usize = 8;
 /// A prime, since the rows of a matrix are often a power of two apart.
@@ -28,13 +29,14 @@ const SHARDS: u64 = 251;
 /// whole barriers. For other cases more are kept: so many for a byte, and so many in all.
 const MOST_PEERS: usize = 32;
 const MOST_SPARE_PEERS: usize = 1 << 18;
-/// The [`Entry::shift`] by which all bytes have the same lanes.
-const UNSPREAD: u8 = 5;
 
 type Page = [Vec<Entry>; PAGE_LINES];
 
 pub(in crate::sim) struct GridShadow {
     pages: Vec<Mutex<FxHashMap<u64, Page>>>,
+    /// For each allocation, the bytes that two clusters have read and no flag can order. Any write to them is a race, so
+    /// further reads need no entry.
+    crowded: Vec<OnceLock<ByteMarks>>,
     spare_peers: AtomicUsize,
     has_lost_echo: AtomicBool,
     pub(super) flags: GridFlags,
@@ -42,10 +44,18 @@ pub(in crate::sim) struct GridShadow {
     pub(in crate::sim) has_raced: AtomicBool,
 }
 
-impl Default for GridShadow {
-    fn default() -> Self {
+impl GridShadow {
+    pub(in crate::sim) fn new(global: &Global) -> Self {
+        let crowded = (0..global.count()).map(|_| OnceLock::new()).collect();
         let (spare_peers, has_lost_echo, flags, has_raced) = Default::default();
-        Self { pages: (0..SHARDS).map(|_| Mutex::default()).collect(), spare_peers, has_lost_echo, flags, has_raced }
+        Self {
+            pages: (0..SHARDS).map(|_| Mutex::default()).collect(),
+            crowded,
+            spare_peers,
+            has_lost_echo,
+            flags,
+            has_raced,
+        }
     }
 }
 
@@ -56,7 +66,7 @@ struct Entry {
     pc: u32,
     time: u32,
     bytes: u32,
-    /// Those of byte 0. They move up by one after each `1 << shift` bytes.
+    /// With `shift`, as in a [`Piece`].
     lanes: u32,
     owner: u16,
     shift: u8,
@@ -87,16 +97,6 @@ impl Entry {
     }
 }
 
-/// One instruction's accesses to one sector.
-struct Piece {
-    address: u64,
-    bytes: u32,
-    lanes: u32,
-    shift: u8,
-    /// What a plain store puts there.
-    values: [u8; SECTOR_BYTES as usize],
-}
-
 pub(super) struct Check<'a> {
     pub(super) ordering: &'a Ordering,
     pub(super) who: &'a Accessor,
@@ -113,47 +113,29 @@ impl Check<'_> {
         self.touch.access == Access::Store && !self.who.strength.is_strong()
     }
 
-    /// Checks and remembers an access, in as few pieces as neighbouring lanes allow.
-    pub(super) fn run(&mut self, &GlobalFootprint { ref addresses, lanes, size }: &GlobalFootprint) -> Checked {
-        let (is_by_lanes, compares) = (self.who.role == Role::Lanes, self.is_plain_store());
-        let (mut piece, mut room) =
-            (Piece { address: 0, bytes: 0, lanes: 0, shift: UNSPREAD, values: [0; 32] }, [0; 8]);
-        let spread = size.ilog2().min(UNSPREAD.into());
-        for lane in lanes::each(lanes) {
-            let values = if compares { stored_by(lane, size, self.touch.stored, self.scene, &mut room) } else { &[] };
-            let (own, mut done) = (if is_by_lanes { 1 << lane } else { 1u32 }, 0);
-            while done < size as usize {
-                let at = addresses[lane] + done as u64;
-                let (address, first) = (at - at % SECTOR_BYTES, (at % SECTOR_BYTES) as usize);
-                let count = (SECTOR_BYTES as usize - first).min(size as usize - done);
-                let (bytes, is_near) = (ALL >> (32 - count) << first, piece.address == address && piece.bytes != 0);
-                let from_start = |lanes: u32, byte: u32| lanes.rotate_right(byte >> spread);
-                let is_single = piece.shift == UNSPREAD && piece.bytes.count_ones() == size;
-                let pattern =
-                    if is_single { from_start(piece.lanes, piece.bytes.trailing_zeros()) } else { piece.lanes };
-                if is_near && piece.bytes == bytes && piece.shift == UNSPREAD && !compares {
-                    piece.lanes |= own;
-                } else if is_near && piece.bytes & bytes == 0 && !is_by_lanes {
-                    piece.bytes |= bytes;
-                } else if is_near
-                    && is_by_lanes
-                    && (is_single || piece.shift != UNSPREAD)
-                    && pattern == from_start(own, first as u32)
-                {
-                    (piece.bytes, piece.lanes, piece.shift) = (piece.bytes | bytes, pattern, spread as u8);
-                } else {
-                    self.enter(&piece)?;
-                    (piece.address, piece.bytes, piece.lanes, piece.shift) = (address, bytes, own, UNSPREAD);
-                }
-                if compares {
-                    piece.values[first..][..count].copy_from_slice(&values[done..][..count]);
-                }
-                done += count;
-            }
-        }
-        self.enter(&piece)
+    /// Checks and remembers an access.
+    #[inline(always)]
+    pub(super) fn run(&mut self, footprint: &GlobalFootprint) -> Checked {
+        let (scene, stored) = (self.scene, self.touch.stored);
+        let values = self.is_plain_store().then_some(|lane: usize, start: usize, part: &mut [u8]| {
+            part.copy_from_slice(&stored_by(lane, footprint.size, stored, scene, &mut [0; 8])[start..][..part.len()]);
+        });
+        cut(
+            footprint,
+            self.who.role == Role::Lanes,
+            values,
+            #[inline(always)]
+            |piece| {
+                let (index, offset) = Global::split(piece.address);
+                let crowded = scene.machine.grid_shadow.crowded.get(index).and_then(OnceLock::get);
+                let is_moot = self.touch.access == Access::Load
+                    && crowded.is_some_and(|it| piece.bytes & !it.get(offset, 32) == 0);
+                if is_moot { Ok(()) } else { self.enter(piece) }
+            },
+        )
     }
 
+    #[inline(never)]
     fn enter(&mut self, piece: &Piece) -> Checked {
         let (machine, number) = (self.scene.machine, piece.address / LINE_BYTES);
         let Some(allocation) = machine.global.in_window((piece.address >> 32) as u32).filter(|_| piece.bytes != 0)
@@ -179,7 +161,15 @@ impl Check<'_> {
         let line = &mut pages.entry(page).or_default()[number as usize % PAGE_LINES];
         if !self.is_plain_store() {
             self.check(line, &new, piece.address)?;
-            self.remember(line, new);
+            if self.remember(line, new)
+                && !machine.program.has_flags
+                && overlapping(line, &new).all(|old| old.manner.used == Use::Read && !old.manner.strength.is_strong())
+            {
+                let (index, offset) = Global::split(piece.address);
+                let crowded = machine.grid_shadow.crowded[index]
+                    .get_or_init(|| ByteMarks::new(allocation.size.next_multiple_of(SECTOR_BYTES)));
+                crowded.set(offset, 32, crowded.get(offset, 32) | new.bytes);
+            }
             return Ok(());
         }
         let mut echoed = 0;
@@ -260,11 +250,15 @@ impl Check<'_> {
             } else if reads && self.touch.order.proxy != Proxy::Generic {
                 let byte = lanes::first(old.bytes & new.bytes);
                 let (record, lane) = (old.record_at(byte), lanes::first(new.lanes_at(byte)));
-                let proxied = self.ordering.known(self.who.warp, self.who.lane(lane)).layer(Layer::GlobalProxy);
+                let (layer, flaw) = match self.touch.order.proxy {
+                    Proxy::TensorMap => (Layer::TensorMapProxy, Flaw::StaleMap),
+                    _ => (Layer::GlobalProxy, Flaw::Unproxied),
+                };
+                let proxied = self.ordering.known(self.who.warp, self.who.lane(lane)).layer(layer);
                 if self.touch.order.proxy == Proxy::ReadOnly {
                     self.doubt.get_or_insert(hazard(Flaw::NotCoherent, (byte, lane, record.lanes)));
                 } else if !is_agent && proxied.is_none_or(|clock| record.unknown_to(clock, cluster) != 0) {
-                    return Err(hazard(Flaw::Unproxied, (byte, lane, record.lanes)));
+                    return Err(hazard(flaw, (byte, lane, record.lanes)));
                 }
             }
         }
@@ -296,9 +290,10 @@ impl Check<'_> {
         old.manner == new.manner && (is_repeated || self.unordered(old, new).is_none())
     }
 
-    fn remember(&mut self, line: &mut Vec<Entry>, new: Entry) {
+    /// Says whether it was dropped, since two clusters have done the same.
+    fn remember(&mut self, line: &mut Vec<Entry>, new: Entry) -> bool {
         if new.bytes == 0 {
-            return;
+            return false;
         }
         let program = &self.scene.machine.program;
         let reads_flag = new.manner.strength.is_strong() && program.site(new.pc).reads_flag;
@@ -327,23 +322,24 @@ impl Check<'_> {
         };
         if let Some(old) = line.iter_mut().find(is_alike) {
             (old.lanes, old.bytes) = (old.lanes | new.lanes, old.bytes | new.bytes);
-            return;
+            return false;
         }
         let is_own = first_peer.is_some_and(|peer| peer.cluster == new.cluster);
         if clusters_differ || (is_own && owners_differ) {
-            // Between clusters that do not communicate, any write races with one of two.
+            // Between clusters that no flag can order, any write races with one of two.
             let (spare, is_useful) =
-                (&self.scene.machine.grid_shadow.spare_peers, program.communicates || !clusters_differ);
+                (&self.scene.machine.grid_shadow.spare_peers, program.has_flags || !clusters_differ);
             if is_useful && peers < MOST_PEERS && spare.load(Relaxed) < MOST_SPARE_PEERS {
                 spare.fetch_add(1, Relaxed);
             } else {
                 if new.manner.used == Use::Echo && !std::mem::replace(self.has_lost_echo, true) {
                     self.scene.machine.grid_shadow.has_lost_echo.store(true, Relaxed);
                 }
-                return;
+                return clusters_differ;
             }
         }
         line.push(new);
+        false
     }
 }
 

@@ -10,6 +10,7 @@ mod explain;
 mod flags;
 mod global;
 mod order;
+mod pieces;
 mod remote;
 mod shadow;
 mod visits;
@@ -68,7 +69,10 @@ impl Observer for Races {
                 #[inline(always)]
                 || self.access_shared(footprint, touch, scene),
             ),
-            Event::Global(footprint, touch) => self.access_global(footprint, touch, scene),
+            Event::Global(footprint, touch) => scene.machine.simd.run(
+                #[inline(always)]
+                || self.access_global(footprint, touch, scene),
+            ),
             Event::Start => {
                 self.shadow.reset();
                 self.flags.clear();
@@ -98,6 +102,7 @@ impl Races {
         Accessor { warp, pc, role, strength: Strength { scope: touch.order.scope, is_volatile } }
     }
 
+    #[inline(always)]
     fn access_global(&mut self, footprint: &GlobalFootprint, touch: &Touch, scene: &mut Scene) -> Step {
         let (who, Shadow { ordering, doubt, .. }) = (self.accessor(touch, scene), &mut self.shadow);
         // What an acquire makes known counts for the access itself.
@@ -110,7 +115,7 @@ impl Races {
         {
             scene.machine.grid_shadow.has_raced.fetch_or(hazard.cluster.is_some(), Relaxed);
             self.report(&who, touch, &hazard, scene)?;
-            return self.access_global(footprint, touch, scene);
+            return self.observe(&Event::Global(footprint, *touch), scene);
         }
         for lane in lanes::each(if who.strength.is_strong() { footprint.lanes } else { 0 }) {
             self.flags.publish(ordering, lane, Cell::Global(footprint.addresses[lane]), touch, scene);
@@ -182,7 +187,7 @@ impl Races {
             .get(&(other.owner as usize))
             .filter(|(time, _)| cluster.is_none() && *time > other.time);
         let near = match (&in_practice, wait, arrival) {
-            _ if hazard.flaw == Flaw::Unproxied || ordering.unordered(other, *cluster, who, hazard.lane) == 0 => None,
+            _ if ordering.unordered(other, *cluster, who, hazard.lane) == 0 => None,
             (Some(_), ..) => Some(NearMiss::InPractice),
             (_, Some(&pc), _) => Some(NearMiss::RelaxedWait(pc)),
             (.., Some(&(_, pc))) => Some(NearMiss::RelaxedArrival(pc)),
