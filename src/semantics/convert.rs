@@ -108,6 +108,23 @@ fn encode_ue8m0(value: f64, rounding: Rounding, finite: bool) -> u64 {
     if value.is_nan() { 0xff } else { (exponent - (1023 - 127)).min(if finite { 0xfe } else { 0xff }) }
 }
 
+/// It has the exponents of an `f16` and one more, no sign and no infinity.
+fn decode_ue5m3(bits: u64) -> f64 {
+    let (exponent, fraction) = (bits as i32 >> 3 & 31, f64::from(bits as u32 & 7));
+    if bits & 0xff == 0xff {
+        f64::NAN
+    } else {
+        (fraction + if exponent > 0 { 8.0 } else { 0.0 }) * 2f64.powi(exponent.max(1) - 18)
+    }
+}
+
+fn encode_ue5m3(value: f64, rounding: Rounding, finite: bool) -> u64 {
+    let exponent = ((value.abs().to_bits() >> 52) as i32 - 1023 + 15).clamp(1, 32);
+    let bits = 8 * (exponent as u64 - 1) + rounding.to_integer(value.abs() * 2f64.powi(18 - exponent)).min(16.0) as u64;
+    let saturates = finite || (rounding == Rounding::Zero && value.is_finite());
+    if value.is_nan() { 0xff } else { bits.min(if saturates { 0xfe } else { 0xff }) }
+}
+
 fn elements(ty: PtxType) -> u32 {
     Format::packed_in(ty).map_or(2, |(_, count)| count)
 }
@@ -116,11 +133,12 @@ fn elements(ty: PtxType) -> u32 {
 fn decoder(opcode: Opcode, ty: PtxType) -> Option<impl Fn(u64) -> f64 + Copy + use<>> {
     let format = Format::packed_in(ty).map(|(format, _)| format);
     let flush = flushes_source(opcode, ty);
-    (format.is_some() || matches!(ty, PtxType::UE8M0x2 | PtxType::S2F6x2)).then_some(
+    (format.is_some() || matches!(ty, PtxType::UE8M0x2 | PtxType::UE5M3x2 | PtxType::S2F6x2)).then_some(
         #[inline(always)]
         move |bits: u64| match format {
             Some(format) => format.decode(if flush { format.flush(bits) } else { bits }),
             None if ty == PtxType::UE8M0x2 => decode_ue8m0(bits as u8),
+            None if ty == PtxType::UE5M3x2 => decode_ue5m3(bits),
             None => sign_extend(bits, 8) as f64 / S2F6_STEPS,
         },
     )
@@ -133,7 +151,7 @@ fn encoder(opcode: Opcode, ty: PtxType) -> Option<impl Fn(f64) -> u64 + Copy + u
     let [finite, relu, saturate, has_one_zero] =
         [Modifier::Satfinite, Modifier::Relu, Modifier::Sat, Modifier::Pzo].map(|modifier| opcode.uses(modifier));
     let flush = opcode.uses(Modifier::Ftz) && ty == PtxType::F32;
-    (format.is_some() || matches!(ty, PtxType::UE8M0x2 | PtxType::S2F6x2)).then_some(
+    (format.is_some() || matches!(ty, PtxType::UE8M0x2 | PtxType::UE5M3x2 | PtxType::S2F6x2)).then_some(
         #[inline(always)]
         move |mut value: f64| {
             if integral {
@@ -145,6 +163,7 @@ fn encoder(opcode: Opcode, ty: PtxType) -> Option<impl Fn(f64) -> u64 + Copy + u
             let Some(format) = format else {
                 return match ty {
                     PtxType::UE8M0x2 => encode_ue8m0(value, rounding, finite),
+                    PtxType::UE5M3x2 => encode_ue5m3(value, rounding, finite),
                     _ if value.is_nan() => i8::MAX as u64,
                     _ => u64::from(rounding.to_integer(value * S2F6_STEPS) as i8 as u8),
                 };

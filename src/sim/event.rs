@@ -19,8 +19,8 @@ pub(super) enum Event<'a> {
     /// All of its threads have ended.
     End,
     /// It comes before the bytes change.
-    Shared(&'a Footprint, Touch<'a>),
-    Global(&'a GlobalFootprint, Touch<'a>),
+    Shared(&'a Footprint, &'a Touch<'a>),
+    Global(&'a GlobalFootprint, &'a Touch<'a>),
     /// So many bytes of shared memory move for an instruction that has no address for each lane.
     Tile {
         bytes: u32,

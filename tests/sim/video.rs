@@ -53,3 +53,19 @@ fn pzo_takes_the_sign_from_a_result_of_zero_alone() {
     let body = "mov.b32 %r0, 0f80000001; mov.b32 %r1, 0fbf800000; cvt.rn.pzo.f16x2.f32 %v, %r0, %r1;";
     Kernel::new(1, body).on("sm_107a").replacing("8.8", "9.4").gives(|_| 0x0000_bc00);
 }
+
+#[test]
+fn ue5m3_has_no_sign_and_no_infinity() {
+    let converted = |modifiers: &str, [high, low]: [f32; 2]| {
+        let body = format!(
+            ".reg .b16 %h; mov.b32 %r0, {}; mov.b32 %r1, {}; cvt.{modifiers}.ue5m3x2.f32 %h, %r0, %r1; cvt.u32.u16 %v, %h;",
+            high.to_bits(),
+            low.to_bits()
+        );
+        Kernel::new(1, &body).on("sm_107a").replacing("8.8", "9.4")
+    };
+    converted("rn", [-1.0, 1.1875]).gives(|_| 0x787a);
+    converted("rp", [1e-9, 114_689.0]).gives(|_| 0x01ff);
+    converted("rn.satfinite", [f32::NAN, f32::INFINITY]).gives(|_| 0xfffe);
+    converted("rz", [2.0, 1.1875]).replacing("cvt.u32.u16", "cvt.rn.f16x2.ue5m3x2").gives(|_| 0x4000_3c80);
+}

@@ -216,7 +216,7 @@ impl<'a> Executor<'a> {
 
     /// Tells the observers of an access that [`Self::resolve`] has found.
     #[inline(always)]
-    pub(super) fn touch_area(&mut self, area: Area, footprint: &Footprint, touch: Touch) -> Step {
+    pub(super) fn touch_area(&mut self, area: Area, footprint: &Footprint, touch: &Touch) -> Step {
         match area {
             _ if !self.is_observed() => Ok(()),
             Area::Shared => self.emit(Event::Shared(footprint, touch)),
@@ -271,7 +271,7 @@ impl<'a> Executor<'a> {
             move || {
                 let resolved = self.resolve(transfer.pointer, lanes, transfer.size);
                 let Some((area, footprint)) = &resolved else { return self.load_by_lanes(transfer, lanes) };
-                self.touch_area(*area, footprint, transfer.touch(Access::Load))?;
+                self.touch_area(*area, footprint, &transfer.touch(Access::Load))?;
                 let memory = &self.state.memory[..];
 
                 by_words!(transfer.size, WORDS => match area {
@@ -327,7 +327,7 @@ impl<'a> Executor<'a> {
                 let Some((area @ (Area::Shared | Area::Global(..) | Area::Local), footprint)) = &resolved else {
                     return self.store_by_lanes(transfer, lanes);
                 };
-                self.touch_area(*area, footprint, transfer.touch(Access::Store))?;
+                self.touch_area(*area, footprint, &transfer.touch(Access::Store))?;
                 let offsets = &footprint.offsets;
                 match area {
                     Area::Shared if transfer.size >= 4 => {

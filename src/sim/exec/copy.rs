@@ -48,7 +48,7 @@ impl Executor<'_> {
         let (mut data, touch) = ([[0; 16]; 32], |access| Touch::new(access, Route::CopyIssue, MemoryOrder::default()));
         self.fetch_copied(copy, lanes, &mut data, touch(Access::Load))?;
         let footprint = self.shared_footprint(copy.to, lanes, copy.size, Access::Store)?;
-        self.emit(Event::Shared(&footprint, touch(Access::Store)))?;
+        self.emit(Event::Shared(&footprint, &touch(Access::Store)))?;
         let queue = self.state.copies.entry(self.index).or_default();
         queue.copies.push_back(Copy { serial: queue.issued, pc: self.pc, footprint, data, groups: queue.committed });
         queue.issued += 1;
@@ -74,7 +74,7 @@ impl Executor<'_> {
             lanes::each(found.lanes).for_each(|lane| {
                 allocation.read(base | u64::from(found.offsets[lane]), &mut data[lane][..sizes[lane] as usize])
             });
-            return self.touch_area(area, &found, touch);
+            return self.touch_area(area, &found, &touch);
         }
         for lane in lanes::each(footprint.lanes) {
             let size = sizes[lane];
@@ -87,7 +87,7 @@ impl Executor<'_> {
             self.read(place, &mut data[lane][..size as usize]);
             footprint.addresses[lane] = request.address;
         }
-        self.emit(Event::Global(&footprint, touch))
+        self.emit(Event::Global(&footprint, &touch))
     }
 
     pub(super) fn commit_copies(&mut self, lanes: u32) {
@@ -113,7 +113,7 @@ impl Executor<'_> {
             let (footprint, stored) =
                 (Footprint { lanes, ..copy.footprint }, Stored::Bytes(copy.data.as_flattened(), 16));
             let touch = Touch::new(Access::Store, Route::CopyLanding, MemoryOrder::default()).storing(stored);
-            self.emit_for(Origin { warp, pc: copy.pc }, Event::Shared(&footprint, touch))?;
+            self.emit_for(Origin { warp, pc: copy.pc }, Event::Shared(&footprint, &touch))?;
             for lane in lanes::each(lanes) {
                 self.write(Place::Shared(footprint.offsets[lane]), &copy.data[lane][..footprint.size as usize]);
             }

@@ -149,14 +149,14 @@ impl<'a> Executor<'a> {
                     matrices.shape.orient(&mut oriented);
                     self.emit(Event::Shared(
                         &footprint,
-                        touch.storing(Stored::Bytes(bytemuck::bytes_of(&oriented), ROW_BYTES as usize)),
+                        &touch.storing(Stored::Bytes(bytemuck::bytes_of(&oriented), ROW_BYTES as usize)),
                     ))?;
                     for (lane, words) in lanes::each(footprint.lanes).zip(oriented.as_flattened().as_chunks::<4>().0) {
                         self.state.memory[footprint.offsets[lane] as usize / 4..][..4].copy_from_slice(words);
                     }
                     return Ok(());
                 }
-                self.emit(Event::Shared(&footprint, touch))?;
+                self.emit(Event::Shared(&footprint, &touch))?;
                 let lines = oriented.as_flattened_mut().as_chunks_mut::<4>().0;
                 for (words, &offset) in lines.iter_mut().zip(&footprint.offsets[..8 * matrices.rows.len()]) {
                     words.copy_from_slice(&self.state.memory[offset as usize / 4..][..4]);
@@ -200,11 +200,11 @@ impl<'a> Executor<'a> {
             Place::Shared(offset) => {
                 self.emit(Event::Tile { bytes: tile.lines * size })?;
                 let offsets = lanes::row(|line| offset.wrapping_add((line as u32).wrapping_mul(stride)));
-                self.emit(Event::Shared(&Footprint::new(&offsets, lanes, size), touch))
+                self.emit(Event::Shared(&Footprint::new(&offsets, lanes, size), &touch))
             }
             Place::Global(_, address) => {
                 let addresses = std::array::from_fn(|line| address + line as u64 * u64::from(stride));
-                self.emit(Event::Global(&GlobalFootprint { addresses, lanes, size }, touch))
+                self.emit(Event::Global(&GlobalFootprint { addresses, lanes, size }, &touch))
             }
             _ => Ok(()),
         }

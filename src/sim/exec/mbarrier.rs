@@ -81,7 +81,7 @@ impl Executor<'_> {
             return Err(self.access_fault(FaultKind::Uninitialized, request, why));
         }
         let touch = Touch::new(Access::Atomic, Route::Mbarrier, MemoryOrder::default().made_strong());
-        self.emit(Event::Shared(&Footprint::of_lane(lane, offset, 8), touch)).map(|()| offset)
+        self.emit(Event::Shared(&Footprint::of_lane(lane, offset, 8), &touch)).map(|()| offset)
     }
 
     pub(super) fn mbarrier_at(&mut self, offset: u32) -> &mut MbarrierState {
@@ -140,7 +140,7 @@ impl Executor<'_> {
         }
         let (bytes, touch) =
             (u64::from(count).to_le_bytes(), Touch::new(Access::Store, Route::Mbarrier, MemoryOrder::default()));
-        self.emit(Event::Shared(&Footprint::of_lane(lane, offset, 8), touch.storing(Stored::Bytes(&bytes, 0))))?;
+        self.emit(Event::Shared(&Footprint::of_lane(lane, offset, 8), &touch.storing(Stored::Bytes(&bytes, 0))))?;
         self.emit(Event::Reset(Barrier::Mbarrier(offset)))?;
         self.write(Place::Shared(offset), &bytes);
         self.state

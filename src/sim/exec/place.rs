@@ -159,10 +159,10 @@ impl<'a> Executor<'a> {
             }
         }
         if in_shared != 0 {
-            self.emit(Event::Shared(&Footprint::new(&offsets, in_shared, size), touch))?;
+            self.emit(Event::Shared(&Footprint::new(&offsets, in_shared, size), &touch))?;
         }
         if global.lanes != 0 {
-            self.emit(Event::Global(&global, touch))?;
+            self.emit(Event::Global(&global, &touch))?;
         }
         Ok(places)
     }
@@ -178,7 +178,7 @@ impl<'a> Executor<'a> {
                     Footprint::new(&offsets, ALL >> (32 - batch.len()), size)
                 },
             );
-            self.emit(Event::Shared(&footprint, touch))?;
+            self.emit(Event::Shared(&footprint, &touch))?;
         }
         Ok(())
     }
@@ -188,9 +188,9 @@ impl<'a> Executor<'a> {
         let lane = if let Route::Range { lane } = touch.route { lane } else { 0 };
         match place {
             _ if size == 0 || !self.is_observed() => Ok(()),
-            Place::Shared(offset) => self.emit(Event::Shared(&Footprint::of_lane(lane, offset, size), touch)),
+            Place::Shared(offset) => self.emit(Event::Shared(&Footprint::of_lane(lane, offset, size), &touch)),
             Place::Global(_, address) => {
-                self.emit(Event::Global(&GlobalFootprint { addresses: [address; 32], lanes: 1 << lane, size }, touch))
+                self.emit(Event::Global(&GlobalFootprint { addresses: [address; 32], lanes: 1 << lane, size }, &touch))
             }
             _ => Ok(()),
         }

@@ -33,7 +33,7 @@ impl Pages {
     }
 
     /// A word, or 0 if its page has not been made.
-    #[inline]
+    #[inline(always)]
     fn peek(&self, index: usize) -> u32 {
         let number = index / PAGE_WORDS;
         let page = self.0[number / TABLE_PAGES].get().and_then(|table| table[number % TABLE_PAGES].get());
@@ -47,6 +47,12 @@ pub(in crate::sim) struct ByteMarks(Pages);
 impl ByteMarks {
     pub(in crate::sim) fn new(bytes: u64) -> Self {
         Self(Pages::new(bytes.div_ceil(32) as usize + 1))
+    }
+
+    /// Those of the 32 bytes from a multiple of that on.
+    #[inline(always)]
+    pub(in crate::sim) fn of_sector(&self, offset: usize) -> u32 {
+        self.0.peek(offset / 32)
     }
 
     #[inline]

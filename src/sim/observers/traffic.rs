@@ -111,14 +111,17 @@ fn count_global(scene: &mut Scene, footprint: &GlobalFootprint, access: Access) 
     let (mut addresses, first) = (footprint.addresses, footprint.addresses[lanes::first(footprint.lanes)]);
     lanes::each(!footprint.lanes)
         .for_each(|lane| addresses[lane] = lane.checked_sub(1).map_or(first, |before| addresses[before]));
-    if !addresses.is_sorted() {
+    // These loops have no early end, so that they are vectorised.
+    let pairs = |addresses: &[u64; 32], holds: fn(u64, u64) -> bool| {
+        (0..31).map(|at| u64::from(holds(addresses[at], addresses[at + 1]))).sum::<u64>()
+    };
+    if pairs(&addresses, |a, b| a > b) != 0 {
         addresses.sort_unstable();
     }
-    let distinct = |unit: u64| 1 + addresses.windows(2).filter(|pair| pair[0] / unit != pair[1] / unit).count() as u64;
     let site = scene.site();
     let traffic = scene.tally.traffic.global[site].get_or_insert(GlobalTraffic { access, sectors: 0, ideal: 0 });
-    traffic.sectors += distinct(SECTOR_BYTES);
-    traffic.ideal += (distinct(1) * u64::from(footprint.size)).div_ceil(SECTOR_BYTES);
+    traffic.sectors += 1 + pairs(&addresses, |a, b| a ^ b >= SECTOR_BYTES);
+    traffic.ideal += ((1 + pairs(&addresses, |a, b| a != b)) * u64::from(footprint.size)).div_ceil(SECTOR_BYTES);
 }
 
 impl Traffic {

@@ -28,7 +28,7 @@ impl Observer for UnfinishedCopies {
     fn observe(&mut self, event: &Event, scene: &mut Scene) -> Step {
         match *event {
             Event::Start => *self = Self::default(),
-            Event::Shared(_, Touch { route: Route::Queued { queue, .. }, .. }) if queue.kind == Queue::BulkGroups => {
+            Event::Shared(_, &Touch { route: Route::Queued { queue, .. }, .. }) if queue.kind == Queue::BulkGroups => {
                 self.latest.insert(queue, (self.committed.get(&queue).copied().unwrap_or(0), scene.origin.pc));
             }
             Event::Commit(queue) => *self.committed.entry(queue).or_default() += 1,

@@ -17,7 +17,7 @@ use super::pieces::{Piece, SECTOR_BYTES, cut};
 use super::stored_by;
 use crate::isa::{Access, Proxy};
 use crate::lanes::{self, ALL};
-use crate::sim::event::{GlobalFootprint, Touch};
+use crate::sim::event::{GlobalFootprint, Stored, Touch};
 use crate::sim::memory::{ByteMarks, Global};
 use crate::sim::observers::Scene;
 
@@ -117,9 +117,18 @@ impl Check<'_> {
     #[inline(always)]
     pub(super) fn run(&mut self, footprint: &GlobalFootprint) -> Checked {
         let (scene, stored) = (self.scene, self.touch.stored);
-        let values = self.is_plain_store().then_some(|lane: usize, start: usize, part: &mut [u8]| {
-            part.copy_from_slice(&stored_by(lane, footprint.size, stored, scene, &mut [0; 8])[start..][..part.len()]);
-        });
+        let values = self.is_plain_store().then_some(
+            #[inline(always)]
+            |lane: usize, start: usize, part: &mut [u8]| match (stored, part) {
+                (Stored::Rows(rows), word @ [_, _, _, _]) => {
+                    word.copy_from_slice(&scene.registers[rows[start / 4]][lane].to_le_bytes())
+                }
+                (_, part) => part.copy_from_slice(
+                    &stored_by(lane, footprint.size, stored, scene, &mut [0; 8])[start..][..part.len()],
+                ),
+            },
+        );
+        let (shadow, mut held) = (&scene.machine.grid_shadow, None);
         cut(
             footprint,
             self.who.role == Role::Lanes,
@@ -127,21 +136,26 @@ impl Check<'_> {
             #[inline(always)]
             |piece| {
                 let (index, offset) = Global::split(piece.address);
-                let crowded = scene.machine.grid_shadow.crowded.get(index).and_then(OnceLock::get);
-                let is_moot = self.touch.access == Access::Load
-                    && crowded.is_some_and(|it| piece.bytes & !it.get(offset, 32) == 0);
-                if is_moot { Ok(()) } else { self.enter(piece) }
+                let crowded =
+                    shadow.crowded.get(index).and_then(OnceLock::get).filter(|_| self.touch.access == Access::Load);
+                if crowded.is_some_and(|marks| piece.bytes & !marks.of_sector(offset) == 0) {
+                    return Ok(());
+                }
+                let (line, page) = (piece.address / LINE_BYTES, piece.address / LINE_BYTES / PAGE_LINES as u64);
+                // One lock at a time, so that no two host threads wait for each other.
+                held.take_if(|(number, _)| *number != page);
+                let (_, pages) = held.get_or_insert_with(|| {
+                    (page, shadow.pages[(page % SHARDS) as usize].lock().unwrap_or_else(PoisonError::into_inner))
+                });
+                self.enter(&mut pages.entry(page).or_default()[line as usize % PAGE_LINES], piece)
             },
         )
     }
 
     #[inline(never)]
-    fn enter(&mut self, piece: &Piece) -> Checked {
-        let (machine, number) = (self.scene.machine, piece.address / LINE_BYTES);
-        let Some(allocation) = machine.global.in_window((piece.address >> 32) as u32).filter(|_| piece.bytes != 0)
-        else {
-            return Ok(());
-        };
+    fn enter(&mut self, line: &mut Vec<Entry>, piece: &Piece) -> Checked {
+        let (machine, (index, offset)) = (self.scene.machine, Global::split(piece.address));
+        let allocation = machine.global.allocation(index);
         let used = if self.touch.access == Access::Load { Use::Read } else { Use::Write };
         let Record { owner, pc, time, strength, is_whole, .. } = self.who.record(0, used, self.ordering.now);
         let new = Entry {
@@ -155,20 +169,15 @@ impl Check<'_> {
             sector: (piece.address % LINE_BYTES / SECTOR_BYTES) as u8,
             manner: Manner { used, strength, is_whole },
         };
-        let page = number / PAGE_LINES as u64;
-        let shard = &machine.grid_shadow.pages[(page % SHARDS) as usize];
-        let mut pages = shard.lock().unwrap_or_else(PoisonError::into_inner);
-        let line = &mut pages.entry(page).or_default()[number as usize % PAGE_LINES];
         if !self.is_plain_store() {
             self.check(line, &new, piece.address)?;
             if self.remember(line, new)
                 && !machine.program.has_flags
                 && overlapping(line, &new).all(|old| old.manner.used == Use::Read && !old.manner.strength.is_strong())
             {
-                let (index, offset) = Global::split(piece.address);
                 let crowded = machine.grid_shadow.crowded[index]
                     .get_or_init(|| ByteMarks::new(allocation.size.next_multiple_of(SECTOR_BYTES)));
-                crowded.set(offset, 32, crowded.get(offset, 32) | new.bytes);
+                crowded.set(offset, 32, crowded.of_sector(offset) | new.bytes);
             }
             return Ok(());
         }
@@ -228,6 +237,7 @@ impl Check<'_> {
         new.manner.strength.is_strong() && old.manner.strength.matches(new.manner.strength, common())
     }
 
+    #[inline(always)]
     fn check(&mut self, line: &[Entry], new: &Entry, address: u64) -> Checked {
         let reads = new.manner.used == Use::Read;
         for old in overlapping(line, new).filter(|old| !reads || old.manner.used == Use::Write) {
@@ -291,8 +301,13 @@ impl Check<'_> {
     }
 
     /// Says whether it was dropped, since two clusters have done the same.
+    #[inline(always)]
     fn remember(&mut self, line: &mut Vec<Entry>, new: Entry) -> bool {
         if new.bytes == 0 {
+            return false;
+        }
+        if line.iter().all(|old| old.sector != new.sector) {
+            line.push(new);
             return false;
         }
         let program = &self.scene.machine.program;

@@ -115,7 +115,7 @@ impl Races {
         {
             scene.machine.grid_shadow.has_raced.fetch_or(hazard.cluster.is_some(), Relaxed);
             self.report(&who, touch, &hazard, scene)?;
-            return self.observe(&Event::Global(footprint, *touch), scene);
+            return self.observe(&Event::Global(footprint, touch), scene);
         }
         for lane in lanes::each(if who.strength.is_strong() { footprint.lanes } else { 0 }) {
             self.flags.publish(ordering, lane, Cell::Global(footprint.addresses[lane]), touch, scene);
@@ -135,7 +135,7 @@ impl Races {
         }
         if let Err(hazard) = checked {
             self.report(&who, touch, &hazard, scene)?;
-            return self.observe(&Event::Shared(footprint, *touch), scene);
+            return self.observe(&Event::Shared(footprint, touch), scene);
         }
         let machine = scene.machine;
         let is_by_lanes = who.role == Role::Lanes && touch.route != Route::Mbarrier;

@@ -1,7 +1,7 @@
 //! Cuts an access to global memory into sectors, with as many neighbouring lanes in each piece as follow a pattern.
 
 use super::access::Checked;
-use crate::lanes::{self, ALL};
+use crate::lanes::{self, ALL, Row};
 use crate::sim::event::GlobalFootprint;
 
 pub(super) const SECTOR_BYTES: u64 = 32;
@@ -28,8 +28,16 @@ pub(super) fn cut(
     mut enter: impl FnMut(&Piece) -> Checked,
 ) -> Checked {
     let (spread, size) = (size.ilog2().min(UNSPREAD.into()), size as usize);
-    let follows = |lane: usize| addresses[lane] == addresses[(lane + 31) % 32].wrapping_add(size as u64);
-    let joined = lanes & lanes << 1 & lanes::mask(|lane| follows(lane) && addresses[lane] % SECTOR_BYTES != 0);
+    let (low, high) = (addresses.map(|address| address as u32), addresses.map(|address| (address >> 32) as u32));
+    let before = |row: &Row| {
+        let mut moved = *row;
+        moved[1..].copy_from_slice(&row[..31]);
+        moved
+    };
+    let (low_before, high_before) = (before(&low), before(&high));
+    let follows =
+        |lane: usize| (low[lane] == low_before[lane].wrapping_add(size as u32)) & (high[lane] == high_before[lane]);
+    let joined = lanes & lanes << 1 & lanes::mask(|lane| follows(lane) & (low[lane] % SECTOR_BYTES as u32 != 0));
     let joined = if is_by_lanes && SECTOR_BYTES.is_multiple_of(size as u64) { joined } else { 0 };
     let mut piece = Piece { address: 0, bytes: 0, lanes: 0, shift: UNSPREAD, values: [0; 32] };
     for lane in lanes::each(lanes & !joined) {
@@ -52,10 +60,17 @@ pub(super) fn cut(
                 }
                 (piece.address, piece.bytes, piece.lanes, piece.shift) = (address, bytes, lanes, shift);
             }
-            for (values, (lane, part)) in
-                values.iter().cycle().zip((lane..).zip(piece.values[first..][..count].chunks_mut(size)))
-            {
-                values(lane, done, part);
+            if let Some(values) = &values {
+                let step = if size.is_multiple_of(4) && count.is_multiple_of(4) && done.is_multiple_of(4) && size <= 32
+                {
+                    4
+                } else {
+                    size
+                };
+                for (index, part) in piece.values[first..][..count].chunks_mut(step).enumerate() {
+                    let at = done + index * step;
+                    if run > 1 { values(lane + (at >> spread), at & (size - 1), part) } else { values(lane, at, part) }
+                }
             }
             done += count;
         }
