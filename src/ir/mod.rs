@@ -21,6 +21,7 @@ mod operand;
 mod operand_check;
 mod operand_conflicts;
 mod operand_lenience;
+pub(crate) mod pointers;
 mod register;
 mod variable;
 

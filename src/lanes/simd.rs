@@ -1,6 +1,6 @@
 //! Chooses the host's vector instructions at run time.
 
-use super::{Row, Slot};
+use super::{Row, Slot, row};
 
 /// The host's vector instructions that may be used. It names only those that were detected.
 #[derive(Debug, Clone, Copy)]
@@ -148,7 +148,7 @@ impl Simd {
 
     /// Gathers successive words into `slots`, from the addresses in the row `base`, if they are all near each other.
     /// `window` gets the lowest, the highest and the union of their bits, and gives the words from the lowest on.
-    /// It gives up, with `false`, if there are none or it has no vectors of 512 bits.
+    /// It gives up, with `false`, if there are none or it has no wide instructions.
     #[inline(always)]
     #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
     pub(crate) fn gather_near<'a>(
@@ -192,6 +192,55 @@ impl Simd {
             }
             // SAFETY: `detect` found AVX-512.
             return unsafe { permute(rows, base, slots, window) };
+        }
+        if !self.has_avx2 {
+            return false;
+        }
+        let (addresses, (lowest, highest)) = (&rows[base], self.extremes(&rows[base]));
+        let (bits, offsets) = (addresses.iter().fold(0, |bits, it| bits | it), row(|lane| addresses[lane] - lowest));
+        let is_near = (highest - lowest) as usize / 4 + slots.len() <= 64;
+        let Some(window) = is_near
+            .then(
+                #[inline(always)]
+                || window([lowest, highest, bits]),
+            )
+            .flatten()
+        else {
+            return false;
+        };
+        // The remainders change nothing, but spare each lane a check of its bounds.
+        match *slots {
+            [a, b, c, d] => self.gather_quads(
+                &offsets,
+                rows,
+                [a, b, c, d],
+                #[inline(always)]
+                |at| window.as_chunks().0[at / 4 % 16],
+            ),
+            _ => {
+                for (word, &slot) in slots.iter().enumerate() {
+                    rows[slot] = row(|lane| window[(offsets[lane] as usize / 4 + word) % 64]);
+                }
+                true
+            }
+        }
+    }
+
+    /// Whether a row of `f32` surely has no NaN. That is asked only where it is cheaper than to replace them.
+    #[inline(always)]
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+    pub(crate) fn rules_out_nan(self, row: &Row) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        if self.has_avx2 && !self.has_avx512 {
+            use std::arch::x86_64::*;
+            let [a, b, c, d]: [__m256; 4] = bytemuck::cast(*row);
+            // SAFETY: `detect` found AVX2.
+            return unsafe {
+                _mm256_movemask_ps(_mm256_or_ps(
+                    _mm256_cmp_ps::<_CMP_UNORD_Q>(a, b),
+                    _mm256_cmp_ps::<_CMP_UNORD_Q>(c, d),
+                )) == 0
+            };
         }
         false
     }

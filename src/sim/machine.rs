@@ -75,11 +75,12 @@ impl<'a> Machine<'a> {
         let chip = options.chip.or(module.target.sm()).unwrap_or(SmVersion::Sm75);
         let program = decode(&symbols, &geometry, options, chip, pauses)?;
         global.prepare(options, program.communicates && chosen < geometry.clusters());
+        let grid_shadow = GridShadow::new(global, &symbols, options.checks);
         let Symbols { shared, parameters, constants, .. } = symbols;
         let tmem_start = shared.end().next_multiple_of(1024);
         let tmem_bytes = if program.uses_tmem { 4 * TMEM_LANES * TMEM_COLUMNS } else { 0 };
         let machine = Self {
-            grid_shadow: GridShadow::new(global),
+            grid_shadow,
             has_undefined: global.may_be_undefined().into(),
             chip,
             program,

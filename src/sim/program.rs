@@ -112,6 +112,8 @@ pub(super) struct Transfer {
     pub(super) order: MemoryOrder,
     /// A bit for each loaded word that the kernel goes on to use. Others may be padding.
     pub(super) used_words: u8,
+    /// Whether its elements are bytes, as when a struct is copied with its padding.
+    pub(super) is_bytes: bool,
 }
 
 impl Transfer {

@@ -157,6 +157,27 @@ fn the_first_guess_of_a_compare_and_swap_loop_may_be_a_plain_load() {
         );
         grid(blocks, 64, &body).is_quiet();
     }
+    let callee = ".func (.param .b32 old) swap(.param .b32 expected) { .reg .b32 %a, %b; ld.param.b32 %a, [expected];
+        add.u32 %b, %a, 1; atom.global.cas.b32 %a, [data], %a, %b; st.param.b32 [old], %a; ret; }";
+    let body = "ld.global.u32 %r0, [data]; again: mov.u32 %r1, %r0;
+        { .param .b32 expected, old; st.param.b32 [expected], %r1; call (old), swap, (expected); ld.param.b32 %r0, [old]; }
+        setp.ne.u32 %p0, %r0, %r1; @%p0 bra again;";
+    Kernel::with_items(&format!("{CELLS} {callee}"), [4, 32], body).is_quiet();
+}
+
+#[test]
+fn a_read_is_remembered_however_the_later_store_got_its_pointer() {
+    for way in [
+        "cvta.global.u64 %rd1, %rd0;",
+        "mov.b64 {%r1, %r2}, %rd0; mov.b64 %rd1, {%r1, %r2};",
+        "st.shared.u64 [tile], %rd0; ld.shared.u64 %rd1, [tile];",
+        "selp.b64 %rd1, %out, %rd0, %p0;",
+    ] {
+        let body = format!(
+            "mov.u64 %rd0, data; setp.eq.u32 %p0, %block, 0; {way} @%p0 ld.global.u32 %v, [data]; @!%p0 st.global.u32 [%rd1], 7;"
+        );
+        grid(2, 1, &body).with(|it| it.options.threads = 1).fails(Race, "`data`");
+    }
 }
 
 #[test]

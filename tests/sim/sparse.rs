@@ -185,7 +185,8 @@ fn a_weight_stationary_mma_stacks_its_columns_and_may_mask_and_shift_them() {
 #[test]
 fn a_copy_to_tensor_memory_repeats_its_lines_and_unpacks_narrow_floats() {
     let line_words = |thread: u32| (0..32).map(|at| thread * 0x0101 + at).collect();
-    let shapes: [(_, fn(u32) -> u32); 3] = [
+    type LineOfLane = fn(u32) -> u32;
+    let shapes: [(_, LineOfLane); 3] = [
         ("64x128b.warpx2::02_13", |lane| lane % 64),
         ("64x128b.warpx2::01_23", |lane| lane / 64 * 32 + lane % 32),
         ("32x128b.warpx4", |lane| lane % 32),

@@ -82,6 +82,12 @@ fn padding_may_be_copied_but_not_used() {
         st.global.v2.u32 [%out+8], {%r0, %r1}; ld.global.u32 %v, [%out+8]; add.u32 %v, %v, 1;";
     unwritten(1, local).is_quiet();
     unwritten(1, local).replacing("%v, [%out+8]", "%v, [%out+12]").fails(Uninitialized, "bytes of `out`");
+    let by_bytes =
+        ".local .align 4 .b8 padding[4]; ld.local.v2.u8 {%r0, %r1}, [padding]; st.global.v2.u8 [%out+8], {%r0, %r1};";
+    unwritten(1, by_bytes).is_quiet();
+    unwritten(1, by_bytes)
+        .replacing("st.global.v2.u8 [%out+8], {%r0, %r1}", "st.global.u16 [%out+8], %r0")
+        .fault(Uninitialized);
 
     for through_shared in [
         "ld.global.u32 %r0, [%mine+1024]; st.shared.u32 [%slot], %r0;",

@@ -105,7 +105,7 @@ fn tcgen05(decoder: &mut Decoder, operation: &Operation) -> Option<()> {
             chunks: if opcode.uses(Modifier::Shape128x256b) { 2 } else { 1 },
             is_paired: opcode.uses(Modifier::CtaGroup2),
         }),
-        op::TCGEN05_MMA => Tcgen05::Mma(tcgen05_mma(decoder, operation)?),
+        op::TCGEN05_MMA => Tcgen05::Mma(Box::new(tcgen05_mma(decoder, operation)?)),
         op::TCGEN05_COMMIT => {
             let mut mbarrier = decoder.pointer(operation, "mbar")?;
             if !mbarrier.base.is_wide {

@@ -47,7 +47,8 @@ impl Decoder<'_> {
         let order = if self.purposes.is_guess(operation) { order.made_strong() } else { order };
         self.note_access(pointer, size, order.is_strong && kind == Kind::Load);
         let rows = std::array::from_fn(|word| rows.get(word).copied().unwrap_or(ZERO));
-        self.program.transfers.push(Transfer { pointer, size, rows, order, used_words });
+        let is_bytes = operation.opcode().ty().bits() == 8;
+        self.program.transfers.push(Transfer { pointer, size, rows, order, used_words, is_bytes });
         self.emit(kind, ZERO, [self.program.transfers.len() - 1]);
     }
 

@@ -27,7 +27,7 @@ use super::program::{Detail, Function, Kind, Op, Operands, Probe, Program, Site,
 use crate::arch::{Adders, SmVersion};
 use crate::error::Diagnostic;
 use crate::ir::{ControlFlow, Label, Operation, PtxFunction, Register, Statement, StatementKind};
-use crate::isa::{Async, Direction, Opcode};
+use crate::isa::{Async, Direction, Modifier, Opcode};
 use crate::lanes::Slot;
 use crate::semantics::{Scalar, is_video};
 use crate::text::quoted;
@@ -93,6 +93,10 @@ pub(super) fn decode(
         accumulators: FxHashSet::default(),
         loading: FxHashSet::default(),
         purposes: Purposes::default(),
+        has_cas_in_callee: symbols.functions[1..]
+            .iter()
+            .flat_map(|it| it.operations())
+            .any(|it| it.opcode().uses(Modifier::Cas)),
         block: 0,
         guard: None,
         operands: Operands::default(),
@@ -129,6 +133,7 @@ pub(super) struct Decoder<'a> {
     /// Those that `tcgen05.ld` has written, since the last wait or use.
     loading: FxHashSet<Register>,
     purposes: Purposes,
+    has_cas_in_callee: bool,
     // The current instruction.
     block: usize,
     guard: Option<(Slot, bool)>,
@@ -148,7 +153,7 @@ impl Decoder<'_> {
         self.slots.owned.clear();
         self.slots.start_function(function, &flow);
         if self.options.checks {
-            self.purposes = Purposes::new(function);
+            self.purposes = Purposes::new(function, self.has_cas_in_callee);
             self.accumulators = asynchronous::accumulators(function);
             self.accumulators.iter().for_each(|&register| self.slots.keep(register));
         }

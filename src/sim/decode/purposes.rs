@@ -23,8 +23,10 @@ enum Holder {
 }
 
 impl Purposes {
-    pub(super) fn new(function: &PtxFunction) -> Self {
-        if !function.operations().any(|it| it.opcode().is_any(&[op::LD, op::ATOM]) && it.opcode().order().is_strong) {
+    /// With `may_call_cas`, any argument of a call may be an expected value, as in a debug build.
+    pub(super) fn new(function: &PtxFunction, may_call_cas: bool) -> Self {
+        let reads_strongly = |it: &Operation| it.opcode().is_any(&[op::LD, op::ATOM]) && it.opcode().order().is_strong;
+        if !may_call_cas && !function.operations().any(reads_strongly) {
             return Self::default();
         }
         let mut sources: FxHashMap<Holder, Vec<Holder>> = FxHashMap::default();
@@ -42,7 +44,10 @@ impl Purposes {
                 if access == Access::Store { to.extend(memory) } else { from = memory.into_iter().collect() }
             }
             // A function may return a flag to a caller that waits for it.
-            guards.extend(from.iter().filter(|_| opcode.is(op::ST) && opcode.space() == MemorySpace::Param));
+            if opcode.is(op::ST) && opcode.space() == MemorySpace::Param {
+                guards.extend(&from);
+                expected.extend(from.iter().filter(|_| may_call_cas));
+            }
             to.into_iter().for_each(|holder| sources.entry(holder).or_default().extend(&from));
         }
         Self { deciding: feeding(&sources, guards, true), guessing: feeding(&sources, expected, false) }

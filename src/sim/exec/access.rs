@@ -143,6 +143,11 @@ fn fill_idle(offsets: &mut Row, lanes: u32, value: u32) {
 
 impl Transfer {
     #[inline(always)]
+    fn may_be_near(&self, lanes: u32) -> bool {
+        self.pointer.space == MemorySpace::Shared && self.size >= 4 && !self.order.is_strong && lanes == ALL
+    }
+
+    #[inline(always)]
     fn touch(&self, access: Access) -> Touch<'_> {
         Touch {
             access,
@@ -236,8 +241,7 @@ impl<'a> Executor<'a> {
 
     #[inline(always)]
     pub(super) fn load(&mut self, transfer: &Transfer, lanes: u32) -> Step {
-        let is_plain = transfer.pointer.space == MemorySpace::Shared && transfer.size >= 4 && !transfer.order.is_strong;
-        match is_plain && lanes == ALL && !self.is_observed() && self.load_near(transfer) {
+        match transfer.may_be_near(lanes) && !self.is_observed() && self.load_near(transfer) {
             true => Ok(()),
             false => self.load_resolved(transfer, lanes),
         }
@@ -272,7 +276,8 @@ impl<'a> Executor<'a> {
                 let resolved = self.resolve(transfer.pointer, lanes, transfer.size);
                 let Some((area, footprint)) = &resolved else { return self.load_by_lanes(transfer, lanes) };
                 self.touch_area(*area, footprint, &transfer.touch(Access::Load))?;
-                let memory = &self.state.memory[..];
+ if transfer.may_be_near(lanes) && footprint.end - footprint.lowest <= 256 && self.load_near(transfer) { return Ok(()); }
+ let memory = &self.state.memory[..];
 
                 by_words!(transfer.size, WORDS => match area {
                     Area::Shared => gather::<WORDS>(self.registers, transfer, footprint, simd, #[inline(always)] |at| {

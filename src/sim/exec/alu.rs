@@ -75,11 +75,11 @@ fn run_in(program: &Program, registers: &mut [Row], ops: &[Op], lanes: u32, simd
             }
             Kind::FusedF32 => {
                 // Long chains of this one operation are common enough to be spared the jump table.
-                fused(registers, op, lanes);
+                fused(registers, op, lanes, simd);
                 while let Some(op) =
                     ops.get(done + 1).filter(|op| op.kind == Kind::FusedF32 && op.guard as usize == ZERO)
                 {
-                    fused(registers, op, lanes);
+                    fused(registers, op, lanes, simd);
                     done += 1;
                 }
             }
@@ -95,9 +95,12 @@ fn run_in(program: &Program, registers: &mut [Row], ops: &[Op], lanes: u32, simd
 }
 
 #[inline(always)]
-fn fused(registers: &mut [Row], op: &Op, lanes: u32) {
+fn fused(registers: &mut [Row], op: &Op, lanes: u32, simd: Simd) {
     let (a, b, c) = (&registers[op.a as usize], &registers[op.b as usize], &registers[op.c as usize]);
     let values =
-        row(|lane| canonical(f32::from_bits(a[lane]).mul_add(f32::from_bits(b[lane]), f32::from_bits(c[lane]))));
-    assign(&mut registers[op.d as usize], lanes, values);
+        row(|lane| f32::from_bits(a[lane]).mul_add(f32::from_bits(b[lane]), f32::from_bits(c[lane])).to_bits());
+    match simd.rules_out_nan(&values) {
+        true => assign(&mut registers[op.d as usize], lanes, values),
+        false => assign(&mut registers[op.d as usize], lanes, row(|lane| canonical(f32::from_bits(values[lane])))),
+    }
 }

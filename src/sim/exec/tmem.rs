@@ -49,7 +49,7 @@ pub(in crate::sim) enum Tcgen05 {
     Move(TmemMove),
     WaitForMoves,
     Copy(TmemCopy),
-    Mma(super::Tcgen05Mma),
+    Mma(Box<super::Tcgen05Mma>),
     Commit { mbarrier: Pointer, multicast: Option<Slot> },
 }
 

@@ -64,11 +64,15 @@ impl<'a> Executor<'a> {
         }
         for lane in lanes::each(lanes) {
             let Some(place) = self.find(pointer, lane, size) else { return };
-            match stores {
-                true => {
-                    self.follow_write(place, size as usize, self.undefined_rows(rows, lane, size as usize), false, lane)
+            if !stores {
+                self.mark_rows(rows, lane, self.undefined_at(place, size as usize).as_ref());
+                continue;
+            }
+            match self.undefined_rows(rows, lane, size as usize) {
+                Some(marks) if transfer.is_bytes && !marks.source.is_computed => {
+                    self.mark_at(place, size as usize, Some(&marks))
                 }
-                false => self.mark_rows(rows, lane, self.undefined_at(place, size as usize).as_ref()),
+                marks => self.follow_write(place, size as usize, marks, false, lane),
             }
         }
     }

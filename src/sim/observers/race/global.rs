@@ -3,6 +3,7 @@
 //! An entry stands for what one instruction did to one 32-byte sector, so a coalesced access costs less memory than its
 //! data. An access takes the place of those before it that can race with nothing that it cannot.
 
+use super::watched::Watched;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -18,7 +19,7 @@ use super::stored_by;
 use crate::isa::{Access, Proxy};
 use crate::lanes::{self, ALL};
 use crate::sim::event::{GlobalFootprint, Stored, Touch};
-use crate::sim::memory::{ByteMarks, Global};
+use crate::sim::memory::{ByteMarks, Global, Symbols};
 use crate::sim::observers::Scene;
 
 const LINE_BYTES: u64 = 128;
@@ -40,12 +41,13 @@ pub(in crate::sim) struct GridShadow {
     spare_peers: AtomicUsize,
     has_lost_echo: AtomicBool,
     pub(super) flags: GridFlags,
+    pub(super) watched: Watched,
     /// Whether two clusters have raced, so that what each did depends on the host's threads.
     pub(in crate::sim) has_raced: AtomicBool,
 }
 
 impl GridShadow {
-    pub(in crate::sim) fn new(global: &Global) -> Self {
+    pub(in crate::sim) fn new(global: &Global, symbols: &Symbols, checks: bool) -> Self {
         let crowded = (0..global.count()).map(|_| OnceLock::new()).collect();
         let (spare_peers, has_lost_echo, flags, has_raced) = Default::default();
         Self {
@@ -54,6 +56,7 @@ impl GridShadow {
             spare_peers,
             has_lost_echo,
             flags,
+            watched: Watched::new(symbols, checks),
             has_raced,
         }
     }

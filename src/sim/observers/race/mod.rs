@@ -14,6 +14,7 @@ mod pieces;
 mod remote;
 mod shadow;
 mod visits;
+mod watched;
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -104,6 +105,9 @@ impl Races {
 
     #[inline(always)]
     fn access_global(&mut self, footprint: &GlobalFootprint, touch: &Touch, scene: &mut Scene) -> Step {
+        if scene.machine.grid_shadow.watched.spares(footprint, touch.access != Access::Load) {
+            return Ok(());
+        }
         let (who, Shadow { ordering, doubt, .. }) = (self.accessor(touch, scene), &mut self.shadow);
         // What an acquire makes known counts for the access itself.
         for lane in lanes::each(if who.strength.is_strong() { footprint.lanes } else { 0 }) {
