@@ -64,8 +64,8 @@ impl fmt::Display for PtxCacheKey {
 }
 
 /// Each part comes with its length, so no two lists run together into the same bytes.
-fn digest(parts: &[&str]) -> String {
-    let add = |hash: Sha256, part: &&str| hash.chain_update((part.len() as u64).to_le_bytes()).chain_update(part);
+pub(crate) fn digest<T: AsRef<[u8]>>(parts: &[T]) -> String {
+    let add = |hash: Sha256, part: &T| hash.chain_update((part.as_ref().len() as u64).to_le_bytes()).chain_update(part);
     parts.iter().fold(Sha256::new(), add).finalize().iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
@@ -126,13 +126,20 @@ impl PtxCache {
 
     /// The text under `key`, if it is there and whole.
     pub fn get(&self, key: &PtxCacheKey) -> Option<String> {
+        String::from_utf8(self.get_bytes(key)?).ok()
+    }
+
+    pub(crate) fn get_bytes(&self, key: &PtxCacheKey) -> Option<Vec<u8>> {
         let path = self.shelf_of(key).join(&key.0);
         fs::metadata(&path).ok().filter(|file| file.is_file() && file.len() <= self.limit)?;
-        let content = fs::read_to_string(&path).ok()?;
-        let (_, text) = content.split_once('\n').filter(|(checksum, text)| *checksum == digest(&[&key.0, text]))?;
+        let content = fs::read(&path).ok()?;
+        let (checksum, [_, bytes @ ..]) = content.split_at(content.iter().position(|&byte| byte == b'\n')?) else {
+            return None;
+        };
+        (checksum == digest(&[key.0.as_bytes(), bytes]).as_bytes()).then_some(())?;
         // A read-only cache still serves; it only cannot note the use.
         let _ = File::options().write(true).open(&path).and_then(|file| file.set_modified(SystemTime::now()));
-        Some(text.to_owned())
+        Some(bytes.to_vec())
     }
 
     /// Keeps `text` under `key`, and makes room for it.
@@ -140,15 +147,19 @@ impl PtxCache {
     /// # Errors
     /// If the folder cannot be written, or the text is too large for the limit.
     pub fn put(&self, key: &PtxCacheKey, text: &str) -> io::Result<()> {
+        self.put_bytes(key, text.as_bytes())
+    }
+
+    pub(crate) fn put_bytes(&self, key: &PtxCacheKey, bytes: &[u8]) -> io::Result<()> {
         let (shelf, room) = (self.shelf_of(key), self.limit / SHELVES);
-        let content = format!("{}\n{text}", digest(&[&key.0, text]));
+        let content = [digest(&[key.0.as_bytes(), bytes]).as_bytes(), b"\n", bytes].concat();
         if (content.len() as u64).next_multiple_of(BLOCK_BYTES) > room {
             return Err(io::Error::new(io::ErrorKind::FileTooLarge, "the entry is too large for this cache"));
         }
         fs::create_dir_all(&shelf)?;
         let path = shelf.join(&key.0);
         let mut unfinished = Unfinished::beside(&path)?;
-        unfinished.file().write_all(content.as_bytes())?;
+        unfinished.file().write_all(&content)?;
         // The file system's own clock is too coarse to tell which of two entries is newer.
         unfinished.file().set_modified(SystemTime::now())?;
         unfinished.replace(&path)?;

@@ -241,6 +241,13 @@ impl fmt::Display for Problem {
 
 impl std::error::Error for Problem {}
 
+impl PtxGenError {
+    /// A template's refusal of a value, with the reason and what to try.
+    pub fn refused(parameter: &'static str, reason: impl Into<String>) -> Self {
+        Self::Refused { parameter, reason: reason.into() }
+    }
+}
+
 /// Any error of this library: one problem or more. It prints as rustc's errors do, also when `main` returns it.
 #[derive(Clone)]
 pub struct Error(Vec<Problem>);

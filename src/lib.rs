@@ -41,6 +41,8 @@ pub mod cache;
 pub mod cli;
 pub mod emit;
 pub mod error;
+#[cfg(feature = "app")]
+mod exec;
 pub mod features;
 mod files;
 pub mod gpu;
@@ -84,6 +86,8 @@ pub use analysis::schedule::{ScheduleReport, analyze_schedule};
 pub use arch::{ArchCapabilities, SmVersion};
 pub use builder::{BodyBuilder, KernelBuilder};
 pub use cache::{PtxCache, PtxCacheKey};
+#[cfg(feature = "app")]
+pub use cli::explore;
 pub use emit::{emit_function, emit_function_standalone, emit_module, try_emit_module};
 pub use error::{Error, PtxGenError, Result};
 pub use ir::{
@@ -99,6 +103,7 @@ pub use profile_guided::{
     Bottleneck, BranchProfile, CodeGenDecision, HotSpot, KernelProfile, MemoryAccessProfile, ProfileData,
     ProfileGuidedOptimizer, ProfileMetrics, StallReason, TileConfig, apply_profile_decisions,
 };
+pub use templates::Template;
 pub use templates::elementwise::{ElementwiseOp, ElementwiseTemplate};
 pub use templates::gemm::{EpilogueKind, GemmTemplate};
 pub use templates::reduction::{ReductionOp, ReductionTemplate};

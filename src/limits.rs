@@ -23,3 +23,9 @@ pub const MAX_SWEEP_ROWS: usize = 4096;
 pub const MAX_PROFILE_BYTES: u64 = 256 << 20;
 /// Diagnostics kept for one file.
 pub const MAX_DIAGNOSTICS: usize = 1000;
+/// Bytes in an expression of a launch.
+pub const MAX_EXPRESSION_BYTES: usize = 256;
+/// Bytes in the `.json` or the `.ttir` of a kernel in Triton's cache.
+pub const MAX_METADATA_BYTES: u64 = 16 << 20;
+/// Bytes in a saved report that serves as a baseline.
+pub const MAX_BASELINE_BYTES: u64 = 256 << 20;

@@ -1,7 +1,9 @@
-//! The names that C++ symbols have in their source. Without the feature `app`, symbols stay as they are.
+//! The names that C++ symbols have in their source.
+
+use crate::error::Diagnostic;
+use crate::text::{counted, did_you_mean, one_of, quoted};
 
 /// Such as `turn<32, float>(float*)`. `None` if the symbol is not mangled.
-#[cfg(feature = "app")]
 pub(crate) fn demangled(symbol: &str) -> Option<String> {
     use std::fmt;
 
@@ -24,13 +26,7 @@ pub(crate) fn demangled(symbol: &str) -> Option<String> {
     }
 }
 
-#[cfg(not(feature = "app"))]
-pub(crate) fn demangled(_: &str) -> Option<String> {
-    None
-}
-
 /// A function's name as its source has it, whether or not the symbol is mangled.
-#[cfg(feature = "app")]
 pub(crate) fn source_name(symbol: &str) -> String {
     demangled(symbol).unwrap_or_else(|| symbol.to_owned())
 }
@@ -41,8 +37,76 @@ pub(crate) fn variable_name(symbol: &str) -> String {
     name.filter(|name| name.chars().all(|c| c.is_alphanumeric() || c == '_')).unwrap_or_else(|| symbol.to_owned())
 }
 
+/// A function's name as its source has it, without its parameters.
+pub(crate) fn short_name(symbol: &str) -> String {
+    split_brackets(&plain_name(symbol), '(', ')').0.to_owned()
+}
+
+/// Without the namespaces that have no name in the source.
+fn plain_name(symbol: &str) -> String {
+    let name = source_name(symbol).replace("(anonymous namespace)::", "").replace("<unnamed>::", "");
+    name.strip_prefix("_INTERNAL_")
+        .and_then(|rest| rest.split_once("::"))
+        .map_or(name.as_str(), |(_, own)| own)
+        .to_owned()
+}
+
+/// The types of a function's parameters, if its symbol tells them.
+pub(crate) fn parameter_types(symbol: &str) -> Option<Vec<String>> {
+    Some(split_list(split_brackets(&demangled(symbol)?, '(', ')').1?).into_iter().map(str::to_owned).collect())
+}
+
+/// The items between the commas that stand in no brackets.
+pub(crate) fn split_list(list: &str) -> Vec<&str> {
+    let mut depth = 0;
+    let is_separator = |c| {
+        depth += i32::from("(<[{".contains(c)) - i32::from(")>]}".contains(c));
+        c == ',' && depth <= 0
+    };
+    list.split(is_separator).map(str::trim).filter(|item| !item.is_empty()).collect()
+}
+
+/// The symbols that a user may mean by `written`: of those that match, the ones that match most closely.
+pub(crate) fn meant_by<'a>(written: &str, symbols: &[&'a str]) -> Vec<&'a str> {
+    let tight = |name: &str| name.replace(' ', "");
+    let (wanted, signature) = (tight(&plain_name(written)), Signature::new(written));
+    let scope = tight(split_brackets(split_brackets(&wanted, '(', ')').0, '<', '>').0);
+    let is_like = |symbol: &str| {
+        let (other, path) = (Signature::new(symbol), tight(split_brackets(&short_name(symbol), '<', '>').0));
+        (path == scope || path.ends_with(&format!("::{scope}")))
+            && signature.could_be(&other)
+            && (signature.parameters.is_none() || signature.parameters == other.parameters)
+    };
+    let tests: [&dyn Fn(&str) -> bool; 4] =
+        [&|it| it == written, &|it| tight(&plain_name(it)) == wanted, &|it| tight(&short_name(it)) == wanted, &is_like];
+    let mut matches = tests.into_iter().map(|test| symbols.iter().copied().filter(|it| test(it)).collect::<Vec<_>>());
+    matches.find(|found| !found.is_empty()).unwrap_or_default()
+}
+
+/// The shortest spelling by which [`meant_by`] finds just this symbol.
+pub(crate) fn spelling(symbol: &str, symbols: &[&str]) -> String {
+    let is_clear = |name: &String| meant_by(name, symbols) == [symbol];
+    [short_name(symbol), plain_name(symbol)].into_iter().find(is_clear).unwrap_or_else(|| symbol.to_owned())
+}
+
+/// The one symbol that `written` means. `kind` says what they are.
+pub(crate) fn choose<'a>(kind: &str, written: &str, symbols: &[&'a str]) -> Result<&'a str, Diagnostic> {
+    const LISTED: usize = 20;
+    let spelt = |some: &[&str]| some.iter().take(LISTED).map(|it| spelling(it, some)).collect::<Vec<_>>();
+    match &meant_by(written, symbols)[..] {
+        [symbol] => Ok(symbol),
+        [] => {
+            let known = spelt(symbols);
+            let near = did_you_mean(written, known.iter().map(String::as_str).chain(symbols.iter().copied()));
+            let help = near.or_else(|| known.first().map(|_| format!("use {}", one_of(&known))));
+            Err(Diagnostic::error(format!("the module has no {kind} {}", quoted(written))).help(help))
+        }
+        several => Err(Diagnostic::error(format!("{} could be {}", quoted(written), counted(several.len(), kind)))
+            .help(format!("use {}", one_of(spelt(several))))),
+    }
+}
+
 /// A function's name in the parts in which demanglers can be compared, which they spell and shorten in their own ways.
-#[cfg(feature = "app")]
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Signature {
     /// Without its result's type and its namespaces.
@@ -51,12 +115,10 @@ pub(crate) struct Signature {
     parameters: Option<Vec<String>>,
 }
 
-#[cfg(feature = "app")]
 impl Signature {
     /// Of a symbol, or of a name such as Nsight Compute's `void ns::scale<float, (int)32>(T1 *, int)`.
     pub(crate) fn new(written: &str) -> Self {
-        let full = source_name(written);
-        let full = full.replace("(anonymous namespace)::", "").replace("<unnamed>::", "");
+        let full = plain_name(written);
         let (rest, parameters) = split_brackets(full.trim(), '(', ')');
         let (rest, template_arguments) = split_brackets(rest, '<', '>');
         let name = rest.rsplit([' ', ':']).next().unwrap_or_default().to_owned();
@@ -71,7 +133,6 @@ impl Signature {
 }
 
 /// The text before the brackets that it ends in, and that within them.
-#[cfg(feature = "app")]
 fn split_brackets(text: &str, open: char, close: char) -> (&str, Option<&str>) {
     let mut depth = 0;
     let start = text.rfind(|c| {
@@ -85,7 +146,6 @@ fn split_brackets(text: &str, open: char, close: char) -> (&str, Option<&str>) {
 }
 
 /// The names and numbers of a list, without casts, namespaces, `const` and the suffixes of numbers.
-#[cfg(feature = "app")]
 fn plain_words(list: &str) -> Vec<String> {
     let uncast: String = list.split('(').map(|part| part.split_once(')').map_or(part, |(_, rest)| rest)).collect();
     let words =
@@ -99,7 +159,7 @@ fn plain_words(list: &str) -> Vec<String> {
     words.filter_map(plain).collect()
 }
 
-#[cfg(all(test, feature = "app"))]
+#[cfg(test)]
 mod tests {
     use super::*;
 
@@ -109,6 +169,28 @@ mod tests {
         assert_eq!(["f", "gemm", "_Z", "_Z99t"].map(demangled), [None, None, None, None]);
         let variables = ["_ZZ9transposeE4tile", "_ZZN4demo4turnILi32EfEEvPT0_E4tile", "_ZN4demo4tileE", "tile"];
         assert_eq!(variables.map(variable_name), ["tile"; 4]);
+    }
+
+    #[test]
+    fn a_symbol_is_found_by_its_name_in_the_source() {
+        let symbols = [
+            "_ZN4demo4flipIfEEvPT_",
+            "_ZN4demo4flipIdEEvPT_",
+            "_ZN1a3addEPf",
+            "_ZN1b3addEPf",
+            "_Z5scalePKf",
+            "_Z5scalePKd",
+            "flop",
+        ];
+        for (written, place) in
+            [("demo::flip<float>", 0), ("flip< double >", 1), ("b::add", 3), ("scale(const double *)", 5), ("flop", 6)]
+        {
+            assert_eq!(choose("kernel", written, &symbols).unwrap(), symbols[place]);
+        }
+        assert_eq!(symbols.map(|it| choose("kernel", &spelling(it, &symbols), &symbols).unwrap()), symbols);
+        let refusal = |written| choose("kernel", written, &symbols).unwrap_err().summary();
+        assert_eq!(refusal("add"), "`add` could be 2 kernels; use a::add or b::add");
+        assert!(refusal("c::add").starts_with("the module has no kernel"));
     }
 
     #[test]

@@ -10,11 +10,13 @@ pub(crate) struct Card {
     pub(crate) chip: u16,
     pub(crate) sms: u32,
     pub(crate) megahertz: u32,
-    gigabytes_per_second: u32,
+    pub(crate) gigabytes_per_second: u32,
     /// Its graphics processing clusters (GPCs), and the SMs of a complete one.
     gpcs: [u32; 2],
+    /// GiB of DRAM, the bits of its bus, and MiB of L2.
+    #[cfg_attr(not(feature = "app"), allow(dead_code))]
+    pub(crate) memory: [u32; 3],
 }
-
 impl Card {
     pub(super) const fn new(
         name: &'static str,
@@ -23,8 +25,9 @@ impl Card {
         megahertz: u32,
         gigabytes_per_second: u32,
         gpcs: [u32; 2],
+        memory: [u32; 3],
     ) -> Self {
-        Self { name, chip, sms, megahertz, gigabytes_per_second, gpcs }
+        Self { name, chip, sms, megahertz, gigabytes_per_second, gpcs, memory }
     }
 
     /// The SMs of each GPC, spread as evenly and as unevenly as can be. Which pairs of SMs are switched off differs

@@ -150,11 +150,11 @@ chips! {
     }
 }
 
-// The name, the chip, SMs, MHz, GB/s of DRAM, and the GPCs with the SMs of a whole one.
-const T4: Card = Card::new("T4", 75, 40, 1590, 320, [5, 8]);
-const A100: Card = Card::new("A100 80GB", 80, 108, 1410, 2039, [7, 16]);
-const RTX_3090: Card = Card::new("RTX 3090", 86, 82, 1695, 936, [7, 12]);
-const RTX_4090: Card = Card::new("RTX 4090", 89, 128, 2520, 1008, [11, 12]);
-const H100: Card = Card::new("H100 SXM", 90, 132, 1830, 3350, [8, 18]);
-const B200: Card = Card::new("B200", 100, 148, 1850, 8000, [8, 20]);
-const RTX_5090: Card = Card::new("RTX 5090", 120, 170, 2407, 1792, [11, 16]);
+// The name, the chip, SMs, MHz, GB/s of DRAM, the GPCs with the SMs of a whole one, and its memory.
+const T4: Card = Card::new("T4", 75, 40, 1590, 320, [5, 8], [16, 256, 4]);
+const A100: Card = Card::new("A100 80GB", 80, 108, 1410, 2039, [7, 16], [80, 5120, 40]);
+const RTX_3090: Card = Card::new("RTX 3090", 86, 82, 1695, 936, [7, 12], [24, 384, 6]);
+const RTX_4090: Card = Card::new("RTX 4090", 89, 128, 2520, 1008, [11, 12], [24, 384, 72]);
+const H100: Card = Card::new("H100 SXM", 90, 132, 1830, 3350, [8, 18], [80, 5120, 50]);
+const B200: Card = Card::new("B200", 100, 148, 1850, 8000, [8, 20], [180, 8192, 126]);
+const RTX_5090: Card = Card::new("RTX 5090", 120, 170, 2407, 1792, [11, 16], [32, 512, 96]);

@@ -1,12 +1,10 @@
-//! The commands about templates: `templates` and `new`.
-
-use std::path::Path;
+//! `templates`: those that there are, and their parameters.
 
 use serde_json::json;
 
-use super::output::{Failure, Outcome, print, print_json};
-use crate::spec::samples::new_spec;
-use crate::templates::catalogue::{CATALOGUE, Entry, find};
+use super::output::{Outcome, print, print_json};
+
+use crate::templates::catalogue::{Entry, all, find};
 use crate::templates::params::Param;
 
 pub(super) fn templates(name: Option<&str>, json: bool) -> Outcome {
@@ -14,10 +12,10 @@ pub(super) fn templates(name: Option<&str>, json: bool) -> Outcome {
     if json {
         let param = |param: &Param| json!({ "name": param.name, "default": param.default, "values": param.steps(), "help": param.help });
         let entry = |entry: &Entry| json!({ "name": entry.name, "about": entry.about, "params": (entry.params)().iter().map(param).collect::<Vec<_>>() });
-        return print_json(&chosen.map_or(CATALOGUE, std::slice::from_ref).iter().map(entry).collect::<Vec<_>>());
+        return print_json(&chosen.map_or_else(all, |entry| vec![entry]).into_iter().map(entry).collect::<Vec<_>>());
     }
     let Some(entry) = chosen else {
-        let list: String = CATALOGUE.iter().map(|entry| format!("{:<13}{}\n", entry.name, entry.about)).collect();
+        let list: String = all().iter().map(|entry| format!("{:<13}{}\n", entry.name, entry.about)).collect();
         return print(
             &(list + "\n`templates NAME` lists a template's parameters, and `new NAME` writes a spec for it.\n"),
         );
@@ -26,10 +24,4 @@ pub(super) fn templates(name: Option<&str>, json: bool) -> Outcome {
         format!("\n{} = {}\n    {}\n    Use {}.\n", param.name, param.default, param.help, param.allowed())
     };
     print(&format!("{}\n{}", entry.about, (entry.params)().iter().map(param).collect::<String>()))
-}
-
-pub(super) fn new(name: &str, output: Option<&Path>) -> Outcome {
-    let text = new_spec(find(name)?);
-    let Some(path) = output else { return print(&text) };
-    crate::files::create(path, text.as_bytes()).map_err(|error| Failure::unusable("create", path, &error))
 }

@@ -1,5 +1,7 @@
 //! The files that a command reads, which it never writes over.
 
+use crate::spec::samples::new_spec;
+use crate::templates::catalogue::{Entry, registered};
 use std::path::{Path, PathBuf};
 
 use super::output::{Failure, Outcome};
@@ -10,7 +12,15 @@ pub(super) fn is_standard_input(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 
+/// The registered template that a name stands for, unless there is such a file.
+pub(super) fn own_template(path: &Path) -> Option<&'static Entry> {
+    registered().into_iter().find(|entry| path == Path::new(entry.name) && !path.is_file())
+}
+
 pub(super) fn read(path: &Path) -> Result<Input, Failure> {
+    if let Some(template) = own_template(path) {
+        return Ok(Input::from_text(path.with_extension("toml"), &new_spec(template)));
+    }
     let input =
         if is_standard_input(path) { Input::read("<stdin>", std::io::stdin().lock()) } else { Input::open(path) };
     input.map_err(|error| Failure::unusable("read", path, &error))

@@ -3,10 +3,12 @@
 mod cache;
 mod capture;
 mod catalogue;
+mod exec;
 mod inputs;
 mod isa;
 mod kernels;
 mod manual;
+mod new;
 mod occupancy;
 mod output;
 mod profile;
@@ -17,13 +19,14 @@ mod signals;
 mod sweep;
 mod targets;
 
+use crate::templates::catalogue::registered;
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
 
-use self::inputs::{is_standard_input, read};
+use self::inputs::{is_standard_input, own_template, read};
 use self::output::{Failure, Outcome};
 use crate::arch::SmVersion;
 use crate::passes::Passes;
@@ -41,7 +44,7 @@ use crate::tui_explorer::{self, App, Config, Document};
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
-    /// A spec, a PTX file or a CUDA file to open in the app. Without one, it shows a gallery of samples.
+    /// A spec, a PTX or CUDA file, or Triton's cache, to open in the app. Without one, it shows a gallery of samples.
     file: Option<PathBuf>,
     #[command(flatten)]
     target: TargetArgs,
@@ -56,7 +59,7 @@ struct Cli {
     no_ptxas: bool,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 struct TargetArgs {
     /// The chip: 80, 90a, sm_100, h100 and so on
     #[arg(long, value_name = "TARGET")]
@@ -70,11 +73,36 @@ struct TargetArgs {
     /// Rewrite the PTX first: all, none, or some of fold, strength, dce, and schedule or pressure
     #[arg(long, value_name = "NAMES")]
     passes: Option<Passes>,
+    /// The threads of a block, for a PTX or CUDA file
+    #[arg(long, value_name = "X,Y,Z", value_parser = block)]
+    block: Option<[u32; 3]>,
+    #[command(flatten)]
+    compiler: CompilerArgs,
+}
+
+#[derive(Args, Clone)]
+struct CompilerArgs {
+    /// A folder in which nvcc looks for headers
+    #[arg(short = 'I', value_name = "DIR")]
+    include: Vec<PathBuf>,
+    /// A macro for nvcc
+    #[arg(short = 'D', value_name = "NAME=VALUE")]
+    defines: Vec<String>,
+    /// An option of nvcc, such as --use_fast_math or -std=c++20
+    #[arg(long, value_name = "OPTION", allow_hyphen_values = true)]
+    nvcc: Vec<String>,
+}
+
+fn block(text: &str) -> Result<[u32; 3], String> {
+    let extents: Result<Vec<u32>, _> = text.split([',', 'x']).map(|extent| extent.trim().parse()).collect();
+    let extents = extents.ok().filter(|it| it.len() <= 3).ok_or("it takes one to three numbers, such as 16,16")?;
+    let block = std::array::from_fn(|axis| extents.get(axis).copied().unwrap_or(1));
+    crate::launch::Launch::new([1; 3], block).shape_flaw(None).map_or(Ok(block), |(_, flaw)| Err(flaw))
 }
 
 #[derive(Args)]
 struct KernelArgs {
-    /// A spec, a PTX or CUDA file, or - for standard input
+    /// A spec, a PTX or CUDA file, a folder of Triton's cache, or - for standard input
     file: PathBuf,
     #[command(flatten)]
     target: TargetArgs,
@@ -103,6 +131,8 @@ enum Command {
     Report(report::ReportArgs),
     /// Run the kernel on the CPU, and check its result, its memory accesses and its races
     Run(run::RunArgs),
+    /// Run a whole CUDA program on the CPU, and check each of its launches
+    Exec(exec::ExecArgs),
     /// Check specs and PTX files as ptxas would
     Check {
         /// Specs, PTX or CUDA files, or - for standard input
@@ -157,14 +187,8 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Print a new spec with every parameter of a template
-    New {
-        /// A template's name
-        template: String,
-        /// Write to this file instead, which must not exist
-        #[arg(short, long, value_name = "OUT")]
-        output: Option<PathBuf>,
-    },
+    /// Print a new spec: with every parameter of a template, or with a guessed launch for your own kernel
+    New(new::NewArgs),
     /// Print the script with which a shell completes these commands
     Completions {
         /// The shell
@@ -176,7 +200,22 @@ enum Command {
 
 impl TargetArgs {
     fn options(&self, retarget: bool) -> Options {
-        Options { sm: self.sm, portable: self.portable, set: self.set.clone(), retarget, passes: self.passes }
+        Options {
+            sm: self.sm,
+            portable: self.portable,
+            set: self.set.clone(),
+            retarget,
+            passes: self.passes,
+            block: self.block,
+            ..self.compiler.options()
+        }
+    }
+}
+
+impl CompilerArgs {
+    fn options(&self) -> Options {
+        let (include, defines, nvcc) = (self.include.clone(), self.defines.clone(), self.nvcc.clone());
+        Options { include, defines, nvcc, cache: crate::cache::PtxCache::of_user(), ..Options::default() }
     }
 }
 
@@ -199,7 +238,8 @@ impl Cli {
             Some(Command::Transpile { kernel, output }) => kernels::transpile(&kernel, output.as_deref()),
             Some(Command::Check { files, target, json }) => kernels::check(&files, &target, json),
             Some(Command::Templates { template, json }) => catalogue::templates(template.as_deref(), json),
-            Some(Command::New { template, output }) => catalogue::new(&template, output.as_deref()),
+            Some(Command::New(args)) => new::new(&args),
+            Some(Command::Exec(args)) => exec::exec(&args),
             Some(Command::Targets { chip, json }) => targets::targets(chip, json),
             Some(Command::Cache { clear, json }) => cache::cache(clear, json),
             Some(Command::Completions { shell }) => manual::completions(shell),
@@ -214,7 +254,15 @@ impl Cli {
                 "the app needs a file that it can watch; the commands can read standard input".into(),
             ));
         }
-        let document = self.file.as_deref().map(read).transpose()?.as_ref().map(Document::from_input);
+        let cache = self.file.clone().filter(|path| crate::spec::triton::is_cache(path));
+        let file = self.file.clone().filter(|_| cache.is_none());
+        let document = match file.or_else(|| Some(registered().first()?.name.into())) {
+            Some(path) => Some(match own_template(&path) {
+                Some(template) => Document::from_template(template),
+                None => Document::from_input(&read(&path)?),
+            }),
+            None => None,
+        };
         let mut config = Config::of_user();
         self.theme.iter().try_for_each(|name| config.choose_theme(name))?;
         if self.no_mouse {
@@ -225,7 +273,8 @@ impl Cli {
                 "the app needs a terminal; `emit FILE` and `report FILE` work without one".into(),
             ));
         }
-        let app = App::new(document, self.target.options(false), config, !self.no_ptxas);
+        let mut app = App::new(document, self.target.options(false), config, !self.no_ptxas);
+        cache.into_iter().for_each(|folder| app.open_triton_cache(folder));
         tui_explorer::run(app).map_err(|error| Failure::Usage(format!("the terminal failed: {error}")))
     }
 }
@@ -233,4 +282,12 @@ impl Cli {
 /// Runs the program with the process's arguments.
 pub fn main() -> ExitCode {
     Cli::parse().run().map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}
+
+/// Runs the app or a command, as the process's arguments say, with a template of your own beside the built-in ones.
+///
+/// Without arguments, the app opens on that template. Where a command takes a file, it also takes the template's name.
+pub fn explore<T: crate::Template>() -> ExitCode {
+    crate::templates::register::<T>();
+    main()
 }

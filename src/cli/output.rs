@@ -18,6 +18,8 @@ pub(super) enum Failure {
     Wrong,
     /// Bad usage, or a file that cannot be read or written.
     Usage(String),
+    /// That of a program which `exec` ran.
+    Status(u8),
 }
 
 impl Failure {
@@ -28,6 +30,7 @@ impl Failure {
     pub(super) fn report(self) -> ExitCode {
         match self {
             Self::Wrong => ExitCode::from(1),
+            Self::Status(status) => ExitCode::from(status),
             Self::Usage(message) => {
                 warn(&format!("error: {}\n", printable(&message)));
                 ExitCode::from(2)

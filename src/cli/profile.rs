@@ -91,7 +91,7 @@ fn tuned_spec(input: &Input, kernel: &KernelProfile, decisions: &[CodeGenDecisio
     settings.extend(options.portable.then(|| ("portable".into(), "true".into())));
     settings.extend(decisions.iter().flat_map(|decision| decision.settings.clone()));
     let (text, format) = open_stored(&input.bytes);
-    let is_template = input.parameters(options).is_ok_and(|parameters| parameters.is_some());
+    let is_template = input.parameters(options).is_ok_and(|parameters| parameters.language.is_none());
     let text =
         settings.iter().try_fold(text, |text, (key, value)| with_setting(&text, key, value)).filter(|_| is_template);
     let text = text.ok_or_else(|| Failure::Usage("only a template's spec has parameters to write".into()))?;

@@ -1,7 +1,11 @@
 //! `report`, and the budget on which it can fail.
 
+use crate::limits::MAX_BASELINE_BYTES;
+use crate::report::baseline::{Baseline, Changes};
+use crate::spec::read_file;
 use clap::Args;
 use serde::Serialize;
+use std::path::{Path, PathBuf};
 
 use super::output::{Failure, Outcome, print, print_json, refuse, show_problems, warn};
 use super::{KernelArgs, read};
@@ -11,7 +15,7 @@ use crate::report::{Budget, ExplorerConfig, PtxExplorer, Report, text_of_all};
 use crate::text::quoted;
 
 const KEYS: &[&str] = &["target", "registers", "shared_bytes", "banks", "schedule"];
-const BUDGET: &str = "Budget (status 1 if a figure is beyond its limit, or unknown)";
+const BUDGET: &str = "Budget (status 1 if a figure is beyond its limit or unknown, or the sampled run fails)";
 
 #[derive(Args)]
 pub(super) struct ReportArgs {
@@ -23,7 +27,7 @@ pub(super) struct ReportArgs {
     /// Do not run a sample of the launch; show only what follows from the code
     #[arg(long)]
     no_run: bool,
-    /// Neither read nor write the cache of ptxas's answers
+    /// Neither read nor write the cache of nvcc's and ptxas's answers
     #[arg(long)]
     no_cache: bool,
     /// The most registers for a thread, by ptxas if it is installed and otherwise by our estimate
@@ -38,6 +42,9 @@ pub(super) struct ReportArgs {
     /// The least occupancy, in percent of an SM's warps
     #[arg(long, value_name = "PERCENT", help_heading = BUDGET, value_parser = percent)]
     min_occupancy: Option<f64>,
+    /// What `report --json` printed earlier; no figure of a kernel may be worse than there
+    #[arg(long, value_name = "OLD.json", help_heading = BUDGET)]
+    baseline: Option<PathBuf>,
 }
 
 fn percent(text: &str) -> Result<f64, &'static str> {
@@ -54,11 +61,15 @@ struct Answer<'a> {
     other_kernels: &'a [Report],
     over_budget: &'a [String],
     budget_assumptions: &'a [String],
+    worse_than_baseline: &'a [String],
+    baseline_notes: &'a [String],
 }
 
 pub(super) fn report(args: &ReportArgs) -> Outcome {
     let kernel = &args.kernel;
-    let (input, options) = (read(&kernel.file)?, kernel.target.options(false));
+    let (input, mut options) = (read(&kernel.file)?, kernel.target.options(false));
+    options.cache = options.cache.filter(|_| !args.no_cache);
+    let baseline = args.baseline.as_deref().map(read_baseline).transpose()?;
     let config = ExplorerConfig {
         run_sample: !args.no_run,
         use_ptxas: !args.no_ptxas,
@@ -80,14 +91,29 @@ pub(super) fn report(args: &ReportArgs) -> Outcome {
         reports.iter().flat_map(of_one).collect()
     };
     let (breaches, assumptions) = (of_all(Budget::breaches), of_all(Budget::assumptions));
+    let Changes { worse, notes } = baseline.map(|baseline| baseline.compare(&reports)).unwrap_or_default();
     if kernel.json {
         let (report, other_kernels) = (&reports[0], &reports[1..]);
-        print_json(&Answer { report, other_kernels, over_budget: &breaches, budget_assumptions: &assumptions })?;
+        print_json(&Answer {
+            report,
+            other_kernels,
+            over_budget: &breaches,
+            budget_assumptions: &assumptions,
+            worse_than_baseline: &worse,
+            baseline_notes: &notes,
+        })?;
     } else {
         show_problems(&reports[0].diagnostics);
         print(&text_of_all(&reports))?;
         assumptions.iter().for_each(|assumption| warn(&format!("assumed for the budget: {assumption}\n")));
         breaches.iter().for_each(|breach| warn(&format!("over budget: {breach}\n")));
+        notes.iter().for_each(|note| warn(&format!("about the baseline: {note}\n")));
+        worse.iter().for_each(|change| warn(&format!("worse than the baseline: {change}\n")));
     }
-    if program.has_errors() || !breaches.is_empty() { Err(Failure::Wrong) } else { Ok(()) }
+    if program.has_errors() || !breaches.is_empty() || !worse.is_empty() { Err(Failure::Wrong) } else { Ok(()) }
+}
+
+fn read_baseline(path: &Path) -> Result<Baseline, Failure> {
+    let bytes = read_file(path, MAX_BASELINE_BYTES).map_err(|error| Failure::unusable("read", path, &error))?;
+    Baseline::read(&bytes).map_err(|problem| Failure::Usage(format!("{}: {problem}", path.display())))
 }

@@ -1,5 +1,6 @@
 //! `run`: a kernel on the CPU or on a card.
 
+use super::inputs::Inputs;
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -20,9 +21,9 @@ use crate::error::Diagnostic;
 use crate::gpu::run_on_gpu;
 use crate::launch::{Buffer, Launch};
 use crate::report::json::Json;
-use crate::report::{Driver, RunReport, banks, banks_text, measure_banks};
+use crate::report::{Driver, RunReport, assume_banks, banks, banks_text, measure_banks};
 use crate::sim::{InstructionCounters, Run, RunOptions};
-use crate::spec::{Effort, Problem, Program};
+use crate::spec::{Effort, Problem, Program, Trial};
 use crate::text::printable;
 
 const KEYS: &[&str] = &["fault", "thread_instructions", "banks"];
@@ -63,6 +64,9 @@ struct Answer<'a> {
 
 pub(super) fn run(args: &RunArgs) -> Outcome {
     let Loaded { program, inputs } = args.kernel.load_legal(Retarget::IfNeeded, KEYS)?;
+    if !program.has_launch() && !args.gpu {
+        return args.trial(&program, &inputs);
+    }
     let launch = with_progress(|| "making the inputs and the reference".to_owned(), || program.launch(Effort::Full));
     let mut launch = launch.map_err(|problem| args.refuse(&program, problem))?;
     if args.save.is_some() {
@@ -84,20 +88,7 @@ pub(super) fn run(args: &RunArgs) -> Outcome {
     if !args.no_checks {
         measure_banks(&mut banks, &program, &run, false);
     }
-    if args.kernel.json {
-        print_json(&Answer {
-            run: &report,
-            banks: Json(&banks),
-            instructions: Json(&run.instructions),
-            diagnostics: program.diagnostics(),
-        })?;
-    } else {
-        let printed = printable_lines(&run.printed);
-        let (map, fault) = (program.source_map(), report.fault.as_ref());
-        let lines = fault.into_iter().flat_map(|fault| [Some(fault.line), fault.other_line]).flatten();
-        let sources: String = lines.filter_map(|line| Some(format!("  line {line} is {}\n", map.at(line)?))).collect();
-        print(&format!("{printed}{report}{sources}{}", banks_text(&banks)))?;
-    }
+    args.show(&program, &run, &report, &banks)?;
     if report.passed { Ok(()) } else { Err(Failure::Wrong) }
 }
 
@@ -126,6 +117,57 @@ pub(super) fn with_progress<T>(progress: impl Fn() -> String + Send, work: impl 
 }
 
 impl RunArgs {
+    /// Whatever it finds, its status is 0, since its launch is a guess.
+    fn trial(&self, program: &Program, inputs: &Inputs) -> Outcome {
+        let trial = program
+            .require_one_kernel()
+            .and_then(|()| program.trial(&Arc::default()))
+            .map_err(|problem| self.refuse(program, problem))?;
+        let mut launch = trial.launch.clone();
+        if self.save.is_some() {
+            launch.store().map_err(|problem| self.refuse(program, problem))?;
+        }
+        launch
+            .buffers
+            .iter()
+            .filter_map(|buffer| self.file_for(buffer))
+            .try_for_each(|it| inputs.allow_writing(&it))?;
+        let trial = Trial { launch, ..Trial::clone(&trial) };
+        let run = trial.run(program, &self.options(program)).map_err(|problem| self.refuse(program, problem))?;
+        self.save(&run.buffers)?;
+        let mut banks = banks(program);
+        assume_banks(&mut banks, program, &run);
+        self.show(program, &run, &RunReport::of_trial(program, &trial, &run), &banks)
+    }
+
+    fn show(&self, program: &Program, run: &Run, report: &RunReport, banks: &BankConflictReport) -> Outcome {
+        if self.kernel.json {
+            return print_json(&Answer {
+                run: report,
+                banks: Json(banks),
+                instructions: Json(&run.instructions),
+                diagnostics: program.diagnostics(),
+            });
+        }
+        let (printed, map) = (printable_lines(&run.printed), program.source_map());
+        let lines = run.fault.iter().flat_map(|fault| [Some(fault.line), fault.other_line]).flatten();
+        let sources: String = lines.filter_map(|line| Some(format!("  line {line} is {}\n", map.at(line)?))).collect();
+        let next = if report.assumed.is_some() {
+            "  `exec` runs a program's true launches, and `new --from` writes this one to correct\n"
+        } else {
+            ""
+        };
+        print(&format!("{printed}{report}{sources}{next}{}", banks_text(banks)))
+    }
+
+    fn options(&self, program: &Program) -> RunOptions {
+        let mut options = RunOptions::default();
+        (options.checks, options.threads) = (!self.no_checks, self.threads.unwrap_or(0).into());
+        options.step_limit =
+            self.step_limit.unwrap_or(if program.always_ends() { u64::MAX } else { options.step_limit });
+        options
+    }
+
     /// A problem with a line is in the PTX, and one without is in the launch.
     fn refuse(&self, program: &Program, problem: Diagnostic) -> Failure {
         let file = program.ptx_path.as_deref().filter(|_| problem.span.line > 0).unwrap_or(&self.kernel.file);
@@ -134,11 +176,7 @@ impl RunArgs {
 
     fn on_cpu(&self, program: &Program, launch: &Launch) -> Result<Run, Diagnostic> {
         let (cancel, finished) = (super::signals::stop_flag(), Arc::new(AtomicU64::new(0)));
-        let mut options = RunOptions::default();
-        (options.checks, options.threads) = (!self.no_checks, self.threads.unwrap_or(0).into());
-        // A template's loops end, however large its sizes are.
-        options.step_limit =
-            self.step_limit.unwrap_or(if program.guide.is_some() { u64::MAX } else { options.step_limit });
+        let mut options = self.options(program);
         (options.cancel, options.progress) = (Some(cancel), Some(Arc::clone(&finished)));
         let progress = || format!("{} of {} blocks", finished.load(Ordering::Relaxed), launch.blocks());
         with_progress(progress, || program.run(launch, &options))
@@ -174,9 +212,9 @@ impl RunArgs {
         if run.passed() { Ok(()) } else { Err(Failure::Wrong) }
     }
 
-    /// A spec allows no name for a buffer that is a path.
     fn file_for(&self, buffer: &Buffer) -> Option<PathBuf> {
-        Some(self.save.as_ref()?.join(format!("{}.npy", buffer.name)))
+        let name = if buffer.is_symbol { crate::files::plain_name(&buffer.name) } else { buffer.name.clone() };
+        Some(self.save.as_ref()?.join(format!("{name}.npy")))
     }
 
     fn save(&self, buffers: &[Buffer]) -> Outcome {

@@ -9,8 +9,13 @@ use std::path::{Path, PathBuf};
 /// Linux follows no more in one path.
 pub(crate) const MOST_LINKS: usize = 40;
 
+/// Something like `name` that can be the name of a file.
+pub(crate) fn plain_name(name: &str) -> String {
+    const LONGEST: usize = 60;
+    name.chars().take(LONGEST).map(|c| if c.is_alphanumeric() || c == '-' { c } else { '_' }).collect()
+}
+
 /// Creates or replaces a file. Either its old contents or its new ones are there at every moment, even on a full disk.
-#[cfg(feature = "app")]
 pub(crate) fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
     write_with(path, |file| file.write_all(bytes))
 }

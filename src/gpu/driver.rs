@@ -1,5 +1,6 @@
 //! The calls to the CUDA driver, which is loaded when it is first needed.
 
+use std::borrow::Cow;
 use std::ffi::{CStr, CString, c_void};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
@@ -9,7 +10,7 @@ use cudarc::driver::{DriverError, result, sys};
 use super::{Diagnostic, Executed, Launch};
 use crate::arch::PORTABLE_CLUSTER_BLOCKS;
 use crate::ir::PtxModule;
-use crate::launch::{BoundArgument, Fit, TensorMap, volume};
+use crate::launch::{Buffer, Fit, Link, TensorMap, volume};
 use crate::types::PtxType;
 
 /// Tensor maps and launches with attributes came with CUDA 12.
@@ -157,11 +158,11 @@ impl Session {
         Ok((self.allocate(bytes)?, bytes))
     }
 
-    fn encode(&self, map: &TensorMap, launch: &Launch) -> Result<Vec<u8>, Diagnostic> {
+    fn encode(&self, map: &TensorMap, launch: &Launch, addresses: &[sys::CUdeviceptr]) -> Result<Vec<u8>, Diagnostic> {
         use sys::CUtensorMapDataType::*;
         use sys::CUtensorMapSwizzle::*;
         let buffer = launch.buffer_index(&map.buffer).unwrap_or(0);
-        let ty = match launch.buffers[buffer].ty {
+        let ty = match map.ty.unwrap_or(launch.buffers[buffer].ty) {
             PtxType::F16 => CU_TENSOR_MAP_DATA_TYPE_FLOAT16,
             PtxType::BF16 => CU_TENSOR_MAP_DATA_TYPE_BFLOAT16,
             PtxType::F32 => CU_TENSOR_MAP_DATA_TYPE_FLOAT32,
@@ -195,7 +196,7 @@ impl Session {
         // size and alignment of a `CUtensorMap`.
         let status = unsafe {
             let (to, rank, address) =
-                ((&raw mut encoded).cast(), map.dims.len() as u32, self.allocations[buffer] as *mut c_void);
+                ((&raw mut encoded).cast(), map.dims.len() as u32, (addresses[buffer] + map.offset) as *mut c_void);
             let (dims, strides, boxes, steps) = (map.dims.as_ptr(), strides.as_ptr(), &map.box_dims, steps.as_ptr());
             match &map.corners {
                 None => sys::cuTensorMapEncodeTiled(
@@ -280,23 +281,47 @@ pub(super) fn device_name() -> Result<String, Diagnostic> {
     Session::open()?.name()
 }
 
-pub(super) fn execute(ptx: &str, module: &PtxModule, fit: &Fit, launch: &Launch, repeats: usize) -> Executed {
+fn address_of(module: sys::CUmodule, variable: &str) -> Result<sys::CUdeviceptr, Diagnostic> {
+    let (name, mut address) = (CString::new(variable).unwrap_or_default(), 0);
+    // SAFETY: the module is loaded, and the driver takes null for a size that is not wanted.
+    let status = unsafe { sys::cuModuleGetGlobal_v2(&raw mut address, std::ptr::null_mut(), module, name.as_ptr()) };
+    status.result().map_err(failed("find a variable")).map(|()| address)
+}
+
+pub(super) fn execute<'a>(ptx: &str, module: &PtxModule, fit: &Fit, launch: &'a Launch, repeats: usize) -> Executed {
     let mut session = Session::open()?;
-    let function = Session::function(session.load(ptx, module)?, fit, launch.dynamic_shared)?;
-    let addresses: Vec<_> = launch.buffers.iter().map(|it| session.upload(&it.bytes)).collect::<Result<_, _>>()?;
-    let argument = |value: &BoundArgument| match *value {
-        BoundArgument::Bytes(ref bytes) => Ok(bytes.clone()),
-        BoundArgument::BufferAddress(index) => Ok(addresses[index].to_le_bytes().to_vec()),
-        BoundArgument::TensorMap(index) => session.encode(&launch.tensor_maps[index], launch),
-        BoundArgument::TensorMapAddress(index) => {
-            let encoded = session.encode(&launch.tensor_maps[index], launch)?;
+    let loaded = session.load(ptx, module)?;
+    let function = Session::function(loaded, fit, launch.dynamic_shared)?;
+    let place = |(index, buffer): (usize, &Buffer)| match fit.symbols.iter().find(|(of, _)| *of == index) {
+        Some((_, variable)) => address_of(loaded, &variable.name),
+        None => session.upload(&buffer.bytes),
+    };
+    let addresses: Vec<_> = launch.buffers.iter().enumerate().map(place).collect::<Result<_, _>>()?;
+    let relocation = launch.relocation(|index| addresses[index]);
+    let first_contents = |buffer: &'a Buffer| {
+        if buffer.holds_pointers {
+            Cow::Owned(relocation.applied(&buffer.bytes))
+        } else {
+            Cow::Borrowed(&buffer.bytes[..])
+        }
+    };
+    for (buffer, &address) in launch.buffers.iter().zip(&addresses).filter(|(it, _)| it.is_symbol || it.holds_pointers)
+    {
+        // SAFETY: the allocation, or the variable, has as many bytes as the buffer.
+        unsafe { result::memcpy_htod_sync(address, &first_contents(buffer)) }.map_err(failed("copy a buffer"))?;
+    }
+    let mut resolve = |link| match link {
+        Link::Buffer(index, offset) => Ok(addresses[index].wrapping_add_signed(offset).to_le_bytes().to_vec()),
+        Link::TensorMap(index) => session.encode(&launch.tensor_maps[index], launch, &addresses),
+        Link::TensorMapAddress(index) => {
+            let encoded = session.encode(&launch.tensor_maps[index], launch, &addresses)?;
             Ok(session.upload(&encoded)?.to_le_bytes().to_vec())
         }
     };
-    let mut arguments: Vec<_> = fit.values.iter().map(argument).collect::<Result<_, _>>()?;
+    let mut arguments: Vec<_> = fit.values.iter().map(|value| value.linked(&mut resolve)).collect::<Result<_, _>>()?;
     // A kernel may count in its buffers or wait for flags there, so each round starts from the same contents.
     let restored = launch.buffers.iter().filter(|_| repeats > 0);
-    let originals: Vec<_> = restored.map(|it| session.upload(&it.bytes)).collect::<Result<_, _>>()?;
+    let originals: Vec<_> = restored.map(|it| session.upload(&first_contents(it))).collect::<Result<_, _>>()?;
     let ((filler, filler_bytes), mut times) = (session.cache_filler()?, Vec::new());
     for _ in 0..=repeats {
         let stream = result::stream::null();
@@ -312,12 +337,12 @@ pub(super) fn execute(ptx: &str, module: &PtxModule, fit: &Fit, launch: &Launch,
     }
     let warm = &mut times[repeats.min(1)..];
     let milliseconds = *warm.select_nth_unstable_by(warm.len() / 2, f32::total_cmp).1;
-    let mut contents = Vec::new();
+    let (mut contents, relocation) = (Vec::new(), relocation.reversed());
     for (buffer, &address) in launch.buffers.iter().zip(&addresses) {
         let mut bytes = vec![0u8; buffer.bytes.len()];
         // SAFETY: the allocation has that many bytes.
         unsafe { result::memcpy_dtoh_sync(&mut bytes, address) }.map_err(failed("copy a buffer back"))?;
-        contents.push(bytes);
+        contents.push(if buffer.holds_pointers { relocation.applied(&bytes) } else { bytes });
     }
     Ok((session.name()?, Duration::try_from_secs_f32(milliseconds / 1000.0).unwrap_or_default(), contents))
 }

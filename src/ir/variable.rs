@@ -2,6 +2,7 @@
 
 use super::ImmValue;
 use crate::error::Span;
+use crate::semantics::{Format, Rounding};
 use crate::types::{MemorySpace, PtxType};
 
 /// Who else can see a name.
@@ -94,6 +95,44 @@ impl Variable {
     /// Whether this is shared memory whose size is given at launch.
     pub fn is_dynamic_shared(&self) -> bool {
         self.space == MemorySpace::Shared && self.linkage == Linkage::Extern
+    }
+
+    /// Its bytes at the start. `address` gives that of a name, and is told whether a generic one is wanted.
+    pub(crate) fn first_value(&self, address: &mut dyn FnMut(&str, bool) -> u64) -> Vec<u8> {
+        let mut bytes = vec![0; self.size_bytes() as usize];
+        self.initializer.iter().for_each(|initializer| self.initialise(initializer, 0, &mut bytes, address));
+        bytes
+    }
+
+    fn initialise(
+        &self,
+        initializer: &Initializer,
+        depth: usize,
+        bytes: &mut [u8],
+        address: &mut dyn FnMut(&str, bool) -> u64,
+    ) {
+        let bits = match initializer {
+            Initializer::List(items) => {
+                let step = match self.dimensions.get(depth + 1..) {
+                    Some(inner) => inner.iter().copied().fold(self.element_bytes(), u64::saturating_mul) as usize,
+                    None => self.ty.size_bytes(),
+                };
+                for (item, part) in items.iter().zip(bytes.chunks_mut(step.max(1))) {
+                    self.initialise(item, depth + 1, part, address);
+                }
+                return;
+            }
+            Initializer::Value(value) => match (value.integer(), Format::of(self.ty)) {
+                (Some(integer), Some(format)) => format.encode(integer as f64, Rounding::NearestEven),
+                _ => value.bits_as(self.ty),
+            },
+            Initializer::Address { name, generic, offset, mask } => {
+                let address = address(name, *generic).wrapping_add_signed(*offset);
+                mask.map_or(address, |mask| (address & mask).unbounded_shr(mask.trailing_zeros()))
+            }
+            Initializer::Field(..) => 0,
+        };
+        bytes.iter_mut().zip(bits.to_le_bytes()).take(self.ty.size_bytes()).for_each(|(byte, value)| *byte = value);
     }
 }
 

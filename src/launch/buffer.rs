@@ -1,13 +1,14 @@
 //! Arrays in global memory, and what they should hold after a run.
 
 use serde::Serialize;
+use std::ops::Range;
 
 use super::{Fill, MAX_BUFFER_BYTES, MAX_ON_DEMAND_BYTES, PAGE_BYTES};
 use crate::semantics::{Format, Rounding, ones, sign_extend};
 use crate::types::PtxType;
 
 /// The types that a buffer's elements can have.
-pub(super) const ELEMENT_TYPES: [PtxType; 14] = {
+pub(crate) const ELEMENT_TYPES: [PtxType; 14] = {
     use PtxType::*;
     [U8, S8, U16, S16, U32, S32, U64, S64, F16, BF16, F32, F64, E4M3, E5M2]
 };
@@ -44,6 +45,11 @@ pub struct Buffer {
     /// Its length and its contents, unless `bytes` has them.
     pub(crate) on_demand: Option<(usize, Fill)>,
     pub(crate) is_unwritten: bool,
+    /// Bytes that count as unwritten, though the rest does not.
+    pub(crate) unwritten: Vec<Range<u64>>,
+    pub(crate) is_symbol: bool,
+    pub(crate) address: Option<u64>,
+    pub(crate) holds_pointers: bool,
 }
 
 /// What a buffer should hold. Any NaN equals any NaN.
@@ -89,7 +95,30 @@ impl std::fmt::Display for Mismatch {
 impl Buffer {
     /// A buffer with these little-endian bytes.
     pub fn from_bytes(name: &str, ty: PtxType, bytes: Vec<u8>) -> Self {
-        Self { name: name.to_owned(), ty, bytes, expectation: None, on_demand: None, is_unwritten: false }
+        let (expectation, on_demand, is_unwritten, unwritten, is_symbol, address, holds_pointers) = Default::default();
+        Self {
+            name: name.to_owned(),
+            ty,
+            bytes,
+            expectation,
+            on_demand,
+            is_unwritten,
+            unwritten,
+            is_symbol,
+            address,
+            holds_pointers,
+        }
+    }
+
+    /// Gives it the address by which buffers that [hold pointers](Self::holding_pointers) refer to it.
+    pub fn known_at(self, address: u64) -> Self {
+        Self { address: Some(address), ..self }
+    }
+
+    /// Each aligned 64-bit word of its contents and its expectation that points into a buffer as it is
+    /// [known](Self::known_at), or just past it, stands for that place wherever the buffer lies in a run.
+    pub fn holding_pointers(self) -> Self {
+        Self { holds_pointers: true, ..self }
     }
 
     /// A buffer of `len` elements with these contents.
@@ -191,6 +220,8 @@ impl Buffer {
             Some(format!("it is larger than the limit of {} GiB", limit >> 30))
         } else if self.on_demand.is_some() && self.expectation.is_some() {
             Some("it is made on demand, so it can have no expectation".to_owned())
+        } else if self.unwritten.iter().any(|bytes| bytes.start > bytes.end || bytes.end > self.bytes.len() as u64) {
+            Some(format!("a range in `unwritten` lies outside its {} stored bytes", self.bytes.len()))
         } else if expected_bytes != self.bytes.len() {
             Some(format!("it has {} elements, but expects {}", self.len(), expected_bytes / self.ty.size_bytes()))
         } else {
@@ -245,7 +276,7 @@ fn elements(ty: PtxType, bytes: &[u8]) -> impl Iterator<Item = u64> {
     (0..bytes.len() / ty.size_bytes()).map(move |index| element(ty, bytes, index))
 }
 
-pub(super) fn encode(ty: PtxType, value: f64) -> u64 {
+pub(crate) fn encode(ty: PtxType, value: f64) -> u64 {
     match Format::of(ty) {
         Some(format) if ty == PtxType::TF32 => format.encode(value, Rounding::NearestEven) << 13,
         Some(format) => format.encode(value, Rounding::NearestEven),

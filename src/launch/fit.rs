@@ -1,36 +1,29 @@
 //! Whether a launch suits a kernel, as the driver would judge it.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::buffer::encode;
-use super::{Argument, Launch, MAX_LAUNCH_BYTES, TensorMap, volume};
+use super::argument::BoundArgument;
+use super::{Buffer, Launch, MAX_LAUNCH_BYTES, TensorMap, volume};
 use crate::arch::{MAX_CLUSTER_BLOCKS, SmVersion};
 use crate::error::Diagnostic;
-use crate::ir::{DirectiveKind, Parameter, PtxFunction, PtxModule};
-use crate::text::{counted, did_you_mean, one_of, quoted};
-use crate::types::PtxType;
+use crate::ir::{DirectiveKind, MemorySpace, Parameter, PtxFunction, PtxModule, Variable};
+use crate::names;
+use crate::text::{counted, did_you_mean, one_of, printable, quoted};
 use crate::validate::Valid;
 
 const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 const MAX_THREADS: u64 = 1024;
 
-/// An argument as its parameter takes it.
-#[derive(Debug)]
-pub(crate) enum BoundArgument {
-    Bytes(Vec<u8>),
-    BufferAddress(usize),
-    TensorMap(usize),
-    TensorMapAddress(usize),
-}
-
 /// A kernel that a launch is known to suit.
 pub(crate) struct Fit<'a> {
     pub(crate) kernel: &'a PtxFunction,
     pub(crate) cluster: Option<[u32; 3]>,
     pub(crate) values: Vec<BoundArgument>,
+    pub(crate) symbols: Vec<(usize, &'a Arc<Variable>)>,
 }
 
 impl Launch {
@@ -58,20 +51,21 @@ impl Launch {
         let parameters = &kernel.signature.parameters;
         if parameters.len() != self.args.len() {
             let (takes, given) = (counted(parameters.len(), "argument"), self.args.len());
-            let message = format!("{} takes {takes}, but the launch gives {given}", quoted(&kernel.name));
-            return Err(Diagnostic::error(message).at(kernel.span));
+            let message =
+                format!("{} takes {takes}, but the launch gives {given}", quoted(&names::short_name(&kernel.name)));
+            return Err(Diagnostic::error(message).at(kernel.span).help(parameter_list(kernel)));
         }
         let values = parameters.iter().zip(&self.args).enumerate().map(|(index, (parameter, argument))| {
-            self.value(parameter, argument).map_err(|error| {
+            self.bind(parameter, argument).map_err(|error| {
                 let span = if let Parameter::Variable(variable) = parameter { variable.span } else { kernel.span };
                 Diagnostic { message: format!("argument {}: {}", index + 1, error.message), ..error.at(span) }
             })
         });
-        Ok(Fit { kernel, cluster, values: values.collect::<Result<_, _>>()? })
+        Ok(Fit { kernel, cluster, symbols: self.symbols(module)?, values: values.collect::<Result<_, _>>()? })
     }
 
     /// The spec key that no GPU would accept, and why.
-    pub(super) fn shape_flaw(&self, cluster: Option<[u32; 3]>) -> Option<(&'static str, String)> {
+    pub(crate) fn shape_flaw(&self, cluster: Option<[u32; 3]>) -> Option<(&'static str, String)> {
         let within = |extents: [u32; 3], most: [u32; 3]| (0..3).all(|axis| (1..=most[axis]).contains(&extents[axis]));
         let cluster = cluster.unwrap_or([1; 3]);
         Some(if !within(self.grid, MAX_GRID) {
@@ -96,7 +90,7 @@ impl Launch {
         }
         let map_flaw = |map: &TensorMap| {
             let flaw = match self.buffer_index(&map.buffer) {
-                Some(index) => map.flaw(&self.buffers[index])?.1,
+                Some(index) => map.flaw(self.buffers[index].ty)?.1,
                 None => format!("there is no buffer {}", quoted(&map.buffer)),
             };
             Some(format!("tensor map {}: {flaw}", quoted(&map.name)))
@@ -163,47 +157,55 @@ impl Launch {
         buffers.chain(self.tensor_maps.iter().map(|map| map.name.as_str()))
     }
 
-    fn value(&self, parameter: &Parameter, argument: &Argument) -> Result<BoundArgument, Diagnostic> {
-        let (size, ty) = (parameter.size_bytes() as usize, parameter.ty());
-        let bytes = |bits: u128| Ok(BoundArgument::Bytes(bits.to_le_bytes()[..size].to_vec()));
-        let misfit = |what: &str| Err(Diagnostic::error(format!("{what} does not fit a parameter of {size} bytes")));
-        match *argument {
-            Argument::Named(ref name) => {
-                match (self.buffer_index(name), self.tensor_maps.iter().position(|map| map.name == *name), size) {
-                    (Some(index), _, 8) => Ok(BoundArgument::BufferAddress(index)),
-                    (_, Some(index), 8) => Ok(BoundArgument::TensorMapAddress(index)),
-                    (_, Some(index), TensorMap::BYTES) => Ok(BoundArgument::TensorMap(index)),
-                    (None, None, _) => Err(unknown_name(name, self.names())),
-                    _ => misfit(&format!("the address of {}", quoted(name))),
-                }
-            }
-            Argument::Integer(value) if ty.is_float() && size == ty.size_bytes() => {
-                bytes(encode(ty, value as f64).into())
-            }
-            Argument::Integer(value) if (1..=8).contains(&size) && fits(value, 8 * size as u32) => bytes(value as u128),
-            Argument::Integer(value) => misfit(&value.to_string()),
-            Argument::Float(value) if size == 4 => bytes(encode(PtxType::F32, value).into()),
-            Argument::Float(value) if size == 8 => bytes(value.to_bits().into()),
-            Argument::Float(_) => misfit("a float"),
-            Argument::Bytes(ref given) if given.len() == size => Ok(BoundArgument::Bytes(given.clone())),
-            Argument::Bytes(ref given) => misfit(&format!("an array of {}", counted(given.len(), "byte"))),
-        }
+    /// The variable that each of its symbols stands for, with that buffer's place.
+    fn symbols<'a>(&self, module: &'a PtxModule) -> Result<Vec<(usize, &'a Arc<Variable>)>, Diagnostic> {
+        let symbols = self.buffers.iter().enumerate().filter(|(_, buffer)| buffer.is_symbol);
+        symbols
+            .map(|(index, buffer)| {
+                let variable = find_symbol(module, &buffer.name)?;
+                symbol_flaw(buffer, variable).map_or(Ok((index, variable)), Err)
+            })
+            .collect()
     }
 }
 
-/// Whether so many bits can hold `value`, signed or not.
-pub(super) fn fits(value: i128, bits: u32) -> bool {
-    (-(1 << (bits - 1))..1 << bits).contains(&value)
+pub(super) fn find_symbol<'a>(module: &'a PtxModule, name: &str) -> Result<&'a Arc<Variable>, Diagnostic> {
+    let variables = || module.variables().filter(|it| matches!(it.space, MemorySpace::Global | MemorySpace::Constant));
+    let symbols: Vec<_> = variables().map(|variable| variable.name.as_str()).collect();
+    let symbol = names::choose("`__device__` or `__constant__` variable", name, &symbols)?;
+    variables().find(|variable| variable.name == symbol).ok_or_else(|| Diagnostic::error("the variable is gone"))
 }
 
-pub(super) fn unknown_name<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Diagnostic {
-    Diagnostic::error(format!("there is no buffer or tensor map {}", quoted(name))).help(did_you_mean(name, known))
+pub(super) fn symbol_flaw(buffer: &Buffer, variable: &Variable) -> Option<Diagnostic> {
+    let (name, has, given) = (quoted(&buffer.name), variable.size_bytes(), buffer.size_bytes());
+    let elements = counted((has / buffer.ty.size_bytes() as u64) as usize, "element");
+    let help = has
+        .is_multiple_of(buffer.ty.size_bytes() as u64)
+        .then(|| format!("give it {elements} of {}", buffer.ty.name()));
+    (has != given)
+        .then(|| Diagnostic::error(format!("the variable {name} has {has} bytes, and not {given}")).help(help))
+}
+
+/// As the source has them if the kernel's symbol tells that, and else as the PTX has.
+fn parameter_list(kernel: &PtxFunction) -> Option<String> {
+    let declared = kernel.signature.parameters.iter().map(|parameter| match parameter {
+        Parameter::Variable(it) if !it.dimensions.is_empty() => format!("{} of {} bytes", it.name, it.size_bytes()),
+        Parameter::Variable(it) => {
+            format!("{} {}", if it.pointee.is_some() { "pointer" } else { it.ty.name() }, it.name)
+        }
+        Parameter::Register(it) => it.ty().name().to_owned(),
+    });
+    let listed = names::parameter_types(&kernel.name).unwrap_or_else(|| declared.collect());
+    (!listed.is_empty()).then(|| format!("its parameters are ({})", printable(&listed.join(", "))))
 }
 
 fn find_kernel<'a>(module: &'a PtxModule, entry: Option<&str>) -> Result<&'a PtxFunction, Diagnostic> {
     const LISTED: usize = 8;
     let names = || module.kernels().map(|kernel| kernel.name.as_str());
-    let choices = || format!("set `entry` to {}", one_of(names().take(LISTED).map(quoted)));
+    let all: Vec<_> = names().collect();
+    let choices = || {
+        format!("set `entry` to {}", one_of(all.iter().take(LISTED).map(|name| quoted(&names::spelling(name, &all)))))
+    };
     match (entry, names().count()) {
         (_, 0) => Err(Diagnostic::error("the module has no kernel")),
         (None, 2..) => Err(Diagnostic::error("the module has several kernels").help(choices())),

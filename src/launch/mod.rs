@@ -10,25 +10,31 @@
 //! assert_eq!(launch.blocks(), 1);
 //! ```
 
+mod argument;
 mod buffer;
 mod comparison;
+pub(crate) mod expression;
 mod fill;
 mod fit;
 mod npy;
+mod relocation;
 mod spec;
 mod tensor_map;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use buffer::show;
+pub use argument::Argument;
+pub(crate) use argument::Link;
 pub use buffer::{Buffer, Element, Expectation, Mismatch};
+pub(crate) use buffer::{ELEMENT_TYPES, encode, show};
 pub(crate) use comparison::Comparison;
 pub use fill::Fill;
 pub(crate) use fill::PAGE_BYTES;
-pub(crate) use fit::{BoundArgument, Fit};
+pub(crate) use fit::Fit;
 #[cfg(feature = "app")]
 pub(crate) use spec::array_files;
 pub(crate) use spec::from_spec;
+pub(crate) use spec::{Numbers, SpecWriter};
 pub use tensor_map::TensorMap;
 
 use crate::error::Diagnostic;
@@ -39,38 +45,6 @@ pub const MAX_BUFFER_BYTES: u64 = 2 << 30;
 pub const MAX_LAUNCH_BYTES: u64 = 4 << 30;
 /// Bytes in one buffer that is [made on demand](Buffer::on_demand).
 pub const MAX_ON_DEMAND_BYTES: u64 = 32 << 30;
-
-/// The value of a kernel parameter.
-#[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub enum Argument {
-    /// The address of the buffer with this name. Or a tensor map: its 128 bytes where the parameter is that large,
-    /// and otherwise its address.
-    Named(String),
-    /// An integer, stored at the parameter's width. A parameter declared as a float gets the same number.
-    Integer(i128),
-    /// A float: `f32` in a 32-bit parameter and `f64` in a 64-bit one.
-    Float(f64),
-    /// The bytes of a struct.
-    Bytes(Vec<u8>),
-}
-
-macro_rules! arguments_from {
-    ($($variant:ident: $($source:ty),+;)+) => {$($(
-        impl From<$source> for Argument {
-            fn from(value: $source) -> Self {
-                Self::$variant(value.into())
-            }
-        }
-    )+)+};
-}
-
-arguments_from! {
-    Named: &str, String;
-    Integer: i32, u32, i64, u64;
-    Float: f32, f64;
-    Bytes: Vec<u8>, &[u8];
-}
 
 /// One start of a kernel.
 #[derive(Debug, Clone, PartialEq)]
@@ -126,6 +100,12 @@ impl Launch {
         self.arg(buffer.name.as_str()).buffer(buffer)
     }
 
+    /// Gives the module's `__device__` or `__constant__` variable of the buffer's name these contents, and holds it to
+    /// the buffer's expectation.
+    pub fn symbol(self, buffer: Buffer) -> Self {
+        self.buffer(Buffer { is_symbol: true, ..buffer })
+    }
+
     /// Adds a tensor map, which arguments can name.
     pub fn tensor_map(mut self, map: TensorMap) -> Self {
         self.tensor_maps.push(map);
@@ -157,10 +137,14 @@ impl Launch {
         )))
     }
 
-    /// Whether an argument is this buffer or tensor map, or a tensor map of this buffer.
+    /// Whether a kernel can come by this buffer or tensor map.
     fn passes_on(&self, name: &str) -> bool {
-        let is_argument = |name: &str| self.args.iter().any(|it| matches!(it, Argument::Named(named) if named == name));
-        is_argument(name) || self.tensor_maps.iter().any(|map| map.buffer == name && is_argument(&map.name))
+        let is_argument = |name: &str| self.args.iter().any(|it| it.names(name));
+        let is_found_otherwise =
+            self.buffers.iter().any(|it| it.name == name && (it.is_symbol || it.address.is_some()));
+        is_argument(name)
+            || is_found_otherwise
+            || self.tensor_maps.iter().any(|map| map.buffer == name && is_argument(&map.name))
     }
 
     pub(crate) fn buffer_index(&self, name: &str) -> Option<usize> {

@@ -1,6 +1,6 @@
 //! Descriptors for the tensor memory accelerator (TMA).
 
-use super::Buffer;
+use crate::types::PtxType;
 
 /// How TMA copies see a buffer. The fields are those of `cuTensorMapEncodeTiled`; elements have the buffer's type.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -25,6 +25,10 @@ pub struct TensorMap {
     pub corners: Option<[Vec<i32>; 2]>,
     /// Whether what lies outside the tensor is read as NaN, and not as zero.
     pub fills_nan: bool,
+    /// The bytes from the start of the buffer to that of the tensor.
+    pub offset: u64,
+    /// The type of its elements, if that is not the buffer's.
+    pub ty: Option<PtxType>,
 }
 
 impl TensorMap {
@@ -45,6 +49,8 @@ impl TensorMap {
             element_strides: Vec::new(),
             corners: None,
             fills_nan: false,
+            offset: 0,
+            ty: None,
         }
     }
 
@@ -85,22 +91,26 @@ impl TensorMap {
     }
 
     /// The spec key that the driver would refuse, and why.
-    pub(super) fn flaw(&self, buffer: &Buffer) -> Option<(&'static str, String)> {
-        let rank = self.dims.len();
-        let row_bytes = u64::from(self.box_dims.first().copied().unwrap_or(0)) * buffer.ty.size_bytes() as u64;
+    pub(crate) fn flaw(&self, buffer_type: PtxType) -> Option<(&'static str, String)> {
+        let (rank, ty) = (self.dims.len(), self.ty.unwrap_or(buffer_type));
+        let row_bytes = u64::from(self.box_dims.first().copied().unwrap_or(0)) * ty.size_bytes() as u64;
         Some(if !(1..=5).contains(&rank) || self.dims.iter().any(|extent| !(1..=1 << 32).contains(extent)) {
             ("dims", "`dims` needs 1 to 5 extents, each from 1 to 2^32".into())
         } else if self.strides.len() != rank - 1 {
             ("strides", format!("`strides` needs {} values, one for each dimension but the innermost", rank - 1))
         } else if self.strides.iter().any(|stride| stride % 16 != 0 || *stride >= 1 << 40) {
             ("strides", "each stride must be a multiple of 16 bytes, below 2^40".into())
+        } else if !self.offset.is_multiple_of(16) || self.offset > super::MAX_ON_DEMAND_BYTES {
+            ("offset", "the tensor must start within its buffer, at a multiple of 16 bytes".into())
+        } else if !(8..=64).contains(&ty.bits()) {
+            ("type", format!("a tensor cannot have elements of {}", ty.name()))
         } else if let Some(flaw) = self.corner_flaw() {
             flaw
         } else if ![0, rank].contains(&self.element_strides.len())
             || self.element_strides.iter().any(|it| !(1..=8).contains(it))
         {
             ("element_strides", format!("`element_strides` needs {rank} values, each from 1 to 8"))
-        } else if self.fills_nan && (buffer.ty.is_integer() || buffer.ty.bits() < 16) {
+        } else if self.fills_nan && (ty.is_integer() || ty.bits() < 16) {
             ("outside", "only floats of 16 bits or more can be filled with NaN".into())
         } else if self.corners.is_none()
             && (self.box_dims.len() != rank || self.box_dims.iter().any(|extent| !(1..=256).contains(extent)))

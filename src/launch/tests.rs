@@ -8,7 +8,7 @@ const LAUNCH: &str = "[launch]\ngrid = 2\nblock = [32, 2]\n";
 
 fn read(text: &str) -> Result<(Option<Launch>, Vec<Diagnostic>), Vec<Diagnostic>> {
     let module = crate::parse::parse_ptx(".version 7.0 .target sm_80 .const .f32 weights[4];").module;
-    from_spec(text, Path::new(""), &module)
+    from_spec(text, Path::new(""), &module, &vec![("n".to_owned(), 100.0)])
 }
 
 #[test]

@@ -39,7 +39,7 @@ impl KernelProfile {
     }
 
     pub(super) fn parameters(&self) -> Option<Parameters> {
-        self.input.parameters(&self.options).ok().flatten()
+        self.input.parameters(&self.options).ok().filter(|parameters| parameters.language.is_none())
     }
 
     pub(super) fn with(&self, settings: &[(String, String)]) -> Self {

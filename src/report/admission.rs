@@ -56,6 +56,18 @@ impl Report {
 
 #[cfg(feature = "app")]
 impl super::Driver {
+    /// By ptxas if it answers, and else by our estimate.
+    pub(crate) fn registers(&self, program: &Program) -> u32 {
+        let estimate = |kernel| {
+            crate::analysis::register_pressure::analyze_registers(&program.module, kernel, program.chip).estimate
+        };
+        self.ask_ptxas(program)
+            .and_then(Result::ok)
+            .map(|usage| usage.registers)
+            .or_else(|| program.function().map(estimate))
+            .unwrap_or(0)
+    }
+
     /// What speaks against a block of so many threads. ptxas is asked only if the answer can depend on it.
     pub(crate) fn register_objection(&self, program: &Program, threads: u32) -> Option<Diagnostic> {
         let kernel = program.function().filter(|_| !fits(program.chip, threads, MAX_REGISTERS_PER_THREAD))?;

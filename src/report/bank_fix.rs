@@ -37,7 +37,7 @@ impl Report {
                 banks.worst_ways().filter(|&after| after < ways && banks.unknown() <= self.banks.unknown())
             {
                 self.bank_fix =
-                    Some(BankFix { key: KEY, value, ways_after, shared_bytes_after: super::shared_bytes(&program) });
+                    Some(BankFix { key: KEY, value, ways_after, shared_bytes_after: program.shared_bytes() });
                 ways = ways_after;
             }
         }

@@ -2,6 +2,7 @@
 
 use super::Report;
 use crate::analysis::bank_conflict::Basis;
+use crate::sim::Outcome;
 
 /// Limits on a report's figures. One that is `None` is not checked.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -18,7 +19,8 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// A sentence for each limit that the report breaks. A figure that is unknown breaks its limit too.
+    /// A sentence for each limit that the report breaks. A figure that is unknown, or that rests on a
+    /// trial launch, breaks its limit too. If there is any limit, so does a run that fails.
     pub fn breaches(&self, report: &Report) -> Vec<String> {
         let registers = &report.registers;
         let (count, whose) = registers.ptxas.map_or((registers.pressure.estimate, "our estimate"), |it| (it, "ptxas"));
@@ -32,8 +34,15 @@ impl Budget {
         });
         let conflict = self.ways.and_then(|most| {
             let accesses = || report.banks.accesses.iter();
-            let worst = accesses().rev().filter_map(|it| Some((it.ways?, it.line))).max_by_key(|&(ways, _)| ways);
-            match (worst.filter(|&(ways, _)| ways > most), accesses().find(|it| it.basis == Basis::Unknown)) {
+            let worst = accesses()
+                .rev()
+                .filter(|it| it.basis != Basis::Assumed)
+                .filter_map(|it| Some((it.ways?, it.line)))
+                .max_by_key(|&(ways, _)| ways);
+            match (
+                worst.filter(|&(ways, _)| ways > most),
+                accesses().find(|it| matches!(it.basis, Basis::Unknown | Basis::Assumed)),
+            ) {
                 (Some((ways, line)), _) => {
                     Some(format!("a {ways}-way conflict at line {line}, and the budget is {most}"))
                 }
@@ -53,7 +62,8 @@ impl Budget {
             }
             None => Some("the occupancy is unknown without a block size".to_owned()),
         });
-        [too_many, spills, conflict, occupancy].into_iter().flatten().collect()
+        let failure = report.failure().filter(|_| *self != Self::default());
+        [too_many, spills, conflict, occupancy, failure].into_iter().flatten().collect()
     }
 
     /// What the figures that are held to a limit take for granted.
@@ -62,6 +72,17 @@ impl Budget {
         let registers = is_estimate.then(|| "the registers are our estimate, which can be off by a third".to_owned());
         let banks = report.banks.assumptions.iter().filter(|_| self.ways.is_some()).cloned();
         let clusters = self.occupancy.and(report.occupancy.as_ref()).and_then(|it| it.clusters.as_ref());
-        registers.into_iter().chain(banks).chain(clusters.map(ToString::to_string)).collect()
+        let block = report
+            .assumed_block
+            .clone()
+            .filter(|it| self.occupancy.is_some() && !banks.clone().any(|known| known == *it));
+        registers.into_iter().chain(banks).chain(block).chain(clusters.map(ToString::to_string)).collect()
+    }
+}
+
+impl Report {
+    /// A sentence, if its run had a fault or a wrong result.
+    pub(crate) fn failure(&self) -> Option<String> {
+        self.run.as_ref().filter(|run| run.outcome == Outcome::Failed).map(|run| format!("its run {}", run.summary))
     }
 }

@@ -16,6 +16,8 @@ use crate::toolchain::{self, Usage};
 pub(crate) struct Driver {
     /// Whether to run a sample of the launch.
     pub(crate) runs: bool,
+    /// Whether to run a trial launch, if there is no other.
+    pub(crate) tries: bool,
     pub(crate) asks_ptxas: bool,
     /// Before this, ptxas is asked only if the run depends on it.
     pub(crate) ptxas_not_before: Option<Instant>,
@@ -46,8 +48,10 @@ impl Driver {
         let is_ptxas_urgent = report.objection(program).is_some();
         stage(&mut report, &mut |report| is_ptxas_urgent && self.add_ptxas(report, program));
         stage(&mut report, &mut |report| {
-            let runs = self.runs && program.has_launch() && !program.has_errors();
-            run = runs.then(|| report.run_sample(program, &self.cancel)).flatten();
+            let is_kernel = program.function().is_some_and(|function| function.is_kernel);
+            let runs = !program.has_errors() && if program.has_launch() { self.runs } else { self.tries && is_kernel };
+            let how = if program.has_launch() { Report::run_sample } else { Report::run_trial };
+            run = runs.then(|| how(report, program, &self.cancel)).flatten();
             runs
         });
         stage(&mut report, &mut |report| {

@@ -13,13 +13,16 @@ use crate::ir::PtxModule;
 use crate::spec::{Input, Options, Problem, Program};
 use crate::text::printable;
 
+/// In a module of more kernels, none gets a trial launch unless `entry` names it.
+const MOST_TRIALS: usize = 8;
+
 /// What a [`PtxExplorer`] works out, and what it prints.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ExplorerConfig {
     /// The chip that the figures are for. Without one, it is that of the module's target.
     pub sm: Option<SmVersion>,
-    /// Whether to run a sample of the launch, where there is one. It is on by default.
+    /// Whether to run a sample of the launch, or else a trial one. It is on by default.
     pub run_sample: bool,
     /// Whether to ask ptxas for the registers, if it is installed. It is off by default.
     pub use_ptxas: bool,
@@ -75,7 +78,8 @@ impl PtxExplorer {
         let names: Vec<String> = program.module.kernels().take(most).map(|kernel| kernel.name.clone()).collect();
         let (is_alone, ExplorerConfig { run_sample, use_ptxas, cache, .. }) =
             (program.entry.is_some() || names.len() < 2, self.config.clone());
-        let driver = Driver { runs: run_sample && is_alone, asks_ptxas: use_ptxas, cache, ..Driver::default() };
+        let tries = run_sample && (is_alone || names.len() <= MOST_TRIALS);
+        let driver = Driver { runs: run_sample && is_alone, tries, asks_ptxas: use_ptxas, cache, ..Driver::default() };
         let examine = |program: &Program| driver.report(program, Some((input, &options)), |_| {}).0;
         if is_alone {
             let report = examine(&program);
@@ -89,7 +93,7 @@ impl PtxExplorer {
             program.entry = Some(name);
             let report = examine(&program);
             let diagnostics = if reports.is_empty() { program.diagnostics() } else { Vec::new() };
-            reports.push(Report { diagnostics, not_run: not_run.clone(), ..report });
+            reports.push(Report { diagnostics, not_run: not_run.clone().or(report.not_run), ..report });
         }
         program.entry = None;
         Ok((program, reports))

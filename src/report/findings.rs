@@ -1,5 +1,6 @@
 //! What a report has to say of single lines, in one list, and where those lines come from.
 
+use crate::analysis::bank_conflict::Basis;
 use std::fmt;
 
 use serde::Serialize;
@@ -28,6 +29,8 @@ pub enum FindingKind {
     Peak,
     /// A warning or a performance note of ptxas, such as that it serialised `wgmma`.
     Ptxas,
+    /// What went wrong in a trial launch, which may be that launch's own fault.
+    Assumed,
 }
 
 /// Something worth a look at one line of PTX.
@@ -54,19 +57,28 @@ impl Report {
             let other = fault.other_line.filter(|&line| line != fault.line);
             other.into_iter().for_each(|line| add(FindingKind::Fault, line, "the other side of that fault".to_owned()));
         }
+        if let Some(doubt) = self.run.as_ref().and_then(|run| run.doubt.as_ref()) {
+            add(FindingKind::Assumed, doubt.line, format!("in the assumed launch: {}", doubt.message));
+        }
         self.ptxas_notes.iter().for_each(|(line, message)| add(FindingKind::Ptxas, *line, message.clone()));
         for access in &self.banks.accesses {
             if let Some(ways) = access.ways.filter(|&ways| ways > 1) {
-                add(FindingKind::Conflict, access.line, format!("{ways}-way bank conflict in {}", access.opcode));
+                let assumed = if access.basis == Basis::Assumed { "assumed: " } else { "" };
+                add(
+                    FindingKind::Conflict,
+                    access.line,
+                    format!("{assumed}{ways}-way bank conflict in {}", access.opcode),
+                );
             }
         }
+        let assumed = if self.is_trial() { "assumed: " } else { "" };
         for access in self.run.iter().flat_map(|run| &run.global_accesses) {
             let waste = access.sectors as f64 / access.ideal_sectors.max(1) as f64;
             if waste >= NOTABLE_WASTE {
                 add(
                     FindingKind::Uncoalesced,
                     access.line,
-                    format!("{waste:.2}x the ideal sectors in {}", access.opcode),
+                    format!("{assumed}{waste:.2}x the ideal sectors in {}", access.opcode),
                 );
             }
         }

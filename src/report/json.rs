@@ -133,7 +133,7 @@ objects! {
 
     RunReport {
         passed, outcome, summary, fault, mismatches, expected_elements, warnings, printed, blocks_run, blocks_total,
-        warps_per_block, thread_instructions, warp_instructions, global_accesses
+        warps_per_block, thread_instructions, warp_instructions, global_accesses, assumed
     }
     Fault { kind, line, other_line, block, thread, address, buffer, message }
     Mismatch { buffer, index, got, wanted }

@@ -4,6 +4,8 @@
 
 mod admission;
 mod bank_fix;
+#[cfg(feature = "app")]
+pub(crate) mod baseline;
 mod budget;
 mod driver;
 mod explorer;
@@ -12,6 +14,7 @@ pub(crate) mod json;
 mod run;
 mod sass;
 mod text;
+mod trial;
 #[cfg(feature = "app")]
 mod values;
 mod verdict;
@@ -36,6 +39,8 @@ pub(crate) use text::banks_text;
 #[cfg(feature = "app")]
 pub(crate) use text::text_of_all;
 #[cfg(feature = "app")]
+pub(crate) use trial::assume_banks;
+#[cfg(feature = "app")]
 pub(crate) use values::LineValues;
 pub use verdict::Verdict;
 
@@ -44,7 +49,7 @@ use crate::analysis::occupancy::{BlockResources, Occupancy, analyze_occupancy, t
 use crate::analysis::register_pressure::{RegisterPressureReport, SpillRisk, analyze_registers, bounded_threads};
 use crate::analysis::schedule::{KernelEstimate, Roofline, ScheduleReport, Workload, analyze_schedule};
 use crate::arch::{PORTABLE_CLUSTER_BLOCKS, SmVersion, TMEM_COLUMNS};
-use crate::ir::{DirectiveKind, Operand, PtxFunction, StatementKind, reachable};
+use crate::ir::{Operand, PtxFunction, StatementKind, reachable};
 use crate::isa::op;
 use crate::spec::{Problem, Program, SourceMap};
 use crate::templates::LaunchGuide;
@@ -96,6 +101,8 @@ pub struct Report {
     /// What is wrong or doubtful in a PTX or CUDA file.
     pub diagnostics: Vec<Problem>,
     pub(crate) source_map: Arc<SourceMap>,
+    /// Why the block is what it is taken to be, if it was read off the source.
+    pub(crate) assumed_block: Option<String>,
     workload: Option<Workload>,
     /// With their lines.
     ptxas_notes: Vec<(u32, String)>,
@@ -129,12 +136,12 @@ impl Report {
     pub fn new(program: &Program) -> Self {
         let nothing = PtxFunction::default();
         let function = program.function().unwrap_or(&nothing);
-        let (banks, shared_bytes) = (banks(program), shared_bytes(program));
+        let (shape, banks) = (program.shape(), banks(program));
+        let shared_bytes = program.shared_bytes();
+        let cluster_blocks = shape.cluster.into_iter().flatten().fold(1, u32::saturating_mul);
         let pressure = analyze_registers(&program.module, function, program.chip);
-        let extents =
-            program.given_launch().map(|launch| launch.block).or(program.guide.as_ref().map(|guide| guide.block));
         let threads =
-            extents.map(|extents| extents.into_iter().fold(1, u32::saturating_mul)).or(bounded_threads(function));
+            shape.block.map(|extents| extents.into_iter().fold(1, u32::saturating_mul)).or(bounded_threads(function));
         let functions = reachable(&program.module.functions_by_name(), function);
         let tmem_columns = tmem::columns(&functions);
         let block = threads.map(|threads| {
@@ -142,7 +149,7 @@ impl Report {
             BlockResources {
                 barriers: functions.iter().map(|function| own.with_barriers_of(function).barriers).max().unwrap_or(0),
                 tmem_columns: tmem_columns.unwrap_or(TMEM_COLUMNS),
-                cluster_blocks: cluster_blocks(program, function),
+                cluster_blocks,
                 ..own
             }
         });
@@ -152,10 +159,16 @@ impl Report {
             entry: function.name.clone(),
             launch: program.guide.clone(),
             verdict: Verdict::default(),
-            notes: notes(program, function, &pressure),
+            notes: shape
+                .assumption
+                .iter()
+                .cloned()
+                .chain(notes(program, function, &pressure, cluster_blocks))
+                .collect(),
+            assumed_block: shape.assumption,
             registers: Registers { pressure, ..Registers::default() },
             shared_bytes,
-            has_unsized_shared: !program.has_launch() && functions.iter().copied().any(uses_dynamic_shared),
+            has_unsized_shared: shape.dynamic_shared.is_none() && functions.iter().copied().any(uses_dynamic_shared),
             has_unsized_tmem: tmem_columns.is_none(),
             occupancy: block.map(|block| analyze_occupancy(program.chip, block)),
             schedule: analyze_schedule(function, program.chip, &banks),
@@ -215,39 +228,33 @@ impl Report {
     }
 }
 
-fn cluster_blocks(program: &Program, kernel: &PtxFunction) -> u32 {
-    let cluster = program.given_launch().and_then(|launch| launch.cluster);
-    cluster.or(kernel.extents(DirectiveKind::RequiredCluster)).into_iter().flatten().fold(1, u32::saturating_mul)
-}
-
 fn uses_dynamic_shared(function: &PtxFunction) -> bool {
     let operands = function.operations().flat_map(|operation| operation.operands());
     operands.filter_map(Operand::leaf_variable).any(|variable| variable.is_dynamic_shared())
 }
 
-fn shared_bytes(program: &Program) -> u64 {
-    let dynamic = program.given_launch().map(|launch| launch.dynamic_shared);
-    let dynamic = dynamic.or(program.guide.as_ref().map(|guide| guide.dynamic_shared)).unwrap_or(0);
-    program.function().map_or(0, |function| program.module.static_shared_bytes(function)).saturating_add(dynamic.into())
-}
-
 /// The conflicts that follow from the code, in the kernel and in the functions that it calls.
 pub(crate) fn banks(program: &Program) -> BankConflictReport {
     let Some(kernel) = program.function() else { return BankConflictReport::default() };
-    let block = program.given_launch().map(|launch| launch.block).or(kernel.extents(DirectiveKind::RequiredThreads));
-    let mut all = BankConflictReport::default();
+    let (shape, mut all) = (program.shape(), BankConflictReport::default());
     for function in reachable(&program.module.functions_by_name(), kernel) {
-        let report = analyze_for_block(function, block);
+        let report = analyze_for_block(function, shape.block);
         all.accesses.extend(report.accesses);
         all.assumptions.extend(report.assumptions);
         all.advice.extend(report.advice);
     }
     all.accesses.sort_by_key(|access| access.line);
     all.assumptions.dedup();
+    all.assumptions.extend(shape.assumption.filter(|_| !all.accesses.is_empty()));
     all
 }
 
-fn notes(program: &Program, function: &PtxFunction, pressure: &RegisterPressureReport) -> Vec<String> {
+fn notes(
+    program: &Program,
+    function: &PtxFunction,
+    pressure: &RegisterPressureReport,
+    cluster_blocks: u32,
+) -> Vec<String> {
     let unrecognised =
         function.body.iter().filter(|statement| matches!(statement.kind, StatementKind::Unrecognised(_)));
     let calls = function.operations().any(|operation| operation.opcode().is(op::CALL));
@@ -257,7 +264,7 @@ fn notes(program: &Program, function: &PtxFunction, pressure: &RegisterPressureR
         (unrecognised.count() > 0)
             .then(|| "instructions that are not understood are missing from the banks and the schedule".to_owned()),
         calls.then(|| "the live registers and the schedule leave out the functions that the kernel calls".to_owned()),
-        (cluster_blocks(program, function) > PORTABLE_CLUSTER_BLOCKS).then(|| {
+        (cluster_blocks > PORTABLE_CLUSTER_BLOCKS).then(|| {
             "a cluster of over 8 blocks needs cudaFuncAttributeNonPortableClusterSizeAllowed, and not every card has room"
                 .to_owned()
         }),

@@ -59,6 +59,10 @@ pub struct RunReport {
     pub global_accesses: Vec<GlobalAccess>,
     /// The bytes of shared memory that `wmma`, bulk copies, `wgmma` and `tcgen05` moved.
     pub shared_tile_bytes: u64,
+    /// If the launch was a trial, what it assumed. Such a run never passes or fails: what it finds is in `warnings`.
+    pub assumed: Option<String>,
+    /// The fault of a trial.
+    pub(crate) doubt: Option<Fault>,
 }
 
 /// How well one instruction's accesses to global memory coalesced.
@@ -144,6 +148,8 @@ impl RunReport {
             thread_instructions: run.thread_instructions,
             warp_instructions: run.warp_instructions,
             global_accesses: global_accesses.collect(),
+            assumed: None,
+            doubt: None,
             shared_tile_bytes: run.instructions.iter().map(|counters| counters.shared_tile_bytes).sum(),
         }
     }
@@ -194,6 +200,7 @@ impl RunReport {
 impl fmt::Display for RunReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "Run on the CPU: {}", self.summary)?;
+        self.assumed.iter().try_for_each(|assumed| writeln!(f, "  assumed: {}", printable(assumed)))?;
         self.findings().iter().try_for_each(|finding| writeln!(f, "  {}", printable(finding)))?;
         writeln!(
             f,

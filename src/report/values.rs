@@ -24,7 +24,10 @@ impl LineValues {
     pub(crate) fn record(program: &Program, line: u32, warp: u32, cancel: &Arc<AtomicBool>) -> Option<Self> {
         let (mut options, request) = (RunOptions::sample(1, cancel), TraceRequest::new([0; 3], warp, line));
         options.trace = Some(request);
-        let run = program.run(&*program.launch(Effort::Live).ok()?, &options).ok()?;
+        let run = match program.has_launch() {
+            true => program.run(&*program.launch(Effort::Live).ok()?, &options).ok()?,
+            false => program.trial(cancel).ok()?.run(program, &options).ok()?,
+        };
         let columns = |execution: &Execution| {
             let column = |operand: &TracedOperand| {
                 let text =

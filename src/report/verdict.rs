@@ -42,8 +42,9 @@ impl Report {
                 )
             }
             (.., Some((place, load))) => {
+                let needed = if self.is_trial() { "its true launch" } else { "a clean run" };
                 format!(
-                    "{} limits {place}; the whole kernel's limit is unknown without a clean run",
+                    "{} limits {place}; the whole kernel's limit is unknown without {needed}",
                     limit_words(load.limit)
                 )
             }
@@ -97,7 +98,8 @@ impl Report {
         let worst = wasteful.and_then(|run| run.wasteful_accesses().first().copied());
         let advice = worst.map(|access| {
             let ratio = access.sectors as f64 / access.ideal_sectors as f64;
-            format!("line {} touches {ratio:.1}x the sectors that it needs: let neighbouring lanes use neighbouring addresses", access.line)
+            let assumed = if self.is_trial() { "in the assumed launch, " } else { "" };
+ format!("{assumed}line {} touches {ratio:.1}x the sectors that it needs: let neighbouring lanes use neighbouring addresses", access.line)
         });
         advice.into_iter().collect()
     }

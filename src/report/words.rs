@@ -67,12 +67,13 @@ pub(crate) fn lines_of(lines: &[u32]) -> String {
 /// What the occupancy rests on.
 pub(crate) fn occupancy_basis(report: &Report) -> String {
     let Some(block) = report.occupancy.as_ref().map(|occupancy| occupancy.block) else {
-        return "unknown without a block size, from a launch, .reqntid or .maxntid".to_owned();
+        return "unknown without a block size, from --block, a launch, .reqntid or .maxntid".to_owned();
     };
     let registers = if report.registers.ptxas.is_some() { "ptxas's" } else { "an estimated" };
     let shared = if report.has_unsized_shared { ", before dynamic shared memory" } else { "" };
     let tmem = if report.has_unsized_tmem { ", and assuming all tensor memory" } else { "" };
-    format!("for {} threads and {registers} {} registers{shared}{tmem}", block.threads, block.registers)
+    let assumed = if report.assumed_block.is_some() { "an assumed " } else { "" };
+    format!("for {assumed}{} threads and {registers} {} registers{shared}{tmem}", block.threads, block.registers)
 }
 
 pub(super) fn bank_headline(banks: &BankConflictReport) -> String {
@@ -85,6 +86,8 @@ pub(super) fn bank_headline(banks: &BankConflictReport) -> String {
         (Some(_), 0) => "no conflicts".to_owned(),
         (Some(ways), _) => format!("up to {ways} ways, in {conflicts} of {}", banks.accesses.len()),
     };
+    let assumed = banks.accesses.iter().filter(|access| access.basis == Basis::Assumed).count();
+    let known = if assumed > 0 { format!("{known}; {assumed} assumed") } else { known };
     if banks.unknown() > 0 { format!("{known}; {} unknown", banks.unknown()) } else { known }
 }
 
@@ -146,6 +149,7 @@ impl BankConflict {
         match self.basis {
             Basis::Run => "measured",
             Basis::Static => "derived",
+            Basis::Assumed => "assumed",
             Basis::Unknown | Basis::NotExecuted => "",
         }
     }

@@ -42,7 +42,7 @@ use crate::validate::Valid;
 /// ```
 #[derive(Default)]
 pub struct Context {
-    global: Global,
+    pub(super) global: Global,
 }
 
 /// The lanes that are about to execute an instruction.
@@ -116,7 +116,7 @@ impl Context {
     ) -> Result<Run, Diagnostic> {
         let machine = Machine::new(&mut self.global, (module, entry), launch, options, false)?;
         let (finished, threads) = (machine.run_grid(), machine.host_threads());
-        let Machine { program, grid_shadow, .. } = machine;
+        let Machine { program, grid_shadow, buffers, .. } = machine;
         // Which of its races came first depends on the host's threads. On one it is always the same.
         if grid_shadow.has_raced.load(Relaxed) && threads > 1 {
             drop((self, grid_shadow));
@@ -124,7 +124,7 @@ impl Context {
             return Self::new().launch_once(module, entry, launch, &RunOptions { threads: 1, ..options.clone() });
         }
         drop(grid_shadow);
-        Ok(Run::new(&program, finished, launch, self.global.into_allocations()))
+        Ok(Run::new(&program, finished, launch, &buffers, self.global.into_allocations(&buffers)))
     }
 
     /// Prepares a launch, and executes nothing yet.
@@ -162,5 +162,11 @@ impl Stepper<'_> {
 }
 
 fn conclude(machine: &Machine, finished: Finished, launch: &Launch) -> Run {
-    Run::new(&machine.program, finished, launch, machine.buffers.iter().map(|&index| machine.global.allocation(index)))
+    Run::new(
+        &machine.program,
+        finished,
+        launch,
+        &machine.buffers,
+        machine.buffers.iter().map(|&index| machine.global.allocation(index)),
+    )
 }

@@ -65,12 +65,9 @@ impl<'a> Machine<'a> {
         let geometry = Geometry::new(launch, fit.cluster, module.static_shared_bytes(fit.kernel) as u32);
         let sampled = options.sample.map_or(u64::MAX, |blocks| blocks / geometry.blocks_per_cluster as u64);
         let chosen = sampled.clamp(1, geometry.clusters());
-        let buffers = launch
-            .buffers
-            .iter()
-            .map(|buffer| global.admit(buffer, chosen < geometry.clusters()))
-            .collect::<Result<Vec<_>, _>>()?;
-        let symbols = Symbols::new(module, &fit, launch, &buffers, global)?;
+        let buffers = global.admit_all(launch, chosen < geometry.clusters())?;
+        let mut symbols = Symbols::new(module, &fit, launch, &buffers, global)?;
+        symbols.grid_workspace = symbols.grid_workspace.map(|address| if options.is_cooperative { address } else { 0 });
         // A target before Turing runs on the first chip that is known.
         let chip = options.chip.or(module.target.sm()).unwrap_or(SmVersion::Sm75);
         let program = decode(&symbols, &geometry, options, chip, pauses)?;

@@ -33,6 +33,8 @@ mod fault;
 mod geometry;
 
 mod grid;
+#[cfg(feature = "app")]
+mod host;
 mod machine;
 mod memory;
 mod observers;
@@ -45,7 +47,11 @@ mod tally;
 mod tests;
 
 pub use context::{Context, Position, Stepper};
+#[cfg(feature = "app")]
+pub(crate) use exec::{decode_tensor_map, encode_tensor_map};
 pub use fault::{Fault, FaultKind};
+#[cfg(feature = "app")]
+pub(crate) use host::Window;
 pub use options::{RunOptions, TraceRequest};
 pub use report::{
     Execution, GlobalTraffic, InstructionCounters, Outcome, Run, SharedTraffic, TracedOperand, WorstAccess,

@@ -30,6 +30,9 @@ pub struct RunOptions {
     pub budget: Option<u64>,
     /// Off, every instruction takes the plain path, which the tests compare the fast ones with.
     pub(super) fast_paths: bool,
+    pub(crate) measures_reach: bool,
+    /// Off, `grid.sync()` finds no workspace, as after `<<<>>>`.
+    pub(crate) is_cooperative: bool,
 }
 
 impl RunOptions {
@@ -54,6 +57,8 @@ impl Default for RunOptions {
             chip: None,
             budget: None,
             fast_paths: true,
+            measures_reach: false,
+            is_cooperative: true,
         }
     }
 }

@@ -259,6 +259,7 @@ pub(super) enum Storage {
 #[derive(Debug, Default)]
 pub(super) struct Function {
     pub(super) name: String,
+    pub(super) address: Option<u64>,
     /// Its first operation, if it has a body.
     pub(super) entry: Option<u32>,
     pub(super) parameters: Vec<Storage>,

@@ -1,5 +1,6 @@
 //! What a run shows.
 
+use super::observers::Reach;
 use std::borrow::Borrow;
 use std::fmt;
 
@@ -7,7 +8,7 @@ use serde::Serialize;
 
 use super::Fault;
 use super::grid::Finished;
-use super::memory::Allocation;
+use super::memory::{Allocation, Global};
 use super::program::Program;
 use crate::isa::Access;
 use crate::launch::{Buffer, Comparison, Launch, Mismatch, show};
@@ -65,6 +66,8 @@ pub struct Run {
     pub instructions: Vec<InstructionCounters>,
     /// What [`RunOptions::trace`](super::RunOptions::trace) asked for.
     pub trace: Vec<Execution>,
+    #[serde(skip)]
+    pub(crate) reach: Reach,
 }
 
 /// What one instruction did in a run.
@@ -174,20 +177,25 @@ impl TracedOperand {
 }
 
 impl Run {
-    /// `allocations` are those of the launch's buffers.
+    /// `allocations` are those of the launch's buffers, and `places` their indices.
     pub(super) fn new(
         program: &Program,
         finished: Finished,
         launch: &Launch,
+        places: &[usize],
         allocations: impl Iterator<Item = impl Borrow<Allocation>>,
     ) -> Self {
+        let relocation = launch.relocation(|buffer| Global::address_of(places[buffer])).reversed();
         let Finished { tally, fault, blocks_run, cancelled, is_unfinished } = finished;
         let instructions = tally.counters(program);
         let is_whole = blocks_run == launch.blocks();
         let (mut buffers, mut comparison) = (Vec::new(), Comparison::default());
         for (buffer, allocation) in launch.buffers.iter().zip(allocations) {
             let allocation = allocation.borrow();
-            let left = allocation.to_buffer();
+            let mut left = allocation.to_buffer();
+            if buffer.holds_pointers {
+                left.bytes = relocation.applied(&left.bytes);
+            }
             // What communicating blocks write may depend on those that were left out.
             if fault.is_none() && !cancelled && !is_unfinished && (is_whole || !program.communicates) {
                 let size = buffer.ty.size_bytes();
@@ -220,6 +228,7 @@ impl Run {
             thread_instructions: instructions.iter().map(|counters| counters.active_lanes).sum(),
             instructions,
             trace: tally.trace,
+            reach: tally.reach,
         }
     }
 

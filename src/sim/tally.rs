@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::observers::Traffic;
+use super::observers::{Reach, Traffic};
 use super::program::Program;
 use super::report::{Execution, InstructionCounters};
 
@@ -23,6 +23,7 @@ pub(super) struct Tally {
     /// The most that a block held at once.
     pub(super) tmem_columns: u32,
     pub(super) effort: u64,
+    pub(super) reach: Reach,
 }
 
 impl Tally {
@@ -36,6 +37,7 @@ impl Tally {
             warnings: BTreeMap::new(),
             tmem_columns: 0,
             effort: 0,
+            reach: Reach::default(),
         }
     }
 
@@ -87,6 +89,7 @@ impl Tally {
             *counts = [counts[0] + executions, counts[1] + lanes];
         }
         self.traffic.merge(other.traffic);
+        self.reach.merge(other.reach);
         self.printed.extend(other.printed);
         self.trace.extend(other.trace);
         self.warnings.extend(other.warnings);

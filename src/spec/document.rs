@@ -13,7 +13,7 @@ use crate::templates::catalogue::{self, Entry};
 use crate::templates::params::{Param, ParamValue};
 use crate::text::{did_you_mean, one_of, plain_key, quoted};
 
-pub(super) const TOP_LEVEL: [&str; 13] = [
+pub(super) const TOP_LEVEL: [&str; 18] = [
     "template",
     "sm",
     "portable",
@@ -23,21 +23,31 @@ pub(super) const TOP_LEVEL: [&str; 13] = [
     "cuda",
     "defines",
     "include",
+    "nvcc",
+    "exec_args",
+    "exec_files",
     "entry",
+    "sizes",
     "launch",
     "buffers",
+    "symbols",
     "tensor_maps",
 ];
-const FOR_FILES: [&str; 8] = ["ptx", "cuda", "defines", "include", "entry", "launch", "buffers", "tensor_maps"];
-const FOR_CUDA: [&str; 2] = ["defines", "include"];
-const LAUNCH_TABLES: [&str; 3] = ["launch", "buffers", "tensor_maps"];
+const FOR_ANY_KERNEL: [&str; 5] = ["template", "sm", "portable", "passes", "params"];
+/// Each is a list.
+pub(super) const FOR_CUDA: [&str; 5] = ["defines", "include", "nvcc", "exec_args", "exec_files"];
+pub(crate) const LAUNCH_TABLES: [&str; 4] = ["launch", "buffers", "symbols", "tensor_maps"];
 
 /// One `key = value`, from the text or from `--set`.
 #[derive(Debug, Clone)]
 pub(super) struct Setting {
     /// In lower case.
     pub(super) key: String,
+    /// As it is written, which counts for a macro or a size.
+    pub(super) name: String,
+    /// It stands under `[params]` or `[sizes]`.
     pub(super) is_param: bool,
+    pub(super) is_size: bool,
     /// `None` for a table, an array or a date.
     pub(super) value: Option<ParamValue>,
     /// The bytes of its key and of its value, if it stands in the text.
@@ -47,7 +57,7 @@ pub(super) struct Setting {
 /// What a spec asks for.
 pub(super) enum Subject {
     Template(&'static Entry, toml::Table),
-    File(NamedFile),
+    File(Box<NamedFile>),
 }
 
 pub(super) struct NamedFile {
@@ -56,6 +66,13 @@ pub(super) struct NamedFile {
     pub(super) entry: Option<String>,
     pub(super) defines: Vec<String>,
     pub(super) include: Vec<String>,
+    pub(super) nvcc: Vec<String>,
+    #[cfg_attr(not(feature = "app"), expect(dead_code))]
+    pub(super) exec_args: Vec<String>,
+    #[cfg_attr(not(feature = "app"), expect(dead_code))]
+    pub(super) exec_files: Vec<String>,
+    /// Its macros and sizes, each of which has one value.
+    pub(super) settings: Vec<Setting>,
 }
 
 pub(super) struct Spec<'a> {
@@ -81,12 +98,22 @@ fn value_of(key: &str, value: &toml_edit::Value) -> Option<ParamValue> {
     }
 }
 
-fn settings_of(table: &dyn TableLike, is_param: bool) -> impl Iterator<Item = (Setting, &Item)> {
+fn settings_of(table: &dyn TableLike, is_param: bool, is_size: bool) -> impl Iterator<Item = (Setting, &Item)> {
     table.iter().map(move |(name, item)| {
         let key = table.key(name).and_then(toml_edit::Key::span).unwrap_or_default();
         let place = Some([key.clone(), item.span().unwrap_or(key)]);
         let key = plain_key(name);
-        (Setting { value: item.as_value().and_then(|value| value_of(&key, value)), key, is_param, place }, item)
+        (
+            Setting {
+                value: item.as_value().and_then(|value| value_of(&key, value)),
+                key,
+                name: name.to_owned(),
+                is_param,
+                is_size,
+                place,
+            },
+            item,
+        )
     })
 }
 
@@ -118,18 +145,32 @@ impl<'a> Spec<'a> {
         let document = Document::parse(text).map_err(|error| syntax_error(text, &error))?;
         let (settings, problems, warnings) = Default::default();
         let mut spec = Self { text, settings, launch_text: text.to_owned(), problems, warnings };
-        for (setting, item) in settings_of(document.as_table(), false) {
-            match item.as_table_like().filter(|_| setting.key == "params") {
-                Some(params) => settings_of(params, true).for_each(|(setting, _)| spec.add(setting)),
-                None => spec.add(setting),
+        let is_template = document.iter().any(|(key, _)| plain_key(key) == "template");
+        for (setting, item) in settings_of(document.as_table(), false, false) {
+            let is_size = setting.key == "sizes" && !is_template;
+            match item.as_table_like().filter(|_| setting.key == "params" || is_size) {
+                Some(params) => {
+                    settings_of(params, true, is_size).for_each(|(setting, _)| spec.add(setting, !is_template))
+                }
+                None => spec.add(setting, false),
             }
         }
         Ok(spec)
     }
 
-    fn add(&mut self, setting: Setting) {
-        if self.settings.iter().take(64).any(|other| (&other.key, other.is_param) == (&setting.key, setting.is_param)) {
-            self.wrong_key(&setting, Diagnostic::error(format!("{} is given twice", quoted(&setting.key))));
+    fn add(&mut self, setting: Setting, has_case: bool) {
+        let is_same = |other: &Setting| {
+            other.is_param == setting.is_param
+                && if has_case { other.name == setting.name } else { other.key == setting.key }
+        };
+        if self.settings.iter().take(64).any(is_same) {
+            self.wrong_key(
+                &setting,
+                Diagnostic::error(format!(
+                    "{} is given twice",
+                    quoted(if has_case { &setting.name } else { &setting.key })
+                )),
+            );
         }
         self.settings.push(setting);
     }
@@ -147,11 +188,18 @@ impl<'a> Spec<'a> {
             };
         }
         let value: toml_edit::Value = text.trim().parse().unwrap_or_else(|_| text.trim().into());
-        let key = plain_key(key);
-        let is_param = !TOP_LEVEL.contains(&key.as_str());
-        let key = key.strip_prefix("params.").unwrap_or(&key).to_owned();
-        self.settings.retain(|other| (&other.key, other.is_param) != (&key, is_param));
-        self.settings.push(Setting { value: value_of(&key, &value), key, is_param, place: None });
+        let (table, name) = key
+            .split_once('.')
+            .filter(|(table, _)| ["params", "sizes"].contains(&&*plain_key(table)))
+            .unwrap_or(("", key));
+        let (key, name) = (plain_key(name), name.trim());
+        let is_param = !table.is_empty() || !TOP_LEVEL.contains(&key.as_str());
+        let find =
+            |is_it: &dyn Fn(&Setting) -> bool| self.settings.iter().position(|it| it.is_param == is_param && is_it(it));
+        let old =
+            find(&|it| it.name == name).or_else(|| find(&|it| it.key == key)).map(|place| self.settings.remove(place));
+        let (name, is_size) = old.map_or((name.to_owned(), plain_key(table) == "sizes"), |old| (old.name, old.is_size));
+        self.settings.push(Setting { value: value_of(&key, &value), key, name, is_param, is_size, place: None });
     }
 
     fn report(&mut self, setting: &Setting, part: usize, mut problem: Diagnostic) {
@@ -162,10 +210,15 @@ impl<'a> Spec<'a> {
         if problem.is_error() { &mut self.problems } else { &mut self.warnings }.push(problem);
     }
 
-    fn wrong_key(&mut self, setting: &Setting, problem: Diagnostic) {
+    pub(super) fn wrong_key(&mut self, setting: &Setting, problem: Diagnostic) {
         if self.problems.len() < 50 {
             self.report(setting, 0, problem);
         }
+    }
+
+    /// Whether the text has this macro, whatever `--set` has made of it.
+    pub(super) fn declares(&self, name: &str) -> bool {
+        Spec::parse(self.text).is_ok_and(|own| own.settings.iter().any(|it| it.is_param && it.name == name))
     }
 
     pub(super) fn find(&self, key: &str, is_param: bool) -> Option<&Setting> {
@@ -241,15 +294,13 @@ impl<'a> Spec<'a> {
             let key = setting.key.as_str();
             let problem = match (setting.is_param, template) {
                 (true, Some(entry)) => self.param(&setting, entry, &params, &mut values),
-                (true, None) if names_file && !names_template => {
-                    Some(Diagnostic::error("parameters belong to a template, not to a PTX file"))
-                }
+                (true, None) if names_file && !names_template => own_problem(&setting, names_ptx),
                 (true, None) => misplaced_top_level(key),
-                (false, _) if key == "params" => {
-                    Some(Diagnostic::error("`params` is a table: write `[params]` on a line of its own"))
+                (false, _) if key == "params" || (key == "sizes" && !names_template) => {
+                    Some(Diagnostic::error(format!("`{key}` is a table: write `[{key}]` on a line of its own")))
                 }
                 (false, _) if !TOP_LEVEL.contains(&key) => Some(unknown_top_level(key, &params)),
-                (false, _) if names_template && FOR_FILES.contains(&key) => Some(Diagnostic::error(format!(
+                (false, _) if names_template && !FOR_ANY_KERNEL.contains(&key) => Some(Diagnostic::error(format!(
                     "`{key}` is for a PTX or CUDA file; a template brings its own kernel and launch"
                 ))),
                 (false, _) if names_ptx && (key == "cuda" || FOR_CUDA.contains(&key)) => {
@@ -265,7 +316,7 @@ impl<'a> Spec<'a> {
         if !names_template && !names_file && self.problems.is_empty() {
             let help = format!(
                 "write `template = \"gemm\"` ({}), `ptx = \"kernel.ptx\"` or `cuda = \"kernel.cu\"`",
-                one_of(catalogue::CATALOGUE.iter().map(|entry| entry.name))
+                one_of(catalogue::all().iter().map(|entry| entry.name))
             );
             self.problems
                 .push(Diagnostic::error("the spec names no kernel").at(Span::of_range(self.text, 0..0)).help(help));
@@ -275,8 +326,19 @@ impl<'a> Spec<'a> {
             None => {
                 let language = if names_ptx { Language::Ptx } else { Language::Cuda };
                 let (path, entry) = (self.text_of(language.key())?, self.text_of("entry"));
-                let [defines, include] = FOR_CUDA.map(|key| self.list_of(key));
-                Some(Subject::File(NamedFile { path, language, entry, defines, include }))
+                let [defines, include, nvcc, exec_args, exec_files] = FOR_CUDA.map(|key| self.list_of(key));
+                let settings = self.settings.iter().filter(|setting| setting.is_param).cloned().collect();
+                Some(Subject::File(Box::new(NamedFile {
+                    path,
+                    language,
+                    entry,
+                    defines,
+                    include,
+                    nvcc,
+                    exec_args,
+                    exec_files,
+                    settings,
+                })))
             }
         }
     }
@@ -290,7 +352,7 @@ impl<'a> Spec<'a> {
         values: &mut toml::Table,
     ) -> Option<Diagnostic> {
         let Some(param) = params.iter().find(|param| param.name == setting.key) else {
-            let names = || params.iter().map(|param| param.name);
+            let names = || params.iter().map(|param| &*param.name);
             let help = did_you_mean(&setting.key, names()).unwrap_or_else(|| format!("use {}", one_of(names())));
             let unknown =
                 Diagnostic::error(format!("{} has no parameter {}", entry.name, quoted(&setting.key))).help(help);
@@ -299,10 +361,39 @@ impl<'a> Spec<'a> {
         let not_a_value =
             || Diagnostic::error(format!("`{}` takes one value", param.name)).help(format!("use {}", param.allowed()));
         match setting.value.as_ref().ok_or_else(not_a_value).and_then(|value| param.accept(value)) {
-            Ok(value) => _ = values.insert(param.name.to_owned(), value.into()),
+            Ok(value) => _ = values.insert(param.name.to_string(), value.into()),
             Err(problem) => self.report(setting, 1, problem),
         }
         None
+    }
+}
+
+/// What is wrong with a macro or a size.
+fn own_problem(setting: &Setting, is_ptx: bool) -> Option<Diagnostic> {
+    let name = quoted(&setting.name);
+    let is_name = setting.name.starts_with(|c: char| !c.is_ascii_digit())
+        && setting.name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    Some(match setting.value {
+        _ if setting.name == setting.key && TOP_LEVEL.contains(&&*setting.key) => {
+            return misplaced_top_level(&setting.key);
+        }
+        _ if is_ptx && !setting.is_size => {
+            Diagnostic::error("parameters belong to a template or a CUDA file, not to a PTX file")
+                .help("numbers for its launch go under [sizes]".to_owned())
+        }
+        _ if !is_name => Diagnostic::error(format!("{name} is no name for a macro or a size")),
+        None => Diagnostic::error(format!("{name} takes one value")),
+        Some(ParamValue::Text(_) | ParamValue::Flag(_)) if setting.is_size => {
+            Diagnostic::error(format!("the size {name} takes a number"))
+        }
+        _ => return None,
+    })
+}
+
+impl Setting {
+    /// As a macro or a size, if it has a value.
+    pub(super) fn as_param(&self) -> Option<Param> {
+        Some(Param::free(&self.name, self.value.clone()?, self.is_size))
     }
 }
 
@@ -312,7 +403,7 @@ fn misplaced_top_level(key: &str) -> Option<Diagnostic> {
 }
 
 fn unknown_top_level(key: &str, params: &[Param]) -> Diagnostic {
-    let names = || params.iter().map(|param| param.name);
+    let names = || params.iter().map(|param| &*param.name);
     let help = match (names().any(|name| name == key), did_you_mean(key, TOP_LEVEL), did_you_mean(key, names())) {
         (true, ..) => "it is a parameter, so put it under `[params]`".to_owned(),
         (_, Some(near), _) => near,

@@ -13,6 +13,8 @@ pub struct Input {
     pub(crate) bytes: Vec<u8>,
     /// `None` for a spec.
     pub(crate) language: Option<Language>,
+    /// A file that the spec names, and the text that stands in for it.
+    pub(crate) edited: Option<(PathBuf, String)>,
 }
 
 fn too_large(limit: u64) -> io::Error {
@@ -47,11 +49,12 @@ pub(super) fn read_source(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
 
 impl Input {
     /// Reads a file. Unless its name ends as a spec's, a PTX or a C++ file's does, its start tells a spec from PTX.
+    /// A folder of Triton's cache, or its `.json`, stands for its PTX.
     ///
     /// # Errors
     /// If it cannot be read, is of another kind, or is larger than the [`limits`](crate::limits).
     pub fn open(path: impl AsRef<Path>) -> io::Result<Self> {
-        let path = path.as_ref();
+        let path = &super::triton::kernel_file(path.as_ref())?;
         let other = if is_toml(path) { MAX_SPEC_BYTES } else { MAX_PTX_BYTES };
         let limit = Language::by_name(path).map_or(other, Language::limit);
         Self::from_bytes(path, read_source(path, limit)?).within_limit()
@@ -78,7 +81,7 @@ impl Input {
     }
 
     fn from_bytes(path: &Path, bytes: Vec<u8>) -> Self {
-        Self { path: path.to_owned(), language: Language::of(path, &bytes), bytes }
+        Self { path: path.to_owned(), language: Language::of(path, &bytes), bytes, edited: None }
     }
 
     fn within_limit(self) -> io::Result<Self> {

@@ -37,7 +37,7 @@ impl Language {
         }
     }
 
-    pub(super) fn by_name(path: &Path) -> Option<Self> {
+    pub(crate) fn by_name(path: &Path) -> Option<Self> {
         match &*extension(path) {
             "ptx" => Some(Self::Ptx),
             other => CUDA_EXTENSIONS.contains(&other).then_some(Self::Cuda),
@@ -51,7 +51,7 @@ impl Language {
     }
 }
 
-fn extension(path: &Path) -> String {
+pub(super) fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 

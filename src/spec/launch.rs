@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use super::Program;
 use crate::error::Diagnostic;
 use crate::launch::Launch;
-use crate::templates::catalogue::{Template, test_launch};
+use crate::templates::catalogue::{Generator, test_launch};
 use crate::templates::reference::Cost;
 
 /// Making a launch cannot be cancelled, so one that follows the keys must be quick: these take about 0.1 s.
@@ -28,7 +28,7 @@ pub(super) enum Source {
     None,
     Given(Arc<Launch>),
     /// With its live launch, once that has been made.
-    Template(Arc<dyn Template>, OnceLock<Arc<Launch>>),
+    Template(Arc<dyn Generator>, OnceLock<Arc<Launch>>),
 }
 
 impl std::fmt::Debug for Source {
@@ -38,9 +38,15 @@ impl std::fmt::Debug for Source {
 }
 
 impl Program {
-    /// Whether it can be run.
+    /// Whether its spec or its template gives a launch. Without one there is still a [trial](Self::trial_launch).
     pub fn has_launch(&self) -> bool {
         !matches!(self.source, Source::None)
+    }
+
+    /// Whether its loops end, however large its sizes are.
+    #[cfg(feature = "app")]
+    pub(crate) fn always_ends(&self) -> bool {
+        matches!(&self.source, Source::Template(template, _) if template.always_ends())
     }
 
     /// The launch that the spec itself gives.
@@ -73,7 +79,7 @@ impl Program {
                 }
             }
             _ => {
-                let help = "write a spec with `ptx = \"...\"`, a [launch] and its [buffers]".to_owned();
+                let help = "`new --from FILE` writes a spec with one, to be corrected".to_owned();
                 Err(Diagnostic::error("there is no launch to run").help(help))
             }
         }

@@ -21,13 +21,24 @@ mod rewritten;
 #[cfg(feature = "app")]
 pub(crate) mod samples;
 pub(crate) mod settings;
+mod shape;
 mod source_map;
+mod source_text;
 #[cfg(feature = "app")]
 pub(crate) mod stepper;
+mod trial;
+pub(crate) mod triton;
 
+#[cfg(feature = "app")]
+pub(crate) use cuda::{WholeProgram, problems};
+pub(crate) use document::LAUNCH_TABLES;
 pub use input::Input;
 #[cfg(feature = "app")]
 pub(crate) use input::read_file;
+pub(crate) use kind::Language;
+#[cfg(feature = "app")]
+pub(crate) use shape::extents;
+pub(crate) use trial::Trial;
 
 pub use crate::error::Problem;
 pub use launch::Effort;

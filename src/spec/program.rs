@@ -5,21 +5,27 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
-use super::cuda::is_mangling_of;
 use super::document::{NamedFile, Spec, Subject};
 use super::input::{Input, read_source};
 use super::kind::Language;
 use super::launch::Source;
 use super::migration::open_stored;
 use super::rewritten::Rewritten;
+use super::shape::Known;
+use super::trial::Trials;
+use super::triton::Metadata;
 use crate::arch::SmVersion;
+use crate::cache::PtxCache;
 use crate::error::{Diagnostic, Problem, PtxGenError};
 use crate::ir::{PtxFunction, PtxModule};
+use crate::launch::{Launch, Numbers};
+use crate::names;
 use crate::passes::Passes;
 use crate::templates::catalogue::Entry;
+use crate::templates::params::ParamValue;
 use crate::templates::{Kernel, LaunchGuide, TargetChoice};
-use crate::text::{backslash_help, decode, did_you_mean, one_of, quoted};
-use crate::toolchain::nvcc;
+use crate::text::{backslash_help, quoted};
+
 use crate::validate::{CheckedPtx, read_ptx};
 
 pub(crate) const DEFAULT_CHIP: SmVersion = SmVersion::Sm80;
@@ -38,6 +44,18 @@ pub struct Options {
     pub retarget: bool,
     /// The passes to run, instead of the spec's `passes`.
     pub passes: Option<Passes>,
+    /// More folders in which nvcc looks for headers.
+    pub include: Vec<PathBuf>,
+    /// More macros for nvcc, each as `NAME` or `NAME=VALUE`.
+    pub defines: Vec<String>,
+    /// More options of nvcc, as a spec's `nvcc` has them.
+    pub nvcc: Vec<String>,
+    /// The threads of a block for a PTX or CUDA file, instead of what its launch or its source says.
+    pub block: Option<[u32; 3]>,
+    /// Where to keep what nvcc makes for the next time.
+    pub cache: Option<PtxCache>,
+    /// The spec of a captured launch, whose kernel and launch take the place of the spec's own.
+    pub(crate) replay: Option<PathBuf>,
 }
 
 /// A kernel that is ready to be analysed.
@@ -70,6 +88,8 @@ pub struct Program {
     #[cfg_attr(not(feature = "app"), allow(dead_code))]
     pub(crate) spec_sm: Option<SmVersion>,
     pub(super) source: Source,
+    pub(super) known: Known,
+    pub(super) trials: Trials,
 }
 
 impl Program {
@@ -77,6 +97,20 @@ impl Program {
     pub fn function(&self) -> Option<&PtxFunction> {
         let named = self.module.kernels().find(|kernel| self.entry.as_ref().is_none_or(|name| kernel.name == *name));
         named.or_else(|| self.module.functions().find(|function| function.is_defined))
+    }
+
+    /// Refuses a module of several kernels of which none was named.
+    #[cfg(feature = "app")]
+    pub(crate) fn require_one_kernel(&self) -> Result<(), Diagnostic> {
+        const LISTED: usize = 8;
+        let kernels: Vec<_> = self.module.kernels().map(|kernel| kernel.name.as_str()).collect();
+        if self.entry.is_some() || kernels.len() < 2 {
+            return Ok(());
+        }
+        let choices =
+            crate::text::one_of(kernels.iter().take(LISTED).map(|symbol| quoted(&names::spelling(symbol, &kernels))));
+        Err(Diagnostic::error("the module has several kernels")
+            .help(format!("choose {choices} with `--set entry=NAME`")))
     }
 
     /// Whether ptxas would reject it.
@@ -104,10 +138,12 @@ impl Program {
             rewritten: None,
             spec_sm: None,
             source: Source::None,
+            known: Known::default(),
+            trials: Trials::default(),
         }
     }
 
-    pub(super) fn from_ptx(path: &Path, bytes: &[u8], sm: Option<SmVersion>, retarget: bool) -> Self {
+    pub(crate) fn from_ptx(path: &Path, bytes: &[u8], sm: Option<SmVersion>, retarget: bool) -> Self {
         let CheckedPtx { text, module, mut diagnostics, .. } = read_ptx(bytes, sm.filter(|_| retarget));
         let chip = sm.or(module.target.sm()).unwrap_or(SmVersion::Sm75);
         if !module.target.runs_on(chip) {
@@ -118,19 +154,9 @@ impl Program {
         Self { problems, ptx_path, ..Self::new(module, text, chip) }
     }
 
-    fn choose_entry(&mut self, entry: Option<String>) -> Result<(), Diagnostic> {
-        let names = || self.module.kernels().map(|kernel| kernel.name.as_str());
-        // A kernel in C++ can also go by its name in the source, if no other has that.
-        let mangled: Vec<_> =
-            names().filter(|kernel| entry.as_ref().is_some_and(|name| is_mangling_of(kernel, name))).collect();
-        let is_exact = names().any(|kernel| Some(kernel) == entry.as_deref());
-        let entry = if mangled.len() == 1 && !is_exact { Some(mangled[0].to_owned()) } else { entry };
-        if let Some(name) = entry.as_deref().filter(|&name| !names().any(|kernel| kernel == name)) {
-            let help = did_you_mean(name, names())
-                .or_else(|| names().next().map(|_| format!("use {}", one_of(names().take(20)))));
-            return Err(Diagnostic::error(format!("the module has no kernel {}", quoted(name))).help(help));
-        }
-        self.entry = entry;
+    pub(super) fn choose_entry(&mut self, entry: Option<&str>) -> Result<(), Diagnostic> {
+        let kernels: Vec<_> = self.module.kernels().map(|kernel| kernel.name.as_str()).collect();
+        self.entry = entry.map(|name| names::choose("kernel", name, &kernels).map(str::to_owned)).transpose()?;
         Ok(())
     }
 }
@@ -149,37 +175,51 @@ impl Input {
         let text = self.spec_text();
         let failed = |problems| Problem::all(&self.path, &text, problems);
         let mut spec = Spec::parse(&text).map_err(|problem| failed(vec![problem]))?;
-        options.set.iter().for_each(|assignment| spec.set(assignment));
+        options.apply(&mut spec);
         let (subject, spec_sm, portable) = (spec.subject(), spec.sm(), spec.portable() || options.portable);
         let (sm, passes) = (options.sm.or(spec_sm), options.passes.unwrap_or(spec.passes()));
         let program = match subject.filter(|_| spec.problems.is_empty()) {
+            Some(Subject::Template(..))
+                if options.block.is_some()
+                    || !(options.defines.is_empty() && options.include.is_empty() && options.nvcc.is_empty()) =>
+            {
+                return Err(failed(vec![Diagnostic::error(
+                    "-I, -D, --nvcc and --block are for a PTX or CUDA file; a template takes --set",
+                )]));
+            }
             Some(Subject::Template(entry, values)) => {
                 generate(&mut spec, entry, values, sm.unwrap_or(DEFAULT_CHIP), portable)
             }
             Some(Subject::File(file)) => {
                 let program = match (self.named_bytes(&mut spec, &file), file.language) {
                     (None, _) => None,
+                    (Some(_), Language::Ptx) if !options.defines.is_empty() => {
+                        return Err(failed(vec![Diagnostic::error(
+                            "-D is for CUDA source, and this kernel is PTX already",
+                        )]));
+                    }
                     (Some((path, bytes)), Language::Ptx) => {
-                        Some(Program::from_ptx(&path, &bytes, sm, options.retarget))
+                        let mut program = Program::from_ptx(&path, &bytes, sm, options.retarget);
+                        program.known.triton = Metadata::beside(&path, &mut program.spec_warnings);
+                        Some(program)
                     }
                     (Some((path, bytes)), Language::Cuda) => {
-                        // Folders count from the spec, and nvcc runs beside the source.
-                        let include = file.include.iter().map(|folder| self.folder().join(folder));
-                        let include = include.map(|folder| std::path::absolute(&folder).unwrap_or(folder)).collect();
-                        let (text, target) = (decode(&bytes).0, sm.unwrap_or(DEFAULT_CHIP));
-                        Some(Program::from_cuda(
-                            &nvcc::Source { path, text, target, defines: file.defines, include },
-                            cancel,
-                        )?)
+                        let source =
+                            self.cuda_source(&mut spec, &file, (path, &bytes), options, sm.unwrap_or(DEFAULT_CHIP));
+                        source.map(|source| Program::from_cuda(&source, options.cache.as_ref(), cancel)).transpose()?
                     }
                 };
-                program.and_then(|program| self.complete(&mut spec, program, file.entry))
+                match &options.replay {
+                    Some(captured) => program.map(|program| program.replaying(captured, options)).transpose()?,
+                    None => program.and_then(|program| self.complete(&mut spec, program, &file, options)),
+                }
             }
             None => None,
         };
         spec.problems.sort_by_key(|problem| problem.span);
         let program = program.ok_or_else(|| failed(spec.problems))?;
-        Ok(Program { spec_sm, spec_warnings: failed(spec.warnings), ..program }.after(passes))
+        let spec_warnings = [failed(spec.warnings), program.spec_warnings].concat();
+        Ok(Program { spec_sm, spec_warnings, ..program }.after(passes))
     }
 
     /// A PTX or CUDA file stands for a spec that names it.
@@ -188,11 +228,28 @@ impl Input {
     }
 
     /// Adds the spec's choice of kernel and its launch.
-    fn complete(&self, spec: &mut Spec, mut program: Program, entry: Option<String>) -> Option<Program> {
-        program.choose_entry(entry).unwrap_or_else(|problem| spec.blame("entry", false, problem));
-        match crate::launch::from_spec(&spec.launch_text, self.folder(), &program.module) {
+    fn complete(&self, spec: &mut Spec, mut program: Program, file: &NamedFile, options: &Options) -> Option<Program> {
+        program.choose_entry(file.entry.as_deref()).unwrap_or_else(|problem| spec.blame("entry", false, problem));
+        program.known.block = options.block;
+        let number = |value: &ParamValue| match *value {
+            ParamValue::Integer(integer) => Some(integer as f64),
+            ParamValue::Number(number) => Some(number),
+            ParamValue::Flag(flag) => Some(f64::from(u8::from(flag))),
+            ParamValue::Text(ref text) => text.parse().ok(),
+        };
+        let defined = options.defines.iter().rev().chain(&file.defines).filter_map(|define| define.split_once('='));
+        let defined = defined.filter_map(|(name, value)| Some((name.trim().to_owned(), value.trim().parse().ok()?)));
+        let numbers: Numbers = defined
+            .chain(file.settings.iter().filter_map(|it| Some((it.name.clone(), number(it.value.as_ref()?)?))))
+            .collect();
+        let launched = crate::launch::from_spec(&spec.launch_text, self.folder(), &program.module, &numbers);
+        program.known.numbers = numbers;
+        match launched {
             Ok((launch, warnings)) => {
-                program.source = launch.map_or(Source::None, |launch| Source::Given(Arc::new(launch)));
+                let given = |launch: Launch| {
+                    Source::Given(Arc::new(Launch { block: options.block.unwrap_or(launch.block), ..launch }))
+                };
+                program.source = launch.map_or(Source::None, given);
                 spec.warnings.extend(warnings);
             }
             Err(problems) => spec.problems.extend(problems),
@@ -200,11 +257,14 @@ impl Input {
         spec.problems.is_empty().then_some(program)
     }
 
-    fn named_bytes(&self, spec: &mut Spec, file: &NamedFile) -> Option<(PathBuf, Cow<'_, [u8]>)> {
+    pub(super) fn named_bytes(&self, spec: &mut Spec, file: &NamedFile) -> Option<(PathBuf, Cow<'_, [u8]>)> {
         if self.language.is_some() {
             return Some((self.path.clone(), Cow::Borrowed(&self.bytes)));
         }
         let path = self.folder().join(&file.path);
+        if let Some((_, text)) = self.edited.as_ref().filter(|(edited, _)| *edited == path) {
+            return Some((path, text.as_bytes().into()));
+        }
         let (name, key) = (quoted(&file.path), file.language.key());
         let bytes =
             match Language::by_name(&path).filter(|&language| language != file.language) {
@@ -222,7 +282,7 @@ impl Input {
     pub(crate) fn named_files(&self, options: &Options) -> Option<Vec<PathBuf>> {
         let text = self.spec_text();
         let mut spec = Spec::parse(&text).ok()?;
-        options.set.iter().for_each(|assignment| spec.set(assignment));
+        options.apply(&mut spec);
         let kernel = match spec.subject()? {
             Subject::File(_) if self.language.is_some() => self.path.clone(),
             Subject::File(file) => self.folder().join(file.path),

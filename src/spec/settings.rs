@@ -1,5 +1,6 @@
 //! A spec's settings from outside: reading them without generating the kernel, and changing one in its text.
 
+use super::kind::Language;
 use toml_edit::{DocumentMut, Item, Table, TableLike};
 
 use super::document::{Spec, Subject, TOP_LEVEL};
@@ -7,15 +8,18 @@ use super::{Input, Options, Problem};
 use crate::templates::params::{Param, ParamValue};
 use crate::text::plain_key;
 
-/// A value for each of a template's parameters.
+/// A value for each of a template's parameters, or for each macro and size of a file.
 #[derive(Debug, Clone)]
 pub(crate) struct Parameters {
     pub(crate) values: Vec<(Param, ParamValue)>,
+    /// `None` for a template.
+    pub(crate) language: Option<Language>,
 }
 
 impl Parameters {
     pub(crate) fn get(&self, name: &str) -> Option<&(Param, ParamValue)> {
-        self.values.iter().find(|(param, _)| param.name == name)
+        let find = |is_it: &dyn Fn(&str) -> bool| self.values.iter().find(|(param, _)| is_it(&param.name));
+        find(&|known| known == name).or_else(|| find(&|known| plain_key(known) == plain_key(name)))
     }
 }
 
@@ -32,33 +36,45 @@ impl Input {
     pub(crate) fn passes(&self, options: &Options) -> crate::passes::Passes {
         let text = self.spec_text();
         let in_spec = Spec::parse(&text).ok().map(|mut spec| {
-            options.set.iter().for_each(|assignment| spec.set(assignment));
+            options.apply(&mut spec);
             spec.passes()
         });
         options.passes.or(in_spec).unwrap_or_default()
     }
 
-    /// The parameters, or `None` for a PTX file. Each is legal, but they may not work together.
-    pub(crate) fn parameters(&self, options: &Options) -> Result<Option<Parameters>, Vec<Problem>> {
+    /// The parameters. Each is legal, but they may not work together.
+    pub(crate) fn parameters(&self, options: &Options) -> Result<Parameters, Vec<Problem>> {
         let text = self.spec_text();
         let failed = |problems| Problem::all(&self.path, &text, problems);
         let mut spec = Spec::parse(&text).map_err(|problem| failed(vec![problem]))?;
-        options.set.iter().for_each(|assignment| spec.set(assignment));
+        options.apply(&mut spec);
         let (subject, ..) = (spec.subject(), spec.sm(), spec.portable(), spec.passes());
         if !spec.problems.is_empty() {
             return Err(failed(spec.problems));
         }
-        let Some(Subject::Template(template, _)) = subject else { return Ok(None) };
+        let template = match subject {
+            Some(Subject::Template(template, _)) => template,
+            Some(Subject::File(file)) => {
+                let values =
+                    file.settings.iter().filter_map(|setting| Some((setting.as_param()?, setting.value.clone()?)));
+                return Ok(Parameters { values: values.collect(), language: Some(file.language) });
+            }
+            None => return Err(Vec::new()),
+        };
         let valued = |param: Param| {
-            let given = spec.find(param.name, true).and_then(|setting| param.accept(setting.value.as_ref()?).ok());
+            let given = spec.find(&param.name, true).and_then(|setting| param.accept(setting.value.as_ref()?).ok());
             let value = given.unwrap_or_else(|| param.default.clone());
             (param, value)
         };
-        Ok(Some(Parameters { values: (template.params)().into_iter().map(valued).collect() }))
+        Ok(Parameters { values: (template.params)().into_iter().map(valued).collect(), language: None })
     }
 }
 
 impl Options {
+    pub(super) fn apply(&self, spec: &mut Spec) {
+        self.set.iter().for_each(|assignment| spec.set(assignment));
+    }
+
     /// These with each key set to its value.
     pub(crate) fn with(&self, settings: &[(String, String)]) -> Self {
         let mut options = self.clone();
@@ -71,7 +87,11 @@ impl Options {
 
     /// Drops what these say of `key`, so that they do not hide a newer value.
     pub(crate) fn forget(&mut self, key: &str) {
-        self.set.retain(|assignment| assignment.split('=').next().is_none_or(|other| setting_name(other) != key));
+        // Macros may differ in nothing but their case.
+        let is_it = |other: &str| other.trim() == key || (setting_name(other) == key && key == key.to_lowercase());
+        self.set.retain(|assignment| {
+            !assignment.split('=').next().is_some_and(|other| is_it(other) || other == key.to_lowercase())
+        });
         match key {
             "sm" => self.sm = None,
             "passes" => self.passes = None,
@@ -93,7 +113,7 @@ pub(crate) fn setting_name(key: &str) -> String {
 
 /// Whether this part of a dotted key is the user's name for a buffer or a tensor map.
 fn is_own_name(parts: &[&str], place: usize) -> bool {
-    place == 1 && ["buffers", "tensor_maps"].contains(&&*plain_key(parts[0]))
+    place == 1 && ["buffers", "symbols", "tensor_maps"].contains(&&*plain_key(parts[0]))
 }
 
 /// The spec with `key` set to `value`, which is TOML or else a bare string. Comments and order stay as they are.
@@ -102,10 +122,13 @@ pub(crate) fn with_setting(text: &str, key: &str, value: &str) -> Option<String>
     let mut document: DocumentMut = text.parse().ok()?;
     let mut path: Vec<&str> = key.split('.').collect();
     if path.len() == 1 && !TOP_LEVEL.contains(&key) {
-        path.insert(0, "params");
+        let has_it = |(table, item): (&str, &Item)| plain_key(table) == "sizes" && item.get(key).is_some();
+        path.insert(0, if document.iter().any(has_it) { "sizes" } else { "params" });
     }
     let written_as = |table: &dyn TableLike, place: usize| {
-        let is_it = |written: &&str| !is_own_name(&path, place) && plain_key(written) == path[place];
+        let is_it = |written: &&str| {
+            !is_own_name(&path, place) && !table.contains_key(path[place]) && plain_key(written) == path[place]
+        };
         table.iter().map(|(written, _)| written).find(is_it).unwrap_or(path[place]).to_owned()
     };
     let (last, mut table): (_, &mut dyn TableLike) = (path.len() - 1, document.as_table_mut());

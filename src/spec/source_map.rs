@@ -113,8 +113,15 @@ impl Program {
                     && let Some(named) = names.get(&file).map(Path::new)
                 {
                     let index = *known.entry(file).or_insert_with(|| {
-                        let lines = (map.files.len() < MOST_FILES_READ).then(|| lines_of(named, folder)).flatten();
                         let name = named.file_name().unwrap_or_default().to_string_lossy().into_owned();
+                        let compiled = self
+                            .known
+                            .cuda
+                            .as_ref()
+                            .filter(|(own, _)| *own == name)
+                            .map(|(_, text)| text.lines().map(str::to_owned).collect());
+                        let lines = compiled
+                            .or_else(|| (map.files.len() < MOST_FILES_READ).then(|| lines_of(named, folder))?);
                         map.files.push(SourceFile { name, lines: lines.unwrap_or_default() });
                         map.files.len() - 1
                     });

@@ -32,14 +32,18 @@ impl Knob {
             on_line.min_by_key(|&(_, start, _)| (start > column + 1, start.abs_diff(column + 1)))?;
         if !setting.is_param && setting.key == "sm" {
             let param = Param {
-                name: "sm",
+                name: "sm".into(),
                 help: "The chip.",
                 default: ParamValue::Integer(80),
                 domain: Domain::Listed(&CHIPS),
             };
             return Some(Self { param, span, value: sm.map(|sm| ParamValue::Integer(sm.number().into())) });
         }
-        let param = params.into_iter().find(|param| setting.is_param && param.name == setting.key)?;
+        let param = match spec.find("template", false) {
+            Some(_) => params.into_iter().find(|param| param.name == setting.key),
+            None => setting.as_param(),
+        }
+        .filter(|_| setting.is_param)?;
         let value = setting.value.as_ref().and_then(|value| param.accept(value).ok());
         Some(Self { param, span, value })
     }
@@ -58,7 +62,7 @@ impl Knob {
         let next = match &self.value {
             _ if steps.is_empty() => None,
             None => Some(&self.param.default),
-            Some(choice @ ParamValue::Text(_)) => {
+            Some(choice @ (ParamValue::Text(_) | ParamValue::Flag(_))) => {
                 steps.iter().skip_while(|step| *step != choice).nth(1).or(steps.first())
             }
             Some(value) => {
@@ -91,6 +95,17 @@ mod tests {
     fn a_wrong_value_steps_to_the_default_and_free_text_does_not_step() {
         assert_eq!(step("params.tile_m = 100", true).unwrap(), "128");
         assert_eq!(step("params.name = \"k\"", true), None);
+    }
+
+    #[test]
+    fn a_macro_steps_on_from_its_own_value() {
+        let steps = |value| {
+            [false, true].map(|up| Knob::at(&format!("cuda = \"k.cu\"\nparams.TILE = {value}"), 2, 0)?.step(up))
+        };
+        for (value, down, up) in [("32", "16", "64"), ("1", "0", "2"), ("96", "64", "128"), ("true", "false", "false")]
+        {
+            assert_eq!(steps(value), [Some(down.to_owned()), Some(up.to_owned())]);
+        }
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! One key that a sweep varies, with its values.
 
+use crate::spec::{LAUNCH_TABLES, Language};
 use rustc_hash::FxHashSet;
 
 use crate::arch::SmVersion;
@@ -33,17 +34,19 @@ fn split_values(text: &str) -> Vec<String> {
 }
 
 impl Axis {
-    /// `parameters` are the template's, or `None` for a PTX file.
-    pub(super) fn new(text: &str, parameters: Option<&Parameters>) -> Result<Self, Diagnostic> {
+    pub(super) fn new(text: &str, parameters: &Parameters) -> Result<Self, Diagnostic> {
         let (key, listed) = text.split_once('=').map_or((text, None), |(key, values)| (key, Some(values)));
-        let key = setting_name(key);
-        let is_of_launch = ["launch.", "buffers.", "tensor_maps."].iter().any(|table| key.starts_with(table));
-        let offered: Vec<String> = match (key.as_str(), parameters.map(|all| all.get(&key))) {
-            ("sm", _) => SmVersion::chips().map(|sm| sm.number().to_string()).collect(),
-            ("passes", _) => PASS_CHOICES.map(str::to_owned).into(),
-            ("portable", Some(_)) => vec!["false".into(), "true".into()],
-            (_, Some(Some((param, _)))) => param.steps().iter().map(ParamValue::bare).collect(),
-            (_, None) if is_of_launch || key == "entry" || key == "ptx" => Vec::new(),
+        let (written, key) = (key.trim().rsplit('.').next().unwrap_or_default(), setting_name(key));
+        let is_of_launch = key.split_once('.').is_some_and(|(table, _)| LAUNCH_TABLES.contains(&table));
+        let param = parameters.get(written).filter(|_| !is_of_launch).map(|(param, _)| param);
+        let (key, offered): (String, Vec<String>) = match (key.as_str(), param, parameters.language) {
+            ("sm", ..) => (key, SmVersion::chips().map(|sm| sm.number().to_string()).collect()),
+            ("passes", ..) => (key, PASS_CHOICES.map(str::to_owned).into()),
+            ("portable", _, None) => (key, vec!["false".into(), "true".into()]),
+            (_, Some(param), _) => (param.name.to_string(), param.steps().iter().map(ParamValue::bare).collect()),
+            (_, _, Some(_)) if is_of_launch || ["entry", "ptx", "cuda", "nvcc"].contains(&&*key) => (key, Vec::new()),
+            // A macro of the source need not stand in the spec.
+            (_, _, Some(Language::Cuda)) if listed.is_some() => (written.to_owned(), Vec::new()),
             _ => return Err(unknown_key(&key, parameters)),
         };
         let values = listed.map_or(offered, split_values);
@@ -55,12 +58,12 @@ impl Axis {
     }
 }
 
-fn unknown_key(key: &str, parameters: Option<&Parameters>) -> Diagnostic {
-    let own: Vec<&str> = match parameters {
-        Some(parameters) => parameters.values.iter().map(|(param, _)| param.name).chain(["portable"]).collect(),
-        None => vec!["entry", "ptx", "launch.block", "launch.grid"],
+fn unknown_key(key: &str, parameters: &Parameters) -> Diagnostic {
+    let others: &[&str] =
+        if parameters.language.is_some() { &["entry", "ptx", "launch.block", "launch.grid"] } else { &["portable"] };
+    let names = || {
+        parameters.values.iter().map(|(param, _)| &*param.name).chain(others.iter().copied()).chain(["passes", "sm"])
     };
-    let names = || own.iter().copied().chain(["passes", "sm"]);
     let help = did_you_mean(key, names()).unwrap_or_else(|| format!("use {}", one_of(names())));
     Diagnostic::error(format!("there is no key {} to vary", quoted(key))).help(help)
 }

@@ -82,10 +82,10 @@ impl<'a> Meter<'a> {
         Self { options, driver, card: Mutex::new(()) }
     }
 
-    /// The error says why the kernel is of no use. `parameters` are those of a template, which settle its launch.
+    /// The error says why the kernel is of no use. A template's `parameters` settle its launch.
     pub(crate) fn figures(&self, program: &Program, parameters: Option<&Parameters>) -> Result<Figures, String> {
         // A PTX file's launch comes from further files, so only what ptxas says of it is kept.
-        let cache = self.options.cache.as_ref().filter(|_| parameters.is_some());
+        let cache = self.options.cache.as_ref().filter(|_| parameters.is_some_and(|it| it.language.is_none()));
         let values: Option<Vec<_>> = parameters.map(|all| all.values.iter().map(|(_, value)| value).collect());
         let key = PtxCacheKey::new("figures", &(&program.ptx, values, self.driver.ptxas_version()), program.chip);
         let mut figures = PtxCache::remember(cache, &key, || self.analyse(program))?;

@@ -102,7 +102,7 @@ impl Sweep {
         let (parameters, mut axes) = (input.parameters(&options)?, Vec::<Axis>::new());
         let failed = |problem| Problem::all(&input.path, "", vec![problem]);
         for text in vary {
-            let axis = Axis::new(text.as_ref(), parameters.as_ref()).map_err(failed)?;
+            let axis = Axis::new(text.as_ref(), &parameters).map_err(failed)?;
             if axes.iter().any(|other| other.key == axis.key) {
                 let help = "give all its values at once, with commas between".to_owned();
                 return Err(failed(Diagnostic::error(format!("`{}` is varied twice", axis.key)).help(help)));
@@ -115,7 +115,7 @@ impl Sweep {
             return Err(failed(Diagnostic::error(message).help("vary fewer keys, or fewer values".to_owned())));
         }
         let place = |axis: &Axis| {
-            let own = parameters.as_ref()?.get(&axis.key)?.1.bare();
+            let own = parameters.get(&axis.key)?.1.bare();
             axis.values.iter().position(|value| *value == own)
         };
         Ok(Self { own: axes.iter().map(place).collect(), input, options, axes })
@@ -167,9 +167,9 @@ impl Sweep {
 
     fn row(&self, number: usize, meter: &Meter) -> Row {
         let settings = self.settings(number);
-        let figures = self.load(&settings).and_then(|(options, program)| {
-            meter.figures(&program, self.input.parameters(&options).ok().flatten().as_ref())
-        });
+        let figures = self
+            .load(&settings)
+            .and_then(|(options, program)| meter.figures(&program, self.input.parameters(&options).ok().as_ref()));
         Row { settings, refused: figures.as_ref().err().cloned(), figures: figures.ok(), number }
     }
 

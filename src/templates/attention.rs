@@ -5,7 +5,7 @@
 
 use std::f64::consts::LOG2_E;
 
-use super::catalogue::Template;
+use super::catalogue::Generator;
 use super::params::{MAX_EXTENT, refuse};
 use super::parts::loader::Loader;
 use super::parts::warp_mma::STEP;
@@ -56,7 +56,7 @@ template! {
     }
 }
 
-impl Template for AttentionTemplate {
+impl Generator for AttentionTemplate {
     fn kernel(&self, target: TargetChoice) -> Result<Kernel, PtxGenError> {
         let Self { dtype, head_dim, tile_keys, .. } = *self;
         let sm = target.sm();

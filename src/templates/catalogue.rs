@@ -1,6 +1,7 @@
 //! Every template, by the name that a spec gives it.
 
-use std::sync::Arc;
+use std::borrow::Cow;
+use std::sync::{Arc, PoisonError, RwLock};
 
 use serde::de::DeserializeOwned;
 
@@ -27,11 +28,16 @@ pub(crate) trait Described {
 }
 
 /// What each template writes itself. Its values are known to be legal.
-pub(crate) trait Template: TestCase + Send + Sync {
+pub(crate) trait Generator: TestCase + Send + Sync {
     fn kernel(&self, target: TargetChoice) -> Result<Kernel, PtxGenError>;
+
+    /// Whether its kernel's loops are known to end.
+    fn always_ends(&self) -> bool {
+        true
+    }
 }
 
-pub(crate) fn generate<T: Described + Template>(template: &T, target: TargetChoice) -> Result<Kernel, PtxGenError> {
+pub(crate) fn generate<T: Described + Generator>(template: &T, target: TargetChoice) -> Result<Kernel, PtxGenError> {
     check(template)?;
     template.kernel(target)
 }
@@ -39,12 +45,15 @@ pub(crate) fn generate<T: Described + Template>(template: &T, target: TargetChoi
 /// Refuses the first value that its parameter does not allow.
 pub(crate) fn check<T: Described>(template: &T) -> Result<(), PtxGenError> {
     T::params().iter().zip(template.values()).try_for_each(|(param, value)| {
-        param.accept(&value).map(drop).map_err(|problem| refuse(param.name, problem.summary()))
+        param
+            .accept(&value)
+            .map(drop)
+            .map_err(|problem| refuse(if let Cow::Borrowed(name) = param.name { name } else { "" }, problem.summary()))
     })
 }
 
 pub(crate) fn test_launch(
-    template: &dyn Template,
+    template: &dyn Generator,
     guide: &LaunchGuide,
     with_reference: bool,
 ) -> Result<Launch, Diagnostic> {
@@ -63,14 +72,17 @@ pub(crate) struct Entry {
     pub(crate) about: &'static str,
     pub(crate) params: fn() -> Vec<Param>,
     /// Takes values that their parameters have accepted.
-    pub(crate) load: fn(toml::Table) -> Result<Arc<dyn Template>, toml::de::Error>,
+    pub(crate) load: fn(toml::Table) -> Result<Arc<dyn Generator>, toml::de::Error>,
 }
 
-const fn entry<T: Described + Template + DeserializeOwned + 'static>(name: &'static str, about: &'static str) -> Entry {
+const fn entry<T: Described + Generator + DeserializeOwned + 'static>(
+    name: &'static str,
+    about: &'static str,
+) -> Entry {
     Entry { name, about, params: T::params, load: |values| Ok(Arc::new(values.try_into::<T>()?)) }
 }
 
-pub(crate) const CATALOGUE: &[Entry] = &[
+const CATALOGUE: &[Entry] = &[
     entry::<ElementwiseTemplate>("elementwise", "Applies one operation to every element of an array."),
     entry::<ReductionTemplate>("reduction", "Reduces an array, or each row of a matrix, to one value."),
     entry::<SoftmaxTemplate>("softmax", "Turns each row of a matrix into probabilities."),
@@ -81,10 +93,28 @@ pub(crate) const CATALOGUE: &[Entry] = &[
     entry::<ScanTemplate>("scan", "Running sums, maxima or minima of an array or of each row."),
 ];
 
+/// Those of the program that uses this library.
+static REGISTERED: RwLock<Vec<&'static Entry>> = RwLock::new(Vec::new());
+
+pub(super) fn add(entry: &'static Entry) {
+    let mut entries = REGISTERED.write().unwrap_or_else(PoisonError::into_inner);
+    entries.retain(|other| other.name != entry.name);
+    entries.push(entry);
+}
+
+pub(crate) fn registered() -> Vec<&'static Entry> {
+    REGISTERED.read().unwrap_or_else(PoisonError::into_inner).clone()
+}
+
+/// A registered one comes first, so that it keeps its name if a later release has a template of the same.
+pub(crate) fn all() -> Vec<&'static Entry> {
+    registered().into_iter().chain(CATALOGUE).collect()
+}
+
 /// The template with this name, in any letter case.
 pub(crate) fn find(name: &str) -> Result<&'static Entry, Diagnostic> {
-    CATALOGUE.iter().find(|entry| entry.name.eq_ignore_ascii_case(name.trim())).ok_or_else(|| {
-        let names = || CATALOGUE.iter().map(|entry| entry.name);
+    all().into_iter().find(|entry| entry.name.eq_ignore_ascii_case(name.trim())).ok_or_else(|| {
+        let names = || all().into_iter().map(|entry| entry.name);
         let help = did_you_mean(name, names()).unwrap_or_else(|| format!("use {}", one_of(names())));
         Diagnostic::error(format!("there is no template {}", quoted(name))).help(help)
     })

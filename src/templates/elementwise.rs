@@ -1,6 +1,6 @@
 //! `out[i] = op(a[i])`, or `op(a[i], b[i])`.
 
-use super::catalogue::Template;
+use super::catalogue::Generator;
 use super::parts::{BLOCK_SIZES, FLOAT_TYPES, Stream, VECTOR_WIDTHS, alignment_note, math};
 use super::{DType, Kernel, LaunchGuide, TargetChoice};
 use crate::builder::BodyBuilder;
@@ -109,7 +109,7 @@ template! {
     }
 }
 
-impl Template for ElementwiseTemplate {
+impl Generator for ElementwiseTemplate {
     fn kernel(&self, target: TargetChoice) -> Result<Kernel, PtxGenError> {
         let Self { op, dtype, vector_width, block_size, .. } = *self;
         if matches!(op, ElementwiseOp::Scale | ElementwiseOp::LeakyRelu) {

@@ -143,7 +143,8 @@ impl LaunchGuide {
     pub fn lines(&self) -> Vec<String> {
         let mut lines = vec![format!("{}: {}", self.entry, self.computes), self.method.clone()];
         lines.push(format!("Launch: grid = {}", self.grid));
-        lines.push(format!("        block = {}, dynamic shared = {} bytes", self.block[0], self.dynamic_shared));
+        let block = if self.block[1..] == [1, 1] { self.block[0].to_string() } else { format!("{:?}", self.block) };
+        lines.push(format!("        block = {block}, dynamic shared = {} bytes", self.dynamic_shared));
         let width = self.arguments.iter().map(|argument| argument.name.len()).max().unwrap_or(0);
         let argument = |ArgumentGuide { name, ty, meaning }: &ArgumentGuide| {
             format!("  {name:width$}  {:3}  {meaning}", ty.name())

@@ -23,6 +23,7 @@ pub mod elementwise;
 pub mod gemm;
 mod kernel;
 pub mod norm;
+mod own;
 pub mod parts;
 pub mod reduction;
 pub(crate) mod reference;
@@ -31,5 +32,7 @@ pub mod softmax;
 pub mod transpose;
 
 pub use kernel::{ArgumentGuide, Kernel, LaunchGuide, TargetChoice, TensorMapGuide};
+pub use own::{Template, Values, register};
+pub use params::Param;
 pub use parts::rows::RowTeam;
 pub use parts::{DType, SharedLayout};

@@ -1,6 +1,6 @@
 //! Layer normalisation and RMS normalisation, along each row.
 
-use super::catalogue::Template;
+use super::catalogue::Generator;
 use super::params::{MAX_EXTENT, refuse};
 use super::parts::rows::{Row, RowWise};
 use super::parts::{BLOCK_SIZES, Combine, FLOAT_TYPES, MATRIX_EXTENTS, VECTOR_WIDTHS, math};
@@ -57,7 +57,7 @@ template! {
     }
 }
 
-impl Template for NormTemplate {
+impl Generator for NormTemplate {
     fn kernel(&self, target: TargetChoice) -> Result<Kernel, PtxGenError> {
         let Self { kind, epsilon, dtype, per_row, vector_width, block_size, .. } = *self;
         if epsilon < 0.0 {

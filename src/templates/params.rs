@@ -1,5 +1,6 @@
 //! Parameters: each is declared once, with its default, its legal values and its line of help.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use serde::Serialize;
@@ -68,12 +69,14 @@ pub(crate) enum Domain {
     Size(i64, &'static [i64]),
     /// Any finite number, with the values that the steppers offer.
     Number(&'static [f64]),
+    /// A macro or a size of the user's own, which takes any value. The steppers go on from the present one.
+    Free,
 }
 
-/// What is known of a parameter apart from its current value.
+/// A parameter of a [`Template`](super::Template): its name, its line of help, its default and its legal values.
 #[derive(Debug, Clone)]
-pub(crate) struct Param {
-    pub(crate) name: &'static str,
+pub struct Param {
+    pub(crate) name: Cow<'static, str>,
     #[cfg_attr(not(feature = "app"), expect(dead_code))]
     pub(crate) help: &'static str,
     pub(crate) default: ParamValue,
@@ -81,6 +84,32 @@ pub(crate) struct Param {
 }
 
 impl Param {
+    /// One of these whole numbers, which stand in rising order. A sweep tries them all.
+    pub fn listed(name: &'static str, default: u32, values: &'static [i64], help: &'static str) -> Self {
+        Self { name: name.into(), help, default: default.into(), domain: Domain::Listed(values) }
+    }
+
+    /// Any whole number from 1 on. The app steps through `steps`.
+    pub fn size(name: &'static str, default: u32, steps: &'static [i64], help: &'static str) -> Self {
+        Self { name: name.into(), help, default: default.into(), domain: Domain::Size(MAX_EXTENT, steps) }
+    }
+
+    /// Any finite number. The app steps through `steps`.
+    pub fn number(name: &'static str, default: f64, steps: &'static [f64], help: &'static str) -> Self {
+        Self { name: name.into(), help, default: default.into(), domain: Domain::Number(steps) }
+    }
+
+    /// One of these words, in lower case.
+    pub fn choice(name: &'static str, default: &str, words: &'static [&'static str], help: &'static str) -> Self {
+        Self { name: name.into(), help, default: default.to_owned().into(), domain: Domain::Choice(words) }
+    }
+
+    /// A macro of a CUDA file or a size of its launch, with its present value.
+    pub(crate) fn free(name: &str, value: ParamValue, is_size: bool) -> Self {
+        let help = if is_size { "A number for the launch." } else { "A macro of the CUDA source." };
+        Self { name: name.to_owned().into(), help, default: value, domain: Domain::Free }
+    }
+
     /// What the steppers offer.
     pub(crate) fn steps(&self) -> Vec<ParamValue> {
         match self.domain {
@@ -90,6 +119,15 @@ impl Param {
                 values.iter().copied().map(ParamValue::Integer).collect()
             }
             Domain::Number(values) => values.iter().copied().map(ParamValue::Number).collect(),
+            Domain::Free => match self.default {
+                ParamValue::Integer(value) => neighbours(value).into_iter().map(ParamValue::Integer).collect(),
+                ParamValue::Number(value) if value != 0.0 => {
+                    let factors = if value > 0.0 { [0.5, 1.0, 2.0] } else { [2.0, 1.0, 0.5] };
+                    factors.map(|factor| ParamValue::Number(value * factor)).into()
+                }
+                ParamValue::Flag(_) => [false, true].map(ParamValue::Flag).into(),
+                _ => Vec::new(),
+            },
         }
     }
 
@@ -101,6 +139,7 @@ impl Param {
             Domain::Listed(values) => one_of(values),
             Domain::Size(limit, _) => format!("a whole number from 1 to {limit}"),
             Domain::Number(_) => "a finite number".to_owned(),
+            Domain::Free => "any value".to_owned(),
         }
     }
 
@@ -115,9 +154,10 @@ impl Param {
         let whole = number.filter(|number| number.fract() == 0.0).map(|number| number as i64);
         let mut suggestion = None;
         let accepted = match (self.domain, value) {
+            (Domain::Free, _) => Some(value.clone()),
             (Domain::Name, ParamValue::Text(text)) => return kernel_name_problem(text).map_or(Ok(value.clone()), Err),
             (Domain::Choice(names), ParamValue::Text(text)) => {
-                let plain = canonical_choice(text);
+                let plain = if names.contains(&text.as_str()) { text.clone() } else { canonical_choice(text) };
                 suggestion = did_you_mean(&plain, names.iter().copied());
                 names.contains(&plain.as_str()).then_some(ParamValue::Text(plain))
             }
@@ -133,6 +173,19 @@ impl Param {
             Diagnostic::error(format!("`{}` cannot be {given}", self.name)).help(help)
         })
     }
+}
+
+/// Two steps either way. A power of two halves and doubles, and any other number moves by the largest that divides it.
+fn neighbours(value: i64) -> Vec<i64> {
+    let unit = 1i64 << value.trailing_zeros().min(61);
+    let steps = match value {
+        4 => [2, 3, 4, 8, 16],
+        _ if value > 4 && unit == value => [value / 4, value / 2, value, value * 2, value.saturating_mul(4)],
+        _ => {
+            [-2, -1, 0, 1, 2].map(|steps| value.saturating_add(steps * if value.unsigned_abs() < 8 { 1 } else { unit }))
+        }
+    };
+    steps.into_iter().filter(|&step| step >= 0 || value < 0).collect()
 }
 
 fn kernel_name_problem(name: &str) -> Option<Diagnostic> {
@@ -235,7 +288,7 @@ macro_rules! template {
             fn params() -> Vec<$crate::templates::params::Param> {
                 use $crate::templates::params::{Domain::*, Param};
                 let defaults = Self::default();
-                vec![$(Param { name: stringify!($field), help: $help.trim(), default: defaults.$field.into(), domain: $domain },)+]
+                vec![$(Param { name: stringify!($field).into(), help: $help.trim(), default: defaults.$field.into(), domain: $domain },)+]
             }
 
             fn values(&self) -> Vec<$crate::templates::params::ParamValue> {

@@ -1,6 +1,6 @@
 //! One value from a whole array, or from each row of a matrix.
 
-use super::catalogue::Template;
+use super::catalogue::Generator;
 use super::params::{MAX_EXTENT, refuse};
 use super::parts::{
     BLOCK_SIZES, Combine, MATRIX_EXTENTS, NUMBER_TYPES, Reducer, Stream, VECTOR_WIDTHS, alignment_note, math,
@@ -65,7 +65,7 @@ template! {
     }
 }
 
-impl Template for ReductionTemplate {
+impl Generator for ReductionTemplate {
     fn kernel(&self, target: TargetChoice) -> Result<Kernel, PtxGenError> {
         let Self { op, dtype, vector_width, block_size, .. } = *self;
         if dtype.stored().is_integer() && matches!(op, ReductionOp::Mean | ReductionOp::L2) {

@@ -3,7 +3,7 @@
 //! Each block scans one tile of a row, publishes the tile's total, and looks back over the totals of the tiles before
 //! it. Blocks take their tiles from a counter, so every tile that one waits for belongs to a block that is running.
 
-use super::catalogue::Template;
+use super::catalogue::Generator;
 use super::params::MAX_EXTENT;
 use super::parts::{BLOCK_SIZES, Combine, NUMBER_TYPES, Reducer, VECTOR_WIDTHS, ceil_div, div_rem, is_aligned};
 use super::{DType, Kernel, LaunchGuide, TargetChoice};
@@ -60,7 +60,7 @@ template! {
     }
 }
 
-impl Template for ScanTemplate {
+impl Generator for ScanTemplate {
     fn kernel(&self, target: TargetChoice) -> Result<Kernel, PtxGenError> {
         let (dtype, total, tile) = (self.dtype, self.dtype.computed(), self.tile());
         let mut guide = LaunchGuide::new(

@@ -1,6 +1,6 @@
 //! `output[r, c] = e^(input[r, c] - max) / sum`, along each row.
 
-use super::catalogue::Template;
+use super::catalogue::Generator;
 use super::params::MAX_EXTENT;
 use super::parts::rows::{Row, RowWise};
 use super::parts::{BLOCK_SIZES, Combine, FLOAT_TYPES, MATRIX_EXTENTS, VECTOR_WIDTHS, math};
@@ -28,7 +28,7 @@ template! {
     }
 }
 
-impl Template for SoftmaxTemplate {
+impl Generator for SoftmaxTemplate {
     fn kernel(&self, target: TargetChoice) -> Result<Kernel, PtxGenError> {
         let Self { dtype, per_row, vector_width, block_size, .. } = *self;
         let rows = RowWise { dtype, per_row, vector_width, block_size };

@@ -1,6 +1,6 @@
 //! `output[c, r] = input[r, c]`, through shared memory so that both sides are read and written along their rows.
 
-use super::catalogue::Template;
+use super::catalogue::Generator;
 use super::params::MAX_EXTENT;
 use super::parts::{FLOAT_TYPES, MATRIX_EXTENTS, div_rem, tile_origin};
 use super::{DType, Kernel, LaunchGuide, SharedLayout, TargetChoice};
@@ -42,7 +42,7 @@ template! {
     }
 }
 
-impl Template for TransposeTemplate {
+impl Generator for TransposeTemplate {
     fn kernel(&self, target: TargetChoice) -> Result<Kernel, PtxGenError> {
         let Self { dtype, tile, shared_layout, .. } = *self;
         let is_direct = self.route == TransposeRoute::Direct;

@@ -10,9 +10,9 @@ const TIME_LIMIT_VARIABLE: &str = "OXIPTX_TOOL_SECONDS";
 const POLL: Duration = Duration::from_millis(5);
 const MOST_OUTPUT_BYTES: u64 = 256 << 20;
 
-fn time_limit() -> Duration {
+fn time_limit(default: Duration) -> Duration {
     let seconds = std::env::var(TIME_LIMIT_VARIABLE).ok().and_then(|text| text.trim().parse().ok());
-    seconds.map_or(TIME_LIMIT, Duration::from_secs)
+    seconds.map_or(default, Duration::from_secs)
 }
 
 /// A process group for a tool and all that it starts, such as nvcc's compilers.
@@ -84,11 +84,15 @@ pub(crate) fn run_within(
 }
 
 /// Gives how the tool ended, and all that it printed.
-pub(super) fn execute_unjudged(command: &mut Command, cancel: &AtomicBool) -> io::Result<(ExitStatus, String)> {
+pub(super) fn execute_unjudged(
+    default_limit: Duration,
+    command: &mut Command,
+    cancel: &AtomicBool,
+) -> io::Result<(ExitStatus, String)> {
     // A file, since a full pipe would block the tool while this waits for it.
     let mut log = tempfile::tempfile()?;
     command.stdout(log.try_clone()?).stderr(log.try_clone()?);
-    let status = run_within(time_limit(), command, None, cancel).map_err(|error| match error.kind() {
+    let status = run_within(time_limit(default_limit), command, None, cancel).map_err(|error| match error.kind() {
         io::ErrorKind::TimedOut => io::Error::other(format!("{error}; {TIME_LIMIT_VARIABLE} sets the limit")),
         _ => error,
     })?;
@@ -100,7 +104,7 @@ pub(super) fn execute_unjudged(command: &mut Command, cancel: &AtomicBool) -> io
 
 /// Gives all that the tool printed. If it fails, the error is its first complaint.
 pub(super) fn execute(command: &mut Command, cancel: &AtomicBool) -> io::Result<String> {
-    let (status, text) = execute_unjudged(command, cancel)?;
+    let (status, text) = execute_unjudged(TIME_LIMIT, command, cancel)?;
     let complaint = text.lines().find(|line| line.contains("error") || line.contains("fatal"));
     match (status.success(), complaint.and_then(|line| line.split_once(" : "))) {
         (true, _) => Ok(text),

@@ -1,5 +1,8 @@
 //! Everything that the app knows.
 
+use super::program::{self, Journal};
+use super::sheets::Sheet;
+use super::triton::Listing;
 use crate::tui_explorer::files;
 use crate::tui_explorer::panes::{Pane, Panes};
 use std::cell::RefCell;
@@ -25,7 +28,7 @@ use crate::arch::SmVersion;
 use crate::cache::PtxCache;
 use crate::report::Report;
 use crate::spec::samples::SAMPLES;
-use crate::spec::{Input, Options, Problem, Program};
+use crate::spec::{Input, Language, Options, Problem, Program};
 
 pub(crate) enum Event {
     Key(KeyEvent),
@@ -37,6 +40,9 @@ pub(crate) enum Event {
     NotWatching(String),
     /// A result for the text with this revision.
     Progress(u64, Progress),
+    /// Of the whole program's run with this number.
+    Ran(u64, Box<Journal>),
+    Triton(Listing),
     /// A signal, or the terminal is gone.
     Terminate,
 }
@@ -99,6 +105,10 @@ pub(crate) struct App {
     pub(crate) document: Document,
     pub(crate) disk: Disk,
     pub(crate) editor: Editor,
+    /// The spec while the source is edited, and the other way round.
+    pub(crate) parked: Option<Sheet>,
+    pub(crate) program_run: program::State,
+    pub(crate) triton: Option<Listing>,
     pub(crate) panes: Panes,
     pub(crate) copied: Option<String>,
     pub(crate) options: Options,
@@ -161,13 +171,18 @@ impl App {
         }
     }
 
-    /// The spec's mistakes or, if it has none, its warnings.
-    pub(crate) fn spec_problems(&self) -> &[Problem] {
-        self.program().filter(|_| self.problems.is_empty()).map_or(&self.problems, |program| &program.spec_warnings)
+    /// The mistakes or, if there are none, the warnings about the text in the editor.
+    pub(crate) fn spec_problems<'a>(&'a self) -> &'a [Problem] {
+        let warnings = |program: &'a Program| match self.document.language {
+            None => &program.spec_warnings[..],
+            Some(Language::Cuda) => &program.source_warnings,
+            Some(Language::Ptx) => &program.problems,
+        };
+        self.program().filter(|_| self.problems.is_empty()).map_or(&self.problems, warnings)
     }
 
-    /// Whether a problem is in the spec, and not in a file that it names.
-    pub(crate) fn is_in_spec(&self, problem: &Problem) -> bool {
+    /// Whether a problem is in the text that the editor shows.
+    pub(crate) fn is_in_editor(&self, problem: &Problem) -> bool {
         problem.file == self.document.path.display().to_string()
     }
 
@@ -175,7 +190,7 @@ impl App {
     pub(crate) fn place_of(&self, problem: &Problem) -> String {
         let file = Path::new(&problem.file);
         let file = file.strip_prefix(self.document.path.parent().unwrap_or(file)).unwrap_or(file).display();
-        match (self.is_in_spec(problem), problem.diagnostic.span.line) {
+        match (self.is_in_editor(problem), problem.diagnostic.span.line) {
             (true, 0) => String::new(),
             (true, line) => format!("line {line}: "),
             (false, 0) => format!("{file}: "),
@@ -195,6 +210,9 @@ impl App {
             document: first.clone(),
             disk: Disk::Same,
             editor: Editor::new(""),
+            parked: None,
+            program_run: program::State::default(),
+            triton: None,
             panes: Panes::default(),
             copied: None,
             options,
@@ -233,11 +251,19 @@ impl App {
     }
 
     pub(crate) fn input(&self) -> Input {
-        Input::from_spec_text(&self.document.path, &self.editor.text())
+        let ((document, editor), source) = (self.spec(), self.source());
+        Input {
+            edited: source.map(|(file, editor)| (file.path.clone(), editor.text())),
+            ..Input::from_spec_text(&document.path, &editor.text())
+        }
     }
 
     pub(crate) fn build(&self, options: Options) -> Build {
-        Build { input: self.input(), options, uses_ptxas: self.uses_ptxas, cache: self.cache.clone() }
+        let (options, is_typing_cuda) = (
+            Options { cache: self.cache.clone(), ..options },
+            self.document.language == Some(Language::Cuda) && self.is_modified(),
+        );
+        Build { input: self.input(), options, uses_ptxas: self.uses_ptxas, cache: self.cache.clone(), is_typing_cuda }
     }
 
     pub(crate) fn is_modified(&self) -> bool {
@@ -245,8 +271,9 @@ impl App {
     }
 
     pub(crate) fn watched_files(&self) -> Vec<PathBuf> {
-        let spec = (!self.document.is_draft).then(|| self.document.path.clone());
-        spec.into_iter().chain(self.kernel_files()).collect()
+        let spec = Some(self.spec().0).filter(|spec| !spec.is_draft).map(|spec| spec.path.clone());
+        let cache = self.triton.iter().flat_map(|listing| listing.folders.clone());
+        spec.into_iter().chain(self.kernel_files()).chain(cache).collect()
     }
 
     /// The files that the kernel is made from, besides the spec.
@@ -254,7 +281,7 @@ impl App {
         let headers = self.program().into_iter().flat_map(|program| &program.headers);
         let mut files: Vec<_> = self.named_files.iter().chain(headers).cloned().collect();
         // A header with a mistake has not been compiled, so only its error tells of it.
-        for file in self.problems.iter().filter(|it| !self.is_in_spec(it)).map(|it| PathBuf::from(&it.file)) {
+        for file in self.problems.iter().map(|it| PathBuf::from(&it.file)).filter(|file| *file != self.spec().0.path) {
             if !files.contains(&file) {
                 files.push(file);
             }

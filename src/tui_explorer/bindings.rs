@@ -4,6 +4,7 @@ use super::external::Editable;
 use super::inspect::List;
 use super::keymap::{Binding, Command, bind};
 use super::prompt::{Export, Purpose};
+use super::{program, sheets};
 use crate::tui_explorer::inspect::{InspectOverlay, search};
 use crate::tui_explorer::keymap::{Motion, act};
 use crate::tui_explorer::panes::Pane;
@@ -26,8 +27,10 @@ pub(crate) const GENERAL: &[Binding] = &[
     bind("previous_pane", Command::Pane(false), &["shift+tab"], "Go to the pane before"),
     bind("step_up", Command::Step(true), &["alt+up", "ctrl+up", "f6"], "Step up the value at the spec's cursor").hint_in(SPEC, "step"),
     bind("step_down", Command::Step(false), &["alt+down", "ctrl+down", "f5"], "Step down the value at the spec's cursor").hint_in(SPEC, "step"),
+    bind("run_program", act(program::open), &["f10", "alt+x"], "Run the whole CUDA program, host code too, and list its launches"),
+    bind("edit_source", act(sheets::switch), &["alt+e"], "Edit the CUDA or PTX file here, or go back to the spec").hint_in(&[Pane::Source], "edit"),
     bind("shapes", Command::Shapes, &["f7"], "Show the layouts of this line, or of the kernel's MMA").hint_first_in(SPEC, "shapes"),
-    bind("save", Command::Save, &["ctrl+s"], "Save the spec").hint_in(SPEC, "save"),
+    bind("save", Command::Save, &["ctrl+s"], "Save the spec, or the source if it is being edited").hint_in(SPEC, "save"),
     bind("terms", Command::Terms, &["h", "alt+h"], "Explain this pane and its terms").hint_first_in(&Pane::ALL, "terms"),
     bind("sweep", Command::Sweep, &["f9"], "Sweep: rank the values of parameters").hint_first_in(SPEC, "sweep"),
     bind("zoom", Command::Zoom, &["f3"], "Zoom this pane to the whole window, or back").hint_first_in(Pane::REPORTS, "zoom"),
@@ -67,6 +70,7 @@ pub(crate) const IN_REPORTS: &[Binding] = &[
     bind("previous_match", act(|app| search::next_match(app, false)), &["N"], "Go to the match before").only_in(Pane::REPORTS),
     bind("go_to_line", act(|app| app.show(InspectOverlay::GoTo(String::new()))), &["g"], "Go to a line by its number").only_in(Pane::REPORTS),
     bind("kernels", Command::List(List::Kernels), &["K"], "Choose among the module's kernels"),
+    bind("triton", Command::List(List::Triton), &["alt+t"], "List the kernels in Triton's cache, if it was opened"),
     bind("next_change", Command::Change(true), &["c"], "Go to the next changed line of PTX").only_in(Pane::REPORTS),
     bind("previous_change", Command::Change(false), &["C"], "Go to the changed line of PTX before").only_in(Pane::REPORTS),
     bind("compare", Command::Compare, &["ctrl+d", "="], "Compare with the baseline, side by side").hint("compare"),

@@ -1,4 +1,4 @@
-//! The spec on disk: reading it, and saving it the way it came.
+//! The spec or the kernel's source on disk: reading it, and saving it the way it came.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use crate::files;
 use crate::limits::MAX_SPEC_BYTES;
 use crate::spec::migration::open_stored;
-use crate::spec::samples::Sample;
-use crate::spec::{Input, read_file};
-use crate::text::FileFormat;
+use crate::spec::samples::{Sample, new_spec};
+use crate::spec::{Input, Language, read_file};
+use crate::templates::catalogue::Entry;
+use crate::text::{FileFormat, decode};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Document {
@@ -18,6 +19,8 @@ pub(crate) struct Document {
     pub(crate) is_draft: bool,
     /// The text as it was last read or saved.
     pub(crate) saved: String,
+    /// `None` for a spec.
+    pub(crate) language: Option<Language>,
     format: FileFormat,
 }
 
@@ -25,10 +28,17 @@ impl Document {
     pub(crate) fn from_input(input: &Input) -> Self {
         let Some(language) = input.language else {
             let (saved, format) = open_stored(&input.bytes);
-            return Self { path: input.path.clone(), is_draft: false, saved, format };
+            return Self { path: input.path.clone(), is_draft: false, saved, language: None, format };
         };
         let name = toml::Value::from(input.path.file_name().unwrap_or_default().to_string_lossy().as_ref());
-        let advice = "# Edit that file in your own editor:\n# it is watched. `entry` here chooses\n# a kernel, and a [launch] runs it.\n";
+        let advice = match language {
+            Language::Cuda => {
+                "# Alt+E edits that file, and F10 runs\n# its program. `entry` here chooses a\n# kernel, and a [launch] runs that.\n"
+            }
+            Language::Ptx => {
+                "# Alt+E edits that file; it is watched\n# too. `entry` here chooses a kernel,\n# and a [launch] runs it.\n"
+            }
+        };
         Self::draft(input.path.with_extension("toml"), format!("{} = {name}\n{advice}", language.key()))
     }
 
@@ -36,8 +46,27 @@ impl Document {
         Self::draft(sample.file.into(), sample.text.to_owned())
     }
 
+    pub(crate) fn from_template(template: &Entry) -> Self {
+        Self::draft(format!("{}.toml", template.name).into(), new_spec(template))
+    }
+
+    /// The file that a spec names. Unless its name says otherwise, it is PTX.
+    pub(crate) fn of_source(path: &Path) -> io::Result<Self> {
+        let (saved, format) = decode(&read_file(path, MAX_SPEC_BYTES)?);
+        if format.is_malformed {
+            return Err(io::Error::other("it is not UTF-8, so saving would change it"));
+        }
+        Ok(Self {
+            path: path.to_owned(),
+            is_draft: false,
+            saved,
+            language: Some(Language::by_name(path).unwrap_or(Language::Ptx)),
+            format,
+        })
+    }
+
     fn draft(path: PathBuf, saved: String) -> Self {
-        Self { path, is_draft: true, saved, format: FileFormat::default() }
+        Self { path, is_draft: true, saved, language: None, format: FileFormat::default() }
     }
 
     pub(crate) fn name(&self) -> String {
@@ -46,8 +75,11 @@ impl Document {
 
     /// The file as it is now.
     pub(crate) fn reread(&self) -> io::Result<Self> {
+        if self.language.is_some() {
+            return Self::of_source(&self.path);
+        }
         let (saved, format) = open_stored(&read_file(&self.path, MAX_SPEC_BYTES)?);
-        Ok(Self { path: self.path.clone(), is_draft: false, saved, format })
+        Ok(Self { path: self.path.clone(), is_draft: false, saved, language: None, format })
     }
 
     pub(crate) fn save(&mut self, text: &str) -> io::Result<()> {

@@ -182,7 +182,7 @@ impl Editor {
 
     /// Goes to the first parameter that can be stepped and stands under a comment, which invites to it; or, if `any`
     /// will do, to another. Returns its name.
-    pub(crate) fn go_to_knob(&mut self, any: bool) -> Option<&'static str> {
+    pub(crate) fn go_to_knob(&mut self, any: bool) -> Option<String> {
         const SEARCHED_ROWS: usize = 100;
         let (text, lines) = (self.text(), self.lines());
         let rows = (0..lines.len().min(SEARCHED_ROWS)).filter(|&row| lines[row].contains('='));
@@ -196,7 +196,7 @@ impl Editor {
             parameter => parameter,
         };
         self.move_to(row, 0, false);
-        Some(knob.param.name)
+        Some(knob.param.name.into_owned())
     }
 
     /// Replaces a stretch of one line, and leaves the cursor after it. The comment beside a value stays.

@@ -78,6 +78,9 @@ pub(crate) enum Editable {
 /// Gets the file ready for the editor.
 pub(crate) fn lend(app: &mut App, what: Editable) -> io::Result<Loan> {
     files::follow_disk(app);
+    if what == Editable::Spec {
+        app.show_spec();
+    }
     let line = Some(app.editor.position().0 as u32 + 1);
     match (what, app.input().named_files(&app.options).and_then(|files| files.into_iter().next())) {
         (Editable::Config, _) => {
@@ -89,7 +92,9 @@ pub(crate) fn lend(app: &mut App, what: Editable) -> io::Result<Loan> {
             }
             Ok(Loan { file, line: None, subject: Subject::Config })
         }
-        (Editable::Kernel, Some(file)) => Ok(Loan { line: line_to_edit(app, &file), file, subject: Subject::Watched }),
+        (Editable::Kernel, Some(file)) if !app.edits_source() => {
+            Ok(Loan { line: line_to_edit(app, &file), file, subject: Subject::Watched })
+        }
         _ if app.document.is_draft || app.is_modified() || app.disk != Disk::Same => {
             Ok(Loan { file: app.recovery.keep(&app.document.path, &app.editor.text())?, line, subject: Subject::Copy })
         }
@@ -98,7 +103,7 @@ pub(crate) fn lend(app: &mut App, what: Editable) -> io::Result<Loan> {
 }
 
 /// The line of the file's first mistake or, if the file is on the screen, of the cursor.
-fn line_to_edit(app: &App, file: &Path) -> Option<u32> {
+pub(super) fn line_to_edit(app: &App, file: &Path) -> Option<u32> {
     let mistake = app.problems.iter().find(|problem| Path::new(&problem.file) == file);
     let in_ptx = || {
         let program = app.program().filter(|program| program.rewritten.is_none())?;

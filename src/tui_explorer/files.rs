@@ -5,7 +5,8 @@ use std::path::Path;
 
 use super::app::{Disk, Overlay, Tone};
 use super::editor::Editor;
-use super::{App, Document};
+use super::worker::Job;
+use super::{App, Document, program, sheets};
 use crate::limits::MAX_SPEC_BYTES;
 use crate::spec::samples::SAMPLES;
 use crate::spec::{Options, read_file};
@@ -20,14 +21,21 @@ pub(crate) fn open(app: &mut App, document: Document) {
     app.overlay = app.recovery.find(&document.path).map(Overlay::Recover);
     (app.document, app.disk, app.recovered, app.named_files) = (document, Disk::Same, None, Vec::new());
     (app.problems, app.focus) = (Vec::new(), Pane::Spec);
-    (app.inspect, app.panes) = Default::default();
+    (app.inspect, app.panes, app.parked) = Default::default();
+    program::forget(app);
     app.rebuild();
+    // Edits to the source are offered too.
+    if app.overlay.is_none() && app.named_files.first().is_some_and(|file| app.recovery.find(file).is_some()) {
+        sheets::switch(app);
+    }
 }
 
 /// Opens another document, unless that would lose edits.
 pub(crate) fn switch_to(app: &mut App, document: Document) -> Result<(), String> {
-    let kept = keep_edits(app).map_err(|error| format!("your edits could not be kept ({error}); save them first"))?;
-    kept.into_iter().for_each(|note| app.say(Tone::Warning, note));
+    let kept =
+        [Some(keep_edits(app)), app.with_parked(keep_edits)].into_iter().flatten().collect::<Result<Vec<_>, _>>();
+    let kept = kept.map_err(|error| format!("your edits could not be kept ({error}); save them first"))?;
+    kept.into_iter().flatten().for_each(|note| app.say(Tone::Warning, note));
     // These were chosen for the kernel before, and a lesson's figures hold only for its own.
     app.options = Options::default();
     open(app, document);
@@ -45,15 +53,23 @@ pub(crate) fn open_sample(app: &mut App, index: usize, is_start: bool) {
 }
 
 pub(crate) fn follow_disk(app: &mut App) {
+    let revision = app.revision;
+    follow_document(app);
+    app.with_parked(follow_document);
+    app.program_run.files_changed();
+    if app.revision == revision && !app.kernel_files().is_empty() {
+        app.rebuild();
+    }
+    app.jobs.extend(app.triton.as_ref().map(|listing| Job::Triton(listing.folders[0].clone())));
+}
+
+fn follow_document(app: &mut App) {
     match app.document.reread() {
         _ if app.document.is_draft => {}
         Ok(document) if document.saved == app.document.saved => (app.document, app.disk) = (document, Disk::Same),
-        Ok(document) if !app.is_modified() || document.saved == app.editor.text() => return adopt(app, document),
+        Ok(document) if !app.is_modified() || document.saved == app.editor.text() => adopt(app, document),
         Ok(_) => app.disk = Disk::Changed { warned: false },
         Err(error) => app.disk = Disk::Unreadable(error.to_string()),
-    }
-    if !app.kernel_files().is_empty() {
-        app.rebuild();
     }
 }
 
@@ -71,7 +87,10 @@ pub(crate) fn reload(app: &mut App) {
     match source {
         Ok(document) => {
             adopt(app, document);
-            app.say(Tone::Plain, format!("reloaded; {} in the spec brings your edits back", app.keymap.key_of("undo")));
+            app.say(
+                Tone::Plain,
+                format!("reloaded; {} in the editor brings your edits back", app.keymap.key_of("undo")),
+            );
         }
         Err(error) => app.say(Tone::Error, format!("cannot read {}: {error}", app.document.name())),
     }
@@ -122,7 +141,7 @@ pub(crate) fn discard(app: &mut App, file: &Path) {
 }
 
 /// Writes unsaved edits to a recovery file, and says where. Of a deleted file, the editor has the last copy.
-fn keep_edits(app: &mut App) -> std::io::Result<Option<String>> {
+pub(super) fn keep_edits(app: &mut App) -> std::io::Result<Option<String>> {
     if !app.is_modified() && (app.document.is_draft || app.document.path.exists()) {
         return Ok(None);
     }
@@ -133,6 +152,12 @@ fn keep_edits(app: &mut App) -> std::io::Result<Option<String>> {
 
 /// What to print once the terminal is restored. If the edits cannot be written anywhere, that is the edits.
 pub(crate) fn farewell(app: &mut App) -> Option<String> {
+    let notes: Vec<_> =
+        [farewell_to_document(app), app.with_parked(farewell_to_document).flatten()].into_iter().flatten().collect();
+    notes.first().map(|_| notes.join("\n"))
+}
+
+fn farewell_to_document(app: &mut App) -> Option<String> {
     keep_edits(app).unwrap_or_else(|error| {
         let lines: Vec<_> = app.editor.lines().iter().map(|line| crate::text::printable(line)).collect();
         Some(format!("unsaved edits could not be kept ({error}), so here they are:\n{}", lines.join("\n")))

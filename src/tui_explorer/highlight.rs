@@ -1,5 +1,6 @@
 //! Colours for PTX and its source, one visible line at a time, so that the length of the file does not matter.
 
+use crate::spec::Language;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -52,6 +53,16 @@ pub(crate) fn words(line: &str) -> impl Iterator<Item = Range<usize>> {
 /// A line of CUDA or Python, in colours.
 pub(crate) fn source_spans(line: &str, theme: &Theme) -> Vec<Span<'static>> {
     coloured(&shown(line), &SOURCE, theme)
+}
+
+/// The style of each of a line's first characters.
+pub(crate) fn colours_of(line: &str, language: Language, theme: &Theme) -> Vec<Style> {
+    let spans = coloured(
+        &line[..line.floor_char_boundary(MOST_BYTES)],
+        if language == Language::Ptx { &PTX } else { &SOURCE },
+        theme,
+    );
+    spans.iter().flat_map(|span| span.content.chars().map(|_| span.style)).collect()
 }
 
 /// PTX text, with the start of each line and whether that lies within a `/* */` comment.

@@ -18,15 +18,18 @@ mod keymap;
 mod mouse;
 mod palette;
 mod panes;
+mod program;
 mod prompt;
 mod recovery;
 mod sass;
 mod shapes;
+mod sheets;
 mod signals;
 mod terminal;
 #[cfg(test)]
 mod tests;
 mod theme;
+mod triton;
 mod tuning;
 mod update;
 mod view;

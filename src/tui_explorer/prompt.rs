@@ -107,6 +107,13 @@ fn answer(app: &mut App, prompt: &mut Prompt, was_warned: bool) -> Result<(), St
     let cannot = |verb| move |error: io::Error| format!("cannot {verb} it: {error}");
     match prompt.purpose {
         _ if path.file_name().is_none() => return Err("give the name of a file".to_owned()),
+        Purpose::Open if crate::spec::triton::is_cache(&path) => {
+            super::triton::newest(&path).into_iter().try_for_each(|document| files::switch_to(app, document))?;
+            app.list_triton_cache(&path);
+        }
+        Purpose::Open if path.is_dir() => {
+            return files::switch_to(app, Document::from_input(&Input::open(&path).map_err(cannot("read"))?));
+        }
         // A pipe or a device would hold up the screen.
         _ if exists && !path.is_file() => return Err("that is not a plain file".to_owned()),
         Purpose::Open => {

@@ -11,7 +11,7 @@ use crate::passes::{Pass, Passes};
 use crate::spec::settings::with_setting;
 use crate::spec::{Options, Problem};
 use crate::sweep::{Row, Sweep, SweepOptions, aligned, cores, rank};
-use crate::templates::params::Domain;
+use crate::templates::params::{Domain, Param};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct PassPanel {
@@ -22,7 +22,7 @@ pub(crate) struct PassPanel {
 #[derive(Debug, Default)]
 pub(crate) struct SweepPanel {
     /// Each key that can be varied, and whether it is.
-    pub(crate) keys: Vec<(&'static str, bool)>,
+    pub(crate) keys: Vec<(String, bool)>,
     pub(crate) cursor: usize,
     /// Counts the sweeps, so that rows of an earlier one are dropped.
     number: u64,
@@ -71,6 +71,10 @@ impl SweepPanel {
 
 /// Writes settings into the spec, as one edit that can be undone. Returns whether it could.
 pub(crate) fn apply_settings(app: &mut App, settings: &[(String, String)]) -> bool {
+    app.with_spec(|app| write_settings(app, settings))
+}
+
+fn write_settings(app: &mut App, settings: &[(String, String)]) -> bool {
     let edited = settings.iter().try_fold(app.editor.text(), |text, (key, value)| with_setting(&text, key, value));
     let Some(text) = edited else {
         app.say(Tone::Error, "the spec has a mistake, so nothing was changed in it");
@@ -130,35 +134,41 @@ pub(crate) fn key_in_passes(app: &mut App, panel: &mut PassPanel, code: KeyCode,
 /// Varies what it varied last time or, at first, the parameter on the cursor's line.
 pub(crate) fn open_sweep(app: &mut App) {
     let parameters = match app.input().parameters(&app.options) {
-        Ok(parameters) => parameters.map_or_else(Vec::new, |parameters| parameters.values),
+        Ok(parameters) => parameters.values,
         Err(_) => return app.say(Tone::Warning, "mend the spec's mistake first; a sweep starts from it"),
     };
     let params = || parameters.iter().map(|(param, _)| param);
-    let is_choice = |domain| matches!(domain, Domain::Choice(_) | Domain::Listed(_));
-    let keys: Vec<_> = params().filter(|it| is_choice(it.domain)).map(|it| it.name).chain(["passes", "sm"]).collect();
+    let is_choice = |it: &&Param| {
+        matches!(it.domain, Domain::Choice(_) | Domain::Listed(_) | Domain::Free) && !it.steps().is_empty()
+    };
+    let keys: Vec<_> = params().filter(is_choice).map(|it| &*it.name).chain(["passes", "sm"]).collect();
     if !app.inspect.sweep.keys.iter().map(|(key, _)| key).eq(&keys)
         || !app.inspect.sweep.keys.iter().any(|&(_, is_on)| is_on)
     {
-        let at_cursor = app.panes.spec.knob.as_ref().map(|knob| knob.param.name).filter(|name| keys.contains(name));
-        let first_size = params().find(|param| matches!(param.domain, Domain::Listed(_))).map(|param| param.name);
+        let at_cursor =
+            app.panes.spec.knob.as_ref().and_then(|knob| keys.iter().copied().find(|&key| key == knob.param.name));
+        let first_size = params()
+            .filter(is_choice)
+            .find(|param| !matches!(param.domain, Domain::Choice(_)))
+            .map(|param| &*param.name);
         let first = at_cursor.or(first_size).unwrap_or("sm");
         app.inspect.sweep.cursor = keys.iter().position(|&key| key == first).unwrap_or(0);
-        app.inspect.sweep.keys = keys.into_iter().map(|key| (key, key == first)).collect();
+        app.inspect.sweep.keys = keys.into_iter().map(|key| (key.to_owned(), key == first)).collect();
     }
     app.show(InspectOverlay::Sweep);
     restart_sweep(app);
 }
 
 pub(crate) fn restart_sweep(app: &mut App) {
-    let vary: Vec<&str> = app.inspect.sweep.keys.iter().filter(|(_, is_on)| *is_on).map(|&(key, _)| key).collect();
-    let sweep = Sweep::new(app.input(), Options::clone(&app.options), &vary);
+    let vary: Vec<&str> = app.inspect.sweep.keys.iter().filter(|(_, is_on)| *is_on).map(|(key, _)| &**key).collect();
+    let sweep = Sweep::new(app.input(), Options { cache: app.cache.clone(), ..app.options.clone() }, &vary);
     let summary = |problems: &Vec<Problem>| problems.first().map(|problem| problem.diagnostic.summary());
-    let parameters = app.input().parameters(&app.options).into_iter().flatten().flat_map(|it| it.values);
+    let parameters = app.input().parameters(&app.options).into_iter().flat_map(|it| it.values);
     let own = parameters.map(|(param, value)| (param.name, value.bare()));
-    let (own, passes) = (own.chain([("sm", app.chip().number().to_string())]), passes(app));
+    let (own, passes) = (own.chain([("sm".into(), app.chip().number().to_string())]), passes(app));
     let panel = &mut app.inspect.sweep;
     panel.own_passes = Some(passes);
-    panel.own = own.map(|(key, value)| (key.to_owned(), value)).collect();
+    panel.own = own.map(|(key, value)| (key.into_owned(), value)).collect();
     (panel.number, panel.rows, panel.selected) = (panel.number + 1, Vec::new(), 0);
     (panel.problem, panel.total) =
         (sweep.as_ref().err().and_then(summary), sweep.as_ref().map_or(0, Sweep::combinations));

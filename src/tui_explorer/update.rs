@@ -5,7 +5,7 @@ use crate::tui_explorer::panes::spec::editing;
 use crate::tui_explorer::panes::{News, Pane, ptx};
 use crate::tui_explorer::tuning::PassPanel;
 use crate::tui_explorer::worker::Job;
-use crate::tui_explorer::{files, mouse, palette, prompt, sass, tuning};
+use crate::tui_explorer::{files, mouse, palette, program, prompt, sass, triton, tuning};
 use std::path::Path;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
@@ -52,6 +52,8 @@ impl App {
                 }
                 results::take(self, progress);
             }
+            Event::Ran(number, journal) => program::take(self, number, *journal),
+            Event::Triton(listing) => triton::take(self, listing),
             Event::Terminate => self.has_quit = true,
             Event::Progress(..) | Event::Redraw => {}
         }
@@ -206,7 +208,7 @@ impl App {
             self.named_files = files;
         }
         self.inspect.is_building = true;
-        self.jobs.retain(|job| matches!(job, Job::Dispose(_)));
+        self.jobs.retain(|job| matches!(job, Job::Dispose(_) | Job::Program(_) | Job::Triton(_)));
         baseline::request_target(self);
         self.jobs.push(Job::Build(self.revision, self.build(self.options.clone())));
         if self.inspect_overlay() == Some(&InspectOverlay::Sweep) {
@@ -233,7 +235,7 @@ impl App {
             Command::Terms => self.overlay = Some(Overlay::Terms { scroll: 0 }),
             Command::Palette => self.overlay = Some(Overlay::Palette(Palette::default())),
             Command::Gallery => {
-                let open = SAMPLES.iter().position(|sample| Path::new(sample.file) == self.document.path);
+                let open = SAMPLES.iter().position(|sample| Path::new(sample.file) == self.spec().0.path);
                 self.overlay = Some(Overlay::Gallery { selected: open.unwrap_or(0), is_start: false });
             }
             Command::Shapes => {
@@ -261,7 +263,7 @@ impl App {
 
             Command::Copy | Command::CopySelection => self.copy_from_pane(),
             Command::CopyAll(export) => prompt::copy_all(self, export),
-            Command::Step(up) => editing::step(self, up),
+            Command::Step(up) => self.with_spec(|app| editing::step(app, up)),
             Command::Change(forwards) => baseline::next_change(self, forwards),
             Command::Move(motion) => (self.focus.component().navigate)(self, motion),
             Command::List(list) => lists::open(self, list),

@@ -99,7 +99,7 @@ impl Follower {
 struct Route {
     /// The folders and links on the way.
     steps: BTreeSet<PathBuf>,
-    /// Where each way ends: at the file, or at the first name that is missing.
+    /// Where each way ends: at the file, at the first name that is missing, or at a folder, all of whose names count.
     ends: BTreeSet<PathBuf>,
 }
 
@@ -133,13 +133,18 @@ impl Route {
     fn is_changed_by(&self, event: &notify::Event) -> bool {
         let is_renaming =
             matches!(event.kind, EventKind::Create(_) | EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(_)));
-        let is_ours = |path: &PathBuf| self.ends.contains(path) || (is_renaming && self.steps.contains(path));
+        let is_ours = |path: &PathBuf| {
+            self.ends.contains(path)
+                || path.parent().is_some_and(|it| self.ends.contains(it))
+                || (is_renaming && self.steps.contains(path))
+        };
         event.need_rescan() || (!event.kind.is_access() && event.paths.iter().any(is_ours))
     }
 
     fn watch(&self, watcher: notify::Result<impl Watcher + Send + 'static>) -> notify::Result<Armed> {
         let mut watcher = watcher?;
-        let needed: BTreeSet<&Path> = self.ends.iter().filter_map(|end| end.parent()).collect();
+        let needed: BTreeSet<&Path> =
+            self.ends.iter().filter_map(|end| if end.is_dir() { Some(end.as_path()) } else { end.parent() }).collect();
         let above: BTreeSet<&Path> = self.steps.iter().filter_map(|step| step.parent()).collect();
         // A folder further up may be one that the user can pass but not read.
         above.difference(&needed).for_each(|folder| _ = watcher.watch(folder, RecursiveMode::NonRecursive));

@@ -1,5 +1,7 @@
 //! Work off the thread that draws. Each kind of job has one thread, on which the newest job replaces the others.
 
+use super::program::{self, Journal};
+use super::triton::Listing;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,9 +17,9 @@ use crate::report::{Driver, LineValues, Sass};
 use crate::spec::{Input, Options, Problem};
 use crate::sweep::{Row, Sweep, SweepOptions};
 
-/// While someone types, starting ptxas for every key would only take the processor from the next one.
+/// While someone types, starting ptxas or nvcc for every key would only take the processor from the next one.
 const PTXAS_DELAY: Duration = Duration::from_millis(250);
-const TIME_TO_CLEAN_UP: Duration = Duration::from_millis(100);
+const TIME_TO_CLEAN_UP: Duration = Duration::from_millis(250);
 
 /// What a kernel and its report are made from.
 pub(crate) struct Build {
@@ -25,9 +27,11 @@ pub(crate) struct Build {
     pub(crate) options: Options,
     pub(crate) uses_ptxas: bool,
     pub(crate) cache: Option<PtxCache>,
+    /// nvcc then waits for a pause.
+    pub(crate) is_typing_cuda: bool,
 }
 
-/// Each but the last two has the revision that it is for.
+/// Most have the revision that they are for.
 pub(crate) enum Job {
     Build(u64, Build),
     /// The same for the second target, which `options` names.
@@ -59,6 +63,9 @@ pub(crate) enum Job {
         revision: u64,
         code: Arc<Code>,
     },
+    /// Runs the whole program under a number, or stops it.
+    Program(Option<(u64, Build)>),
+    Triton(std::path::PathBuf),
     ClosePanel,
     Dispose(Box<dyn Send>),
 }
@@ -95,7 +102,15 @@ impl Job {
             | Self::Sweep { revision, .. }
             | Self::Sass { revision, .. } => revision,
             Self::Dispose(garbage) => return drop(garbage),
-            Self::ClosePanel => return,
+            Self::ClosePanel | Self::Program(None) => return,
+            Self::Triton(cache) => return send(Event::Triton(Listing::read(&cache))),
+            Self::Program(Some((number, build))) => {
+                let mut send = |journal| send(Event::Ran(number, Box::new(journal)));
+                return match panic::catch_unwind(AssertUnwindSafe(|| program::run(build, cancel, &mut send))) {
+                    Ok(outcome) => outcome.unwrap_or_else(|error| send(Journal::failed(error.to_string()))),
+                    Err(_) => send(Journal::failed("this is a fault in oxiptx, not in your program".to_owned())),
+                };
+            }
         };
         let mut send = |progress| {
             let goes_on = !cancel.load(Ordering::Relaxed);
@@ -119,7 +134,7 @@ impl Job {
                 stream(&sweep, &options, &mut |row| send(Progress::Swept(number, Box::new(row))))
             }
             Self::Sass { code, .. } => send(Progress::Sass(code.program.sass(cancel))),
-            Self::ClosePanel | Self::Dispose(_) => None,
+            Self::ClosePanel | Self::Dispose(_) | Self::Program(_) | Self::Triton(_) => None,
         }));
         if let Err(panic) = outcome {
             let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
@@ -131,10 +146,21 @@ impl Job {
 impl Build {
     /// `send` gives `None` once the job has been replaced.
     fn run(self, cancel: &Arc<AtomicBool>, send: &mut dyn FnMut(Progress) -> Option<()>) -> Option<()> {
-        let Self { input, options, uses_ptxas: asks_ptxas, cache } = self;
+        let Self { input, options, uses_ptxas: asks_ptxas, cache, is_typing_cuda } = self;
+        let asked = Instant::now();
+        while is_typing_cuda && asked.elapsed() < PTXAS_DELAY {
+            (!cancel.load(Ordering::Relaxed)).then(|| std::thread::sleep(Duration::from_millis(2)))?;
+        }
         let ptxas_not_before = Some(Instant::now() + PTXAS_DELAY);
-        let driver =
-            Driver { runs: true, asks_ptxas, ptxas_not_before, cache, cancel: Arc::clone(cancel), ..Driver::default() };
+        let driver = Driver {
+            runs: true,
+            tries: true,
+            asks_ptxas,
+            ptxas_not_before,
+            cache,
+            cancel: Arc::clone(cancel),
+            ..Driver::default()
+        };
         let mut program = match input.load_until(&options, cancel) {
             Ok(program) => (!driver.is_cancelled()).then_some(program)?,
             Err(problems) => return send(Progress::Refused(problems)),
@@ -185,6 +211,8 @@ enum Kind {
     Trace,
     /// For whichever panel is open.
     Panel,
+    Program,
+    Triton,
     Dispose,
 }
 
@@ -231,6 +259,8 @@ impl Worker {
             Job::Search { .. } => Kind::Search,
             Job::Trace { .. } => Kind::Trace,
             Job::Sweep { .. } | Job::Sass { .. } | Job::ClosePanel => Kind::Panel,
+            Job::Program(_) => Kind::Program,
+            Job::Triton(_) => Kind::Triton,
             Job::Dispose(_) => Kind::Dispose,
         };
         let lane = &mut self.0[kind as usize];
@@ -284,7 +314,7 @@ mod tests {
             let input = Input::from_text("k.ptx", ".version 7.0\n.target sm_80\n.entry k() { ret; }");
             worker.start(Job::Build(
                 revision,
-                Build { input, options: Options::default(), uses_ptxas: false, cache: None },
+                Build { input, options: Options::default(), uses_ptxas: false, cache: None, is_typing_cuda: false },
             ));
             let mut results = std::iter::from_fn(|| results.recv_timeout(PATIENCE).ok());
             assert!(results.any(|event| matches!(event, Event::Progress(of, Progress::Loaded(_)) if of == revision)));

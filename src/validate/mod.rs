@@ -79,6 +79,12 @@ impl<'a> Valid<'a> {
         validate_module(module).errors.into_iter().next().map_or(Ok(Self(module)), Err)
     }
 
+    /// For a module that [`read_ptx`] has found no error in.
+    #[cfg(feature = "app")]
+    pub(crate) fn as_read(module: &'a PtxModule) -> Self {
+        Self(module)
+    }
+
     /// The module.
     pub fn module(self) -> &'a PtxModule {
         self.0

@@ -42,6 +42,8 @@ pub enum Basis {
     Unknown,
     /// No lane executes the instruction.
     NotExecuted,
+    /// It was measured in a trial launch, whose arguments are a guess.
+    Assumed,
 }
 
 /// One instruction whose lanes address shared memory.

@@ -144,7 +144,11 @@ pub(super) struct Decoder<'a> {
 impl Decoder<'_> {
     fn function(&mut self, index: usize) -> Result<Function, Diagnostic> {
         let function = self.symbols.functions[index];
-        let mut decoded = Function { name: function.name.clone(), ..Function::default() };
+        let mut decoded = Function {
+            name: function.name.clone(),
+            address: self.symbols.function_address(&function.name),
+            ..Function::default()
+        };
         if !function.is_defined {
             return Ok(decoded);
         }

@@ -6,7 +6,7 @@ use super::undefined::{Holder, Marks, word_of};
 use super::{Executor, Flow};
 use crate::lanes::{self, Slot};
 use crate::sim::fault::{FaultKind, Step};
-use crate::sim::memory::{CODE_WINDOW, LOCAL_GAP, LOCAL_START, MAX_STACK_BYTES, Region};
+use crate::sim::memory::{LOCAL_GAP, LOCAL_START, MAX_STACK_BYTES, Region};
 use crate::sim::program::{Detail, Storage, WideSlot};
 use crate::text::quoted;
 
@@ -144,12 +144,10 @@ impl Executor<'_> {
             let index = match call.callee {
                 Callee::Direct(index) => index,
                 Callee::Indirect(slot) => {
-                    let (index, window) = (self.registers[slot][lane] as usize, self.registers[slot + 1][lane]);
-                    if window != CODE_WINDOW || !(1..functions.len()).contains(&index) {
-                        let message = format!("calls the address {window:#x}{index:08x}, where there is no function");
-                        return Err(self.fault(FaultKind::OutOfBounds, lane, message));
-                    }
-                    index
+                    let address = WideSlot { slot, is_wide: true }.get(self.registers, lane);
+                    let found = functions.iter().skip(1).position(|function| function.address == Some(address));
+                    let message = || format!("calls the address {address:#x}, where there is no function");
+                    1 + found.ok_or_else(|| self.fault(FaultKind::OutOfBounds, lane, message()))?
                 }
             };
             let (function, arguments) = (&functions[index], self.fetch(&call.arguments, lane));

@@ -54,7 +54,7 @@ impl Executor<'_> {
                 );
             }
             _ => {
-                let (allocation, offset) = machine.global.nearest(address)?;
+                let (allocation, offset) = machine.global.nearest(address).filter(|(it, _)| !it.name.is_empty())?;
                 let (start, size) =
                     allocation.heap().map_or(Some((0, allocation.size)), |heap| heap.block_at(offset as u64))?;
                 return Some(Neighbour { name: Some(allocation.name.clone()), offset: offset - start as i64, size });
@@ -133,6 +133,9 @@ impl Executor<'_> {
     pub(super) fn out_of_bounds(&self, request: Request) -> Box<Fault> {
         let window = (request.generic() >> 32) as u32;
         let (rank, blocks) = (self.split_shared(request).0, self.machine.geometry.blocks_per_cluster);
+        if let Some(absence) = self.machine.global.nearest(request.generic()).and_then(|(it, _)| it.absence.as_ref()) {
+            return self.access_fault(FaultKind::OutOfBounds, request, |_| absence.to_string());
+        }
         let why = |size: Option<u64>| -> String {
             match (window, size) {
                 (PARAMETER_WINDOW | CONSTANT_WINDOW, _) if request.access != Access::Load => {
@@ -147,9 +150,11 @@ impl Executor<'_> {
                 (SHARED_WINDOW, _) if rank < blocks && !self.is_block_running(rank) => {
                     format!("in the block of rank {rank}, which has ended; a cluster barrier would keep it there")
                 }
-                (SHARED_WINDOW, Some(0)) => "which has no bytes; set the launch's `dynamic_shared`".into(),
+                (SHARED_WINDOW, Some(0)) => {
+                    "which has no bytes; set the launch's `dynamic_shared`, the third value in `<<<>>>`".into()
+                }
                 (_, Some(size)) => format!("which has {}", counted(size as usize, "byte")),
-                (_, None) if self.machine.global.in_window(window).is_some() => {
+                (_, None) if self.machine.global.in_window(window).is_some_and(|it| it.heap().is_some()) => {
                     "which has been freed, or which `malloc` never gave".into()
                 }
                 (_, None) => "where there is no buffer or variable".into(),

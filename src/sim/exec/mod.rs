@@ -44,7 +44,10 @@ pub(super) use sparse::Metadata;
 pub(super) use state::{ClusterState, Warp};
 pub(super) use tcgen05_mma::{Tcgen05A, Tcgen05Mma};
 pub(super) use tensor_box::BoxMode;
-pub(super) use tensor_map::{MapChange, MapField, encode_tensor_map};
+#[cfg(feature = "app")]
+pub(crate) use tensor_map::decode_tensor_map;
+pub(crate) use tensor_map::encode_tensor_map;
+pub(super) use tensor_map::{MapChange, MapField};
 pub(super) use tmem::{Tcgen05, TmemCopy, TmemMove};
 pub(super) use wgmma::{SharedOperand, Wgmma, WgmmaA};
 

@@ -6,10 +6,10 @@ use super::Executor;
 use super::place::Request;
 use crate::isa::{Access, MemoryOrder, Modifier, Proxy};
 use crate::lanes;
-use crate::launch::{Launch, TensorMap};
+use crate::launch::TensorMap;
 use crate::sim::event::{Route, Stored, Touch};
 use crate::sim::fault::{FaultKind, Step};
-use crate::sim::memory::Global;
+
 use crate::sim::program::{Pointer, WideSlot};
 use crate::types::PtxType;
 
@@ -71,13 +71,12 @@ impl MapField {
     }
 }
 
-/// The launch has been checked, and its buffers lie at these places in global memory.
-pub(in crate::sim) fn encode_tensor_map(map: &TensorMap, launch: &Launch, buffers: &[usize]) -> [u8; BYTES] {
-    let (buffer, mut bytes) = (launch.buffer_index(&map.buffer).unwrap_or(0), [0; BYTES]);
-    let ty = launch.buffers[buffer].ty;
+/// The map has been checked, and its buffer lies at `address`.
+pub(crate) fn encode_tensor_map(map: &TensorMap, ty: PtxType, address: u64) -> [u8; BYTES] {
+    let mut bytes = [0; BYTES];
     let code = TYPES.iter().position(|&known| known == ty).or(TYPES.iter().position(|known| known.bits() == ty.bits()));
     for (field, value) in [
-        (MapField::ADDRESS, Global::address_of(buffers[buffer])),
+        (MapField::ADDRESS, address + map.offset),
         (MapField::RANK, map.dims.len() as u64 - 1),
         (MapField::TYPE, code.unwrap_or(0) as u64),
         (MapField::SWIZZLE, SWIZZLES.iter().position(|&width| width == map.swizzle).unwrap_or(0) as u64),
@@ -94,6 +93,23 @@ pub(in crate::sim) fn encode_tensor_map(map: &TensorMap, launch: &Launch, buffer
         field.set(&mut bytes, 0, corner.iter().map(|&at| at as u64));
     }
     bytes
+}
+
+/// The reverse, with the map's address as its offset, and without names.
+#[cfg(feature = "app")]
+pub(crate) fn decode_tensor_map(bytes: &[u8; BYTES]) -> Option<TensorMap> {
+    let Tensor { address, ty, rank, dims, strides, box_dims, steps, corners, swizzle, fills_nan } =
+        Tensor::decode(bytes).ok()?;
+    let boxed = &box_dims[..if corners.is_some() { 2 } else { rank }];
+    Some(TensorMap {
+        ty: Some(ty),
+        offset: address,
+        element_strides: if steps == [1; 5] { Vec::new() } else { steps[..rank].to_vec() },
+        corners: corners.map(|both| both.map(|corner| corner.map(|at| at as i32)[..rank.saturating_sub(2)].to_vec())),
+        swizzle,
+        fills_nan,
+        ..TensorMap::new("", "", &dims.map(|extent| extent as u64)[..rank], &strides[..rank - 1], boxed)
+    })
 }
 
 /// A sound map. Dimensions beyond its rank have one element.

@@ -3,6 +3,7 @@
 //! Its words are relaxed atomics. They cost no more than plain loads and stores, and a kernel that races on them is
 //! no undefined behaviour for us. Its methods take addresses, or offsets from its start.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -20,6 +21,9 @@ enum Storage {
     Whole { words: Box<[AtomicU32]>, first: usize },
     /// `touched` counts the bytes of all such allocations.
     OnDemand { pages: Pages, fill: Fill, touched: Arc<AtomicU64> },
+    /// Memory that a host program has too.
+    #[cfg(feature = "app")]
+    Lent(Box<dyn AsRef<[AtomicU32]> + Send + Sync>),
 }
 
 pub(in crate::sim) struct Allocation {
@@ -35,6 +39,8 @@ pub(in crate::sim) struct Allocation {
     may_be_undefined: AtomicBool,
     /// If `malloc` gives out its bytes, only those that are in use exist.
     pub(super) heap: Option<Mutex<Heap>>,
+    /// If it stands for memory that a kernel cannot use: the end of a sentence that says why.
+    pub(in crate::sim) absence: Option<Arc<str>>,
 }
 
 #[inline(always)]
@@ -43,27 +49,37 @@ pub(super) fn offset_of(address: u64) -> usize {
 }
 
 impl Allocation {
-    pub(super) fn new(name: &str, bytes: &[u8]) -> Self {
-        let words: Box<[AtomicU32]> = bytemuck::zeroed_slice_box(bytes.len().div_ceil(4) + LINE_WORDS);
+    fn zeros(name: &str, size: u64) -> Self {
+        let words: Box<[AtomicU32]> = bytemuck::zeroed_slice_box(size.div_ceil(4) as usize + LINE_WORDS);
         let first = words.as_ptr().align_offset(4 * LINE_WORDS).min(LINE_WORDS);
-        let allocation = Self {
+        Self {
             name: name.to_owned(),
-            size: bytes.len() as u64,
+            size,
             ty: PtxType::U8,
             storage: Storage::Whole { words, first },
             written: None,
             starts_undefined: false,
-            changed: ByteMarks::new(bytes.len() as u64),
+            changed: ByteMarks::new(size),
             may_be_undefined: AtomicBool::new(false),
             heap: None,
-        };
+            absence: None,
+        }
+    }
+
+    #[cfg(feature = "app")]
+    pub(in crate::sim) fn unwritten(name: &str, size: u64) -> Self {
+        Self { starts_undefined: true, may_be_undefined: true.into(), ..Self::zeros(name, size) }
+    }
+
+    pub(in crate::sim) fn new(name: &str, bytes: &[u8]) -> Self {
+        let allocation = Self::zeros(name, bytes.len() as u64);
         // Zeros that nothing writes take none of the host's memory.
         let pages = (0..).step_by(PAGE_BYTES).zip(bytes.chunks(PAGE_BYTES));
         pages.filter(|(_, page)| !is_zero(page)).for_each(|(offset, page)| allocation.write(offset, page));
         allocation
     }
 
-    pub(super) fn of(buffer: &Buffer, touched: &Arc<AtomicU64>) -> Self {
+    pub(in crate::sim) fn of(buffer: &Buffer, touched: &Arc<AtomicU64>) -> Self {
         let (size, whole) = (buffer.size_bytes(), Self::new(&buffer.name, &buffer.bytes));
         let storage = buffer.on_demand.map_or(whole.storage, |(_, fill)| Storage::OnDemand {
             pages: Pages::new(size.div_ceil(4) as usize),
@@ -71,7 +87,7 @@ impl Allocation {
             touched: Arc::clone(touched),
         });
         let (starts_undefined, changed) = (buffer.is_unwritten, ByteMarks::new(size));
-        Self {
+        let allocation = Self {
             size,
             ty: buffer.ty,
             storage,
@@ -79,13 +95,33 @@ impl Allocation {
             changed,
             may_be_undefined: starts_undefined.into(),
             ..whole
+        };
+        buffer.unwritten.iter().for_each(|bytes| allocation.mark(bytes.clone(), |_, _| u32::MAX));
+        allocation
+    }
+
+    #[cfg(feature = "app")]
+    pub(in crate::sim) fn lent(name: &str, size: u64, words: Box<dyn AsRef<[AtomicU32]> + Send + Sync>) -> Self {
+        Self { size, storage: Storage::Lent(words), changed: ByteMarks::new(size), ..Self::new(name, &[]) }
+    }
+
+    /// Sets which of these bytes are undefined. `marks` gets the offset and the length of up to 32 of them.
+    pub(in crate::sim) fn mark(&self, bytes: Range<u64>, marks: impl Fn(u64, usize) -> u32) {
+        for at in bytes.clone().step_by(32) {
+            let count = (bytes.end - at).min(32) as usize;
+            self.set_undefined(at, count, marks(at, count));
         }
     }
 
     /// All of its words, unless they are made on demand.
     #[inline(always)]
     pub(in crate::sim) fn words(&self) -> Option<&[AtomicU32]> {
-        if let Storage::Whole { words, first } = &self.storage { Some(&words[*first..]) } else { None }
+        match &self.storage {
+            Storage::Whole { words, first } => Some(&words[*first..]),
+            Storage::OnDemand { .. } => None,
+            #[cfg(feature = "app")]
+            Storage::Lent(words) => Some((**words).as_ref()),
+        }
     }
 
     /// The same, if they may be stored to directly.
@@ -98,6 +134,8 @@ impl Allocation {
     fn word(&self, index: usize) -> &AtomicU32 {
         match &self.storage {
             Storage::Whole { words, first } => &words[first + index],
+            #[cfg(feature = "app")]
+            Storage::Lent(words) => &(**words).as_ref()[index],
             Storage::OnDemand { pages, fill, touched } => pages.word(index, |number, page| {
                 touched.fetch_add(PAGE_BYTES as u64, Relaxed);
                 fill.write_page(&self.name, self.ty, number as u64, bytemuck::bytes_of_mut(page));
@@ -198,7 +236,7 @@ impl Allocation {
     }
 
     /// For a run without checks, which does not note what it writes.
-    pub(super) fn count_as_defined(&mut self) {
+    pub(in crate::sim) fn count_as_defined(&mut self) {
         (self.starts_undefined, self.changed, self.may_be_undefined) = (false, ByteMarks::new(self.size), false.into());
     }
 

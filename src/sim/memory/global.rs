@@ -7,10 +7,10 @@ use rustc_hash::FxHashMap;
 
 use super::allocation::offset_of;
 use super::pages::ByteMarks;
-use super::{Allocation, FIRST_GLOBAL_WINDOW, WINDOW_STEP};
+use super::{Allocation, FIRST_GLOBAL_WINDOW, WINDOW_STEP, identity};
 use crate::error::Diagnostic;
 use crate::ir::Variable;
-use crate::launch::{Buffer, Fill, MAX_ON_DEMAND_BYTES};
+use crate::launch::{Buffer, Fill, Launch, MAX_ON_DEMAND_BYTES};
 use crate::sim::RunOptions;
 use crate::text::quoted;
 use crate::types::PtxType;
@@ -32,9 +32,9 @@ pub(in crate::sim) struct Global {
     allocations: Vec<Allocation>,
     indices: FxHashMap<Key, usize>,
     /// The bytes that have been made on demand.
-    touched: Arc<AtomicU64>,
+    pub(in crate::sim) touched: Arc<AtomicU64>,
     /// Holding these keeps their identities from going to others.
-    pub(super) variables: Vec<Arc<Variable>>,
+    variables: Vec<Arc<Variable>>,
 }
 
 impl Global {
@@ -67,12 +67,34 @@ impl Global {
         &self.allocations[index]
     }
 
-    pub(in crate::sim) fn into_allocations(self) -> impl Iterator<Item = Allocation> {
-        self.allocations.into_iter()
+    pub(in crate::sim) fn into_allocations(mut self, indices: &[usize]) -> impl Iterator<Item = Allocation> {
+        indices.iter().map(move |&index| std::mem::replace(&mut self.allocations[index], Allocation::new("", &[])))
     }
 
     pub(super) fn find(&self, key: &Key) -> Option<usize> {
         self.indices.get(key).copied()
+    }
+
+    pub(in crate::sim) fn variable(&self, variable: &Arc<Variable>) -> Option<usize> {
+        self.find(&Key::Variable(identity(variable)))
+    }
+
+    /// From now on this allocation is the variable.
+    pub(in crate::sim) fn bind(&mut self, variable: &Arc<Variable>, index: usize) {
+        if self.indices.insert(Key::Variable(identity(variable)), index).is_none() {
+            self.variables.push(Arc::clone(variable));
+        }
+    }
+
+    /// One that is known only by its index.
+    pub(in crate::sim) fn add(&mut self, allocation: Allocation) -> usize {
+        self.allocations.push(allocation);
+        self.allocations.len() - 1
+    }
+
+    #[cfg(feature = "app")]
+    pub(in crate::sim) fn allocation_mut(&mut self, index: usize) -> &mut Allocation {
+        &mut self.allocations[index]
     }
 
     /// Makes or replaces an allocation, and gives its index.
@@ -90,7 +112,7 @@ impl Global {
     }
 
     /// It lasts from one launch to the next.
-    pub(super) fn make_heap(&mut self) {
+    pub(in crate::sim) fn make_heap(&mut self) {
         if self.find(&Key::Heap).is_none() {
             let mut heap = Allocation::of(
                 &Buffer::on_demand("malloc", PtxType::U8, MAX_ON_DEMAND_BYTES as usize, Fill::Unwritten),
@@ -110,8 +132,40 @@ impl Global {
         self.find(&Key::Buffer(name.to_owned())).map(|index| &self.allocations[index])
     }
 
-    /// The index of a launch's buffer, which is written here only if it is new.
-    pub(in crate::sim) fn admit(&mut self, buffer: &Buffer, is_sampled: bool) -> Result<usize, Diagnostic> {
+    /// The indices of a launch's buffers. Only those that are new are written here, with their pointers relocated.
+    pub(in crate::sim) fn admit_all(&mut self, launch: &Launch, is_sampled: bool) -> Result<Vec<usize>, Diagnostic> {
+        let is_new: Vec<_> =
+            launch.buffers.iter().map(|buffer| self.find(&Key::Buffer(buffer.name.clone())).is_none()).collect();
+        self.pin(launch.buffers.iter().zip(&is_new).filter_map(|(buffer, &is_new)| is_new.then_some(buffer)));
+        let indices =
+            launch.buffers.iter().map(|buffer| self.admit(buffer, is_sampled)).collect::<Result<Vec<_>, _>>()?;
+        let relocation = launch.relocation(|buffer| Self::address_of(indices[buffer]));
+        for ((buffer, &index), _) in
+            launch.buffers.iter().zip(&indices).zip(is_new).filter(|((it, _), is_new)| it.holds_pointers && *is_new)
+        {
+            let allocation = &mut self.allocations[index];
+            let written = allocation.written.take();
+            allocation.write(0, &relocation.applied(&buffer.bytes));
+            allocation.written = written;
+        }
+        Ok(indices)
+    }
+
+    /// A buffer goes to the address at which it is known, if that is one of ours and is free. A number that only looks
+    /// like a pointer then stays as it is.
+    fn pin<'a>(&mut self, buffers: impl Iterator<Item = &'a Buffer>) {
+        const MOST_WINDOWS: usize = 1 << 17;
+        let mut wishes: Vec<_> = buffers.filter_map(|buffer| Some((Self::split(buffer.address?), buffer))).collect();
+        wishes.sort_by_key(|&(place, _)| place);
+        for ((index, offset), buffer) in wishes {
+            if offset == 0 && (self.count()..MOST_WINDOWS).contains(&index) {
+                self.allocations.resize_with(index, || Allocation::new("", &[]));
+                self.write(buffer);
+            }
+        }
+    }
+
+    fn admit(&mut self, buffer: &Buffer, is_sampled: bool) -> Result<usize, Diagnostic> {
         let index = self.find(&Key::Buffer(buffer.name.clone())).unwrap_or_else(|| self.write(buffer));
         let Allocation { ty, size, written, .. } = &mut self.allocations[index];
         if (*ty, *size) != (buffer.ty, buffer.size_bytes()) {

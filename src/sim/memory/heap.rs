@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-/// CUDA's default.
-const HEAP_BYTES: u64 = 8 << 20;
+/// CUDA's.
+const DEFAULT_BYTES: u64 = 8 << 20;
 /// Between blocks, so that an overrun is seen.
 const GAP: u64 = 256;
 const ALIGNMENT: u64 = 16;
@@ -14,17 +14,20 @@ pub(in crate::sim) struct Heap {
     blocks: BTreeMap<u64, u64>,
     used: u64,
     end: u64,
+    /// Its size, if that is not the default.
+    pub(in crate::sim) bytes: Option<u64>,
 }
 
 impl Heap {
     /// The offset of a new block, which lies below `limit`.
     pub(in crate::sim) fn allocate(&mut self, size: u64, limit: u64) -> Option<u64> {
         let start = (self.end + GAP).next_multiple_of(ALIGNMENT);
-        (size <= HEAP_BYTES - self.used && start + size <= limit).then(|| {
-            (self.used, self.end) = (self.used + size, start + size);
-            self.blocks.insert(start, size);
-            start
-        })
+        (size <= self.bytes.unwrap_or(DEFAULT_BYTES).saturating_sub(self.used) && start.saturating_add(size) <= limit)
+            .then(|| {
+                (self.used, self.end) = (self.used + size, start + size);
+                self.blocks.insert(start, size);
+                start
+            })
     }
 
     /// Says whether there was such a block.

@@ -1,5 +1,7 @@
 //! Gives an address to each variable and function that a kernel can reach, and fills in first values.
 
+use crate::isa::op;
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -9,9 +11,9 @@ use super::{
     Allocation, CODE_WINDOW, CONSTANT_START, Global, PARAMETER_START, ReadOnly, Region, Regions, SHARED_START, generic,
 };
 use crate::error::Diagnostic;
-use crate::ir::{Initializer, Item, Operand, Parameter, PtxFunction, PtxModule, SpecialReg, Variable};
-use crate::launch::{BoundArgument, Fit, Launch, MAX_BUFFER_BYTES};
-use crate::semantics::{Format, Rounding};
+use crate::ir::{Initializer, Item, Operand, Operation, Parameter, PtxFunction, PtxModule, SpecialReg, Variable};
+use crate::launch::{Fit, Launch, Link, MAX_BUFFER_BYTES};
+
 use crate::sim::exec::encode_tensor_map;
 use crate::text::quoted;
 use crate::types::MemorySpace;
@@ -32,6 +34,8 @@ pub(in crate::sim) struct Symbols<'a> {
     /// The kernel first.
     pub(in crate::sim) functions: Vec<&'a PtxFunction>,
     pub(in crate::sim) function_indices: FxHashMap<&'a str, usize>,
+    /// Each function's place in its module, which gives it the same address in every launch.
+    positions: FxHashMap<&'a str, u32>,
     /// By [`identity`], each in its own state space. Variables on the stack have no entry.
     pub(in crate::sim) addresses: FxHashMap<usize, u64>,
     pub(in crate::sim) shared: Regions,
@@ -52,19 +56,46 @@ impl<'a> Symbols<'a> {
         buffers: &[usize],
         global: &mut Global,
     ) -> Result<Self, Diagnostic> {
-        let mut symbols = Self::default();
-        (symbols.parameters.start, symbols.constants.start) = (PARAMETER_START, CONSTANT_START);
+        let mut symbols = Self::of_module(module);
         symbols.collect(module, fit.kernel);
         symbols.check_sizes()?;
         symbols.place_shared(launch.dynamic_shared);
         symbols.place_parameters(fit, launch, buffers, global);
-        symbols.place_initialised(global);
+        fit.symbols.iter().for_each(|&(buffer, variable)| global.bind(variable, buffers[buffer]));
+        symbols.place_initialised(global, false);
         symbols.place_runtime(global);
         Ok(symbols)
     }
 
+    /// All of the module's constants are placed, so that each has the same address in every launch.
+    fn of_module(module: &'a PtxModule) -> Self {
+        let mut symbols = Self::default();
+        (symbols.parameters.start, symbols.constants.start) = (PARAMETER_START, CONSTANT_START);
+        symbols.named = module.variables().map(|variable| (variable.name.as_str(), variable)).collect();
+        symbols.variables = module.variables().filter(|variable| variable.space == MemorySpace::Constant).collect();
+        symbols.positions = module.functions().map(|function| function.name.as_str()).zip(1..).collect();
+        for item in &module.items {
+            if let Item::Alias(alias, target) = item
+                && let Some(&position) = symbols.positions.get(target.as_str())
+            {
+                symbols.positions.insert(alias, position);
+            }
+        }
+        symbols
+    }
+
+    /// Gives each variable of a module, constants too, its first value in global memory, where the host can reach it.
+    #[cfg(feature = "app")]
+    pub(in crate::sim) fn load(module: &'a PtxModule, global: &mut Global) -> Result<(), Diagnostic> {
+        let mut symbols = Self::of_module(module);
+        symbols.variables.extend(module.variables().filter(|variable| variable.space == MemorySpace::Global));
+        symbols.check_sizes()?;
+        symbols.place_initialised(global, true);
+        Ok(())
+    }
+
     pub(in crate::sim) fn function_address(&self, name: &str) -> Option<u64> {
-        self.function_indices.get(name).map(|&index| u64::from(CODE_WINDOW) << 32 | index as u64)
+        self.positions.get(name).map(|&position| u64::from(CODE_WINDOW) << 32 | u64::from(position))
     }
 
     /// Finds the functions and variables that the kernel names, directly or through others.
@@ -77,9 +108,9 @@ impl<'a> Symbols<'a> {
                 by_name.insert(alias, function);
             }
         }
-        self.named = module.variables().map(|variable| (variable.name.as_str(), variable)).collect();
         self.functions.push(kernel);
-        let (mut seen, mut next) = (FxHashSet::default(), 0);
+        let (mut seen, mut next, mut calls_blindly) = (FxHashSet::default(), 0, false);
+        let constants: FxHashSet<_> = self.variables.iter().copied().map(identity).collect();
         while let Some(&function) = self.functions.get(next) {
             next += 1;
             let (mut names, mut variables): (Vec<&str>, Vec<_>) = (Vec::new(), function.variables().collect());
@@ -90,11 +121,18 @@ impl<'a> Symbols<'a> {
                     operand => variables.extend(operand.leaf_variable()),
                 }
             }
+            let is_indirect = |it: &Operation| {
+                it.opcode().is(op::CALL) && !it.operands().iter().any(|it| matches!(it, Operand::Function(_)))
+            };
+            if !calls_blindly && function.operations().any(is_indirect) {
+                calls_blindly = true;
+                names.extend(names_with_address_taken(module));
+            }
             let mut at = 0;
             while let Some(&variable) = variables.get(at) {
                 at += 1;
                 if seen.insert(identity(variable)) {
-                    self.variables.push(variable);
+                    self.variables.extend(Some(variable).filter(|it| !constants.contains(&identity(it))));
                     self.named.entry(&variable.name).or_insert(variable);
                     let known = names.len();
                     variable.initializer.iter().for_each(|initializer| names_in(initializer, &mut names));
@@ -165,22 +203,27 @@ impl<'a> Symbols<'a> {
     }
 
     fn place_parameters(&mut self, fit: &Fit, launch: &Launch, buffers: &[usize], global: &mut Global) {
-        let descriptor = |index: usize| encode_tensor_map(&launch.tensor_maps[index], launch, buffers).to_vec();
+        let descriptor = |index: usize| {
+            let map = &launch.tensor_maps[index];
+            let buffer = launch.buffer_index(&map.buffer).unwrap_or(0);
+            encode_tensor_map(map, map.ty.unwrap_or(launch.buffers[buffer].ty), Global::address_of(buffers[buffer]))
+                .to_vec()
+        };
         for (parameter, value) in fit.kernel.signature.parameters.iter().zip(&fit.values) {
             let Parameter::Variable(variable) = parameter else { continue };
-            let bytes = match *value {
-                BoundArgument::Bytes(ref bytes) => bytes.clone(),
-                BoundArgument::BufferAddress(index) => Global::address_of(buffers[index]).to_le_bytes().to_vec(),
-                BoundArgument::TensorMap(index) => descriptor(index),
-                BoundArgument::TensorMapAddress(index) => {
-                    let name = &launch.tensor_maps[index].name;
-                    Global::address_of(
-                        global.put(Key::TensorMap(name.clone()), Allocation::new(name, &descriptor(index))),
-                    )
-                    .to_le_bytes()
-                    .to_vec()
-                }
-            };
+            let Ok(bytes) = value.linked::<Infallible>(|link| {
+                Ok(match link {
+                    Link::Buffer(index, offset) => {
+                        Global::address_of(buffers[index]).wrapping_add_signed(offset).to_le_bytes().to_vec()
+                    }
+                    Link::TensorMap(index) => descriptor(index),
+                    Link::TensorMapAddress(index) => {
+                        let name = &launch.tensor_maps[index].name;
+                        let place = global.put(Key::TensorMap(name.clone()), Allocation::new(name, &descriptor(index)));
+                        Global::address_of(place).to_le_bytes().to_vec()
+                    }
+                })
+            });
             let alignment = variable.alignment().min(MAX_ALIGNMENT) as usize;
             let address = self.parameters.place(&variable.name, bytes.len(), alignment);
             self.parameters.fill(address, &bytes);
@@ -194,7 +237,7 @@ impl<'a> Symbols<'a> {
             .any(|function| !function.is_defined && ["malloc", "free"].contains(&function.name.as_str()))
     }
 
-    /// What the driver provides. Every launch counts as a cooperative one.
+    /// What the driver provides.
     fn place_runtime(&mut self, global: &mut Global) {
         if self.uses_heap() {
             global.make_heap();
@@ -209,12 +252,12 @@ impl<'a> Symbols<'a> {
     }
 
     /// A first value may be the address of a later variable, so all are placed before any is filled.
-    fn place_initialised(&mut self, global: &mut Global) {
+    fn place_initialised(&mut self, global: &mut Global, keeps_constants: bool) {
         let (mut globals, constants) = (self.in_space(MemorySpace::Global), self.in_space(MemorySpace::Constant));
         globals.retain(|&variable| {
-            let known = global.find(&Key::Variable(identity(variable)));
-            let index =
-                known.unwrap_or_else(|| global.put(Key::Variable(identity(variable)), Allocation::new("", &[])));
+            let known = global.variable(variable);
+            let index = known.unwrap_or_else(|| global.add(Allocation::new("", &[])));
+            global.bind(variable, index);
             self.addresses.insert(identity(variable), Global::address_of(index));
             known.is_none()
         });
@@ -224,48 +267,46 @@ impl<'a> Symbols<'a> {
         }
         for variable in globals {
             global.put(Key::Variable(identity(variable)), Allocation::new(&variable.name, &self.first_value(variable)));
-            global.variables.push(Arc::clone(variable));
         }
         for variable in constants {
-            self.constants.fill(self.addresses[&identity(variable)] as u32, &self.first_value(variable));
+            let mut bytes = self.first_value(variable);
+            match global.variable(variable) {
+                Some(index) => global.allocation(index).read(0, &mut bytes),
+                None if keeps_constants => {
+                    let index = global.add(Allocation::new(&variable.name, &bytes));
+                    global.bind(variable, index);
+                }
+                None => {}
+            }
+            self.constants.fill(self.addresses[&identity(variable)] as u32, &bytes);
         }
     }
 
     fn first_value(&self, variable: &Variable) -> Vec<u8> {
-        let mut bytes = vec![0; variable.size_bytes() as usize];
-        variable.initializer.iter().for_each(|initializer| self.initialise(variable, initializer, 0, &mut bytes));
-        bytes
+        variable.first_value(&mut |name, is_generic| {
+            let of_variable = self.named.get(name).and_then(|target| {
+                let address = *self.addresses.get(&identity(target))?;
+                Some(if is_generic { generic(target.space, address) } else { address })
+            });
+            of_variable.or(self.function_address(name)).unwrap_or(0)
+        })
     }
+}
 
-    fn initialise(&self, variable: &Variable, initializer: &Initializer, depth: usize, bytes: &mut [u8]) {
-        let ty = variable.ty;
-        let bits = match initializer {
-            Initializer::List(items) => {
-                let step = match variable.dimensions.get(depth + 1..) {
-                    Some(inner) => inner.iter().copied().fold(variable.element_bytes(), u64::saturating_mul) as usize,
-                    None => ty.size_bytes(),
-                };
-                for (item, part) in items.iter().zip(bytes.chunks_mut(step.max(1))) {
-                    self.initialise(variable, item, depth + 1, part);
-                }
-                return;
-            }
-            Initializer::Value(value) => match (value.integer(), Format::of(ty)) {
-                (Some(integer), Some(format)) => format.encode(integer as f64, Rounding::NearestEven),
-                _ => value.bits_as(ty),
-            },
-            Initializer::Address { name, generic: is_generic, offset, mask } => {
-                let of_variable = self.named.get(name.as_str()).and_then(|target| {
-                    let address = *self.addresses.get(&identity(target))?;
-                    Some(if *is_generic { generic(target.space, address) } else { address })
-                });
-                let address = of_variable.or(self.function_address(name)).unwrap_or(0).wrapping_add_signed(*offset);
-                mask.map_or(address, |mask| (address & mask).unbounded_shr(mask.trailing_zeros()))
-            }
-            Initializer::Field(..) => 0,
-        };
-        bytes.iter_mut().zip(bits.to_le_bytes()).take(ty.size_bytes()).for_each(|(byte, value)| *byte = value);
-    }
+/// A pointer to any of these may have been left in memory by another kernel.
+fn names_with_address_taken(module: &PtxModule) -> Vec<&str> {
+    let mut names = Vec::new();
+    module
+        .variables()
+        .filter_map(|it| it.initializer.as_ref())
+        .for_each(|initializer| names_in(initializer, &mut names));
+    let moves = module.functions().flat_map(PtxFunction::operations).filter(|it| it.opcode().is(op::MOV));
+    names.extend(
+        moves
+            .flat_map(Operation::operands)
+            .filter_map(|it| if let Operand::Function(name) = it { Some(&**name) } else { None }),
+    );
+    names
 }
 
 fn names_in<'a>(initializer: &'a Initializer, names: &mut Vec<&'a str>) {

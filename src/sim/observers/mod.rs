@@ -3,11 +3,13 @@
 mod accumulators;
 mod divergence;
 mod race;
+mod reach;
 mod trace;
 mod traffic;
 mod unfinished_copies;
 
 pub(super) use race::GridShadow;
+pub(crate) use reach::Reach;
 pub(super) use traffic::Traffic;
 
 use super::event::{Event, Origin};
@@ -30,6 +32,7 @@ const ALL: &[Attach] = &[
     race::attach,
     accumulators::attach,
     unfinished_copies::attach,
+    reach::attach,
     trace::attach,
 ];
 

@@ -171,7 +171,7 @@ impl<'a> Cursor<'a> {
 
     fn keys(self, table: &[String], replaces: &mut Range<usize>) -> Vec<Candidate> {
         let given: Vec<_> = self.settings().map(|(path, _)| path).filter(|path| path.starts_with(table)).collect();
-        let is_given = |name| given.iter().any(|path| path[table.len()..] == [name]);
+        let is_given = |name: &str| given.iter().any(|path| path[table.len()..] == [name]);
         let subject = ["template", "ptx", "cuda"].into_iter().find(|&name| table.is_empty() && is_given(name));
         let (line, is_header) = (self.line(), self.is_in_header());
         let has_value = line[replaces.end..].trim_start().starts_with('=');
@@ -180,15 +180,15 @@ impl<'a> Cursor<'a> {
             replaces.start = replaces.start.min(replaces.end);
         }
         let keys = keys_in(table, self.template()).into_iter();
-        keys.filter(|key| !is_given(key.name) && subject.is_none_or(|subject| goes_with(key.name, subject)))
+        keys.filter(|key| !is_given(&key.name) && subject.is_none_or(|subject| goes_with(&key.name, subject)))
             .filter_map(|key| {
                 let text = match key.values {
-                    _ if has_value => key.name.to_owned(),
+                    _ if has_value => key.name.to_string(),
                     Values::Table(header) => header.to_owned(),
                     _ if is_header => return None,
                     _ => format!("{} = ", key.name),
                 };
-                Some(Candidate { label: key.name.to_owned(), text, help: key.help.to_owned() })
+                Some(Candidate { label: key.name.to_string(), text, help: key.help.to_owned() })
             })
             .collect()
     }

@@ -56,7 +56,7 @@ fn the_key_is_known_anywhere_on_its_line_and_in_a_broken_spec() {
         ("[tensor_maps.a]\nbox = [1,| 2]", Some("box")),
         ("[launch]\nsm = 8|0", None),
     ] {
-        assert_eq!(at(marked, |cursor| cursor.key().map(|key| key.name)), name, "{marked}");
+        assert_eq!(at(marked, |cursor| cursor.key().map(|key| key.name)).as_deref(), name, "{marked}");
     }
 }
 
@@ -65,7 +65,7 @@ fn the_keys_that_are_offered_are_those_that_the_readers_take() {
     let names = |path: &str| {
         let mut names: Vec<_> = keys_in(&path.split_terminator('.').map(String::from).collect::<Vec<_>>(), None)
             .iter()
-            .map(|key| key.name.to_owned())
+            .map(|key| key.name.to_string())
             .collect();
         names.sort();
         names
@@ -76,7 +76,8 @@ fn the_keys_that_are_offered_are_those_that_the_readers_take() {
     // The reader of launches lists what it takes when it meets something else.
     let module = crate::parse::parse_ptx("").module;
     let taken = |tables: &str| {
-        let problems = crate::launch::from_spec(&format!("[launch]\n{tables}"), Path::new(""), &module).unwrap_err();
+        let problems =
+            crate::launch::from_spec(&format!("[launch]\n{tables}"), Path::new(""), &module, &Vec::new()).unwrap_err();
         let help = problems.last().unwrap().help.clone().unwrap().replace(" or ", ", ");
         let mut names: Vec<_> = help.trim_start_matches("use ").split(", ").map(String::from).collect();
         names.sort();
@@ -107,6 +108,6 @@ fn any_line_gives_a_range_of_whole_characters() {
         let lines = ["template = \"softmax\"".to_owned(), line.clone()];
         let cursor = Cursor { lines: &lines, row: 1, byte: line.floor_char_boundary(rng.usize(..=line.len())) };
         assert!(line.get(cursor.complete(Path::new(""), &[]).replaces).is_some(), "{line}");
-        assert!(cursor.key().is_none_or(|key| line.contains(key.name)), "{line}");
+        assert!(cursor.key().is_none_or(|key| line.contains(&*key.name)), "{line}");
     }
 }

@@ -13,7 +13,7 @@ mod wgmma;
 mod wmma;
 
 use self::plan::Plan;
-use super::catalogue::Template;
+use super::catalogue::Generator;
 use super::params::MAX_EXTENT;
 pub use super::parts::{EpilogueKind, MatrixLayout};
 use super::parts::{MATRIX_EXTENTS, TmaTile};
@@ -187,7 +187,7 @@ impl GemmTemplate {
     }
 }
 
-impl Template for GemmTemplate {
+impl Generator for GemmTemplate {
     fn kernel(&self, target: TargetChoice) -> Result<Kernel, PtxGenError> {
         for (name, factor) in [("alpha", self.alpha), ("beta", self.beta)] {
             super::params::require_in_range(name, factor, self.output_dtype())?;

@@ -41,7 +41,7 @@ pub(crate) trait TestCase {
 pub(crate) struct Maker<'a> {
     rng: Rng,
     guide: &'a LaunchGuide,
-    with_reference: bool,
+    pub(super) with_reference: bool,
 }
 
 impl<'a> Maker<'a> {

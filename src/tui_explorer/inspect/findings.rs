@@ -26,6 +26,8 @@ pub(crate) struct Place {
 pub(crate) enum Sort {
     Error,
     Fault,
+    /// The fault of a trial launch.
+    Doubt,
     Conflict,
     Uncoalesced,
     Warning,
@@ -64,6 +66,7 @@ impl Sort {
     pub(crate) fn short_sign(self) -> &'static str {
         match self {
             Self::Error | Self::Fault => "✗",
+            Self::Doubt => "?",
             Self::Conflict => "w",
             Self::Uncoalesced => "x",
             Self::Warning => "!",
@@ -75,7 +78,7 @@ impl Sort {
     pub(crate) fn tone(self) -> Tone {
         match self {
             Self::Error | Self::Fault | Self::Conflict => Tone::Error,
-            Self::Uncoalesced | Self::Warning => Tone::Warning,
+            Self::Doubt | Self::Uncoalesced | Self::Warning => Tone::Warning,
             Self::Stall | Self::Peak => Tone::Plain,
         }
     }
@@ -131,13 +134,16 @@ pub(crate) fn gather(code: &Code, report: &Report) -> Vec<Finding> {
                 at(line, Sort::Uncoalesced, sign, message, (ratio * 10.0) as u64)
             }
             FindingKind::Ptxas => at(line, Sort::Warning, Sort::Warning.short_sign().into(), message, 1),
+            FindingKind::Assumed => at(line, Sort::Doubt, Sort::Doubt.short_sign().into(), message, 0),
             FindingKind::Peak => at(line, Sort::Peak, "▲".into(), message, 0),
         }
     }));
 
     all.extend(report.run.iter().flat_map(|run| &run.warnings).filter_map(|warning| {
-        let (line, message) = warning.strip_prefix("line ")?.split_once(": ")?;
-        Some(at(line.parse().ok()?, Sort::Warning, Sort::Warning.short_sign().into(), message.to_owned(), 0))
+        let (assumed, rest) =
+            warning.split_once("line ").filter(|(before, _)| before.is_empty() || before.ends_with("launch, "))?;
+        let (line, message) = rest.split_once(": ")?;
+        Some(at(line.parse().ok()?, Sort::Warning, Sort::Warning.short_sign().into(), format!("{assumed}{message}"), 0))
     }));
 
     let busiest = report.schedule.hottest_block.map_or(&[][..], |block| &report.schedule.blocks[block].instructions);

@@ -5,7 +5,7 @@ use crate::arch::SmVersion;
 use crate::tui_explorer::app::Tone;
 use crate::tui_explorer::inspect::baseline;
 use crate::tui_explorer::panes::{Pane, source};
-use crate::tui_explorer::{App, tuning};
+use crate::tui_explorer::{App, program, triton, tuning};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum List {
@@ -13,6 +13,7 @@ pub(crate) enum List {
     Kernels,
     Chips,
     Baselines,
+    Triton,
 }
 
 impl Choice {
@@ -27,12 +28,19 @@ pub(crate) fn length(app: &App, list: List) -> usize {
         List::Kernels => app.inspect.code().map_or(0, |code| code.kernels.len()),
         List::Chips => SmVersion::chips().count(),
         List::Baselines => Choice::all().len(),
+        List::Triton => app.triton.as_ref().map_or(0, |listing| listing.kernels.len()),
     }
 }
 
 pub(crate) fn open(app: &mut App, list: List) {
     let selected = match list {
         List::Findings => Some(0),
+        List::Triton => match &app.triton {
+            Some(listing) => {
+                listing.kernels.iter().position(|(kernel, _)| app.named_files.first() == Some(&kernel.ptx))
+            }
+            None => return app.say(Tone::Plain, "open Triton's cache first, which is usually ~/.triton/cache"),
+        },
         List::Kernels if length(app, list) < 2 => {
             return app.say(Tone::Plain, "the module has no other kernel");
         }
@@ -69,10 +77,15 @@ pub(crate) fn choose(app: &mut App, list: List, selected: usize) {
         }
         List::Kernels => {
             let Some(kernel) = app.inspect.code().and_then(|code| code.kernels.get(selected)) else { return };
-            if tuning::apply_settings(app, &[("entry".to_owned(), format!("\"{}\"", kernel.symbol))]) {
+            let symbols: Vec<_> =
+                app.inspect.code().iter().flat_map(|code| &code.kernels).map(|it| &*it.symbol).collect();
+            let entry = toml::Value::from(crate::names::spelling(&kernel.symbol, &symbols)).to_string();
+            program::leave_launch(app);
+            if tuning::apply_settings(app, &[("entry".to_owned(), entry)]) {
                 (app.inspect.line, app.panes.source.place) = (None, None);
             }
         }
+        List::Triton => triton::choose(app, selected),
         List::Chips => SmVersion::chips().nth(selected).into_iter().for_each(|chip| app.try_chip(chip)),
         List::Baselines => {
             let choice = Choice::all()[selected];

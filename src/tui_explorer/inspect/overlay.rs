@@ -2,7 +2,7 @@
 
 use crate::tui_explorer::inspect::{baseline, lists, search};
 use crate::tui_explorer::panes::{News, Pane};
-use crate::tui_explorer::{sass, tuning};
+use crate::tui_explorer::{program, sass, tuning};
 use crossterm::event::{KeyCode, KeyEvent};
 
 use super::List;
@@ -27,6 +27,9 @@ pub(crate) enum InspectOverlay {
     Passes(PassPanel),
     Sweep,
     Sass {
+        selected: usize,
+    },
+    Launches {
         selected: usize,
     },
     /// Esc goes back to `origin`.
@@ -92,6 +95,11 @@ pub(crate) fn key(app: &mut App, mut overlay: InspectOverlay, key: KeyEvent, com
                 return app.jobs.push(Job::ClosePanel);
             }
         }
+        (InspectOverlay::Launches { selected }, _) => {
+            if !program::key(app, selected, code, by, closes) {
+                return;
+            }
+        }
         (InspectOverlay::Sass { .. }, _) if closes_or_is(Command::Sass) => {
             return app.jobs.push(Job::ClosePanel);
         }
@@ -151,7 +159,7 @@ pub(crate) fn click(app: &mut App, mut overlay: InspectOverlay, target: Option<T
     let key = match (&mut overlay, target) {
         (InspectOverlay::Search { .. }, None) => KeyCode::Enter,
         (InspectOverlay::Text { .. }, _) | (_, None) => KeyCode::Esc,
-        (InspectOverlay::List { selected, .. }, Some(Target::Row(row))) => {
+        (InspectOverlay::List { selected, .. } | InspectOverlay::Launches { selected }, Some(Target::Row(row))) => {
             *selected = row;
             KeyCode::Enter
         }
@@ -205,6 +213,13 @@ pub(crate) fn hints(app: &App, overlay: &InspectOverlay) -> Vec<(String, &'stati
     match overlay {
         InspectOverlay::Text { .. } => fixed(&[("↑↓", "scroll"), ("Esc", "close")]),
         InspectOverlay::Search { .. } => fixed(&[("Enter", "stay here"), ("↑↓", "other matches"), ("Esc", "back")]),
+        InspectOverlay::Launches { .. } => fixed(&[
+            ("Esc", if app.program_run.journal.tone.is_some() { "close" } else { "stop" }),
+            ("↑↓", "launch"),
+            ("Enter", "show its reports"),
+            ("r", "run again"),
+            ("o", "the spec's own"),
+        ]),
         InspectOverlay::GoTo(_) => fixed(&[("Enter", "go"), ("Esc", "back")]),
         InspectOverlay::List { .. } => fixed(&[("↑↓", "move"), ("Enter", "choose"), ("Esc", "back")]),
         InspectOverlay::Compare { .. } => fixed(&[

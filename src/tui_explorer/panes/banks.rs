@@ -112,6 +112,7 @@ fn draw(frame: &mut Frame, app: &App, area: Rect) {
     let note = match selected.map(|(_, access)| access.basis) {
         Some(Basis::Run) => "measured in a run",
         Some(Basis::Static) => "derived from code",
+        Some(Basis::Assumed) => "in an assumed launch",
         _ => "",
     };
     let mut inner = border(frame, app, Pane::Banks, area, "Bank conflicts", note);

@@ -23,6 +23,8 @@ const ROOM_FOR_BLOCK: u16 = 40;
 /// For the top line.
 pub(crate) fn verdict(run: &RunReport) -> &'static str {
     match (run.outcome, run.expected_elements) {
+        _ if run.doubt.is_some() => "assumed launch, in doubt",
+        _ if run.assumed.is_some() => "assumed launch",
         (Outcome::Failed, _) => "FAILED",
         (Outcome::Passed, 0) => "no fault",
         (Outcome::Passed, _) => "passed",
@@ -56,6 +58,7 @@ pub(super) const PANE: Component = Component {
     about: "The kernel runs on the CPU, lane by lane, and its results are compared with what is expected. Times are estimates for the chip, not measurements.",
     terms: &[
         ("a sample", "Only some blocks ran, to keep the app quick. The command `run` runs them all."),
+        ("assumed launch", "With no [launch], one is guessed from the code. What goes wrong in it may be the guess's fault."),
         ("fault", "What a GPU would stop for or silently get wrong, such as a race or an access out of bounds."),
         ("sector", "32 bytes, the unit in which global memory moves. \"8.0x\" moves 8 times the sectors that it needs."),
         ("roofline", "The least time of each resource, as a share of the busiest one's."),
@@ -84,7 +87,7 @@ fn notice(app: &mut App, news: News) {
 
 fn go_to_worst(app: &mut App) {
     let Some(digest) = app.inspect.digest() else { return };
-    let fault = digest.report.run.as_ref().and_then(|run| run.fault.as_ref());
+    let fault = digest.report.run.as_ref().and_then(|run| run.fault.as_ref().or(run.doubt.as_ref()));
     if let Some(line) = fault.map(|fault| fault.line).or(digest.wasteful.first().map(|access| access.line)) {
         app.jump_to(line);
     }
@@ -114,6 +117,7 @@ fn change_iteration(app: &mut App, forwards: bool) {
 
 fn sentence(run: &RunReport) -> String {
     let subject = match run.outcome {
+        _ if run.assumed.is_some() => "With an",
         Outcome::Partial => "On the CPU,",
         Outcome::Passed if run.expected_elements == 0 => "The run had",
         Outcome::Unfinished => "The run is",
@@ -137,7 +141,12 @@ fn draw(frame: &mut Frame, app: &App, area: Rect) {
         Some((report, Some(run))) => {
             rows.extend(plain(opening(&sentence(run), width, app.colour(tone(run)))));
             let printed = run.printed.lines().take(8).map(|line| format!("printf: {line}"));
-            let findings = run.findings().into_iter().take(5).chain(printed);
+            let findings = run
+                .findings()
+                .into_iter()
+                .take(5)
+                .chain(run.assumed.iter().map(|it| format!("assumed: {it}")))
+                .chain(printed);
             let findings = findings.flat_map(|text| plain(wrapped(&text, width, app.theme.text)));
             rows.extend(findings.take(if values.is_some() { height / 3 } else { height }));
             rows.extend(values.is_none().then(|| overview(app, report, run, width)).into_iter().flatten());
@@ -173,8 +182,10 @@ fn draw(frame: &mut Frame, app: &App, area: Rect) {
 fn without_run(app: &App, report: &Report, width: u16) -> Vec<Line<'static>> {
     let why = match &report.not_run {
         Some(reason) => reason,
-        None if app.program().is_some_and(|it| it.has_launch()) => return wrapped("running...", width, app.theme.dim),
-        None => "There is nothing to run: the spec has no [launch].",
+        None if app.program().is_some_and(|it| !it.has_errors() && it.function().is_some_and(|it| it.is_kernel)) => {
+            return wrapped("running...", width, app.theme.dim);
+        }
+        None => "There is nothing to run: that needs a kernel without mistakes.",
     };
     let advice = report.verdict.advice.iter().map(|advice| (advice.as_str(), app.theme.accent));
     let texts = [(why, app.theme.dim), (&report.verdict.limit, app.theme.text)].into_iter().chain(advice);

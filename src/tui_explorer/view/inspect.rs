@@ -42,6 +42,10 @@ pub(super) fn overlay(frame: &mut Frame, app: &App, body: Rect, overlay: &Inspec
             let inner = popup(frame, app, body, &format!("SASS for {}", app.chip()), "");
             super::sass::draw(frame, app, inner, *selected);
         }
+        InspectOverlay::Launches { selected } => {
+            let inner = popup(frame, app, body, "The whole program", "");
+            super::launches::draw(frame, app, inner, *selected);
+        }
         InspectOverlay::Sweep => {
             let sweep = &app.inspect.sweep;
             let state = if sweep.is_finished() { "" } else { " so far; working..." };

@@ -21,7 +21,7 @@ pub(crate) fn arrange(app: &App, body: Rect) -> Vec<(Pane, Rect)> {
     }
     if body.width >= 150 && body.height >= 30 {
         let reports = if body.width >= 190 { 70 } else { 48 };
-        let left = if source::is_present(app) { (body.width - reports) / 2 } else { SPEC_WIDTH };
+        let left = if source::is_present(app) || app.edits_source() { (body.width - reports) / 2 } else { SPEC_WIDTH };
         let [left, ptx, right] = Layout::horizontal([Length(left), Fill(1), Length(reports)]).areas(body);
         let shares = if source::is_present(app) && app.focus != Run { [Fill(5), Fill(2)] } else { [Fill(3), Fill(2)] };
         let [inputs, run] = Layout::vertical(shares).areas(left);
@@ -46,6 +46,7 @@ pub(crate) fn arrange(app: &App, body: Rect) -> Vec<(Pane, Rect)> {
     }
     let [upper, lower] = Layout::vertical([Fill(3), Fill(2)]).areas(body);
     let left = match app.focus {
+        Spec if app.edits_source() => body.width * 2 / 3,
         Spec => SPEC_WIDTH.max(if source::is_present(app) { body.width / 2 } else { 0 }),
         Source => body.width * 3 / 5,
         _ if source::is_present(app) => (body.width / 2).min(body.width - PTX_WIDTH).max(body.width * 3 / 10),
@@ -61,8 +62,10 @@ pub(crate) fn arrange(app: &App, body: Rect) -> Vec<(Pane, Rect)> {
 
 /// The source takes most of the spec's place, unless a long spec is being written or there is a mistake to show.
 fn spec_and_source(app: &App, area: Rect) -> Vec<(Pane, Rect)> {
-    if !source::is_present(app) {
+    if !source::is_present(app) || (app.edits_source() && app.focus != Source) {
         return vec![(Spec, area)];
+    } else if app.edits_source() {
+        return vec![(Source, area)];
     }
     let (lines, half, is_tall) = (app.editor.lines(), area.height.div_ceil(2), area.height >= 20);
     let wanted = lines.len() - usize::from(lines.len() > 1 && lines[lines.len() - 1].is_empty()) + 2;

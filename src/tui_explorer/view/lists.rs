@@ -1,6 +1,8 @@
 //! The lists and the prompts. They lie at the foot of the screen, so that the panes above can be seen to follow them.
 
+use crate::text::printable;
 use crate::tui_explorer::inspect::lists;
+use crate::tui_explorer::triton::age;
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
@@ -32,6 +34,7 @@ pub(super) fn list(frame: &mut Frame, app: &App, body: Rect, list: List, selecte
         List::Findings => ("Findings, the gravest first", body.height * 2 / 5),
         List::Kernels => ("Kernels; • is in the reports", body.height * 2 / 5),
         List::Chips => ("Chips", body.height),
+        List::Triton => ("Triton's cache, the newest first", body.height * 3 / 5),
         List::Baselines => ("Compare with", body.height),
     };
     let (height, selected) = ((length.max(1) + 2).min(most.max(3).into()), selected.min(length.saturating_sub(1)));
@@ -43,7 +46,13 @@ pub(super) fn list(frame: &mut Frame, app: &App, body: Rect, list: List, selecte
             frame,
             app,
             inner,
-            if is_reported { "nothing was found" } else { "there is no report yet" },
+            if list == List::Triton {
+                "no kernel yet; one appears here when Triton compiles it"
+            } else if is_reported {
+                "nothing was found"
+            } else {
+                "there is no report yet"
+            },
         );
     }
     let spans = |index: usize| match (list, app.inspect.own_digest(), app.inspect.code()) {
@@ -55,6 +64,15 @@ pub(super) fn list(frame: &mut Frame, app: &App, body: Rect, list: List, selecte
         }
         (List::Chips, ..) => SmVersion::chips().nth(index).map(|it| chip(app, it)).unwrap_or_default(),
         (List::Baselines, ..) => vec![baseline(Choice::all()[index]).into()],
+        (List::Triton, ..) => app
+            .triton
+            .iter()
+            .map(|listing| &listing.kernels[index])
+            .flat_map(|(kernel, settings)| {
+                let name = printable(&kernel.ptx.file_stem().unwrap_or_default().to_string_lossy()).into_owned();
+                [app.faint(format!("{:>12}  ", age(kernel.written))), name.bold(), app.faint(format!("  {settings}"))]
+            })
+            .collect(),
         _ => Vec::new(),
     };
     let rows = window(length, selected, inner.height);

@@ -3,6 +3,7 @@
 pub(crate) mod bars;
 mod compare;
 mod inspect;
+mod launches;
 mod layout;
 pub(crate) mod listing;
 mod lists;

@@ -1,8 +1,12 @@
 //! The line above the panes. In a narrow window whole parts give way, those that matter least first.
 
+use crate::tui_explorer::Document;
+use crate::tui_explorer::editor::Editor;
 use crate::tui_explorer::panes::run;
+use crate::tui_explorer::program;
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
+use std::path::Path;
 
 use crate::tui_explorer::App;
 use crate::tui_explorer::app::Tone;
@@ -79,11 +83,21 @@ fn parts(app: &App) -> Vec<Part> {
     let mut parts = vec![name(app), Part { rank: Rank::Product, forms }];
     match app.problems.first() {
         Some(problem) => {
-            let file = problem.file.rsplit(std::path::is_separator).next().filter(|_| !app.is_in_spec(problem));
+            let file = problem
+                .file
+                .rsplit(std::path::is_separator)
+                .next()
+                .filter(|_| Path::new(&problem.file) != app.spec().0.path);
             parts.push(Part::trouble(app, format!("{} has a mistake", file.unwrap_or("the spec"))));
         }
         None => parts.extend(figures(app)),
     }
+    let launch = app.program_run.shown_number().map(|number| match program::is_outdated(app) {
+        true => [format!("launch {number}, from before the edit"), format!("old launch {number}")]
+            .map(|it| it.fg(app.theme.warning)),
+        false => [format!("launch {number} of the program").into(), format!("launch {number}").into()],
+    });
+    parts.extend(launch.map(|forms| Part { rank: Rank::Overrides, forms: forms.into() }));
     let overrides = app.options.set.iter().map(|assignment| format!("--set {assignment}").fg(app.theme.warning));
     parts
         .extend(overrides.map(|text| Part { rank: Rank::Overrides, forms: vec![text, "--set".fg(app.theme.warning)] }));
@@ -92,12 +106,20 @@ fn parts(app: &App) -> Vec<Part> {
 
 /// A draft that stands for a PTX or CUDA file goes by that file's name, since its own is that of no file yet.
 fn name(app: &App) -> Part {
-    let (name, state) = match app.named_files.first().filter(|_| app.document.is_draft).and_then(|it| it.file_name()) {
-        Some(file) => (file.to_string_lossy().into_owned(), " [spec edited]"),
-        None => (app.document.name(), " [edited]"),
+    let (spec, is_edited) = (app.spec().0, |sheet: Option<(&Document, &Editor)>| {
+        sheet.is_some_and(|(file, editor)| editor.text() != file.saved)
+    });
+    let file = app.named_files.first().filter(|_| spec.is_draft).and_then(|it| it.file_name());
+    let name = file.map_or_else(|| spec.name(), |file| file.to_string_lossy().into_owned());
+    let state = match (is_edited(Some(app.spec())), is_edited(app.source()), file.is_some()) {
+        (false, false, _) => "",
+        (true, true, _) => " [both edited]",
+        (true, _, true) => " [spec edited]",
+        (_, true, false) => " [source edited]",
+        _ => " [edited]",
     };
     let short = name.chars().nth(SHORT_NAME + 1).map(|_| format!("{name:.SHORT_NAME$}…"));
-    let state = if app.is_modified() { state } else { "" };
+
     Part { rank: Rank::Name, forms: [name].into_iter().chain(short).map(|name| (name + state).bold()).collect() }
 }
 

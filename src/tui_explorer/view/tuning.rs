@@ -68,7 +68,7 @@ pub(super) fn passes(frame: &mut Frame, app: &App, mut area: Rect, panel: PassPa
 
 pub(super) fn sweep(frame: &mut Frame, app: &App, mut area: Rect) {
     let (panel, width) = (&app.inspect.sweep, area.width);
-    switches(frame, app, &mut area, panel.keys.iter().map(|&(key, is_on)| (key.to_owned(), is_on)), panel.cursor);
+    switches(frame, app, &mut area, panel.keys.iter().cloned(), panel.cursor);
     put(frame, &mut area, [rule(app, width)]);
     if let Some(problem) = &panel.problem {
         return put(frame, &mut area, wrapped(problem, width, app.theme.error));

@@ -39,6 +39,9 @@ fn open_menu(app: &mut App, completion: Completion, takes_enter: bool) {
 
 /// On a key that is whole already, it is the value that is wanted.
 pub(crate) fn complete(app: &mut App) {
+    if app.edits_source() {
+        return app.say(Tone::Warning, "only the spec's keys and values can be completed");
+    }
     let Cursor { lines, row, byte } = app.editor.cursor();
     let rest: Vec<_> = tokens(&lines[row]).skip_while(|token| token.bytes.end < byte).take(3).collect();
     if let [key, _, value] = &rest[..]
@@ -85,10 +88,14 @@ pub(crate) fn key(app: &mut App, key: Key, had_menu: bool) {
     if (grows && !has_room_for(app, 1)) || !app.editor.key(key) {
         return;
     }
-    app.rebuild();
-    // Not for digits: the arrows and Enter after a number are meant for the text.
+    if app.edits_source() && key.code == KeyCode::Enter {
+        let above = &app.editor.lines()[app.editor.position().0.saturating_sub(1)];
+        let indent = above[..above.len() - above.trim_start().len()].to_owned();
+        app.editor.insert(&indent);
+    }
+    app.rebuild(); // Not for digits: the arrows and Enter after a number are meant for the text.
     let starts_a_name = key.typed().is_some_and(|typed| typed.is_alphabetic() || "_\"[".contains(typed));
-    if starts_a_name || (had_menu && key.code == KeyCode::Backspace) {
+    if !app.edits_source() && (starts_a_name || (had_menu && key.code == KeyCode::Backspace)) {
         let (completion, cursor) = (completion_at_cursor(app, false), app.editor.cursor());
         let (line, word) = (&cursor.lines[cursor.row], completion.replaces.clone());
         let is_at_end = line.get(cursor.byte..word.end).is_some_and(|rest| ["", "\"", "]"].contains(&rest));
@@ -102,7 +109,7 @@ fn has_room_for(app: &mut App, bytes: usize) -> bool {
     let replaced = app.editor.selected_text().map_or(0, |text| text.len());
     let fits = (app.editor.text().len() - replaced + bytes) as u64 <= MAX_SPEC_BYTES;
     if !fits {
-        app.say(Tone::Error, format!("not added: a spec can have {} MiB at most", MAX_SPEC_BYTES >> 20));
+        app.say(Tone::Error, format!("not added: the editor holds {} MiB at most", MAX_SPEC_BYTES >> 20));
     }
     fits
 }
@@ -140,7 +147,7 @@ pub(crate) fn step(app: &mut App, up: bool) {
             }
         };
     };
-    let (name, (_, column)) = (knob.param.name, app.editor.position());
+    let (name, (_, column)) = (&knob.param.name, app.editor.position());
     let Some(next) = knob.step(up) else {
         return app.say(Tone::Warning, format!("{name} steps no further; it takes {}", knob.param.allowed()));
     };

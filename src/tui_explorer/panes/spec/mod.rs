@@ -28,7 +28,7 @@ pub(crate) struct State {
 #[rustfmt::skip]
 pub(super) const PANE: Component = Component {
     name: "Spec",
-    about: "The spec says which kernel to show: a template and its parameters, or a PTX or CUDA file and how to launch it. The other panes follow each edit.",
+    about: "The spec says which kernel to show: a template and its parameters, or a PTX or CUDA file and how to launch it. It can also hold that file itself. The other panes follow each edit.",
     terms: &[
         ("sm", "The chip, by its compute capability or by a card's name."),
         ("step", "Gives the value on the cursor's line its next legal value."),
@@ -57,7 +57,8 @@ pub(super) const PANE: Component = Component {
 
 fn notice(app: &mut App, news: News) {
     if news == News::SpecTouched {
-        (app.panes.spec.knob, app.panes.spec.known_key) = (app.editor.knob(), app.editor.cursor().key());
+        (app.panes.spec.knob, app.panes.spec.known_key) =
+            (app.spec().1.knob(), app.editor.cursor().key().filter(|_| !app.edits_source()));
     }
 }
 

@@ -11,7 +11,8 @@ fn table_of(line: &str) -> Option<&str> {
 /// For each row from `top` on, the value that counts instead of the one written there.
 pub(super) fn overruled_from(app: &App, top: usize) -> impl Iterator<Item = Option<String>> {
     let (options, (above, rows)) = (&app.options, app.editor.lines().split_at(top));
-    let overrules = options.sm.is_some() || options.passes.is_some() || !options.set.is_empty();
+    let overrules =
+        !app.edits_source() && (options.sm.is_some() || options.passes.is_some() || !options.set.is_empty());
     let mut table = if overrules { above.iter().rev().find_map(|line| table_of(line)) } else { None };
     rows.iter().map(move |line| {
         table = table_of(line).or(table);

@@ -1,5 +1,8 @@
 //! The editor, its list of completions, and below it the mistakes or the values that the cursor's key can take.
 
+use crate::spec::Language;
+use crate::tui_explorer::highlight::colours_of;
+use crate::tui_explorer::inspect::{Finding, Place, Sort};
 use crate::tui_explorer::panes::Pane;
 use crate::tui_explorer::panes::spec::editing::Menu;
 use crate::tui_explorer::panes::spec::overrides;
@@ -25,8 +28,17 @@ const MARGIN: usize = 3;
 const MENU_ROWS: usize = 8;
 
 pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
-    let note = if app.document.is_draft { "not saved yet" } else { "" };
-    let inner = border(frame, app, Pane::Spec, area, "Spec", note);
+    let (title, note) = match app.document.language {
+        None => ("Spec".to_owned(), if app.document.is_draft { "not saved yet" } else { "" }.to_owned()),
+        Some(_) if app.inspect.is_building => {
+            (format!("Edit: {}", printable(&app.document.name())), "compiling...".to_owned())
+        }
+        Some(_) => (
+            format!("Edit: {}", printable(&app.document.name())),
+            format!("{}: the spec", app.keymap.key_of("edit_source")),
+        ),
+    };
+    let inner = border(frame, app, Pane::Spec, area, &title, &note);
     let mut notes = notes(app, inner);
     notes.truncate(usize::from(inner.height / 2));
     if !notes.is_empty() {
@@ -46,9 +58,27 @@ fn notes(app: &App, room: Rect) -> Vec<Line<'static>> {
         lines.extend(wrapped(&text, room.width, colour));
         lines.extend(problem.diagnostic.help.iter().flat_map(|help| wrapped(help, room.width, app.theme.text)));
     }
+    let at_cursor = finding_at(app, app.editor.position().0).filter(|_| app.problems.is_empty());
+    lines
+        .splice(..0, at_cursor.into_iter().flat_map(|it| wrapped(&it.message, room.width, app.colour(it.sort.tone()))));
     let key = app.panes.spec.known_key.as_ref().filter(|_| lines.is_empty() && room.height >= ROOM_FOR_HELP);
     let allowed = key.and_then(|key| Some(format!("{}: {}", key.name, key.allowed.as_ref()?)));
     allowed.map_or(lines, |text| wrapped(&text, room.width, app.theme.dim))
+}
+
+/// The gravest one that calls for a change, if the editor holds the source and the report is of that text.
+fn finding_at(app: &App, row: usize) -> Option<&Finding> {
+    let (digest, line) = (app.inspect.own_digest().filter(|_| app.reported == app.revision)?, row as u32 + 1);
+    let finding = match app.document.language? {
+        Language::Ptx => {
+            digest.finding(line).filter(|_| app.program().is_some_and(|program| program.rewritten.is_none()))?
+        }
+        Language::Cuda => {
+            let file = digest.report.source_map.files.iter().position(|file| file.name == app.document.name())?;
+            &digest.findings[*digest.source_row(Place { file, line })?.findings.first()?]
+        }
+    };
+    Some(finding).filter(|finding| (Sort::Fault..Sort::Stall).contains(&finding.sort))
 }
 
 /// What stands on the screen for a character.
@@ -90,7 +120,10 @@ fn text(frame: &mut Frame, app: &App, area: Rect) {
     let [mut gutter, mut area] = Layout::horizontal([Length(digits as u16 + 1), Fill(1)]).areas(area);
     let viewport = scrolled(app, area);
     app.editor.viewport.set(viewport);
-    let in_spec = app.problems.iter().filter(|problem| app.is_in_spec(problem) && app.panes.spec.menu.is_none());
+    let in_spec = app
+        .spec_problems()
+        .iter()
+        .filter(|problem| problem.diagnostic.is_error() && app.is_in_editor(problem) && app.panes.spec.menu.is_none());
     let mistakes: Vec<_> = in_spec.filter_map(|problem| app.editor.bytes_of(problem.diagnostic.span)).collect();
     for (row, instead) in (viewport.top..).zip(overrides::overruled_from(app, viewport.top)).take(area.height.into()) {
         let wrong = mistakes.iter().filter(|(at, _)| *at == row);
@@ -101,7 +134,9 @@ fn text(frame: &mut Frame, app: &App, area: Rect) {
         let sign = match (wrong.is_empty(), &instead) {
             (false, _) => "✗".fg(app.theme.error),
             (true, Some(_)) => "≠".fg(app.theme.warning),
-            (true, None) => " ".into(),
+            (true, None) => {
+                finding_at(app, row).map_or(" ".into(), |it| it.sort.short_sign().fg(app.colour(it.sort.tone())))
+            }
         };
         put(frame, &mut gutter, [Line::from_iter([number, sign])]);
         let mut line = line(app, row, viewport, &wrong);
@@ -135,12 +170,15 @@ fn line(app: &App, row: usize, viewport: Viewport, wrong: &[Range<usize>]) -> Li
     let (text, selection) = (&app.editor.lines()[row], app.editor.selection());
     let has_focus = app.focus == Pane::Spec && app.overlay.is_none();
     let (mut tokens, mut spans, mut used) = (tokens(text).peekable(), Vec::<Span>::new(), 0);
+    let colours = app.document.language.map(|language| colours_of(text, language, &app.theme));
     let characters = text.char_indices().chain([(text.len(), ' ')]).enumerate();
     for (column, (byte, c)) in characters.skip(viewport.left) {
         while tokens.next_if(|token| token.bytes.end <= byte).is_some() {}
         let token = tokens.peek().filter(|token| token.bytes.contains(&byte));
-        let mut style =
-            token.map_or(Style::new(), |token| style_of(token.kind, &text[token.bytes.clone()], &app.theme));
+        let mut style = match &colours {
+            Some(colours) => colours.get(column).copied().unwrap_or_default(),
+            None => token.map_or(Style::new(), |token| style_of(token.kind, &text[token.bytes.clone()], &app.theme)),
+        };
         if wrong.iter().any(|bytes| bytes.contains(&byte)) {
             style = style.fg(app.theme.error).bold().underlined();
         }
