@@ -52,6 +52,11 @@ fn pointers_in<'a>(bytes: &'a [u8], allocations: &'a Allocations) -> impl Iterat
     likely.filter_map(|(place, word)| allocations.pointed_to(word).map(|(window, offset)| (8 * place, window, offset)))
 }
 
+fn points_into_heap(bytes: &[u8], context: &Context) -> bool {
+    let words = || bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word));
+    context.heap_window().is_some_and(|heap| words().any(|word| Window::of(word).0 == heap))
+}
+
 fn contents(context: &Context, window: Window, size: u64) -> Vec<u8> {
     let mut bytes = vec![0; size as usize];
     context.read_at(window.address(), &mut bytes);
@@ -105,7 +110,8 @@ impl Capture {
             if size > MAX_BUFFER_BYTES || total > MAX_LAUNCH_BYTES / 2 {
                 return Err(format!("it reaches more than {} GiB of memory", MAX_LAUNCH_BYTES >> 31));
             }
-            let ty = block.ty.filter(|ty| size.is_multiple_of(ty.size_bytes() as u64)).unwrap_or(PtxType::U8);
+            let block_type = block.ty.filter(|ty| size.is_multiple_of(ty.size_bytes() as u64));
+            let ty = block_type.unwrap_or(PtxType::U8);
             let is_taken = buffers.values().any(|it: &Buffer| it.name == block.name)
                 || variables.values().any(|it| *it == block.name);
             let own = plain_name(&if is_taken { format!("{}-{}", block.name, window.0) } else { block.name.clone() });
@@ -120,7 +126,18 @@ impl Capture {
             let known = pending.len();
             pending.extend(pointers_in(&buffer.bytes, allocations).map(|it| it.1));
             (buffer.holds_pointers, buffer.is_symbol) = (pending.len() > known, variables.contains_key(&window));
+            if buffer.holds_pointers && block_type.is_none() && size.is_multiple_of(8) {
+                buffer.ty = PtxType::U64;
+            }
             buffers.insert(window, buffer);
+        }
+        if arguments
+            .iter()
+            .copied()
+            .chain(buffers.values().map(|it| &*it.bytes))
+            .any(|it| points_into_heap(it, context))
+        {
+            return Err("it can reach what another kernel got from `malloc` or `new`".to_owned());
         }
         let mut captured = Launch { args: Vec::new(), ..launch.clone() };
         for (parameter, bytes) in
@@ -164,7 +181,8 @@ impl Capture {
                 (buffer.is_unwritten, buffer.unwritten) = (false, Vec::new());
             }
             buffer.holds_pointers |= pointers_in(&now, allocations).next().is_some();
-            buffer.expectation = was_written.then_some(Expectation::Bits(now));
+            // A replay has a heap of its own.
+            buffer.expectation = (was_written && !points_into_heap(&now, context)).then_some(Expectation::Bits(now));
         }
         let has_hidden_pointers = launch.buffers.iter().any(|it| it.holds_pointers)
             || launch.args.iter().any(|it| matches!(it, Argument::Struct(_)));

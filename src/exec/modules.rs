@@ -1,5 +1,6 @@
 //! The modules that a program brings or loads, with their kernels and variables.
 
+use crate::launch::ELEMENT_TYPES;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -218,10 +219,10 @@ impl Device<'_> {
         program.set_source_text(self.main);
         for variable in program.module.variables() {
             if let Some(window) = self.context.window_of(variable) {
-                self.allocations.add(
-                    window,
-                    Block::new(variable_name(&variable.name), variable.size_bytes(), Kind::Variable, Vec::new()),
-                );
+                let mut block =
+                    Block::new(variable_name(&variable.name), variable.size_bytes(), Kind::Variable, Vec::new());
+                block.ty = Some(variable.ty).filter(|ty| ELEMENT_TYPES.contains(ty));
+                self.allocations.add(window, block);
             }
         }
         let handle = self.new_handle();

@@ -70,6 +70,11 @@ impl Context {
             .for_each(|mut heap| heap.bytes = Some(bytes));
     }
 
+    /// The addresses that kernels get from `malloc`.
+    pub(crate) fn heap_window(&self) -> Option<Window> {
+        self.global.heap().map(|(_, address)| Window::of(address).0)
+    }
+
     pub(crate) fn load_variables(&mut self, module: &PtxModule) -> Result<(), Diagnostic> {
         Symbols::load(module, &mut self.global)
     }

@@ -50,6 +50,8 @@ pub(super) struct Machine<'a> {
     pub(super) has_undefined: AtomicBool,
     /// The chip that was asked for, or else that of the module's target.
     pub(super) chip: SmVersion,
+    /// The kernel asks for what only a cooperative launch has.
+    pub(super) lacks_grid_workspace: bool,
 }
 
 impl<'a> Machine<'a> {
@@ -67,7 +69,10 @@ impl<'a> Machine<'a> {
         let chosen = sampled.clamp(1, geometry.clusters());
         let buffers = global.admit_all(launch, chosen < geometry.clusters())?;
         let mut symbols = Symbols::new(module, &fit, launch, &buffers, global)?;
-        symbols.grid_workspace = symbols.grid_workspace.map(|address| if options.is_cooperative { address } else { 0 });
+        let lacks_grid_workspace = symbols.grid_workspace.is_some() && !options.is_cooperative;
+        if lacks_grid_workspace {
+            symbols.grid_workspace = Some(0);
+        }
         // A target before Turing runs on the first chip that is known.
         let chip = options.chip.or(module.target.sm()).unwrap_or(SmVersion::Sm75);
         let program = decode(&symbols, &geometry, options, chip, pauses)?;
@@ -80,6 +85,7 @@ impl<'a> Machine<'a> {
             grid_shadow,
             has_undefined: global.may_be_undefined().into(),
             chip,
+            lacks_grid_workspace,
             program,
             geometry,
             global,

@@ -233,6 +233,24 @@ mod tests {
     }
 
     #[test]
+    fn damaged_source_gives_a_legal_block_or_none() {
+        let whole = "#define T 32\n__global__ void k(float* a, int n[2]) {} /* é */ const int n = T << 1;
+            dim3 b(n, 2); k<float><<<(m + 1) / n, b, n * sizeof(float)>>>(a, \"x\"); // end";
+        let (mut rng, mut found) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..5000 {
+            let mut chars: Vec<_> = whole.chars().collect();
+            for _ in 0..rng.u8(1..4) {
+                let [to, from] = [(); 2].map(|()| rng.usize(..chars.len()));
+                if rng.bool() { chars[to] = chars[from] } else { _ = chars.remove(to) }
+            }
+            let text = String::from_iter(chars);
+            SourceText::new(&text).parameters_of("_Z1kPf", 2).inspect(|named| assert_eq!(named.len(), 2));
+            found += launch(&text).inspect(|(block, _)| assert!(block.iter().product::<u32>() <= 1024)).iter().count();
+        }
+        assert!((500..4900).contains(&found), "{found}");
+    }
+
+    #[test]
     fn parameters_have_their_names() {
         let text = SourceText::new(
             "void k(int);\ntemplate <class T> __global__ void k(const T* __restrict__ in, float out[], int n = 4) {}",

@@ -7,6 +7,7 @@ mod first_screen;
 mod fuzz;
 mod inspect;
 mod narrow;
+mod own_code;
 mod shell;
 mod tuning;
 

@@ -1,4 +1,4 @@
-//! Specs and `.npy` files, damaged byte by byte and number by number.
+//! Specs, `.npy` files, baselines and Triton's metadata, damaged byte by byte and number by number.
 
 use fastrand::Rng;
 use oxiptx::ir::PtxType;
@@ -37,6 +37,26 @@ box = [32, 2]
 swizzle = 32
 "#;
 
+const STRUCTS: &str = r#"ptx = "k.ptx"
+entry = "s"
+[sizes]
+n = 64
+[launch]
+grid = ["ceil(n / 32)", "max(1, n >> 6)"]
+block = "n % 33"
+args = [{ fields = [{ buffer = "x", offset = 16 }, { s16 = [2, 3] }, { fields = [{ f32 = 0.5 }] }] }]
+[buffers.x]
+type = "u64"
+data = [4096, 4104, 0, 0]
+address = 4096
+pointers = true
+unwritten = [[16, 24]]
+[symbols.total]
+type = "s32"
+len = "n / 64"
+fill = "index"
+"#;
+
 fn damaged(rng: &mut Rng, whole: &[u8]) -> Vec<u8> {
     let mut bytes = whole.to_vec();
     for _ in 0..rng.u8(1..3) {
@@ -57,25 +77,32 @@ fn damaged(rng: &mut Rng, whole: &[u8]) -> Vec<u8> {
     bytes
 }
 
-fn assert_printable(text: &str) {
+pub fn assert_printable(text: &str) {
     assert!(!text.chars().any(|c| (c.is_control() && c != '\n') || c == '\u{202e}'), "{text:?}");
 }
 
 #[test]
 fn specs() {
     let folder = tempfile::tempdir().unwrap();
-    let kernel = ".version 8.0\n.target sm_90\n.entry k(.param .u64 x, .param .u64 map, .param .u32 n) { ret; }";
+    let kernel = ".version 8.0\n.target sm_90\n.entry k(.param .u64 x, .param .u64 map, .param .u32 n) { ret; }
+        .global .s32 total; .entry s(.param .align 8 .b8 view[16]) { red.global.add.s32 [total], 1; }";
     std::fs::write(folder.path().join("k.ptx"), kernel).unwrap();
     let without_comments =
         |text: &str| text.lines().filter(|line| !line.starts_with('#')).collect::<Vec<_>>().join("\n");
-    let wholes =
-        [LAUNCH, LAUNCH, include_str!("../../samples/transpose.toml"), include_str!("../../samples/scan.toml")]
-            .map(without_comments);
+    let wholes = [
+        LAUNCH,
+        LAUNCH,
+        STRUCTS,
+        STRUCTS,
+        include_str!("../../samples/transpose.toml"),
+        include_str!("../../samples/scan.toml"),
+    ]
+    .map(without_comments);
     let make = |rng: &mut Rng| {
         let whole = &wholes[rng.usize(..wholes.len())];
         damaged(rng, whole.as_bytes())
     };
-    let accepted = fuzz(1500, make, |bytes| {
+    let accepted = fuzz(2000, make, |bytes| {
         let path = folder.path().join("k.toml");
         std::fs::write(&path, bytes).unwrap();
         let Ok(input) = Input::open(&path) else { return false };
@@ -97,6 +124,56 @@ fn specs() {
         }
     });
     assert!((0.03..0.9).contains(&accepted), "{accepted}");
+}
+
+#[test]
+fn tritons_metadata() {
+    let folder = tempfile::tempdir().unwrap();
+    let kernel = ".version 8.0\n.target sm_90\n.address_size 64\n.extern .shared .b8 smem[];
+        .entry k(.param .u64 x, .param .align 64 .b8 map[128], .param .u32 n, .param .u64 scratch) { st.shared.u8 [smem], 0; }";
+    std::fs::write(folder.path().join("k.ptx"), kernel).unwrap();
+    let whole = r#"{"num_warps": 4, "shared": 1024, "num_ctas": 2, "global_scratch_size": 128, "profile_scratch_size": 0,
+        "tensordesc_meta": [{"swizzle": 3, "elem_size": 2, "block_size": [64, 64]}]}
+        @@tt.func public @k(%x: !tt.ptr<f16> {tt.divisibility = 16 : i32}, %map: !tt.tensordesc<tensor<64x64xf16>>, %n: i32) attributes"#;
+    let accepted = fuzz(
+        400,
+        |rng| damaged(rng, whole.as_bytes()),
+        |bytes| {
+            let (json, ir) = bytes.split_at(bytes.iter().position(|&byte| byte == b'@').unwrap_or(0));
+            std::fs::write(folder.path().join("k.json"), json).unwrap();
+            std::fs::write(folder.path().join("k.ttir"), ir).unwrap();
+            let program = Input::open(folder.path()).unwrap().load(&Options::default()).unwrap();
+            program.problems.iter().for_each(|problem| assert_printable(&problem.to_string()));
+            assert_printable(&Report::new(&program).to_string());
+            program.trial_launch().is_ok() && program.problems.is_empty()
+        },
+    );
+    assert!((0.05..0.95).contains(&accepted), "{accepted}");
+}
+
+#[cfg(feature = "app")]
+#[test]
+fn baselines() {
+    let folder = tempfile::tempdir().unwrap();
+    let kernel = ".version 8.0\n.target sm_80\n.entry k() .reqntid 32 { .shared .b8 t[4]; st.shared.u8 [t], 0; }";
+    std::fs::write(folder.path().join("k.ptx"), kernel).unwrap();
+    let report = |more: &[&str]| {
+        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_oxiptx-explore"));
+        command.args(["report", "k.ptx", "--no-ptxas", "--json"]).args(more).current_dir(&folder).output().unwrap()
+    };
+    let whole = report(&[]).stdout;
+    let accepted = fuzz(
+        150,
+        |rng| damaged(rng, &whole),
+        |bytes| {
+            std::fs::write(folder.path().join("old.json"), bytes).unwrap();
+            let output = report(&["--baseline", "old.json"]);
+            assert_printable(&String::from_utf8(output.stderr).unwrap());
+            assert!(matches!(output.status.code(), Some(0..=2)));
+            output.status.success()
+        },
+    );
+    assert!((0.05..0.95).contains(&accepted), "{accepted}");
 }
 
 #[test]

@@ -5,6 +5,7 @@ use oxiptx::report::Report;
 use oxiptx::sim::RunOptions;
 use oxiptx::spec::{Effort, Input, Options, Program};
 
+use crate::files::assert_printable;
 use crate::{EXTREMES, fuzz, one_of};
 
 const SMALL_GEMM: &str =
@@ -77,6 +78,9 @@ fn survives_damage(spec: &str) {
         let Some(program) = load("k.ptx", text, &[]) else { return false };
         let rewritten = load("k.ptx", text, &["passes=all"]).expect("the passes keep a kernel legal");
         serde_json::to_string(&Report::new(&program)).unwrap();
+        if text.len().is_multiple_of(8) {
+            program.trial_launch().err().inspect(|problem| assert_printable(&problem.to_string()));
+        }
         // A damaged declaration may no longer suit the launch.
         let (Ok(before), Ok(after)) = (program.run(&launch, &options), rewritten.run(&launch, &options)) else {
             return false;

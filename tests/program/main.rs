@@ -5,9 +5,12 @@
 #[path = "../support/ptxas.rs"]
 mod ptxas;
 
+mod baselines;
 mod commands;
 #[cfg(all(target_os = "linux", feature = "gpu"))]
 mod driver;
+#[cfg(target_os = "linux")]
+mod exec;
 mod files;
 mod gates;
 mod pipelines;
@@ -15,9 +18,10 @@ mod samples;
 mod sources;
 #[cfg(unix)]
 mod terminal;
+mod trials;
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_oxiptx-explore");
@@ -48,6 +52,12 @@ fn call_with(folder: &Path, arguments: &str, input: &str, variables: &[(&str, &P
 
 fn call(arguments: &str, input: &str) -> Answer {
     call_with(Path::new(env!("CARGO_MANIFEST_DIR")), arguments, input, &[])
+}
+
+/// Runs the program where it finds nvcc, and nvcc its host compiler.
+fn with_nvcc(what: &str) -> Option<impl Fn(&Path, &str) -> Answer> {
+    let (nvcc, path) = (ptxas::find_nvcc(what)?, PathBuf::from(std::env::var_os("PATH")?));
+    Some(move |folder: &Path, arguments: &str| call_with(folder, arguments, "", &[("NVCC", &nvcc), ("PATH", &path)]))
 }
 
 fn folder_with(files: &[(&str, &str)]) -> tempfile::TempDir {

@@ -1,10 +1,10 @@
 //! CUDA files, and findings on the lines of the source.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use oxiptx::spec::Input;
 
-use crate::{Answer, call_with, folder_with, ptxas};
+use crate::{call_with, folder_with, ptxas, with_nvcc};
 
 const TURN: &str = "#include \"side.h\"
 namespace demo {
@@ -19,12 +19,6 @@ __global__ void __launch_bounds__(1024) turn(float *data) {
 __global__ void other() {}
 }
 ";
-
-/// Runs the program where it finds nvcc, and nvcc its host compiler.
-fn with_nvcc(what: &str) -> Option<impl Fn(&Path, &str) -> Answer> {
-    let (nvcc, path) = (ptxas::find_nvcc(what)?, PathBuf::from(std::env::var_os("PATH")?));
-    Some(move |folder: &Path, arguments: &str| call_with(folder, arguments, "", &[("NVCC", &nvcc), ("PATH", &path)]))
-}
 
 #[test]
 fn a_conflict_in_cuda_is_shown_on_its_line_and_a_definition_mends_it() {

@@ -145,6 +145,5 @@ fn crashed(device: &mut Device, signal: i32, address: u64) -> Answer {
         ),
     };
     device.remark(true, message, lines);
-    // The signal then ends it. Its buffers are not flushed, since it may have crashed while it held them.
-    Err(Failure::Silent(crate::exec::host::Silence::Ended))
+    Err(Failure::Stopped)
 }

@@ -351,6 +351,10 @@ impl<'a> Executor<'a> {
             Detail::Allocate(result, size, alignment) => self.allocate(*result, *size, *alignment, lanes)?,
             Detail::SaveStack(result) => self.save_stack(*result, lanes),
             Detail::RestoreStack(pointer) => self.restore_stack(*pointer, lanes)?,
+            Detail::Trap(message) if self.machine.lacks_grid_workspace => {
+                let hint = "`grid.sync()` traps like this unless it is launched by cudaLaunchCooperativeKernel";
+                return Err(self.fault(FaultKind::Trap, lanes::first(lanes), format!("{message}; {hint}")));
+            }
             Detail::Trap(message) => return Err(self.fault(FaultKind::Trap, lanes::first(lanes), *message)),
             Detail::Unsupported(what) => return Err(self.unsupported(lanes::first(lanes), what)),
             Detail::Probe(probe) => self.emit(Event::Probe(probe, lanes))?,

@@ -86,7 +86,7 @@ fn remedy(scene: &Scene, who: &Accessor, &Hazard { flaw, other, cluster, cell, .
     let (program, warps) = (&scene.machine.program, scene.machine.geometry.warps_per_block);
     let barrier = match other.owner as usize {
         warp if warp == who.warp => "`bar.warp.sync` (`__syncwarp()`) or other barrier",
-        warp if warp / warps == who.warp / warps => "barrier",
+        warp if warp / warps == who.warp / warps => "barrier (`__syncthreads()`)",
         _ => "cluster barrier",
     };
     match flaw {
