@@ -287,7 +287,7 @@ pub fn main() -> ExitCode {
 /// Runs the app or a command, as the process's arguments say, with a template of your own beside the built-in ones.
 ///
 /// Without arguments, the app opens on that template. Where a command takes a file, it also takes the template's name.
-pub fn explore<T: crate::Template>() -> ExitCode {
+pub fn explore<T: crate::templates::Template>() -> ExitCode {
     crate::templates::register::<T>();
     main()
 }

@@ -57,10 +57,10 @@ impl Report {
             let other = fault.other_line.filter(|&line| line != fault.line);
             other.into_iter().for_each(|line| add(FindingKind::Fault, line, "the other side of that fault".to_owned()));
         }
+        self.ptxas_notes.iter().for_each(|(line, message)| add(FindingKind::Ptxas, *line, message.clone()));
         if let Some(doubt) = self.run.as_ref().and_then(|run| run.doubt.as_ref()) {
             add(FindingKind::Assumed, doubt.line, format!("in the assumed launch: {}", doubt.message));
         }
-        self.ptxas_notes.iter().for_each(|(line, message)| add(FindingKind::Ptxas, *line, message.clone()));
         for access in &self.banks.accesses {
             if let Some(ways) = access.ways.filter(|&ways| ways > 1) {
                 let assumed = if access.basis == Basis::Assumed { "assumed: " } else { "" };

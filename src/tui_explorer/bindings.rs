@@ -27,7 +27,7 @@ pub(crate) const GENERAL: &[Binding] = &[
     bind("previous_pane", Command::Pane(false), &["shift+tab"], "Go to the pane before"),
     bind("step_up", Command::Step(true), &["alt+up", "ctrl+up", "f6"], "Step up the value at the spec's cursor").hint_in(SPEC, "step"),
     bind("step_down", Command::Step(false), &["alt+down", "ctrl+down", "f5"], "Step down the value at the spec's cursor").hint_in(SPEC, "step"),
-    bind("run_program", act(program::open), &["f10", "alt+x"], "Run the whole CUDA program, host code too, and list its launches"),
+    bind("run_program", act(program::open), &["f10", "alt+x"], "Run the whole CUDA program, and list its launches"),
     bind("edit_source", act(sheets::switch), &["alt+e"], "Edit the CUDA or PTX file here, or go back to the spec").hint_in(&[Pane::Source], "edit"),
     bind("shapes", Command::Shapes, &["f7"], "Show the layouts of this line, or of the kernel's MMA").hint_first_in(SPEC, "shapes"),
     bind("save", Command::Save, &["ctrl+s"], "Save the spec, or the source if it is being edited").hint_in(SPEC, "save"),

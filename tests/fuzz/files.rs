@@ -145,7 +145,7 @@ fn tritons_metadata() {
             let program = Input::open(folder.path()).unwrap().load(&Options::default()).unwrap();
             program.problems.iter().for_each(|problem| assert_printable(&problem.to_string()));
             assert_printable(&Report::new(&program).to_string());
-            program.trial_launch().is_ok() && program.problems.is_empty()
+            program.trial_launch().is_ok_and(|launch| launch.block == [128, 1, 1] && launch.dynamic_shared == 1024)
         },
     );
     assert!((0.05..0.95).contains(&accepted), "{accepted}");

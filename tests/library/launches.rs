@@ -80,18 +80,15 @@ fn a_launch_from_rust_is_saved_as_a_spec_that_runs_alike() {
     let path = folder.path().join("saved.toml");
     for (last, passes) in [(7.0, true), (7.5, false)] {
         let wanted: Vec<_> = (0..300).map(|index| if index == 299 { last } else { f64::from(index) }).collect();
-        let fields = [
-            Argument::typed(1u8),
-            Argument::Offset("x \"y\"".into(), 4),
-            Argument::typed(298i16),
-            Argument::typed(0.5f32),
-        ];
+        let fields =
+            [Argument::typed(1u8), Argument::Offset("x".into(), 4), Argument::typed(298i16), Argument::typed(0.5f32)];
         let launch = Launch::new([1; 3], [1; 3])
-            .buffer(Buffer::filled("x \"y\"", PtxType::F32, 300, Fill::Index).expect_f64s(wanted, 1e-6, 0.0))
+            .buffer(Buffer::filled("x", PtxType::F32, 300, Fill::Index).expect_f64s(wanted, 1e-6, 0.0))
             .symbol(Buffer::from_slice("weight", &[14f32]))
             .arg(Argument::Struct(fields.into()))
             .arg(1);
         launch.save_spec(&path, KERNEL, None).unwrap();
         assert_eq!(run_file(&path, &[]).unwrap().passed(), passes);
+        assert!(launch.buffer(Buffer::zeros("../y", PtxType::U8, 1)).save_spec(&path, KERNEL, None).is_err());
     }
 }

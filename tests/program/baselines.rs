@@ -49,7 +49,7 @@ fn a_fault_fails_any_gate_but_not_a_plain_report() {
 
 #[test]
 fn a_file_that_is_no_report_is_refused() {
-    for (saved, wanted) in [("{\n\"entry\": }", "old.json:2"), ("[]", "no report of a kernel"), ("", "no JSON")] {
+    for (saved, wanted) in [("{\n\"entry\": }", "old.json: line 2"), ("[]", "no report of a kernel"), ("", "no JSON")] {
         let answer = against(saved, SPEC, "");
         assert!(answer.status != 0 && answer.err.contains(wanted), "{}", answer.err);
     }

@@ -77,7 +77,7 @@ fn each_mistake_of_a_program_is_told_on_its_line() {
         ("stale", 1, 21, "byte 4 of `shared`, which has been freed"),
         ("null", 1, 22, "crashed with SIGSEGV"),
         ("long", 1, 23, "32 bytes from byte 4 of `counts`, which has 32"),
-        ("reversed", 1, 24, "cudaErrorInvalidValue"),
+        ("reversed", 0, 24, "cudaErrorInvalidValue"),
         ("lacking", 1, 25, "`cudaCreateTextureObject`, which `exec` does not have"),
         ("meet", 1, 26, "cudaLaunchCooperativeKernel"),
         ("spin", 1, 27, "step limit"),

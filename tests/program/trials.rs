@@ -83,7 +83,7 @@ template __global__ void turn<float>(float *); template __global__ void turn<int
     assert!(gate("").err.contains("32-way"), "{}", gate("").err);
     assert_eq!(gate("--set PAD=1").status, 0);
     let ranked = call(folder.path(), "sweep k.toml --vary PAD=0,1 --no-ptxas --json").json();
-    assert_eq!(ranked["rows"][0]["params"]["PAD"], 1, "{ranked}");
+    assert_eq!(ranked["rows"][0]["settings"]["PAD"], 1, "{ranked}");
     let wrong = call(folder.path(), "run k.toml --set launch.args=[]");
     assert!(wrong.status == 1 && wrong.err.contains("float*"), "{}", wrong.err);
 }

@@ -86,7 +86,10 @@ fn padding_may_be_copied_but_not_used() {
         ".local .align 4 .b8 padding[4]; ld.local.v2.u8 {%r0, %r1}, [padding]; st.global.v2.u8 [%out+8], {%r0, %r1};";
     unwritten(1, by_bytes).is_quiet();
     unwritten(1, by_bytes)
-        .replacing("st.global.v2.u8 [%out+8], {%r0, %r1}", "st.global.u16 [%out+8], %r0")
+        .replacing(
+            "v2.u8 {%r0, %r1}, [padding]; st.global.v2.u8 [%out+8], {%r0, %r1}",
+            "u16 %r0, [padding]; st.global.u16 [%out+8], %r0",
+        )
         .fault(Uninitialized);
 
     for through_shared in [

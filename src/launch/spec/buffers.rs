@@ -19,6 +19,13 @@ const MOST_FILLED_BYTES: u64 = 64 << 20;
 /// Where buffers that have no `address` count as lying, for arrays that name them: far from any number in use.
 const NAMED_ADDRESSES: u64 = 0x7a5c << 48;
 
+pub(super) const NAME_RULE: &str = "a buffer's name has only letters, digits, `_` and `-`";
+
+/// `run --save` makes a file of each name.
+pub(super) fn is_buffer_name(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c))
+}
+
 impl Reader<'_> {
     fn tolerance(&mut self, value: &Value) -> Option<f64> {
         let tolerance = number(value).filter(|number| number.is_finite() && *number >= 0.0);
@@ -81,11 +88,8 @@ impl Reader<'_> {
             Ok(variable) => variable,
             Err(problem) => return self.report(section.place.clone(), problem),
         };
-        // `run --save` makes a file of each name.
-        if !is_symbol
-            && (section.name.is_empty() || !section.name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c)))
-        {
-            return self.fail(section.place.clone(), "a buffer's name has only letters, digits, `_` and `-`");
+        if !is_symbol && !is_buffer_name(section.name) {
+            return self.fail(section.place.clone(), NAME_RULE);
         }
         self.check_keys(
             section,

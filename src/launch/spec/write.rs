@@ -8,6 +8,7 @@ use rustc_hash::FxHashSet;
 use sha2::{Digest, Sha256};
 use toml_edit::{Key, Value};
 
+use super::buffers::{NAME_RULE, is_buffer_name};
 use crate::files;
 use crate::launch::buffer::{decode, element};
 use crate::launch::{Argument, Buffer, Expectation, Fill, Launch, TensorMap, show};
@@ -133,6 +134,9 @@ impl SpecWriter {
     }
 
     fn buffer(&mut self, buffer: &Buffer) -> io::Result<String> {
+        if !buffer.is_symbol && !is_buffer_name(&buffer.name) {
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, NAME_RULE));
+        }
         let fill = match buffer.on_demand.map(|(_, fill)| fill) {
             _ if buffer.is_unwritten => Some(text("unwritten")),
             Some(Fill::Number(value)) if value.to_bits() == 0 => None,
@@ -196,7 +200,7 @@ impl Launch {
     /// may be left out when the module has only one kernel.
     ///
     /// # Errors
-    /// If a file cannot be written.
+    /// If a file cannot be written, or a buffer has a name that a spec cannot.
     pub fn save_spec(&self, path: impl AsRef<Path>, ptx: &str, entry: Option<&str>) -> io::Result<()> {
         let (path, kernel) = (path.as_ref(), path.as_ref().with_extension("ptx"));
         if kernel == path {

@@ -191,8 +191,7 @@ impl<'a> Executor<'a> {
             _ if machine.simd.has_any(&offsets, size - 1) => return None,
             FIRST_GLOBAL_WINDOW.. => {
                 let (allocation, base) = (machine.global.in_window(window)?, u64::from(window) << 32);
-                allocation
-                    .holds_all_to(base | u64::from(highest), size)
+                (highest < u32::MAX - size && allocation.holds_all_to(base | u64::from(highest), size))
                     .then_some((Area::Global(allocation, base), 0))?
             }
             _ if pointer.space == MemorySpace::Global => return None,

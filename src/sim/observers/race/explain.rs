@@ -85,7 +85,7 @@ pub(super) fn hazard(scene: &Scene, who: &Accessor, verb: &str, hazard: &Hazard,
 fn remedy(scene: &Scene, who: &Accessor, &Hazard { flaw, other, cluster, cell, .. }: &Hazard) -> String {
     let (program, warps) = (&scene.machine.program, scene.machine.geometry.warps_per_block);
     let barrier = match other.owner as usize {
-        warp if warp == who.warp => "`bar.warp.sync` (`__syncwarp()`) or other barrier",
+        warp if warp == who.warp => "`bar.warp.sync` (`__syncwarp()`) or barrier of the block (`__syncthreads()`)",
         warp if warp / warps == who.warp / warps => "barrier (`__syncthreads()`)",
         _ => "cluster barrier",
     };

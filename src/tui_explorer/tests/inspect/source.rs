@@ -87,5 +87,5 @@ fn kernels_and_arrays_have_their_names_from_the_source() {
         .shows(" first()")
         .letters("K")
         .click_on("ns::second<4>()");
-    assert!(driver.shows("kernel 2 of 2").app.editor.text().contains("entry = \"_ZN2ns6secondILi4EEEvv\""));
+    assert!(driver.shows("kernel 2 of 2").app.editor.text().contains("entry = \"ns::second<4>\""));
 }
