@@ -34,7 +34,17 @@ pub(crate) fn source_name(symbol: &str) -> String {
 /// A variable's own name, without the function or the namespace around it.
 pub(crate) fn variable_name(symbol: &str) -> String {
     let name = demangled(symbol).and_then(|path| path.rsplit("::").next().map(str::to_owned));
-    name.filter(|name| name.chars().all(|c| c.is_alphanumeric() || c == '_')).unwrap_or_else(|| symbol.to_owned())
+    // A variable of a function ends its symbol, after its length, even where the rest is too much to demangle.
+    let last = || {
+        let is_last = |&at: &usize| symbol[..at].ends_with(&format!("E{}", symbol.len() - at));
+        (0..symbol.len())
+            .filter(|&at| symbol.starts_with("_ZZ") && symbol.is_char_boundary(at))
+            .rfind(is_last)
+            .map(|at| symbol[at..].to_owned())
+    };
+    name.filter(|name| name.chars().all(|c| c.is_alphanumeric() || c == '_'))
+        .or_else(last)
+        .unwrap_or_else(|| symbol.to_owned())
 }
 
 /// A function's name as its source has it, without its parameters.

@@ -184,6 +184,14 @@ impl Capture {
             // A replay has a heap of its own.
             buffer.expectation = (was_written && !points_into_heap(&now, context)).then_some(Expectation::Bits(now));
         }
+        // A launch that changed nothing is expected to do so again.
+        if self.which == Captured::All && !has_fault && launch.buffers.iter().all(|it| it.expectation.is_none()) {
+            for (buffer, &window) in launch.buffers.iter_mut().zip(&windows) {
+                let is_same =
+                    buffer.unwritten.is_empty() && buffer.bytes == contents(context, window, buffer.size_bytes());
+                buffer.expectation = (is_same && !buffer.is_unwritten).then(|| Expectation::Bits(buffer.bytes.clone()));
+            }
+        }
         let has_hidden_pointers = launch.buffers.iter().any(|it| it.holds_pointers)
             || launch.args.iter().any(|it| matches!(it, Argument::Struct(_)));
         launch

@@ -226,25 +226,6 @@ impl Simd {
         }
     }
 
-    /// Whether a row of `f32` surely has no NaN. That is asked only where it is cheaper than to replace them.
-    #[inline(always)]
-    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
-    pub(crate) fn rules_out_nan(self, row: &Row) -> bool {
-        #[cfg(target_arch = "x86_64")]
-        if self.has_avx2 && !self.has_avx512 {
-            use std::arch::x86_64::*;
-            let [a, b, c, d]: [__m256; 4] = bytemuck::cast(*row);
-            // SAFETY: `detect` found AVX2.
-            return unsafe {
-                _mm256_movemask_ps(_mm256_or_ps(
-                    _mm256_cmp_ps::<_CMP_UNORD_Q>(a, b),
-                    _mm256_cmp_ps::<_CMP_UNORD_Q>(c, d),
-                )) == 0
-            };
-        }
-        false
-    }
-
     /// The 64 `f16` values of a row as `f32`.
     #[inline(always)]
     pub(crate) fn widen_row(self, row: &Row) -> [f32; 64] {

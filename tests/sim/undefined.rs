@@ -77,6 +77,17 @@ fn local_memory_is_undefined_in_each_call_until_it_is_written() {
 }
 
 #[test]
+fn shared_memory_may_be_read_ahead_if_the_value_is_left_unused() {
+    let merge = "st.shared.u32 [%slot], %t; bar.sync 0; ld.shared.u32 %r0, [%slot+4];
+        setp.lt.u32 %p0, %t, 31; selp.u32 %v, %r0, 32, %p0;";
+    let kernel = Kernel::new(32, merge);
+    kernel.gives(|thread| thread + 1);
+    kernel
+        .replacing("%t, 31", "%t, 32")
+        .fails(Uninitialized, "reads byte 128 of `tile`, which nothing has written; at line");
+}
+
+#[test]
 fn padding_may_be_copied_but_not_used() {
     let local = ".local .align 8 .b32 pair[2]; st.local.u32 [pair], %t; ld.local.v2.u32 {%r0, %r1}, [pair];
         st.global.v2.u32 [%out+8], {%r0, %r1}; ld.global.u32 %v, [%out+8]; add.u32 %v, %v, 1;";

@@ -94,10 +94,13 @@ fn scatter<const WORDS: usize>(
     mut put: impl FnMut(usize, [u32; WORDS]),
 ) {
     let rows: [&Row; WORDS] = std::array::from_fn(|word| &registers[transfer.rows[word]]);
-    let put_lane = |lane: usize| put(offsets[lane] as usize / 4, std::array::from_fn(|word| rows[word][lane]));
-    match lanes {
-        ALL => (0..32).for_each(put_lane),
-        _ => lanes::each(lanes).for_each(put_lane),
+    if lanes == ALL {
+        for lane in 0..32 {
+            put(offsets[lane] as usize / 4, std::array::from_fn(|word| rows[word][lane]));
+        }
+    } else {
+        lanes::each(lanes)
+            .for_each(|lane| put(offsets[lane] as usize / 4, std::array::from_fn(|word| rows[word][lane])));
     }
 }
 
@@ -242,7 +245,13 @@ impl<'a> Executor<'a> {
     pub(super) fn load(&mut self, transfer: &Transfer, lanes: u32) -> Step {
         match transfer.may_be_near(lanes) && !self.is_observed() && self.load_near(transfer) {
             true => Ok(()),
-            false => self.load_resolved(transfer, lanes),
+            false => {
+                self.load_resolved(transfer, lanes)?;
+                if self.state.blank_load.is_some() {
+                    self.follow_blank_load(transfer);
+                }
+                Ok(())
+            }
         }
     }
 

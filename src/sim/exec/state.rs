@@ -17,7 +17,7 @@ use crate::sim::event::{Event, Origin, QueueId};
 use crate::sim::fault::{Fault, Step};
 use crate::sim::machine::Machine;
 use crate::sim::memory::Local;
-use crate::sim::observers::{self, Observer, Scene};
+use crate::sim::observers::{self, BlankLoad, Observer, Scene};
 use crate::sim::program::Function;
 use crate::sim::tally::Tally;
 
@@ -108,6 +108,9 @@ pub(in crate::sim) struct ClusterState {
     pub(in crate::sim) cancelled: u64,
     /// See [`Scene::suspicion`].
     pub(in crate::sim) suspicion: Option<Box<Fault>>,
+    /// What an observer has found in the present load, and the latest such fault of each warp and operation.
+    pub(super) blank_load: Option<BlankLoad>,
+    pub(super) blank_faults: FxHashMap<(usize, u32), Box<Fault>>,
     /// The shared memory of each block in turn. An offset is a place in here.
     pub(super) memory: Vec<u32>,
     /// Once any of it is undefined.
@@ -157,8 +160,9 @@ impl ClusterState {
         registers: &[Row],
         event: &Event,
     ) -> Step {
-        let Self { number, live, memory, suspicion, observers, .. } = self;
-        let mut scene = Scene { machine, cluster: *number, origin, live, memory, registers, tally, suspicion };
+        let Self { number, live, memory, suspicion, blank_load, observers, .. } = self;
+        let mut scene =
+            Scene { machine, cluster: *number, origin, live, memory, registers, tally, suspicion, blank_load };
         observers.iter_mut().try_for_each(|observer| observer.observe(event, &mut scene))
     }
 
@@ -172,6 +176,8 @@ impl ClusterState {
         self.barriers.as_flattened_mut().iter_mut().filter(|it| it.is_in_use()).for_each(|it| *it = Default::default());
         self.cluster_barrier = ClusterBarrier::default();
         self.mbarriers.clear();
+        self.blank_load = None;
+        self.blank_faults.clear();
         self.copies.clear();
         self.groups.clear();
         self.allocations.clear();

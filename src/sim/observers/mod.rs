@@ -54,6 +54,14 @@ pub(super) struct Scene<'a> {
     pub(super) tally: &'a mut Tally,
     /// The fault of the run unless a race is found first, which would be its cause.
     pub(super) suspicion: &'a mut Option<Box<Fault>>,
+    pub(super) blank_load: &'a mut Option<BlankLoad>,
+}
+
+/// A plain load of shared memory that nothing has written. It is a fault only once its value decides something.
+pub(super) struct BlankLoad {
+    pub(super) fault: Box<Fault>,
+    /// For each lane, a bit for each such word.
+    pub(super) words: [u8; 32],
 }
 
 impl Scene<'_> {

@@ -249,6 +249,8 @@ impl Source {
             Some(place) => place.rsplit_once('(')?,
             None => place.rsplit_once(':')?.0.rsplit_once(':')?,
         };
+        // nvcc's own stubs repeat what the source is warned of.
+        (mark != ": warning" || !file.contains("tmpxft_")).then_some(())?;
         let message = rest.split_once(": ")?.1.to_owned();
         // `cuda_fp16.h` and others need these headers, which pip's nvcc comes without.
         let help = (message.contains("nv/target")).then(|| "`pip install nvidia-cuda-cccl` adds it".to_owned());

@@ -17,6 +17,8 @@ pub(super) enum Cause {
     Local,
     /// By its window.
     Global(u32),
+    /// By the warp that loaded it.
+    Shared(u16),
     AbsentLane,
     IgnoredByte,
 }

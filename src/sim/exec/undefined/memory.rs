@@ -1,11 +1,12 @@
 //! Undefined bits on their way to and from memory. An address that is wrong is left for the access itself to report.
 
-use super::marks::{Cause, Marks};
+use super::marks::{Cause, Marks, Source};
 use crate::isa::Access;
 use crate::lanes::{self, Slot};
 use crate::sim::exec::access::Area;
 use crate::sim::exec::place::{Place, Request};
 use crate::sim::exec::{Atomic, CopyAsync, Executor, Tile};
+use crate::sim::observers::BlankLoad;
 use crate::sim::program::{Pointer, Transfer};
 use crate::text::quoted;
 use crate::types::MemorySpace;
@@ -69,12 +70,28 @@ impl<'a> Executor<'a> {
                 continue;
             }
             match self.undefined_rows(rows, lane, size as usize) {
-                Some(marks) if transfer.is_bytes && !marks.source.is_computed => {
+                Some(marks)
+                    if transfer.is_bytes
+                        && !marks.source.is_computed
+                        && !matches!(marks.source.cause, Cause::Shared(_)) =>
+                {
                     self.mark_at(place, size as usize, Some(&marks))
                 }
                 marks => self.follow_write(place, size as usize, marks, false, lane),
             }
         }
+    }
+
+    #[cold]
+    pub(in crate::sim::exec) fn follow_blank_load(&mut self, transfer: &Transfer) {
+        let Some(BlankLoad { fault, words }) = self.state.blank_load.take() else { return };
+        let (source, bits) =
+            (Source::new(Cause::Shared(self.index as u16), Some(self.pc)), u32::MAX >> (32 - 8 * transfer.size.min(4)));
+        for (word, &slot) in transfer.used_rows().iter().enumerate() {
+            self.warp.undefined.set(slot, lanes::mask(|lane| words[lane] >> word & 1 == 1), [bits; 32], Some(source));
+        }
+        self.state.blank_faults.insert((self.index, self.pc), fault);
+        self.refresh_following();
     }
 
     /// What reaches global memory is a result, unless it looks like padding: a mere copy that comes from there, or that
@@ -89,8 +106,9 @@ impl<'a> Executor<'a> {
     ) {
         let is_whole = |marks: &Marks| marks.bits.iter().all(|&bits| bits == u8::MAX);
         if let (Place::Global(allocation, _), Some(marks)) = (place, &marks) {
-            let is_padding =
-                matches!(marks.source.cause, Cause::Global(_) | Cause::IgnoredByte) || size == 1 || !is_whole(marks);
+            let is_padding = matches!(marks.source.cause, Cause::Global(_) | Cause::IgnoredByte)
+                || (size == 1 && !matches!(marks.source.cause, Cause::Shared(_)))
+                || !is_whole(marks);
             if marks.source.is_computed || combines || !is_padding {
                 self.suspect(lane, &format!("what it writes to {} is", quoted(&allocation.name)), marks.source);
             }

@@ -1,8 +1,8 @@
 //! Follows undefined values, bit by bit, until one decides a branch, an address or a result.
 //!
-//! They come from registers and local memory that nothing has written, from unwritten buffers, and from lanes that take
-//! no part in a shuffle. A warp that holds none, and can load none, runs as if this were not here. For any other, each
-//! operation first does to the marks what it is about to do to the values.
+//! They come from registers, local and shared memory that nothing has written, from unwritten buffers, and from lanes
+//! that take no part in a shuffle. A warp that holds none, and can load none, runs as if this were not here. For any
+//! other, each operation first does to the marks what it is about to do to the values.
 
 mod arithmetic;
 mod marks;
@@ -116,6 +116,13 @@ impl<'a> Executor<'a> {
                 format!(
                     "bytes of {name} that {reader} reads before anything has given them a value: write or clear them first"
                 )
+            }
+            Cause::Shared(warp) => {
+                let user = machine.program.line(self.pc);
+                let mut fault = self.state.blank_faults[&(warp.into(), pc)].clone();
+                fault.message += &format!("; at line {user}, {what} an undefined value");
+                fault.other_line = line.map(|_| user);
+                return self.state.suspicion = Some(fault);
             }
             Cause::IgnoredByte => format!("bytes that the copy at {reader} ignores: leave them unused"),
             Cause::AbsentLane => format!(

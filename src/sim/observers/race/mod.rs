@@ -27,7 +27,7 @@ use self::flags::Flags;
 pub(in crate::sim) use self::global::GridShadow;
 use self::shadow::Shadow;
 use self::visits::Visits;
-use super::{Observer, Scene};
+use super::{BlankLoad, Observer, Scene};
 use crate::isa::{Access, Proxy, Queue, Scope};
 use crate::lanes::{self, ALL};
 use crate::sim::event::{Barrier, Event, Footprint, GlobalFootprint, QueueId, Route, Stored, Touch};
@@ -132,10 +132,13 @@ impl Races {
     fn access_shared(&mut self, footprint: &Footprint, touch: &Touch, scene: &mut Scene) -> Step {
         let who = self.accessor(touch, scene);
         let (now, checked) = (self.shadow.ordering.now, self.check(&who, footprint, touch, scene));
-        if let Some((lane, offset)) = self.shadow.blank_read.take().filter(|_| scene.suspicion.is_none()) {
+        if let Some((lane, offset, words)) = self.shadow.blank_read.take().filter(|_| scene.suspicion.is_none()) {
             let place = (&who, lane, Cell::Shared(offset));
-            *scene.suspicion =
-                Some(explain::at_cell(scene, FaultKind::Uninitialized, place, "reads", "which nothing has written"));
+            let fault = explain::at_cell(scene, FaultKind::Uninitialized, place, "reads", "which nothing has written");
+            match (touch.route, touch.access) {
+                (Route::Lanes, Access::Load) => *scene.blank_load = Some(BlankLoad { fault, words }),
+                _ => *scene.suspicion = Some(fault),
+            }
         }
         if let Err(hazard) = checked {
             self.report(&who, touch, &hazard, scene)?;

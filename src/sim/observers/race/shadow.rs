@@ -40,9 +40,9 @@ pub(super) struct Shadow {
     /// A range that holds all of the log.
     logged: Range<u32>,
     has_listed_agents: bool,
-    /// The first read of bytes that nothing had written, with its lane and offset. It is no fault yet: a write that
-    /// races with it may still come, and then the missing barrier is the thing to report.
-    pub(super) blank_read: Option<(usize, u32)>,
+    /// The first read of bytes that nothing had written, with its lane and offset, and each lane's such words. It is no
+    /// fault yet: a write that races with it may still come, and then the missing barrier is the thing to report.
+    pub(super) blank_read: Option<(usize, u32, [u8; 32])>,
     /// The first hazard that is no fault.
     pub(super) doubt: Option<Hazard>,
 }
@@ -263,7 +263,8 @@ impl Shadow {
                     let is_used = used_words >> (at.saturating_sub(offset) / 4).min(7) & 1 == 1;
                     let is_blank = self.written_at[word].iter().all(|&time| time == UNWRITTEN);
                     if is_used && is_blank {
-                        self.blank_read.get_or_insert((lane, at));
+                        let (.., words) = self.blank_read.get_or_insert((lane, at, [0; 32]));
+                        words[lane] |= 1 << (at.saturating_sub(offset) / 4).min(7);
                     }
                 }
                 IN_FLIGHT => return Err(self.hazard(Flaw::Unfinished, self.cells[cell], lane, cell)),
