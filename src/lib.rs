@@ -39,6 +39,8 @@ pub mod cache;
 #[cfg(feature = "app")]
 #[doc(hidden)]
 pub mod cli;
+#[cfg(feature = "app")]
+mod debugger;
 pub mod emit;
 pub mod error;
 #[cfg(feature = "app")]

@@ -29,3 +29,9 @@ pub const MAX_EXPRESSION_BYTES: usize = 256;
 pub const MAX_METADATA_BYTES: u64 = 16 << 20;
 /// Bytes in a saved report that serves as a baseline.
 pub const MAX_BASELINE_BYTES: u64 = 256 << 20;
+/// Bytes in the debugger's recording of one block or cluster.
+pub const MAX_RECORDING_BYTES: usize = 768 << 20;
+/// Steps in a lesson.
+pub const MAX_LESSON_STEPS: usize = 100;
+/// Lessons in a course's folder.
+pub const MAX_COURSE_LESSONS: usize = 500;

@@ -4,6 +4,7 @@ mod cache;
 mod capture;
 mod catalogue;
 mod exec;
+mod grade;
 mod inputs;
 mod isa;
 mod kernels;
@@ -18,6 +19,7 @@ mod shapes;
 mod signals;
 mod sweep;
 mod targets;
+mod trace;
 
 use crate::templates::catalogue::registered;
 use std::io::IsTerminal;
@@ -29,9 +31,11 @@ use clap::{Args, Parser, Subcommand};
 use self::inputs::{is_standard_input, own_template, read};
 use self::output::{Failure, Outcome};
 use crate::arch::SmVersion;
+use crate::debugger::Destination;
 use crate::passes::Passes;
+use crate::shapes::Shape;
 use crate::spec::Options;
-use crate::tui_explorer::{self, App, Config, Document};
+use crate::tui_explorer::{self, App, Config, Document, Start, course_in};
 
 /// Edit a kernel spec and see its PTX, registers, bank conflicts and schedule, for any NVIDIA target, with no GPU.
 #[derive(Parser)]
@@ -44,7 +48,7 @@ use crate::tui_explorer::{self, App, Config, Document};
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
-    /// A spec, a PTX or CUDA file, or Triton's cache, to open in the app. Without one, it shows a gallery of samples.
+    /// A spec, a PTX or CUDA file, a folder of lessons, or Triton's cache, to open in the app. Without one, it shows a gallery of samples.
     file: Option<PathBuf>,
     #[command(flatten)]
     target: TargetArgs,
@@ -57,6 +61,18 @@ struct Cli {
     /// Do not run ptxas, even if it is installed
     #[arg(long)]
     no_ptxas: bool,
+    /// Start at this line of the PTX
+    #[arg(long, value_name = "N")]
+    line: Option<u32>,
+    /// Start in this pane
+    #[arg(long, value_name = "NAME", value_parser = crate::spec::lesson::PANES, ignore_case = true)]
+    pane: Option<String>,
+    /// Start at the picture of a form, as `shapes` lists them
+    #[arg(long, value_name = "FORM", conflicts_with = "debug")]
+    shape: Option<String>,
+    /// Start in the debugger: at what is wrong, or at a place such as "block 1 thread 37 line 120 #2" or "c[3][5]"
+    #[arg(long, value_name = "PLACE", num_args = 0..=1, default_missing_value = "", require_equals = true)]
+    debug: Option<String>,
 }
 
 #[derive(Args, Clone)]
@@ -133,6 +149,11 @@ enum Command {
     Run(run::RunArgs),
     /// Run a whole CUDA program on the CPU, and check each of its launches
     Exec(exec::ExecArgs),
+    /// Show a thread's values at a line, or follow a result back to the inputs
+    #[command(mut_arg("block", trace::block_argument))]
+    Trace(trace::TraceArgs),
+    /// Check students' files against the goal of a lesson
+    Grade(grade::GradeArgs),
     /// Check specs and PTX files as ptxas would
     Check {
         /// Specs, PTX or CUDA files, or - for standard input
@@ -239,6 +260,8 @@ impl Cli {
             Some(Command::Check { files, target, json }) => kernels::check(&files, &target, json),
             Some(Command::Templates { template, json }) => catalogue::templates(template.as_deref(), json),
             Some(Command::New(args)) => new::new(&args),
+            Some(Command::Trace(args)) => trace::trace(args),
+            Some(Command::Grade(args)) => grade::grade(&args),
             Some(Command::Exec(args)) => exec::exec(&args),
             Some(Command::Targets { chip, json }) => targets::targets(chip, json),
             Some(Command::Cache { clear, json }) => cache::cache(clear, json),
@@ -255,7 +278,19 @@ impl Cli {
             ));
         }
         let cache = self.file.clone().filter(|path| crate::spec::triton::is_cache(path));
-        let file = self.file.clone().filter(|_| cache.is_none());
+        let course = self
+            .file
+            .as_deref()
+            .filter(|_| cache.is_none())
+            .map(|path| course_in(path).map_err(|error| Failure::unusable("read", path, &error)));
+        let course = course.transpose()?.flatten();
+        let file = self.file.clone().filter(|_| cache.is_none() && course.is_none());
+        let start = Start {
+            line: self.line,
+            pane: self.pane.clone(),
+            shape: self.shape.as_deref().map(Shape::named).transpose()?,
+            debug: self.debug.as_deref().map(Destination::parse).transpose()?,
+        };
         let document = match file.or_else(|| Some(registered().first()?.name.into())) {
             Some(path) => Some(match own_template(&path) {
                 Some(template) => Document::from_template(template),
@@ -275,6 +310,8 @@ impl Cli {
         }
         let mut app = App::new(document, self.target.options(false), config, !self.no_ptxas);
         cache.into_iter().for_each(|folder| app.open_triton_cache(folder));
+        course.into_iter().for_each(|specs| app.open_course(&specs, true));
+        app.start_at(start);
         tui_explorer::run(app).map_err(|error| Failure::Usage(format!("the terminal failed: {error}")))
     }
 }

@@ -153,9 +153,11 @@ impl RunArgs {
         let lines = run.fault.iter().flat_map(|fault| [Some(fault.line), fault.other_line]).flatten();
         let sources: String = lines.filter_map(|line| Some(format!("  line {line} is {}\n", map.at(line)?))).collect();
         let next = if report.assumed.is_some() {
-            "  `exec` runs a program's true launches, and `new --from` writes this one to correct\n"
+            "  `exec` runs a program's true launches, and `new --from` writes this one to correct\n".to_owned()
+        } else if let Some(first) = run.mismatches.first().filter(|it| it.writer.is_some()) {
+            format!("  `trace --value '{}[{}]'` shows how that value was made\n", printable(&first.buffer), first.index)
         } else {
-            ""
+            String::new()
         };
         print(&format!("{printed}{report}{sources}{next}{}", banks_text(banks)))
     }

@@ -4,7 +4,7 @@ use clap::Args;
 
 use super::output::{Outcome, print, print_json};
 use crate::arch::SmVersion;
-use crate::shapes::{Shape, on_chip};
+use crate::shapes::{Shape, on_chips};
 
 #[derive(Args)]
 pub(super) struct ShapesArgs {
@@ -30,13 +30,12 @@ pub(super) fn shapes(args: &ShapesArgs) -> Outcome {
     if let Some(shape) = args.form.as_deref().map(Shape::named).transpose()? {
         return match (args.json, args.svg) {
             (true, _) => print_json(&shape.json()),
-            (_, true) => print(&shape.svg()),
+            (_, true) => print(&shape.page().slide(&shape.name(), None, &[])),
             _ => print(&shape.text()),
         };
     }
     let chips = SmVersion::chips().filter(|chip| args.sm.is_none_or(|wanted| wanted.plain() == *chip));
-    let mut seen = rustc_hash::FxHashSet::default();
-    let listed = chips.flat_map(on_chip).filter(|shape| shape.matches(&args.filter) && seen.insert(shape.name()));
+    let listed = on_chips(chips).into_iter().filter(|shape| shape.matches(&args.filter));
     if args.json {
         return print_json(
             &listed

@@ -226,6 +226,23 @@ impl Simd {
         }
     }
 
+    /// Sets some bit of `seen` if a row of `f32` has a NaN.
+    #[inline(always)]
+    pub(crate) fn with_nans(self, mut seen: [u32; 8], row: &Row) -> [u32; 8] {
+        #[cfg(target_arch = "x86_64")]
+        if self.has_avx2 {
+            use std::arch::x86_64::*;
+            let [a, b, c, d]: [__m256; 4] = bytemuck::cast(*row);
+            // SAFETY: `detect` found AVX2.
+            return bytemuck::cast(unsafe {
+                let found = _mm256_or_ps(_mm256_cmp_ps::<_CMP_UNORD_Q>(a, b), _mm256_cmp_ps::<_CMP_UNORD_Q>(c, d));
+                _mm256_or_ps(bytemuck::cast(seen), found)
+            });
+        }
+        seen[0] |= row.iter().fold(0, |any, &bits| any | u32::from(f32::from_bits(bits).is_nan()));
+        seen
+    }
+
     /// The 64 `f16` values of a row as `f32`.
     #[inline(always)]
     pub(crate) fn widen_row(self, row: &Row) -> [f32; 64] {

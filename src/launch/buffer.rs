@@ -50,6 +50,8 @@ pub struct Buffer {
     pub(crate) is_symbol: bool,
     pub(crate) address: Option<u64>,
     pub(crate) holds_pointers: bool,
+    /// The elements in a row, if it is a matrix.
+    pub(crate) columns: Option<usize>,
 }
 
 /// What a buffer should hold. Any NaN equals any NaN.
@@ -84,11 +86,29 @@ pub struct Mismatch {
     pub got: String,
     /// The value that it should have.
     pub wanted: String,
+    /// The last store to it. It is unknown after a run on a card or in a [`Context`](crate::sim::Context), and there is
+    /// none if nothing wrote it.
+    pub writer: Option<Writer>,
+}
+
+/// An instruction, and the thread that executed it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Writer {
+    /// Its line.
+    pub line: u32,
+    /// The block's index along x, y and z.
+    pub block: [u32; 3],
+    /// The thread's index in its block.
+    pub thread: [u32; 3],
 }
 
 impl std::fmt::Display for Mismatch {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}[{}] is {}, wanted {}", self.buffer, self.index, self.got, self.wanted)
+        write!(f, "{}[{}] is {}, wanted {}", self.buffer, self.index, self.got, self.wanted)?;
+        self.writer.iter().try_for_each(|Writer { line, block, thread }| {
+            write!(f, "; written at line {line} by block {block:?}, thread {thread:?}")
+        })
     }
 }
 
@@ -107,6 +127,7 @@ impl Buffer {
             is_symbol,
             address,
             holds_pointers,
+            columns: None,
         }
     }
 
@@ -119,6 +140,11 @@ impl Buffer {
     /// [known](Self::known_at), or just past it, stands for that place wherever the buffer lies in a run.
     pub fn holding_pointers(self) -> Self {
         Self { holds_pointers: true, ..self }
+    }
+
+    /// Makes it a matrix with so many elements in each row. That only changes how it is shown.
+    pub fn with_columns(self, columns: usize) -> Self {
+        Self { columns: Some(columns).filter(|&columns| columns > 0), ..self }
     }
 
     /// A buffer of `len` elements with these contents.
@@ -264,7 +290,13 @@ impl Buffer {
             Some(Expectation::Close { values, .. }) => format!("{:?}", values[index]),
             None => String::new(),
         };
-        Mismatch { buffer: self.name.clone(), index, got: show(self.ty, element(self.ty, got, index)), wanted }
+        Mismatch {
+            buffer: self.name.clone(),
+            index,
+            got: show(self.ty, element(self.ty, got, index)),
+            wanted,
+            writer: None,
+        }
     }
 }
 

@@ -22,10 +22,11 @@ mod spec;
 mod tensor_map;
 #[cfg(test)]
 mod tests;
+mod wrong_map;
 
 pub use argument::Argument;
 pub(crate) use argument::Link;
-pub use buffer::{Buffer, Element, Expectation, Mismatch};
+pub use buffer::{Buffer, Element, Expectation, Mismatch, Writer};
 pub(crate) use buffer::{ELEMENT_TYPES, encode, show};
 pub(crate) use comparison::Comparison;
 pub use fill::Fill;
@@ -36,6 +37,9 @@ pub(crate) use spec::array_files;
 pub(crate) use spec::from_spec;
 pub(crate) use spec::{Numbers, SpecWriter};
 pub use tensor_map::TensorMap;
+#[cfg(feature = "app")]
+pub(crate) use wrong_map::Patch;
+pub(crate) use wrong_map::WrongMap;
 
 use crate::error::Diagnostic;
 

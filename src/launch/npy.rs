@@ -98,6 +98,12 @@ impl Array {
         self.shape.iter().product::<u64>().saturating_mul(self.parts())
     }
 
+    /// The elements in a row, if it has rows.
+    pub(super) fn columns(&self) -> Option<usize> {
+        let [_, .., last] = self.shape[..] else { return None };
+        last.saturating_mul(self.parts()).try_into().ok()
+    }
+
     /// The type as which its elements are read for a buffer of `wanted`.
     fn element_type(&self, wanted: PtxType) -> io::Result<PtxType> {
         use PtxType::*;

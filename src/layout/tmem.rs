@@ -31,6 +31,15 @@ pub(crate) fn pattern(opcode: Opcode) -> Option<Pattern> {
     )
 }
 
+/// Into how many parts an MMA of `m` rows cuts N, so that they lie below each other and fill all lanes.
+pub(crate) fn stacked_parts(opcode: Opcode, m: u32) -> u32 {
+    match () {
+        () if opcode.uses(Modifier::Ws) => LANES / m,
+        () if opcode.uses(Modifier::CtaGroup2) && m == LANES && !opcode.is_sparse() => 2,
+        () => 1,
+    }
+}
+
 /// The lane that holds a row of one CTA's accumulator. With 64 rows, it uses 16 lanes of every 32.
 pub(crate) fn lane_of_row(rows: u32, row: u32) -> u32 {
     if rows == 64 { row / 16 * 32 + row % 16 } else { row }

@@ -15,7 +15,7 @@ use crate::analysis::schedule::{
 };
 use crate::arch::SmVersion;
 use crate::isa::{Access, Unit};
-use crate::launch::Mismatch;
+use crate::launch::{Mismatch, Writer};
 use crate::sim::{Fault, FaultKind, GlobalTraffic, InstructionCounters, Outcome, SharedTraffic, WorstAccess};
 use crate::spec::Problem;
 use crate::templates::LaunchGuide;
@@ -136,7 +136,8 @@ objects! {
         warps_per_block, thread_instructions, warp_instructions, global_accesses, assumed
     }
     Fault { kind, line, other_line, block, thread, address, buffer, message }
-    Mismatch { buffer, index, got, wanted }
+    Mismatch { buffer, index, got, wanted, writer }
+    Writer { line, block, thread }
     InstructionCounters { line, function, statement, executions, active_lanes, shared, global, shared_tile_bytes }
     SharedTraffic { access, bytes_per_lane, is_matrix, wavefronts, ideal, worst }
     WorstAccess { ways, addresses, active, block, warp }

@@ -10,6 +10,8 @@ mod budget;
 mod driver;
 mod explorer;
 mod findings;
+#[cfg(feature = "app")]
+pub(crate) mod goal;
 pub(crate) mod json;
 mod run;
 mod sass;

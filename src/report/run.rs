@@ -13,7 +13,7 @@ use crate::analysis::schedule::{Counted, Counts, Workload, schedule_after};
 use crate::arch::WARP_SIZE;
 use crate::error::Diagnostic;
 use crate::isa::Access;
-use crate::launch::{Launch, Mismatch};
+use crate::launch::{Launch, Mismatch, WrongMap};
 use crate::layout::banks::wavefronts;
 use crate::sim::{self, Fault, InstructionCounters, Outcome, Run, RunOptions};
 use crate::spec::{Effort, Program};
@@ -63,6 +63,7 @@ pub struct RunReport {
     pub assumed: Option<String>,
     /// The fault of a trial.
     pub(crate) doubt: Option<Fault>,
+    pub(crate) wrong_map: Option<Arc<WrongMap>>,
 }
 
 /// How well one instruction's accesses to global memory coalesced.
@@ -150,6 +151,7 @@ impl RunReport {
             global_accesses: global_accesses.collect(),
             assumed: None,
             doubt: None,
+            wrong_map: run.wrong_map.clone(),
             shared_tile_bytes: run.instructions.iter().map(|counters| counters.shared_tile_bytes).sum(),
         }
     }
@@ -202,6 +204,8 @@ impl fmt::Display for RunReport {
         writeln!(f, "Run on the CPU: {}", self.summary)?;
         self.assumed.iter().try_for_each(|assumed| writeln!(f, "  assumed: {}", printable(assumed)))?;
         self.findings().iter().try_for_each(|finding| writeln!(f, "  {}", printable(finding)))?;
+        // The list has all of a few.
+        self.wrong_map.iter().filter(|_| self.mismatches.len() > 8).try_for_each(|map| write!(f, "{map}"))?;
         writeln!(
             f,
             "  {} warp instructions, {} thread instructions",

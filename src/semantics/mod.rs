@@ -11,6 +11,7 @@ mod float;
 mod format;
 mod function;
 mod integer;
+mod packing;
 #[cfg(test)]
 mod tests;
 mod video;
@@ -23,6 +24,7 @@ pub(crate) use float::chosen;
 pub(crate) use format::{Format, Rounding};
 use function::{Function, Masks, by_word, define};
 pub(crate) use function::{MAX_SOURCES, RowOperands};
+pub(crate) use packing::Packing;
 pub(crate) use video::{VideoOperands, is_video};
 
 use crate::isa::{Direction, Effect, Opcode, OperandKind, OperandSpec, op};

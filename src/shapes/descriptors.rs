@@ -91,12 +91,12 @@ impl Picture for Addresses {
         )
     }
 
-    fn heading(&self, axis: usize, index: u32) -> Option<String> {
-        Some(match (axis, self.along_k) {
+    fn heading(&self, axis: usize, index: u32) -> String {
+        match (axis, self.along_k) {
             (0, true) => format!("row {index}"),
             (0, false) => format!("k {index}"),
             _ => format!("+{}", index * CHUNK_BYTES),
-        })
+        }
     }
 }
 

@@ -2,17 +2,20 @@
 //! that `sim` uses.
 
 mod descriptors;
+mod example;
 mod export;
 mod formula;
 mod page;
 mod readers;
 mod registers;
+mod slide;
 mod swizzles;
 #[cfg(test)]
 mod tests;
 mod tmem;
 
-pub(crate) use page::{Cell, HUES, Page, Picture};
+pub(crate) use page::{Cell, Cursor, Grid, HUES, Mark, Page, Picture, spelt_sum};
+pub(crate) use slide::Window;
 
 use crate::arch::SmVersion;
 use crate::error::Diagnostic;
@@ -23,13 +26,14 @@ use crate::layout::tmem::pattern;
 use crate::tensor_core::tcgen05::Tcgen05Config;
 use crate::text::{did_you_mean, quoted};
 
-const FAMILIES: [Mnemonic; 8] = [
+const FAMILIES: [Mnemonic; 9] = [
     op::MMA,
     op::WMMA_MMA,
     op::WGMMA_MMA_ASYNC,
     op::TCGEN05_MMA,
     op::LDMATRIX,
     op::STMATRIX,
+    op::MOVMATRIX,
     op::TCGEN05_LD,
     op::TCGEN05_ST,
 ];
@@ -96,6 +100,24 @@ pub(crate) fn on_chip(chip: SmVersion) -> Vec<Shape> {
     topics.chain(opcodes.filter(is_listed).map(fullest).filter_map(Shape::of)).collect()
 }
 
+/// Those of every chip, each once.
+pub(crate) fn on_chips(chips: impl Iterator<Item = SmVersion>) -> Vec<Shape> {
+    let mut seen = rustc_hash::FxHashSet::default();
+    chips.flat_map(on_chip).filter(|shape| seen.insert(shape.name())).collect()
+}
+
+/// The forms whose names have these words.
+fn suggestions(words: &str) -> Option<String> {
+    const LISTED: usize = 3;
+    let mut found = on_chips(SmVersion::chips());
+    found.retain(|shape| shape.matches(words));
+    found.sort_by_key(|shape| (!shape.matches("f32.f16.f16"), shape.name().len()));
+    let names: Vec<_> = found.iter().take(LISTED).map(|shape| shape.name()).collect();
+    let rest =
+        if found.len() > LISTED { format!("; `shapes --filter` lists all {}", found.len()) } else { String::new() };
+    names.first().map(|_| format!("try {}{rest}", crate::text::one_of(&names)))
+}
+
 impl Shape {
     /// The page that explains an instruction, if there is one.
     pub(crate) fn of(opcode: Opcode) -> Option<Self> {
@@ -138,12 +160,12 @@ impl Shape {
         }
         let names: Vec<String> = topics().map(Self::name).collect();
         let refusal = || {
-            let help = did_you_mean(name, names.iter().map(String::as_str));
+            let help = suggestions(name).or_else(|| did_you_mean(name, names.iter().map(String::as_str)));
             let help = help.unwrap_or_else(|| "`shapes` without a name lists what has one".to_owned());
             Diagnostic::error(format!("there is no picture of {}", quoted(name))).help(help)
         };
-        let forms =
-            isa::instruction_forms(name).map_err(|problem| if name.contains('.') { problem } else { refusal() })?;
+        let forms = isa::instruction_forms(name)
+            .map_err(|problem| if name.contains('.') && suggestions(name).is_none() { problem } else { refusal() })?;
         Self::of(fullest(forms[0])).ok_or_else(refusal)
     }
 
@@ -184,6 +206,7 @@ impl Shape {
             Self::Instruction(opcode) => match (opcode.mnemonic(), pattern(opcode)) {
                 (_, Some(pattern)) => registers::tensor_move(opcode, pattern),
                 (op::LDMATRIX | op::STMATRIX, _) => registers::matrix_move(opcode),
+                (op::MOVMATRIX, _) => registers::transpose(),
                 (op::TCGEN05_MMA, _) => tmem::mma(opcode),
                 _ => registers::mma(opcode),
             },

@@ -21,6 +21,8 @@ pub(super) struct Held {
     owners: Vec<[u32; 2]>,
     /// What a row and a column are, where they are more than a matrix's.
     axes: [Option<Heading>; 2],
+    /// Whether it belongs to one MMA.
+    is_product: bool,
 }
 
 impl Held {
@@ -35,12 +37,12 @@ impl Held {
         for (thread, held) in (0..).zip(&cells) {
             (0..).zip(held).for_each(|(i, [row, column])| owners[(row * size[1] + column) as usize] = [thread, i]);
         }
-        Self { name, size, element_bits, cells, owners, axes: [None; 2] }
+        Self { name, size, element_bits, cells, owners, axes: [None; 2], is_product: false }
     }
 
     fn of(name: &'static str, fragment: Fragment) -> Self {
         let counts = [fragment.threads(), fragment.elements(), fragment.element_bits()];
-        Self::new(name, counts, |thread, element| fragment.cell(thread, element))
+        Self { is_product: true, ..Self::new(name, counts, |thread, element| fragment.cell(thread, element)) }
     }
 
     fn owner(&self, [row, column]: [u32; 2]) -> [u32; 2] {
@@ -80,15 +82,35 @@ impl Picture for Held {
             WARP_SIZE => format!("lane {thread}"),
             _ => format!("warp {}, lane {}", thread / WARP_SIZE, thread % WARP_SIZE),
         };
+        let sources = if self.name == "C" && self.is_product {
+            format!("; from row {row} of A and column {column} of B")
+        } else {
+            String::new()
+        };
         format!(
-            "{}[{row}][{column}] is in {holder}: register {register}, bits {first_bit}-{}",
+            "{}[{row}][{column}] is in {holder}: register {register}, bits {first_bit}-{}{sources}",
             self.name,
             first_bit + bits - 1
         )
     }
 
-    fn heading(&self, axis: usize, index: u32) -> Option<String> {
-        self.axes[axis].map(|heading| heading(index))
+    fn heading(&self, axis: usize, index: u32) -> String {
+        self.axes[axis].map_or_else(|| index.to_string(), |heading| heading(index))
+    }
+
+    fn axes(&self) -> [&'static str; 2] {
+        match self.name {
+            "A" => ["m", "k"],
+            "B" => ["k", "n"],
+            "C" => ["m", "n"],
+            _ => ["row", "column"],
+        }
+    }
+
+    fn caption(&self, at: [u32; 2]) -> Option<String> {
+        let ([_, element], in_register) = (self.owner(at), (32 / self.element_bits).max(1));
+        let within = if in_register > 1 { format!(".{}", element % in_register) } else { String::new() };
+        Some(format!("r{}{within}", element / in_register))
     }
 
     fn cells_by_thread(&self) -> Option<Vec<Vec<[u32; 2]>>> {
@@ -126,8 +148,23 @@ pub(super) fn mma(opcode: Opcode) -> Page {
         None => Held::of(name, sparse(matrix)).grid(),
     };
     let mut notes = Vec::from_iter(is_sparse.then(|| {
-        "A shows the half that is stored; the metadata gives each its true column. No run has checked these layouts.".into()
+        format!(
+            "K = {}, and A shows the {} {} of each row that are stored; the metadata gives each its true column. No card \
+             has confirmed these layouts here.",
+            shape[2],
+            shape[2] / 2,
+            types[1].name()
+        )
     }));
+    if opcode.uses(Modifier::BlockScale) {
+        let count = if opcode.uses(Modifier::ScaleVec4X) { 4 } else { opcode.stored_k().unwrap_or(32) / 32 };
+        let [a, b, scale] = [1, 2, types.len() - 1].map(|place| types[place].name());
+        let span = shape[2] / count.max(1);
+        notes.push(format!(
+            "A is {a} and B is {b}, with K = {}. Each {span} along K share a factor of {scale}.",
+            shape[2]
+        ));
+    }
     if family == op::WGMMA_MMA_ASYNC && !has_descriptor {
         notes.push("This is the form with A in registers. With a descriptor in their place, no thread holds A.".into());
     }
@@ -178,6 +215,13 @@ pub(super) fn matrix_move(opcode: Opcode) -> Page {
     let note = "Each row is 16 bytes, or 8 elements of 16 bits, at the address that one lane gives. Eight rows make a \
                 matrix, which is one register of every lane.";
     Page { notes: vec![note.into()], grids: vec![held.grid()], is_mma: false }
+}
+
+pub(super) fn transpose() -> Page {
+    let grid = |name, matrix| Held::of(name, Fragment::new(matrix, [8; 3], 16, 1)).grid();
+    let note = "Both grids are the source matrix, with the lane that holds each element. Read as the source was, the \
+                result is its transpose.";
+    Page { notes: vec![note.into()], grids: vec![grid("Before", Matrix::A), grid("After", Matrix::B)], is_mma: false }
 }
 
 /// Of `tcgen05.ld` or `tcgen05.st`.

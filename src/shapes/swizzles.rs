@@ -58,8 +58,12 @@ impl Picture for Lines {
         )
     }
 
-    fn heading(&self, axis: usize, index: u32) -> Option<String> {
-        Some(if axis == 0 { format!("byte {}", index * LINE_BYTES) } else { banks(index) })
+    fn heading(&self, axis: usize, index: u32) -> String {
+        if axis == 0 { format!("byte {}", index * LINE_BYTES) } else { banks(index) }
+    }
+
+    fn axes(&self) -> [&'static str; 2] {
+        ["address", "banks"]
     }
 }
 

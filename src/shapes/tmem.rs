@@ -3,22 +3,25 @@
 use super::page::{Cell, Grid, Page, Picture};
 use crate::arch::WARP_SIZE;
 use crate::isa::{Modifier, Opcode};
-use crate::layout::tmem::{COLUMNS, LANES, lane_of_row};
-use crate::tensor_core::tcgen05::Tcgen05Config;
+use crate::layout::descriptor::InstructionDescriptor;
+use crate::layout::input_bits;
+use crate::layout::tmem::{COLUMNS, LANES, lane_of_row, stacked_parts};
 use crate::text::one_of;
-use crate::types::PtxType;
 
 const LANES_ACROSS: u32 = 16;
 
 /// The lanes, each with the row of D that it holds.
 struct Lanes {
     rows: u32,
+    /// The parts of N that lie below each other.
+    parts: u32,
 }
 
 impl Lanes {
     fn content(&self, [down, across]: [u32; 2]) -> (u32, Option<u32>) {
         let lane = down * LANES_ACROSS + across;
-        (lane, (0..self.rows).find(|&row| lane_of_row(self.rows, row) == lane))
+        let alone = || (0..self.rows).find(|&row| lane_of_row(self.rows, row) == lane);
+        (lane, if self.parts > 1 { Some(lane % self.rows) } else { alone() })
     }
 }
 
@@ -38,7 +41,13 @@ impl Picture for Lanes {
 
     fn describe(&self, at: [u32; 2]) -> String {
         let (lane, row) = self.content(at);
-        let content = row.map_or("nothing of D".into(), |row| format!("row {row} of D, an element in each column"));
+        let part = if self.parts > 1 {
+            format!(", part {} of {} along N", lane / self.rows + 1, self.parts)
+        } else {
+            String::new()
+        };
+        let content =
+            row.map_or("nothing of D".into(), |row| format!("row {row} of D{part}, an element in each column"));
         format!(
             "Lane {lane} (address {:#010x}) holds {content}; warp {} of a warpgroup reaches it",
             lane << 16,
@@ -46,13 +55,19 @@ impl Picture for Lanes {
         )
     }
 
-    fn heading(&self, axis: usize, index: u32) -> Option<String> {
-        (axis == 0).then(|| format!("lane {}", index * LANES_ACROSS))
+    fn heading(&self, axis: usize, index: u32) -> String {
+        if axis == 0 { format!("lane {}", index * LANES_ACROSS) } else { format!("+{index}") }
+    }
+
+    fn axes(&self) -> [&'static str; 2] {
+        ["lanes", "lanes"]
     }
 }
 
 fn grids() -> Vec<Grid> {
-    [LANES, LANES / 2].map(|rows| Grid::new(format!("D with M = {rows}: the row in each lane"), Lanes { rows })).into()
+    [LANES, LANES / 2]
+        .map(|rows| Grid::new(format!("D with M = {rows}: the row in each lane"), Lanes { rows, parts: 1 }))
+        .into()
 }
 
 pub(super) fn page() -> Page {
@@ -63,30 +78,55 @@ pub(super) fn page() -> Page {
     Page { notes: vec![note], grids: grids(), is_mma: false }
 }
 
+/// What the instruction descriptor can choose, and the K that follows.
+fn types_and_k(opcode: Opcode) -> Option<String> {
+    use Modifier::{KindF8f6f4, KindF16, KindI8, KindMxf4, KindMxf4nvf4, KindMxf8f6f4, KindTf32};
+    let kind = opcode.which(&[KindF16, KindTf32, KindI8, KindF8f6f4, KindMxf8f6f4, KindMxf4, KindMxf4nvf4])?;
+    let inputs: Vec<_> = InstructionDescriptor::input_types(kind).iter().copied().flatten().collect();
+    let types = match kind {
+        KindF16 => "f16 into f32 or f16, or bf16 into f32".to_owned(),
+        KindF8f6f4 => format!("{} into f32 or f16", one_of(inputs.iter().map(|ty| ty.name()))),
+        _ => {
+            format!("{} into {}", one_of(inputs.iter().map(|ty| ty.name())), if kind == KindI8 { "s32" } else { "f32" })
+        }
+    };
+    let stored = 256 / input_bits(opcode, *inputs.first()?);
+    let k = stored << u32::from(opcode.is_sparse());
+    let mut text = format!(
+        "{types}. K = {k}{}.",
+        if k > stored { format!(", of which A stores {stored}") } else { String::new() }
+    );
+    if opcode.uses(Modifier::BlockScale) {
+        let count = if opcode.uses_any(&[Modifier::Block16, Modifier::ScaleVec4X]) { 4 } else { stored / 32 };
+        let scales = if kind == KindMxf4nvf4 && count == 4 { "ue4m3 or ue8m0" } else { "ue8m0" };
+        text += &format!(" Each {} along K share a factor of {scales}.", k / count);
+    }
+    Some(text)
+}
+
 /// Of `tcgen05.mma`, whose shape and types are in an operand.
 pub(super) fn mma(opcode: Opcode) -> Page {
+    let blocks = 1 + u32::from(opcode.uses(Modifier::CtaGroup2));
+    let (heights, widths): (&[u32], _) = match blocks {
+        _ if opcode.uses(Modifier::Ws) => (&[128, 64, 32], "N = 64, 128 or 256"),
+        2 => (&[256, 128], "N up to 256"),
+        _ if opcode.uses(Modifier::BlockScale) => (&[128], "N up to 256"),
+        _ => (&[128, 64], "N up to 256"),
+    };
     let mut notes = vec![
         "No thread holds a matrix. B is behind a descriptor, and so is A unless it is in tensor memory.".to_owned(),
     ];
-    if !opcode.uses(Modifier::CtaGroup1) || opcode.uses(Modifier::Ws) {
-        let grids = vec![Grid::missing("D", "it is in tensor memory, in a layout that this tool does not know")];
-        return Page { notes, grids, is_mma: false };
-    }
-    let fits = |input, total| {
-        Tcgen05Config::new(LANES, 16, input, input, total).opcode().is_ok_and(|it| it.name() == opcode.name())
+    let choice = |types| {
+        format!("The instruction descriptor chooses M = {}, {widths}, and {types}", one_of(heights.iter().rev()))
     };
-    let totals = [PtxType::F32, PtxType::F16, PtxType::S32];
-    let inputs: Vec<_> =
-        PtxType::ALL.iter().copied().filter(|&input| totals.iter().any(|&total| fits(input, total))).collect();
-    if let Some(&first) = inputs.first() {
-        let totals_of = |input| one_of(totals.into_iter().filter(|&total| fits(input, total)).map(PtxType::name));
-        let alike = inputs.chunk_by(|&one, &other| totals_of(one) == totals_of(other));
-        let pairs =
-            alike.map(|alike| format!("{} into {}", one_of(alike.iter().map(|ty| ty.name())), totals_of(alike[0])));
-        let (types, k) = (pairs.collect::<Vec<_>>().join(", or "), 256 / first.bits().max(8));
-        notes.push(format!("The instruction descriptor chooses M = 64 or 128, N up to 256, and {types}. K = {k}."));
-    }
-    let mut grids = grids();
-    grids.truncate(if opcode.uses(Modifier::BlockScale) { 1 } else { 2 });
-    Page { notes, grids, is_mma: false }
+    notes.extend(types_and_k(opcode).map(choice));
+    notes.extend((blocks == 2).then(|| {
+        "Each block of the pair has half of the rows of A and D, and half of the columns of B. This is the even one.".into()
+    }));
+    let grid = |&m: &u32| {
+        let parts = stacked_parts(opcode, m);
+        let stacked = if parts > 1 { format!(", N in {parts} parts") } else { String::new() };
+        Grid::new(format!("D with M = {m}{stacked}: the row in each lane"), Lanes { rows: m / blocks, parts })
+    };
+    Page { notes, grids: heights.iter().map(grid).collect(), is_mma: false }
 }

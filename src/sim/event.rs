@@ -1,6 +1,7 @@
 //! What the executor tells its observers.
 
 use super::program::Probe;
+use super::recording::{MbarrierPhase, Piece};
 use crate::isa::{Access, MemoryOrder, Queue, Scope};
 use crate::lanes::{self, Row, Slot};
 use crate::types::MemorySpace;
@@ -78,6 +79,27 @@ pub(super) enum Event<'a> {
     },
     /// These lanes have reached a place at which an observer asked to look.
     Probe(&'a Probe, u32),
+    /// Only a run that is recorded has these.
+    Note(&'a Note<'a>),
+}
+
+/// What only a recording needs to know.
+#[derive(Debug)]
+pub(super) enum Note<'a> {
+    /// After a probe: the lanes in which a row of its operands is undefined.
+    Undefined(Slot, u32),
+    /// A bulk copy is about to move the chunks at these offsets. Each run has its far address, in the generic space, its
+    /// size, and its place among their bytes.
+    Copy {
+        chunks: &'a [u32],
+        runs: Vec<(u64, u32, usize)>,
+        comes_in: bool,
+        lane: usize,
+    },
+    /// The bytes of such a copy have arrived.
+    Landed(&'a [u32]),
+    Mbarrier(MbarrierPhase),
+    Product(Piece),
 }
 
 #[derive(Debug, Clone, Copy)]

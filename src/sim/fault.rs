@@ -14,7 +14,7 @@ pub(super) type Step<T = ()> = Result<T, Box<Fault>>;
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum FaultKind {
-    /// Two accesses to shared memory that nothing orders, or the use of asynchronous data before its wait.
+    /// Two accesses to memory that nothing orders, or the use of asynchronous data before its wait.
     Race,
     /// An access outside every buffer and variable, or an index outside its table.
     OutOfBounds,
@@ -22,7 +22,7 @@ pub enum FaultKind {
     Misaligned,
     /// Threads that wait for something that cannot happen.
     Deadlock,
-    /// A read of shared memory that nothing has written.
+    /// A use of a value that nothing has written.
     Uninitialized,
     /// A warp executed more instructions than the limit allows.
     StepLimit,
@@ -35,6 +35,11 @@ pub enum FaultKind {
 }
 
 impl FaultKind {
+    pub(crate) const ALL: [Self; 9] = {
+        use FaultKind::*;
+        [Race, OutOfBounds, Misaligned, Deadlock, Uninitialized, StepLimit, Trap, Unsupported, DivergentBarrier]
+    };
+
     /// Its name in JSON, such as `out_of_bounds`.
     pub const fn name(self) -> &'static str {
         match self {

@@ -145,7 +145,7 @@ impl<'a> Machine<'a> {
             steps => (u128::from(position) * u128::from(last) / u128::from(steps)) as u64,
         };
         let is_last = position + 1 == self.chosen;
-        match self.options.trace.and_then(|request| self.geometry.cluster_of(request.block)) {
+        match self.options.focus().and_then(|block| self.geometry.cluster_of(block)) {
             Some(traced) if at(position) <= traced && (is_last || traced < at(position + 1)) => traced,
             _ => at(position),
         }

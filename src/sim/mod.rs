@@ -40,6 +40,8 @@ mod memory;
 mod observers;
 mod options;
 mod program;
+#[cfg_attr(not(feature = "app"), allow(dead_code, unused_imports))]
+pub(crate) mod recording;
 
 mod report;
 mod tally;
@@ -62,7 +64,7 @@ use crate::ir::PtxModule;
 use crate::isa::Opcode;
 // Released paths.
 pub use crate::gpu::{GpuRun, run_on_gpu};
-use crate::launch::Launch;
+use crate::launch::{Launch, Writer};
 use crate::validate::Valid;
 
 /// Runs a kernel of `module` in a [`Context`] of its own. `entry` may be left out when there is only one.
@@ -72,7 +74,32 @@ use crate::validate::Valid;
 /// # Errors
 /// If the module is not legal PTX, or the launch does not suit the kernel or the [chip](RunOptions::chip).
 pub fn run(module: &PtxModule, entry: Option<&str>, launch: &Launch, options: &RunOptions) -> Result<Run, Diagnostic> {
-    Context::new().launch_once(Valid::new(module)?, entry, launch, options)
+    let module = Valid::new(module)?;
+    let mut run = Context::new().launch_once(module, entry, launch, options)?;
+    let elements: Vec<_> =
+        run.mismatches.iter().filter_map(|it| Some((launch.buffer_index(&it.buffer)?, it.index))).collect();
+    if !elements.is_empty() {
+        let writers = writers(module, entry, launch, options, &elements)?;
+        run.mismatches.iter_mut().zip(writers).for_each(|(mismatch, writer)| mismatch.writer = writer);
+    }
+    Ok(run)
+}
+
+/// Runs a launch for the last store to each element, which is given by its buffer's place and its own.
+pub(crate) fn writers(
+    module: Valid,
+    entry: Option<&str>,
+    launch: &Launch,
+    options: &RunOptions,
+    elements: &[(usize, usize)],
+) -> Result<Vec<Option<Writer>>, Diagnostic> {
+    let sought =
+        elements.iter().map(|&(buffer, index)| (buffer, (index * launch.buffers[buffer].ty.size_bytes()) as u64));
+    let options = RunOptions { sought: sought.collect(), checks: false, progress: None, ..options.clone() };
+    let mut context = Context::new();
+    let finished = machine::Machine::new(&mut context.global, (module, entry), launch, &options, false)?.run_grid();
+    let found = Some(finished.tally.writers).filter(|_| !finished.cancelled).unwrap_or_default();
+    Ok((0..elements.len()).map(|place| found.get(&place).copied()).collect())
 }
 
 /// Whether [`run`] can execute this opcode. One that it cannot is a fault of the kind `unsupported`.

@@ -33,11 +33,20 @@ pub struct RunOptions {
     pub(crate) measures_reach: bool,
     /// Off, `grid.sync()` finds no workspace, as after `<<<>>>`.
     pub(crate) is_cooperative: bool,
+    /// A block, all of whose cluster's work is recorded.
+    pub(super) record: Option<[u32; 3]>,
+    /// Bytes whose last writers are wanted: each by its buffer's place in the launch, and its offset.
+    pub(super) sought: Vec<(usize, u64)>,
 }
 
 impl RunOptions {
     /// The default of [`Self::step_limit`].
     pub const DEFAULT_STEP_LIMIT: u64 = 20_000_000;
+
+    /// The block that a sample must include.
+    pub(super) fn focus(&self) -> Option<[u32; 3]> {
+        self.record.or(self.trace.map(|request| request.block))
+    }
 
     pub(super) fn is_cancelled(&self) -> bool {
         self.cancel.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed))
@@ -59,6 +68,8 @@ impl Default for RunOptions {
             fast_paths: true,
             measures_reach: false,
             is_cooperative: true,
+            record: None,
+            sought: Vec::new(),
         }
     }
 }

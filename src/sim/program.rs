@@ -16,7 +16,7 @@ use super::memory::Region;
 use crate::ir::SpecialReg;
 use crate::isa::{MemoryOrder, Queue};
 use crate::lanes::{Row, Slot};
-use crate::semantics::{RowOperands, Scalar};
+use crate::semantics::{Packing, RowOperands, Scalar};
 use crate::types::{MemorySpace, PtxType};
 
 /// Two rows that always hold 0.
@@ -225,15 +225,33 @@ pub(super) enum Probe {
     After(Vec<Watched>),
 }
 
-/// An operand of the traced line.
+/// A register or an address among the operands of an instruction that is traced or recorded.
 #[derive(Debug, Clone)]
-pub(super) struct Watched {
-    pub(super) name: String,
+#[cfg_attr(not(feature = "app"), allow(dead_code))]
+pub(crate) struct Watched {
+    pub(crate) name: String,
     pub(super) ty: PtxType,
-    pub(super) is_result: bool,
+    /// The numbers that the instruction, or else another, takes it for.
+    pub(crate) packing: Packing,
+    pub(crate) is_result: bool,
     pub(super) value: WideSlot,
     /// Added to the base of an address.
-    pub(super) offset: u64,
+    pub(crate) offset: u64,
+    /// If it is an address.
+    pub(crate) space: Option<MemorySpace>,
+    /// What the table calls its operand, its place among that one's elements, and their number.
+    pub(crate) role: &'static str,
+    pub(super) position: u32,
+    pub(super) among: u32,
+}
+
+impl Watched {
+    /// The role of an instruction's guard.
+    pub(crate) const GUARD: &'static str = "guard";
+
+    pub(super) fn rows(&self) -> Range<Slot> {
+        self.value.slot..self.value.slot + self.packing.bits().div_ceil(32) as usize
+    }
 }
 
 /// A PTX instruction.

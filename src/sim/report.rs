@@ -3,6 +3,7 @@
 use super::observers::Reach;
 use std::borrow::Borrow;
 use std::fmt;
+use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -11,7 +12,8 @@ use super::grid::Finished;
 use super::memory::{Allocation, Global};
 use super::program::Program;
 use crate::isa::Access;
-use crate::launch::{Buffer, Comparison, Launch, Mismatch, show};
+use crate::launch::{Buffer, Comparison, Launch, Mismatch, WrongMap, show};
+use crate::semantics::Packing;
 use crate::types::PtxType;
 
 /// How a run ended.
@@ -68,6 +70,9 @@ pub struct Run {
     pub trace: Vec<Execution>,
     #[serde(skip)]
     pub(crate) reach: Reach,
+    /// Of the first buffer that has wrong values.
+    #[serde(skip)]
+    pub(crate) wrong_map: Option<Arc<WrongMap>>,
 }
 
 /// What one instruction did in a run.
@@ -164,6 +169,8 @@ pub struct TracedOperand {
     pub is_result: bool,
     /// Its low 64 bits in each active lane.
     pub values: [u64; 32],
+    #[serde(skip)]
+    pub(super) packing: Packing,
 }
 
 impl TracedOperand {
@@ -171,6 +178,9 @@ impl TracedOperand {
     /// its upper half, as addresses and descriptors do.
     pub fn text(&self, lane: usize) -> String {
         let bits = self.values[lane % 32];
+        if self.packing.count > 1 && self.packing.bits() <= 64 {
+            return self.packing.text(bits.into());
+        }
         let is_pattern = self.ty == self.ty.untyped() || (self.ty == PtxType::U64 && bits > u32::MAX.into());
         if is_pattern { format!("{bits:#x}") } else { show(self.ty, bits) }
     }
@@ -229,6 +239,7 @@ impl Run {
             instructions,
             trace: tally.trace,
             reach: tally.reach,
+            wrong_map: comparison.map.map(|map| Arc::new(map.shaped_by(launch))),
         }
     }
 

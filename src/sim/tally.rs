@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use super::observers::{Reach, Traffic};
 use super::program::Program;
+use super::recording::Log;
 use super::report::{Execution, InstructionCounters};
+use crate::launch::Writer;
 
 /// What `printf` writes beyond this is dropped, as a GPU's full buffer drops it.
 const MAX_PRINTED_BYTES: usize = 1 << 20;
@@ -24,6 +26,9 @@ pub(super) struct Tally {
     pub(super) tmem_columns: u32,
     pub(super) effort: u64,
     pub(super) reach: Reach,
+    /// By place among the sought bytes.
+    pub(super) writers: BTreeMap<usize, Writer>,
+    pub(super) log: Option<Box<Log>>,
 }
 
 impl Tally {
@@ -38,6 +43,8 @@ impl Tally {
             tmem_columns: 0,
             effort: 0,
             reach: Reach::default(),
+            writers: BTreeMap::new(),
+            log: None,
         }
     }
 
@@ -92,6 +99,7 @@ impl Tally {
         self.reach.merge(other.reach);
         self.printed.extend(other.printed);
         self.trace.extend(other.trace);
+        self.writers.extend(other.writers);
         self.warnings.extend(other.warnings);
     }
 

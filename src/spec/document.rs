@@ -13,7 +13,7 @@ use crate::templates::catalogue::{self, Entry};
 use crate::templates::params::{Param, ParamValue};
 use crate::text::{did_you_mean, one_of, plain_key, quoted};
 
-pub(super) const TOP_LEVEL: [&str; 18] = [
+pub(super) const TOP_LEVEL: [&str; 20] = [
     "template",
     "sm",
     "portable",
@@ -32,8 +32,10 @@ pub(super) const TOP_LEVEL: [&str; 18] = [
     "buffers",
     "symbols",
     "tensor_maps",
+    "code",
+    "steps",
 ];
-const FOR_ANY_KERNEL: [&str; 5] = ["template", "sm", "portable", "passes", "params"];
+const FOR_ANY_KERNEL: [&str; 6] = ["template", "sm", "portable", "passes", "params", "steps"];
 /// Each is a list.
 pub(super) const FOR_CUDA: [&str; 5] = ["defines", "include", "nvcc", "exec_args", "exec_files"];
 pub(crate) const LAUNCH_TABLES: [&str; 4] = ["launch", "buffers", "symbols", "tensor_maps"];
@@ -62,6 +64,8 @@ pub(super) enum Subject {
 
 pub(super) struct NamedFile {
     pub(super) path: String,
+    /// The PTX, if the spec itself holds it. Its lines count as the spec's.
+    pub(super) code: Option<String>,
     pub(super) language: Language,
     pub(super) entry: Option<String>,
     pub(super) defines: Vec<String>,
@@ -84,7 +88,7 @@ pub(super) struct Spec<'a> {
     pub(super) warnings: Vec<Diagnostic>,
 }
 
-fn value_of(key: &str, value: &toml_edit::Value) -> Option<ParamValue> {
+pub(super) fn value_of(key: &str, value: &toml_edit::Value) -> Option<ParamValue> {
     match value {
         toml_edit::Value::Array(names) if key == "passes" || FOR_CUDA.contains(&key) => {
             let names = names.iter().map(|name| name.as_str().filter(|name| !name.contains('\n')));
@@ -123,7 +127,7 @@ fn is_after_backslash(text: &str) -> bool {
     parts.len().is_multiple_of(2) && parts[parts.len() - 1].contains('\\')
 }
 
-fn syntax_error(text: &str, error: &toml_edit::TomlError) -> Diagnostic {
+pub(super) fn syntax_error(text: &str, error: &toml_edit::TomlError) -> Diagnostic {
     let place = error.span().unwrap_or_default();
     let written = text.get(place.clone()).unwrap_or_default();
     let is_value = text.get(..place.start).is_some_and(|before| before.trim_end_matches([' ', '\t']).ends_with('='));
@@ -193,7 +197,7 @@ impl<'a> Spec<'a> {
             .filter(|(table, _)| ["params", "sizes"].contains(&&*plain_key(table)))
             .unwrap_or(("", key));
         let (key, name) = (plain_key(name), name.trim());
-        let is_param = !table.is_empty() || !TOP_LEVEL.contains(&key.as_str());
+        let is_param = !table.is_empty() || !is_reserved(&key);
         let find =
             |is_it: &dyn Fn(&Setting) -> bool| self.settings.iter().position(|it| it.is_param == is_param && is_it(it));
         let old =
@@ -245,6 +249,14 @@ impl<'a> Spec<'a> {
         })
     }
 
+    /// After as many empty lines as stand before it.
+    fn code(&mut self) -> Option<String> {
+        let code = self.text_of("code")?;
+        let place = self.find("code", false)?.place.as_ref().map_or(0..0, |place| place[1].clone());
+        let starts_below = self.text[place.clone()].lines().next().is_some_and(|first| first.trim_end().len() == 3);
+        Some("\n".repeat(self.text[..place.start].matches('\n').count() + usize::from(starts_below)) + &code)
+    }
+
     fn list_of(&mut self, key: &str) -> Vec<String> {
         let list = self.read(key, |value| match value {
             Some(ParamValue::Text(text)) => Ok(text.lines().map(str::to_owned).collect()),
@@ -286,8 +298,10 @@ impl<'a> Spec<'a> {
     pub(super) fn subject(&mut self) -> Option<Subject> {
         let template = self.template();
         let params = template.map_or_else(Vec::new, |entry| (entry.params)());
-        let [names_template, names_ptx, names_cuda] =
-            ["template", "ptx", "cuda"].map(|key| self.find(key, false).is_some());
+        let [names_template, has_ptx, has_code, names_cuda, has_steps] =
+            ["template", "ptx", "code", "cuda", "steps"].map(|key| self.find(key, false).is_some());
+        let names_ptx = has_ptx || has_code;
+        self.problems.extend(has_steps.then(|| super::lesson::steps(self.text).err()).flatten());
         let names_file = names_ptx || names_cuda;
         let mut values = toml::Table::new();
         for setting in self.settings.clone() {
@@ -305,6 +319,9 @@ impl<'a> Spec<'a> {
                 ))),
                 (false, _) if names_ptx && (key == "cuda" || FOR_CUDA.contains(&key)) => {
                     Some(Diagnostic::error(format!("`{key}` is for CUDA source, and this kernel is PTX already")))
+                }
+                (false, _) if has_ptx && key == "code" => {
+                    Some(Diagnostic::error("`code` takes the place of `ptx`; keep one"))
                 }
                 (false, _) if names_file && key == "portable" => {
                     Some(Diagnostic::warning("`portable` is for a template, and changes nothing in this kernel"))
@@ -325,11 +342,13 @@ impl<'a> Spec<'a> {
             Some(entry) => Some(Subject::Template(entry, values)),
             None => {
                 let language = if names_ptx { Language::Ptx } else { Language::Cuda };
-                let (path, entry) = (self.text_of(language.key())?, self.text_of("entry"));
+                let (code, entry) = (self.code(), self.text_of("entry"));
+                let path = if has_code { code.as_ref().map(|_| String::new()) } else { self.text_of(language.key()) }?;
                 let [defines, include, nvcc, exec_args, exec_files] = FOR_CUDA.map(|key| self.list_of(key));
                 let settings = self.settings.iter().filter(|setting| setting.is_param).cloned().collect();
                 Some(Subject::File(Box::new(NamedFile {
                     path,
+                    code,
                     language,
                     entry,
                     defines,
@@ -374,7 +393,7 @@ fn own_problem(setting: &Setting, is_ptx: bool) -> Option<Diagnostic> {
     let is_name = setting.name.starts_with(|c: char| !c.is_ascii_digit())
         && setting.name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     Some(match setting.value {
-        _ if setting.name == setting.key && TOP_LEVEL.contains(&&*setting.key) => {
+        _ if setting.name == setting.key && is_reserved(&setting.key) => {
             return misplaced_top_level(&setting.key);
         }
         _ if is_ptx && !setting.is_size => {
@@ -397,9 +416,14 @@ impl Setting {
     }
 }
 
+/// `steps` and `code` also make good names for a parameter or a size.
+fn is_reserved(key: &str) -> bool {
+    TOP_LEVEL.contains(&key) && !["steps", "code"].contains(&key)
+}
+
 fn misplaced_top_level(key: &str) -> Option<Diagnostic> {
     let help = "move it above `[params]`".to_owned();
-    TOP_LEVEL.contains(&key).then(|| Diagnostic::error(format!("`{key}` is not a parameter")).help(help))
+    is_reserved(key).then(|| Diagnostic::error(format!("`{key}` is not a parameter")).help(help))
 }
 
 fn unknown_top_level(key: &str, params: &[Param]) -> Diagnostic {

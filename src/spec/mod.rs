@@ -15,6 +15,8 @@ mod document;
 mod input;
 mod kind;
 mod launch;
+#[cfg_attr(not(feature = "app"), allow(dead_code))]
+pub(crate) mod lesson;
 pub(crate) mod migration;
 mod program;
 mod rewritten;

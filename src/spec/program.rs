@@ -87,6 +87,8 @@ pub struct Program {
     /// The chip that the spec itself asks for.
     #[cfg_attr(not(feature = "app"), allow(dead_code))]
     pub(crate) spec_sm: Option<SmVersion>,
+    #[cfg_attr(not(feature = "app"), allow(dead_code))]
+    pub(crate) template: Option<&'static str>,
     pub(super) source: Source,
     pub(super) known: Known,
     pub(super) trials: Trials,
@@ -137,6 +139,7 @@ impl Program {
             headers: Vec::new(),
             rewritten: None,
             spec_sm: None,
+            template: None,
             source: Source::None,
             known: Known::default(),
             trials: Trials::default(),
@@ -261,6 +264,9 @@ impl Input {
         if self.language.is_some() {
             return Some((self.path.clone(), Cow::Borrowed(&self.bytes)));
         }
+        if let Some(code) = &file.code {
+            return Some((self.path.clone(), code.clone().into_bytes().into()));
+        }
         let path = self.folder().join(&file.path);
         if let Some((_, text)) = self.edited.as_ref().filter(|(edited, _)| *edited == path) {
             return Some((path, text.as_bytes().into()));
@@ -284,12 +290,12 @@ impl Input {
         let mut spec = Spec::parse(&text).ok()?;
         options.apply(&mut spec);
         let kernel = match spec.subject()? {
-            Subject::File(_) if self.language.is_some() => self.path.clone(),
-            Subject::File(file) => self.folder().join(file.path),
+            Subject::File(_) if self.language.is_some() => Some(self.path.clone()),
+            Subject::File(file) => file.code.is_none().then(|| self.folder().join(file.path)),
             Subject::Template(..) => return Some(Vec::new()),
         };
         let arrays = crate::launch::array_files(&spec.launch_text).into_iter().map(|name| self.folder().join(name));
-        Some([kernel].into_iter().chain(arrays).collect())
+        Some(kernel.into_iter().chain(arrays).collect())
     }
 }
 
@@ -299,9 +305,9 @@ fn generate(spec: &mut Spec, entry: &Entry, values: toml::Table, chip: SmVersion
         (entry.load)(values).map_err(|error| spec.blame("template", false, Diagnostic::error(error.message()))).ok()?;
     let (parameter, problem) = match template.kernel(target) {
         Ok(Kernel { module, ptx, launch }) => {
+            let (source, template) = (Source::Template(template, OnceLock::new()), Some(entry.name));
             let (entry, guide) = (Some(launch.entry.clone()), Some(launch));
-            let source = Source::Template(template, OnceLock::new());
-            return Some(Program { entry, guide, source, ..Program::new(module, ptx, chip) });
+            return Some(Program { entry, guide, source, template, ..Program::new(module, ptx, chip) });
         }
         Err(PtxGenError::Refused { parameter, reason }) => (parameter, reason),
         // The name is the only free text that reaches the builder; it can clash with one that the kernel uses.

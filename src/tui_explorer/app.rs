@@ -23,7 +23,7 @@ use super::prompt::Prompt;
 use super::recovery::Recovery;
 use super::shapes::ShapeBrowser;
 use super::worker::{Build, Job, Progress};
-use super::{Config, Document, Theme};
+use super::{Config, Document, Start, Theme, debugger, gallery};
 use crate::arch::SmVersion;
 use crate::cache::PtxCache;
 use crate::report::Report;
@@ -79,6 +79,8 @@ pub(crate) enum Overlay {
     },
     Recover(PathBuf),
     Shapes(ShapeBrowser),
+    /// Its state is in [`App::debugger`].
+    Debugger,
     Inspect(InspectOverlay),
 }
 
@@ -109,6 +111,9 @@ pub(crate) struct App {
     pub(crate) parked: Option<Sheet>,
     pub(crate) program_run: program::State,
     pub(crate) triton: Option<Listing>,
+    pub(crate) debugger: debugger::State,
+    pub(crate) gallery: Vec<gallery::Item>,
+    pub(crate) start: Start,
     pub(crate) panes: Panes,
     pub(crate) copied: Option<String>,
     pub(crate) options: Options,
@@ -158,6 +163,11 @@ impl App {
         app.cache = PtxCache::of_user();
         app.configure(config);
         app
+    }
+
+    pub(crate) fn start_at(&mut self, start: Start) {
+        self.start = start;
+        super::start::apply(self);
     }
 
     pub(crate) fn configure(&mut self, config: Config) {
@@ -213,6 +223,9 @@ impl App {
             parked: None,
             program_run: program::State::default(),
             triton: None,
+            debugger: debugger::State::default(),
+            gallery: gallery::built_in(),
+            start: Start::default(),
             panes: Panes::default(),
             copied: None,
             options,

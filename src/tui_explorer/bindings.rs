@@ -4,10 +4,10 @@ use super::external::Editable;
 use super::inspect::List;
 use super::keymap::{Binding, Command, bind};
 use super::prompt::{Export, Purpose};
-use super::{program, sheets};
+use super::{debugger, program, sheets};
 use crate::tui_explorer::inspect::{InspectOverlay, search};
 use crate::tui_explorer::keymap::{Motion, act};
-use crate::tui_explorer::panes::Pane;
+use crate::tui_explorer::panes::{Pane, lesson};
 
 /// So many hints at the top of the table come before those of the focused pane.
 pub(crate) const LEADING_HINTS: usize = 5;
@@ -29,11 +29,14 @@ pub(crate) const GENERAL: &[Binding] = &[
     bind("step_down", Command::Step(false), &["alt+down", "ctrl+down", "f5"], "Step down the value at the spec's cursor").hint_in(SPEC, "step"),
     bind("run_program", act(program::open), &["f10", "alt+x"], "Run the whole CUDA program, and list its launches"),
     bind("edit_source", act(sheets::switch), &["alt+e"], "Edit the CUDA or PTX file here, or go back to the spec").hint_in(&[Pane::Source], "edit"),
+    bind("debug", act(debugger::open), &["alt+d", "D"], "Debug: step through the run, or trace what is wrong").hint_first_in(&[Pane::Ptx, Pane::Source, Pane::Run], "debug"),
     bind("shapes", Command::Shapes, &["f7"], "Show the layouts of this line, or of the kernel's MMA").hint_first_in(SPEC, "shapes"),
     bind("save", Command::Save, &["ctrl+s"], "Save the spec, or the source if it is being edited").hint_in(SPEC, "save"),
     bind("terms", Command::Terms, &["h", "alt+h"], "Explain this pane and its terms").hint_first_in(&Pane::ALL, "terms"),
     bind("sweep", Command::Sweep, &["f9"], "Sweep: rank the values of parameters").hint_first_in(SPEC, "sweep"),
     bind("zoom", Command::Zoom, &["f3"], "Zoom this pane to the whole window, or back").hint_first_in(Pane::REPORTS, "zoom"),
+    bind("next_step", act(|app| lesson::turn(app, true)), &["alt+n"], "Go to the lesson's next step, or the next lesson"),
+    bind("previous_step", act(|app| lesson::turn(app, false)), &["alt+b"], "Go back to the lesson's step before"),
     bind("gallery", Command::Gallery, &["ctrl+o"], "Open the gallery of samples and lessons").hint("samples"),
     bind("open", Command::File(Purpose::Open), &["alt+o"], "Open a file"),
     bind("save_as", Command::File(Purpose::SaveAs), &["alt+s"], "Save the spec under another name"),

@@ -8,20 +8,20 @@ use super::editor::Editor;
 use super::worker::Job;
 use super::{App, Document, program, sheets};
 use crate::limits::MAX_SPEC_BYTES;
-use crate::spec::samples::SAMPLES;
+
 use crate::spec::{Options, read_file};
 use crate::text::decode;
 
 pub(crate) fn open(app: &mut App, document: Document) {
     app.editor = Editor::new(&document.saved);
-    // A lesson begins with an introduction, which is to be read first.
+    // An introduction in comments is to be read first.
     if document.saved.lines().nth(1).is_none_or(|second| second.trim() != "#") {
         app.editor.go_to_knob(false);
     }
     app.overlay = app.recovery.find(&document.path).map(Overlay::Recover);
     (app.document, app.disk, app.recovered, app.named_files) = (document, Disk::Same, None, Vec::new());
     (app.problems, app.focus) = (Vec::new(), Pane::Spec);
-    (app.inspect, app.panes, app.parked) = Default::default();
+    (app.inspect, app.panes, app.parked, app.debugger) = Default::default();
     program::forget(app);
     app.rebuild();
     // Edits to the source are offered too.
@@ -40,16 +40,6 @@ pub(crate) fn switch_to(app: &mut App, document: Document) -> Result<(), String>
     app.options = Options::default();
     open(app, document);
     Ok(())
-}
-
-/// At the start, the command line's options are meant for the sample.
-pub(crate) fn open_sample(app: &mut App, index: usize, is_start: bool) {
-    let sample = Document::from_sample(SAMPLES[index]);
-    if is_start {
-        open(app, sample);
-    } else if let Err(why) = switch_to(app, sample) {
-        app.say(Tone::Error, why);
-    }
 }
 
 pub(crate) fn follow_disk(app: &mut App) {

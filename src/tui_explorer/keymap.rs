@@ -62,6 +62,11 @@ pub(crate) const fn act(action: fn(&mut App)) -> Command {
 }
 
 impl Command {
+    /// The shapes and the debugger have their own use for the arrows and Tab.
+    pub(crate) fn works_over_pictures(self) -> bool {
+        !matches!(self, Self::Move(_) | Self::Pane(_) | Self::Zoom)
+    }
+
     pub(crate) fn motion(self) -> Option<Motion> {
         if let Self::Move(motion) = self { Some(motion) } else { None }
     }

@@ -5,7 +5,7 @@ use crate::tui_explorer::keymap::Command;
 use crate::tui_explorer::panes::spec::editing;
 use crate::tui_explorer::panes::spec::editing::Menu;
 use crate::tui_explorer::panes::{Click, Pane, spec};
-use crate::tui_explorer::{files, palette};
+use crate::tui_explorer::{debugger, gallery, palette};
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::{Margin, Position, Rect};
 
@@ -13,7 +13,6 @@ use super::app::Overlay;
 use super::inspect::List;
 use super::keymap::Motion;
 use super::{App, view};
-use crate::spec::samples::SAMPLES;
 
 /// A part of an overlay.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -85,9 +84,10 @@ fn click_in_overlay(app: &mut App, overlay: Overlay, at: Position) {
             let binding = palette.matches(&app.keymap).get(row).map(|&(binding, _)| binding);
             binding.into_iter().for_each(|binding| palette::run_action(app, binding));
         }
-        (Overlay::Gallery { is_start, .. }, Some(Target::Row(row))) if row < SAMPLES.len() => {
-            files::open_sample(app, row, is_start)
+        (Overlay::Gallery { is_start, .. }, Some(Target::Row(row))) if row < app.gallery.len() => {
+            gallery::open(app, row, is_start)
         }
+        (Overlay::Debugger, Some(target)) => debugger::click(app, target),
         (Overlay::Shapes(mut browser), Some(target)) => {
             browser.click(target);
             app.overlay = Some(Overlay::Shapes(browser));

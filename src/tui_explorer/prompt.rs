@@ -9,21 +9,28 @@ use crossterm::event::KeyCode;
 use super::app::{Overlay, Tone};
 use super::field::Field;
 use super::key::Key;
-use super::{App, Document, document};
+use super::mouse::Target;
+use super::{App, Document, document, gallery, view};
 use crate::files::is_same_file;
+use crate::shapes::{Cursor, Page, Picture, Window};
 use crate::spec::Input;
 use crate::text::json_line;
+
+/// A grid with no more rows and columns than this is exported whole.
+const SLIDE_CELLS: u16 = 32;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Export {
     Ptx,
     Report,
     Json,
+    /// That in [`Prompt::picture`].
+    Picture,
 }
 
 impl Export {
     pub(crate) fn name(self) -> &'static str {
-        ["the PTX", "the reports", "the reports as JSON"][self as usize]
+        ["the PTX", "the reports", "the reports as JSON", "the picture"][self as usize]
     }
 }
 
@@ -42,6 +49,8 @@ pub(crate) struct Prompt {
     pub(crate) objection: Option<String>,
     /// The user has been told that the file exists.
     pub(crate) may_overwrite: bool,
+    /// As SVG, with the overlay that shows it.
+    picture: Option<(String, Box<Overlay>)>,
 }
 
 fn expanded(name: &str) -> PathBuf {
@@ -78,21 +87,47 @@ pub(crate) fn ask_for_file(app: &mut App, purpose: Purpose) {
     let beside = |extension| app.document.path.with_extension(extension);
     let path = match purpose {
         Purpose::Export(Export::Ptx) if is_input(app, &beside("ptx")) => beside("out.ptx"),
-        Purpose::Export(export) => beside(["ptx", "report.txt", "report.json"][export as usize]),
+        Purpose::Export(export) => beside(["ptx", "report.txt", "report.json", "svg"][export as usize]),
         Purpose::SaveAs => app.document.path.clone(),
         Purpose::Open => app.input().folder().join(""),
     };
     let name = Field::new(&path.to_string_lossy());
-    app.overlay = Some(Overlay::Prompt(Prompt { purpose, name, objection: None, may_overwrite: false }));
+    app.overlay = Some(Overlay::Prompt(Prompt { purpose, name, objection: None, may_overwrite: false, picture: None }));
+}
+
+/// Asks where to write the cells of a page that are on the screen, and then goes back to them.
+pub(crate) fn export_picture(app: &mut App, behind: Overlay, title: &str, page: &Page, cursor: Cursor) {
+    let mut windows: Vec<Option<Window>> = vec![None; page.grids.len()];
+    for (_, target) in app.targets.borrow().iter() {
+        if let &Target::Cell(grid, at) = target
+            && grid < windows.len()
+        {
+            let window = windows[grid].get_or_insert(at.map(|it| it..it));
+            *window = [0, 1].map(|axis| window[axis].start.min(at[axis])..window[axis].end.max(at[axis] + 1));
+        }
+    }
+    // Where the screen has room for only one grid, a slide has room for the others.
+    for (grid, window) in windows.iter_mut().enumerate() {
+        let size = page.picture(grid).map_or([0; 2], Picture::size);
+        let centre = page.linked(cursor, grid).unwrap_or_default();
+        let around =
+            [0, 1].map(|axis| view::window(size[axis] as usize, centre[axis].unwrap_or(0) as usize, SLIDE_CELLS));
+        let is_small = size.iter().all(|&count| count <= SLIDE_CELLS.into());
+        *window = window.take().filter(|_| !is_small).or(Some(around.map(|span| span.start as u32..span.end as u32)));
+    }
+    ask_for_file(app, Purpose::Export(Export::Picture));
+    if let Some(Overlay::Prompt(prompt)) = &mut app.overlay {
+        prompt.picture = Some((page.slide(title, Some(cursor), &windows), Box::new(behind)));
+    }
 }
 
 pub(crate) fn key(app: &mut App, mut prompt: Prompt, key: Key) {
     let was_warned = std::mem::take(&mut prompt.may_overwrite);
     prompt.objection = None;
     match key.code {
-        KeyCode::Esc => return,
+        KeyCode::Esc => return app.overlay = prompt.picture.map(|(_, behind)| *behind),
         KeyCode::Enter => match answer(app, &mut prompt, was_warned) {
-            Ok(()) => return,
+            Ok(()) => return prompt.picture.into_iter().for_each(|(_, behind)| app.overlay = Some(*behind)),
             Err(objection) => prompt.objection = Some(objection),
         },
         _ => prompt.name.key(key),
@@ -111,9 +146,10 @@ fn answer(app: &mut App, prompt: &mut Prompt, was_warned: bool) -> Result<(), St
             super::triton::newest(&path).into_iter().try_for_each(|document| files::switch_to(app, document))?;
             app.list_triton_cache(&path);
         }
-        Purpose::Open if path.is_dir() => {
-            return files::switch_to(app, Document::from_input(&Input::open(&path).map_err(cannot("read"))?));
-        }
+        Purpose::Open if path.is_dir() => match gallery::course_in(&path).map_err(cannot("read"))? {
+            Some(specs) => app.open_course(&specs, false),
+            None => return files::switch_to(app, Document::from_input(&Input::open(&path).map_err(cannot("read"))?)),
+        },
         // A pipe or a device would hold up the screen.
         _ if exists && !path.is_file() => return Err("that is not a plain file".to_owned()),
         Purpose::Open => {
@@ -132,7 +168,8 @@ fn answer(app: &mut App, prompt: &mut Prompt, was_warned: bool) -> Result<(), St
             app.rebuild();
         }
         Purpose::Export(export) => {
-            document::write(&path, exported(app, export)?.as_bytes(), exists).map_err(cannot("write"))?;
+            let text = prompt.picture.as_ref().map_or_else(|| exported(app, export), |(svg, _)| Ok(svg.clone()))?;
+            document::write(&path, text.as_bytes(), exists).map_err(cannot("write"))?;
             app.say(Tone::Good, format!("wrote {} to {name}", export.name()));
         }
     }

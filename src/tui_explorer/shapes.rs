@@ -2,9 +2,12 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
+use super::app::{Overlay, Tone};
 use super::mouse::Target;
+use super::{App, debugger, prompt};
 use crate::arch::SmVersion;
-use crate::shapes::{Page, Shape, on_chip};
+use crate::debugger::Destination;
+use crate::shapes::{Cursor, Page, Shape, on_chip};
 
 /// The form that most kernels use, and so the one to start with.
 const USUAL: &str = "m16n8k16.row.col.f32.f16.f16.f32";
@@ -17,9 +20,9 @@ pub(crate) struct ShapeBrowser {
     pub(crate) shape: Option<Shape>,
     /// Whether the PTX and the builder's call take the grids' place.
     pub(crate) shows_code: bool,
-    pub(crate) grid: usize,
-    /// Row and column.
-    pub(crate) cell: [u32; 2],
+    /// Whether an example's numbers take that of the lanes.
+    shows_example: bool,
+    pub(crate) cursor: Cursor,
 }
 
 impl ShapeBrowser {
@@ -32,8 +35,8 @@ impl ShapeBrowser {
             all,
             filter: String::new(),
             shows_code: false,
-            grid: 0,
-            cell: [0, 0],
+            shows_example: false,
+            cursor: Cursor::default(),
         }
     }
 
@@ -48,18 +51,16 @@ impl ShapeBrowser {
         listed.iter().position(|shape| shape.name() == name)
     }
 
-    fn page(&self) -> Page {
-        self.shape.map(Shape::page).unwrap_or_default()
-    }
-
-    /// The group of the cursor's cell, such as the thread that holds it.
-    pub(crate) fn group(&self, page: &Page) -> Option<u32> {
-        Some(page.grids.get(self.grid)?.picture.as_ref()?.cell(self.cell)?.group)
+    pub(crate) fn page(&self) -> Page {
+        let example = self.shape.filter(|_| self.shows_example).and_then(Shape::example);
+        example.or_else(|| self.shape.map(Shape::page)).unwrap_or_default()
     }
 
     pub(crate) fn change_chip(&mut self, chip: SmVersion) {
-        (self.chip, self.all) = (chip, on_chip(chip));
-        self.choose(0);
+        if chip != self.chip {
+            (self.chip, self.all) = (chip, on_chip(chip));
+            self.choose(0);
+        }
     }
 
     /// Moves along the list. A form that is not in it gives way to the first that is.
@@ -72,28 +73,24 @@ impl ShapeBrowser {
     }
 
     fn move_cell(&mut self, down: i32, right: i32) {
-        let grids = self.page().grids;
-        self.grid = self.grid.min(grids.len().saturating_sub(1));
-        let size = grids.get(self.grid).and_then(|grid| grid.picture.as_ref()).map_or([1, 1], |picture| picture.size());
-        self.cell =
-            [(0, down), (1, right)].map(|(axis, by)| self.cell[axis].saturating_add_signed(by).min(size[axis] - 1));
+        self.cursor = self.page().moved(self.cursor, [down, right]);
     }
 
     /// Goes to the first cell of the next group, or of the one before.
     fn change_group(&mut self, forwards: bool) {
         let page = self.page();
-        let Some(picture) = page.grids.get(self.grid).and_then(|grid| grid.picture.as_ref()) else { return };
-        let ([rows, columns], current) = (picture.size(), self.group(&page).unwrap_or(0));
+        let Some(picture) = page.picture(self.cursor.grid) else { return };
+        let ([rows, columns], current) = (picture.size(), page.group(self.cursor).unwrap_or(0));
         let cells = (0..rows * columns).map(|index| [index / columns, index % columns]);
         let distance = |group: u32| if forwards { group.wrapping_sub(current) } else { current.wrapping_sub(group) };
         let nearest = cells.filter_map(|at| Some((distance(picture.cell(at)?.group).wrapping_sub(1), at))).min();
-        self.cell = nearest.map_or(self.cell, |(_, at)| at);
+        self.cursor.cell = nearest.map_or(self.cursor.cell, |(_, at)| at);
     }
 
     pub(crate) fn click(&mut self, target: Target) {
         match target {
             Target::Row(row) => self.shape = self.listed().get(row).copied().or(self.shape),
-            Target::Cell(grid, cell) => (self.grid, self.cell) = (grid, cell),
+            Target::Cell(grid, cell) => self.cursor = Cursor { grid, cell },
             Target::Background | Target::Switch(_) => {}
         }
         self.move_cell(0, 0);
@@ -108,13 +105,11 @@ impl ShapeBrowser {
             KeyCode::Enter => self.shows_code = !self.shows_code,
             KeyCode::PageUp => self.choose(-1),
             KeyCode::PageDown => self.choose(1),
-            KeyCode::Tab | KeyCode::BackTab => {
-                let count = self.page().grids.len().max(1);
-                self.grid = (self.grid + if key.code == KeyCode::Tab { 1 } else { count - 1 }) % count;
-                self.move_cell(0, 0);
-            }
+            KeyCode::Tab | KeyCode::BackTab => self.cursor = self.page().turned(self.cursor, key.code == KeyCode::Tab),
             KeyCode::Char(bracket @ ('[' | ']')) => self.change_group(bracket == ']'),
-            KeyCode::Char(letter) if !key.modifiers.contains(KeyModifiers::CONTROL) && self.filter.len() < 60 => {
+            KeyCode::Char(letter)
+                if !key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT) && self.filter.len() < 60 =>
+            {
                 self.filter.push(letter);
                 self.choose(0);
             }
@@ -125,4 +120,40 @@ impl ShapeBrowser {
             _ => {}
         }
     }
+}
+
+/// The line at which the kernel has this shape: the cursor's, or else that of its first MMA.
+fn line_of(app: &App, shape: Shape) -> Option<u32> {
+    let code = app.inspect.code()?;
+    let has_it = |&line: &u32| {
+        code.operation(line).and_then(|it| Shape::of(it.opcode())).is_some_and(|it| it.name() == shape.name())
+    };
+    [Some(app.ptx_line()), code.mma].into_iter().flatten().find(has_it)
+}
+
+pub(crate) fn key(app: &mut App, mut browser: ShapeBrowser, key: KeyEvent) {
+    match (key.code, browser.shape) {
+        (KeyCode::Esc, _) => return,
+        (KeyCode::Char('>'), Some(shape)) => {
+            let (page, cursor) = (browser.page(), browser.cursor);
+            return prompt::export_picture(app, Overlay::Shapes(browser), &shape.name(), &page, cursor);
+        }
+        (KeyCode::Char('='), Some(shape)) => match line_of(app, shape) {
+            Some(line) => {
+                return debugger::open_at(
+                    app,
+                    Destination { line: Some(line), ..Destination::default() },
+                    Some(debugger::View::Matrices),
+                );
+            }
+            None if shape.example().is_none() => app.say(Tone::Warning, "there are examples only of dense MMAs"),
+            None => {
+                browser.shows_example ^= true;
+                browser.cursor.grid = if browser.shows_example { usize::MAX } else { 0 };
+                browser.move_cell(0, 0);
+            }
+        },
+        _ => browser.key(key),
+    }
+    app.overlay = Some(Overlay::Shapes(browser));
 }

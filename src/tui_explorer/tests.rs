@@ -1,6 +1,7 @@
 //! The app without a terminal: keys in, jobs run at once, a screen out.
 
 mod config;
+mod debugger;
 mod editing;
 mod files;
 mod first_screen;

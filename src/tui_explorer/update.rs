@@ -5,7 +5,9 @@ use crate::tui_explorer::panes::spec::editing;
 use crate::tui_explorer::panes::{News, Pane, ptx};
 use crate::tui_explorer::tuning::PassPanel;
 use crate::tui_explorer::worker::Job;
-use crate::tui_explorer::{files, mouse, palette, program, prompt, sass, triton, tuning};
+use crate::tui_explorer::{
+    debugger, files, gallery, mouse, palette, program, prompt, sass, shapes, start, triton, tuning,
+};
 use std::path::Path;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
@@ -20,7 +22,6 @@ use super::shapes::ShapeBrowser;
 use super::worker::Progress;
 use super::{App, Theme, view};
 use crate::arch::SmVersion;
-use crate::spec::samples::SAMPLES;
 
 /// The neighbour of `current` in a ring.
 fn turn<T: Copy + PartialEq>(ring: &[T], current: T, forwards: bool) -> T {
@@ -51,6 +52,8 @@ impl App {
                     _ => {}
                 }
                 results::take(self, progress);
+                start::apply(self);
+                debugger::renew(self);
             }
             Event::Ran(number, journal) => program::take(self, number, *journal),
             Event::Triton(listing) => triton::take(self, listing),
@@ -119,6 +122,7 @@ impl App {
                 prompt.name.insert(text);
                 (prompt.objection, prompt.may_overwrite) = (None, false);
             }
+            Some(Overlay::Debugger) => self.debugger.prompt.iter_mut().for_each(|field| field.insert(text)),
             Some(Overlay::Shapes(browser)) => {
                 let typed = text.trim().chars().take(100).take_while(|c| !c.is_control());
                 typed.filter(|c| !"[]".contains(*c)).for_each(|c| browser.key(KeyCode::Char(c).into()));
@@ -154,25 +158,26 @@ impl App {
             (Overlay::Help { scroll }, _) => Overlay::Help { scroll: moved(scroll, view::overlays::hidden_help(self)) },
             (Overlay::Notice { behind, .. }, _) if closes || enters => return self.overlay = behind.map(|it| *it),
             (Overlay::Gallery { selected, is_start }, _) if enters => {
-                return files::open_sample(self, selected, is_start);
+                return gallery::open(self, selected, is_start);
             }
             (Overlay::Gallery { is_start, .. }, _) if closes => return self.has_quit = is_start,
             (Overlay::Gallery { selected, is_start }, _) => {
-                Overlay::Gallery { selected: moved(selected, SAMPLES.len() - 1), is_start }
+                Overlay::Gallery { selected: moved(selected, self.gallery.len() - 1), is_start }
             }
             (Overlay::Recover(file), _) if enters => return files::recover(self, &file),
             (Overlay::Recover(file), _) if key.code == KeyCode::Delete => return files::discard(self, &file),
             (Overlay::Recover(_), _) if key.code == KeyCode::Esc => return,
-            (Overlay::Shapes(_), _) if key.code == KeyCode::Esc => return,
-            (Overlay::Shapes(mut browser), _) => {
-                if let Some(chip @ Command::Chip(_)) = command {
-                    self.execute(chip);
-                    browser.change_chip(self.chip());
-                } else {
-                    browser.key(key);
+            (overlay @ (Overlay::Shapes(_) | Overlay::Debugger), Some(command)) if command.works_over_pictures() => {
+                self.overlay = Some(overlay);
+                self.execute(command);
+                let chip = self.chip();
+                if let Some(Overlay::Shapes(browser)) = &mut self.overlay {
+                    browser.change_chip(chip);
                 }
-                Overlay::Shapes(browser)
+                return;
             }
+            (Overlay::Shapes(browser), _) => return shapes::key(self, browser, key),
+            (Overlay::Debugger, _) => return debugger::key(self, key.into()),
             (Overlay::Notice { text, scroll, behind }, _) => {
                 Overlay::Notice { scroll: moved(scroll, view::overlays::hidden_notice(self, &text)), text, behind }
             }
@@ -235,8 +240,8 @@ impl App {
             Command::Terms => self.overlay = Some(Overlay::Terms { scroll: 0 }),
             Command::Palette => self.overlay = Some(Overlay::Palette(Palette::default())),
             Command::Gallery => {
-                let open = SAMPLES.iter().position(|sample| Path::new(sample.file) == self.spec().0.path);
-                self.overlay = Some(Overlay::Gallery { selected: open.unwrap_or(0), is_start: false });
+                self.overlay =
+                    Some(Overlay::Gallery { selected: self.place_in_gallery().unwrap_or(0), is_start: false });
             }
             Command::Shapes => {
                 let shape = self.inspect.code().and_then(|code| code.shape(self.ptx_line()));

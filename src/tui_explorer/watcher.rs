@@ -90,7 +90,7 @@ impl Follower {
         if Route::to(&self.paths) != route {
             let _ = self.notices.send(Notice::Touched);
         }
-        watcher.map_err(|error| self.events.send(Event::NotWatching(error.to_string()))).ok()
+        watcher.map_err(|error| self.events.send(Event::NotWatching(error.to_string())).ok()).ok()
     }
 }
 

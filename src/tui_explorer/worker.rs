@@ -13,8 +13,9 @@ use super::app::Event;
 use super::inspect::{Code, Diff, Digest, Haystack};
 use crate::arch::SmVersion;
 use crate::cache::PtxCache;
+use crate::debugger::{Destination, Session};
 use crate::report::{Driver, LineValues, Sass};
-use crate::spec::{Input, Options, Problem};
+use crate::spec::{Effort, Input, Options, Problem};
 use crate::sweep::{Row, Sweep, SweepOptions};
 
 /// While someone types, starting ptxas or nvcc for every key would only take the processor from the next one.
@@ -53,6 +54,12 @@ pub(crate) enum Job {
         line: u32,
         warp: u32,
     },
+    /// Records a block for the debugger.
+    Record {
+        revision: u64,
+        code: Arc<Code>,
+        to: Destination,
+    },
     Sweep {
         revision: u64,
         number: u64,
@@ -82,6 +89,7 @@ pub(crate) enum Progress {
     /// The lines that the search with this number has found.
     Found(u64, Vec<u32>),
     Values(LineValues),
+    Recorded(Destination, Result<Arc<Session>, String>),
     Diff(Vec<String>),
     Sass(Result<Sass, String>),
     /// A row of the sweep with this number.
@@ -99,6 +107,7 @@ impl Job {
             | Self::Compare { revision, .. }
             | Self::Search { revision, .. }
             | Self::Trace { revision, .. }
+            | Self::Record { revision, .. }
             | Self::Sweep { revision, .. }
             | Self::Sass { revision, .. } => revision,
             Self::Dispose(garbage) => return drop(garbage),
@@ -128,6 +137,10 @@ impl Job {
             Self::Search { number, haystack, query, .. } => send(Progress::Found(number, haystack.find(&query))),
             Self::Trace { code, line, warp, .. } => {
                 send(Progress::Values(LineValues::record(&code.program, line, warp, cancel)?))
+            }
+            Self::Record { code, to, .. } => {
+                let session = Session::open(&code.program, Effort::Live, &to, cancel);
+                send(Progress::Recorded(to, session.map(Arc::new).map_err(|problem| problem.summary())))
             }
             Self::Sweep { number, sweep, options, .. } => {
                 let options = SweepOptions { cancel: Arc::clone(cancel), ..options };
@@ -209,6 +222,7 @@ enum Kind {
     Compare,
     Search,
     Trace,
+    Record,
     /// For whichever panel is open.
     Panel,
     Program,
@@ -248,7 +262,9 @@ impl Worker {
     pub(crate) fn start(&mut self, job: Job) {
         let kind = match job {
             Job::Build(..) => {
-                [Kind::Build, Kind::Trace, Kind::Panel].into_iter().for_each(|kind| self.0[kind as usize].stop());
+                [Kind::Build, Kind::Trace, Kind::Record, Kind::Panel]
+                    .into_iter()
+                    .for_each(|kind| self.0[kind as usize].stop());
                 if !self.0[Kind::SpareBuild as usize].is_busy.load(Ordering::Relaxed) {
                     self.0.swap(Kind::Build as usize, Kind::SpareBuild as usize);
                 }
@@ -258,6 +274,7 @@ impl Worker {
             Job::Compare { .. } => Kind::Compare,
             Job::Search { .. } => Kind::Search,
             Job::Trace { .. } => Kind::Trace,
+            Job::Record { .. } => Kind::Record,
             Job::Sweep { .. } | Job::Sass { .. } | Job::ClosePanel => Kind::Panel,
             Job::Program(_) => Kind::Program,
             Job::Triton(_) => Kind::Triton,

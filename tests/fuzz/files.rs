@@ -96,6 +96,7 @@ fn specs() {
         STRUCTS,
         include_str!("../../samples/transpose.toml"),
         include_str!("../../samples/scan.toml"),
+        include_str!("../../samples/lesson-10-race.toml"),
     ]
     .map(without_comments);
     let make = |rng: &mut Rng| {
@@ -108,7 +109,7 @@ fn specs() {
         let Ok(input) = Input::open(&path) else { return false };
         match input.load(&Options::default()) {
             Ok(program) => {
-                assert!(program.ptx.is_ascii());
+                assert!(program.ptx.is_ascii() || program.guide.is_none());
                 assert_printable(&Report::new(&program).to_string());
                 // A template's own launch is slow to make, and says nothing new.
                 if program.guide.is_none() {

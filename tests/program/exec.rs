@@ -44,7 +44,7 @@ fn the_samples_race_is_found_on_its_lines_replays_and_is_mended_by_a_barrier() {
     let answer = call(folder.path(), "exec mended.cu -D UNUSED=1 --set TILE=64 --capture right");
     assert_eq!((answer.status, &*answer.out), (0, "0 of 1000 values are wrong\n"), "{}", answer.err);
     let spec = std::fs::read_to_string(folder.path().join("right/0001-blur.toml")).unwrap();
-    assert!(spec.contains("grid = 16\n") && spec.contains("expect"), "{spec}");
+    assert!(spec.contains("grid = [16, 1, 1]\n") && spec.contains("expect"), "{spec}");
 }
 
 #[test]

@@ -18,6 +18,7 @@ mod samples;
 mod sources;
 #[cfg(unix)]
 mod terminal;
+mod tracing;
 mod trials;
 
 use std::io::Write;

@@ -34,10 +34,11 @@ fn every_sample_assembles_on_every_target_or_is_refused_with_a_reason() {
 }
 
 #[test]
-fn every_sample_passes_its_run() {
+fn every_sample_passes_its_run_unless_its_lesson_is_to_mend_it() {
     for sample in samples() {
-        let answer = call(&format!("run {sample} --json"), "");
-        assert_eq!((answer.status, &answer.json()["passed"]), (0, &true.into()), "{sample}");
+        let (answer, is_faulty) =
+            (call(&format!("run {sample} --json"), ""), sample.contains("race") || sample.contains("tracing"));
+        assert_eq!((answer.status, &answer.json()["passed"]), (is_faulty.into(), &(!is_faulty).into()), "{sample}");
     }
 }
 

@@ -163,7 +163,7 @@ fn a_suspended_app_gives_the_terminal_back_and_takes_it_again() {
 fn without_a_file_it_opens_the_gallery() {
     let folder = tempfile::tempdir().unwrap();
     Session::start(folder.path(), &[])
-        .shows("Samples")
+        .shows("start here")
         .press(DOWN)
         .press("\r")
         .shows(".entry transpose")

@@ -89,7 +89,10 @@ fn what_cannot_run_is_named_once_it_is_reached() {
 fn a_mismatch_shows_where_got_and_wanted() {
     let wanted = Buffer::from_slice("out", &[0u32; 4]).expect_slice(&[0u32, 1, 7, 9]);
     let run = Kernel::new(4, "mov.u32 %v, %t;").with(|it| it.launch.buffers[0] = wanted).run();
-    assert_eq!(run.to_string(), "failed: out[2] is 2, wanted 7 (2 wrong in all)");
+    assert_eq!(
+        run.to_string(),
+        "failed: out[2] is 2, wanted 7; written at line 2 by block [0, 0, 0], thread [2, 0, 0] (2 wrong in all)"
+    );
 }
 
 #[test]

@@ -41,6 +41,15 @@ fn blocks_race_whichever_runs_first_and_the_fault_is_the_same_on_any_threads() {
 }
 
 #[test]
+fn overwriting_what_was_read_before_an_unfenced_flag_is_only_a_warning() {
+    let body = "setp.ne.u32 %p0, %block, 0; @%p0 bra wait;
+        ld.global.u32 %v, [data]; add.u32 %v, %v, 1; st.relaxed.gpu.global.u32 [flag], %v; ret;
+        wait: ld.relaxed.gpu.global.u32 %r0, [flag]; setp.eq.u32 %p1, %r0, 0; @%p1 bra wait; st.global.u32 [data], 5;";
+    grid(2, 1, body).warns("a GPU keeps the order");
+    grid(2, 1, body).without("@%p1 bra wait;").fails(Race, "reads at line");
+}
+
+#[test]
 fn threads_of_a_block_need_a_barrier_as_in_shared_memory() {
     for (partner, barrier) in [(1, "bar.warp.sync -1;"), (32, "bar.sync 0;")] {
         let body = format!(

@@ -47,9 +47,10 @@ fn a_sample_is_partial_and_compares_only_what_it_wrote() {
 #[test]
 fn the_result_does_not_depend_on_the_host_threads() {
     let body = "st.shared.u32 [%slot], %block; bar.sync 0; mul.lo.u32 %r0, %t, %block; and.b32 %r0, %r0, 63;
-        mad.lo.u32 %r0, %r0, 4, %s; ld.shared.u32 %v, [%r0]; add.u32 %v, %v, %r5; add.u32 %r5, %r5, 1;";
+        mad.lo.u32 %r0, %r0, 4, %s; ld.shared.u32 %v, [%r0]; add.u32 %v, %v, %t;";
     let [one, many] =
         [1, 4].map(|threads| Kernel::with_items("", [50, 64], body).with(|it| it.options.threads = threads).run());
+    assert_eq!(one.fault, None);
     assert_eq!((one.buffers, one.instructions), (many.buffers, many.instructions));
 
     let faulty = Kernel::with_items("", [200, 32], "setp.ge.u32 %p0, %block, 77; @%p0 trap;");

@@ -93,7 +93,7 @@ impl Reader<'_> {
         }
         self.check_keys(
             section,
-            &["type", "data", "len", "fill", "expect", "rtol", "atol", "unwritten", "address", "pointers"],
+            &["type", "data", "len", "fill", "expect", "rtol", "atol", "unwritten", "address", "pointers", "columns"],
         )
         .then_some(())?;
         self.has_named_pointer = false;
@@ -146,7 +146,12 @@ impl Reader<'_> {
             value.as_bool().or_else(|| it.fail(value.span(), "`pointers` is true or false"))
         })?;
         let unwritten = self.optional(section, "unwritten", Self::ranges)?.unwrap_or_default();
+        let of_file = |key| Array::open(&self.folder.join(section.get(key)?.as_str()?)).ok()?.columns();
+        let columns = of_file("data").or_else(|| of_file("expect"));
+        let columns =
+            self.optional(section, "columns", Self::count::<usize>)?.or(columns).filter(|&columns| columns > 0);
         let buffer = Buffer {
+            columns,
             is_symbol,
             address,
             holds_pointers: holds_pointers.unwrap_or(self.has_named_pointer),

@@ -166,6 +166,7 @@ impl SpecWriter {
             [
                 ("type", Some(text(buffer.ty.name()))),
                 ("len", (!has_data).then(|| buffer.len().to_string())),
+                ("columns", buffer.columns.map(|columns| columns.to_string())),
                 ("fill", fill),
                 ("data", has_data.then(|| self.array(&buffer.name, buffer.ty, &buffer.bytes)).transpose()?),
                 ("unwritten", unwritten),

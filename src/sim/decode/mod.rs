@@ -29,7 +29,7 @@ use crate::error::Diagnostic;
 use crate::ir::{ControlFlow, Label, Operation, PtxFunction, Register, Statement, StatementKind};
 use crate::isa::{Async, Direction, Modifier, Opcode};
 use crate::lanes::Slot;
-use crate::semantics::{Scalar, is_video};
+use crate::semantics::{Packing, Scalar, is_video};
 use crate::text::quoted;
 
 /// Emits the operations for an instruction. `None` means that one of its operands cannot be modelled.
@@ -93,6 +93,7 @@ pub(super) fn decode(
         accumulators: FxHashSet::default(),
         loading: FxHashSet::default(),
         purposes: Purposes::default(),
+        packings: FxHashMap::default(),
         has_cas_in_callee: symbols.functions[1..]
             .iter()
             .flat_map(|it| it.operations())
@@ -133,6 +134,8 @@ pub(super) struct Decoder<'a> {
     /// Those that `tcgen05.ld` has written, since the last wait or use.
     loading: FxHashSet<Register>,
     purposes: Purposes,
+    /// If any of it is traced or recorded.
+    packings: FxHashMap<Register, Packing>,
     has_cas_in_callee: bool,
     // The current instruction.
     block: usize,
@@ -160,6 +163,12 @@ impl Decoder<'_> {
             self.purposes = Purposes::new(function, self.has_cas_in_callee);
             self.accumulators = asynchronous::accumulators(function);
             self.accumulators.iter().for_each(|&register| self.slots.keep(register));
+        }
+        if self.options.focus().is_some() {
+            self.packings = trace::packings(function);
+        }
+        if self.options.record.is_some() {
+            function.body.iter().for_each(|it| it.for_each_register(|register, _| self.slots.set_apart(register)));
         }
         self.lay_out_frame(&mut decoded)?;
         if self.options.checks {
@@ -233,7 +242,8 @@ impl Decoder<'_> {
         if self.pauses {
             self.other(Detail::Pause);
         }
-        let is_traced = self.options.trace.is_some_and(|request| request.line == statement.span.line);
+        let is_traced = self.options.record.is_some()
+            || self.options.trace.is_some_and(|request| request.line == statement.span.line);
         match &statement.kind {
             StatementKind::Operation(operation) => self.instruction(operation, is_traced),
             StatementKind::Unrecognised(unknown) => self.other(Detail::Unsupported(quoted(&unknown.spelling))),

@@ -58,9 +58,14 @@ impl Slots {
     }
 
     /// Keeps a register's rows to itself.
+    pub(super) fn set_apart(&mut self, register: Register) {
+        self.usages[register.index()].is_lasting = true;
+    }
+
+    /// The same, and it counts as read.
     pub(super) fn keep(&mut self, register: Register) {
-        let usage = &mut self.usages[register.index()];
-        (usage.is_lasting, usage.is_read) = (true, true);
+        self.set_apart(register);
+        self.usages[register.index()].is_read = true;
     }
 
     pub(super) fn is_read(&self, register: Register) -> bool {

@@ -75,7 +75,7 @@ fn run_in(program: &Program, registers: &mut [Row], ops: &[Op], lanes: u32, simd
             }
             Kind::FusedF32 => {
                 // Long chains of this one operation are common enough to be spared the jump table.
-                done += fused_chain(registers, &ops[done..], lanes) - 1;
+                done += fused_chain(registers, &ops[done..], lanes, simd) - 1;
             }
             Kind::Scalar => {
                 let (scalar, operands, _) = &program.scalars[a];
@@ -90,21 +90,19 @@ fn run_in(program: &Program, registers: &mut [Row], ops: &[Op], lanes: u32, simd
 
 /// Gives how many it did. A NaN stays one whatever its bits are, so they are made canonical only at the end.
 #[inline(always)]
-fn fused_chain(registers: &mut [Row], ops: &[Op], lanes: u32) -> usize {
-    let (mut sums, mut done) = ([0f32; 16], 0);
+fn fused_chain(registers: &mut [Row], ops: &[Op], lanes: u32, simd: Simd) -> usize {
+    let (mut nans, mut done) = ([0; 8], 0);
     while let Some(op) =
         ops.get(done).filter(|op| done == 0 || (op.kind == Kind::FusedF32 && op.guard as usize == ZERO))
     {
         let (a, b, c) = (&registers[op.a as usize], &registers[op.b as usize], &registers[op.c as usize]);
         let values =
             row(|lane| f32::from_bits(a[lane]).mul_add(f32::from_bits(b[lane]), f32::from_bits(c[lane])).to_bits());
-        for (lane, sum) in sums.iter_mut().enumerate() {
-            *sum += f32::from_bits(values[lane]) + f32::from_bits(values[lane + 16]);
-        }
+        nans = simd.with_nans(nans, &values);
         assign(&mut registers[op.d as usize], lanes, values);
         done += 1;
     }
-    if sums.iter().fold(false, |any, sum| any | sum.is_nan()) {
+    if nans != [0; 8] {
         for op in &ops[..done] {
             let results = &mut registers[op.d as usize];
             assign(results, lanes, row(|lane| canonical(f32::from_bits(results[lane]))));

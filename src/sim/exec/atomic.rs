@@ -44,7 +44,7 @@ impl Update {
     }
 
     /// Whether the old value counts.
-    pub(super) fn combines(&self) -> bool {
+    pub(in crate::sim) fn combines(&self) -> bool {
         self.operation != Modifier::Exch
     }
 

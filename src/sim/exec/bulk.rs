@@ -12,7 +12,7 @@ use crate::isa::{Access, MemoryOrder, Modifier, Opcode, Queue};
 use crate::lanes::{self, Slot};
 
 use crate::layout::swizzle::{CHUNK_BYTES, Swizzle};
-use crate::sim::event::{Event, QueueId, Route, Stored, Touch};
+use crate::sim::event::{Event, Note, QueueId, Route, Stored, Touch};
 use crate::sim::fault::{FaultKind, Step};
 use crate::sim::program::{Pointer, WideSlot};
 use crate::types::{MemorySpace, PtxType};
@@ -253,9 +253,17 @@ impl Executor<'_> {
             };
             let origin = if ranks.is_some() { rank as u32 * stride } else { plan.origin };
             let chunks: Vec<u32> = plan.chunks.iter().map(|chunk| chunk - plan.origin + origin).collect();
+            self.note_copy(&chunks, plan, true, lane)?;
             self.deliver_chunks(chunks, (data.clone(), undefined.as_ref()), offset, lane)?;
         }
         Ok(())
+    }
+
+    fn note_copy(&mut self, chunks: &[u32], plan: &Plan, comes_in: bool, lane: usize) -> Step {
+        self.note(|_| {
+            let runs = plan.runs.iter().map(|(request, at)| (request.generic(), request.size, *at)).collect();
+            Note::Copy { chunks, runs, comes_in, lane }
+        })
     }
 
     /// The bytes of the tile, and those of them that are undefined.
@@ -315,6 +323,7 @@ impl Executor<'_> {
 
     fn copy_out(&mut self, copy: &BulkCopy, plan: &Plan, lane: usize) -> Step {
         self.require_chunks(&plan.chunks, plan.origin, Access::Load, lane)?;
+        self.note_copy(&plan.chunks, plan, false, lane)?;
         let queue = QueueId { kind: Queue::BulkGroups, owner: self.index, lane };
         // The part of a box that is outside its tensor need not have been written.
         let is_whole =

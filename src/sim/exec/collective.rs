@@ -28,8 +28,13 @@ pub(in crate::sim) enum Exchange {
 }
 
 impl Exchange {
-    pub(super) fn is_shuffle(self) -> bool {
+    pub(in crate::sim) fn is_shuffle(self) -> bool {
         matches!(self, Self::ShuffleUp | Self::ShuffleDown | Self::ShuffleButterfly | Self::ShuffleIndex)
+    }
+
+    /// The lane that each lane of a shuffle reads, given its second and third operands.
+    pub(in crate::sim) fn source_lanes(self, b: Row, c: Row) -> Row {
+        compute(self, &[lanes::row(|lane| lane as u32), b, c], &[ALL; 32], ALL)[0]
     }
 
     pub(in crate::sim) fn of(opcode: Opcode) -> Option<Self> {

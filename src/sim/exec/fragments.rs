@@ -58,6 +58,18 @@ impl MatrixShape {
     }
 }
 
+impl MatrixShape {
+    /// For each byte after [`Self::orient`], where it was before.
+    pub(in crate::sim) fn origins(self) -> [usize; 512] {
+        let [low, high]: [[u8; 512]; 2] = [0, 8].map(|shift| {
+            let mut tags = bytemuck::cast(std::array::from_fn::<u8, 512, _>(|at| (at >> shift) as u8));
+            self.orient(&mut tags);
+            bytemuck::cast(tags)
+        });
+        std::array::from_fn(|at| usize::from(high[at]) << 8 | usize::from(low[at]))
+    }
+}
+
 /// Makes a byte of each of the 16 elements in each chunk, with the element `shift` bits up.
 pub(super) fn unpad(words: &mut [u32], bits: u32, shift: u32) {
     for chunk in words.as_chunks_mut::<4>().0 {

@@ -9,10 +9,11 @@ use crate::isa::{Access, MemoryOrder, Queue, Scope};
 use crate::lanes::{self, Slot};
 use crate::layout::swizzle::CHUNK_BYTES;
 use crate::names::variable_name;
-use crate::sim::event::{Barrier, Event, Footprint, Origin, QueueId, Route, Stored, Touch};
+use crate::sim::event::{Barrier, Event, Footprint, Note, Origin, QueueId, Route, Stored, Touch};
 use crate::sim::fault::{FaultKind, Step};
 use crate::sim::machine::Machine;
 use crate::sim::program::{Pointer, WideSlot};
+use crate::sim::recording::MbarrierPhase;
 use crate::text::{counted, quoted};
 
 const MAX_COUNT: u32 = (1 << 20) - 1;
@@ -92,10 +93,18 @@ impl Executor<'_> {
         let state = self.mbarrier_at(offset);
         (state.pending, state.pending_bytes) = (state.pending - arrivals, state.pending_bytes + bytes);
         if (state.pending, state.pending_bytes) != (0, 0) {
-            return Ok(());
+            return self.note_mbarrier(offset);
         }
         (state.phase, state.pending) = (state.phase.wrapping_add(1), state.expected.into());
+        self.note_mbarrier(offset)?;
         self.emit(Event::Complete(Barrier::Mbarrier(offset)))
+    }
+
+    fn note_mbarrier(&mut self, offset: u32) -> Step {
+        self.note(|this| {
+            let &mut MbarrierState { expected, pending, pending_bytes, phase, .. } = this.mbarrier_at(offset);
+            Note::Mbarrier(MbarrierPhase { offset, phase, expected, pending, pending_bytes })
+        })
     }
 
     /// For asynchronous work, whose arrival always releases.
@@ -147,7 +156,7 @@ impl Executor<'_> {
             .mbarriers
             .insert(offset, MbarrierState { expected: count, pending: count.into(), ..Default::default() });
         self.state.activity.progressed = true;
-        Ok(())
+        self.note_mbarrier(offset)
     }
 
     fn change_mbarrier(&mut self, offset: u32, lane: usize, action: MbarrierAction) -> Step {
@@ -234,9 +243,10 @@ impl Executor<'_> {
                         .as_chunks_mut::<{ CHUNK_BYTES as usize }>()
                         .0;
                     chunks
-                        .into_iter()
+                        .iter()
                         .zip(data.as_chunks().0)
                         .for_each(|(chunk, bytes)| memory[(chunk / CHUNK_BYTES) as usize] = *bytes);
+                    self.note(|_| Note::Landed(&chunks))?;
                     let queue = QueueId::new(Queue::Mbarrier, offset as usize);
                     self.emit(Event::Signal { queue, groups, barrier: Barrier::Mbarrier(offset) })?;
                     self.update_mbarrier(offset, 0, -(data.len() as i64))?;

@@ -125,12 +125,12 @@ impl Scales {
 pub(in crate::sim) struct Mma {
     pub(in crate::sim) scales: Option<Scales>,
     pub(in crate::sim) metadata: Option<Metadata>,
-    shape: [usize; 3],
+    pub(in crate::sim) shape: [usize; 3],
     arithmetic: Arithmetic,
-    a: Fragment,
-    b: Fragment,
-    c: Accumulator,
-    d: Accumulator,
+    pub(in crate::sim) a: Fragment,
+    pub(in crate::sim) b: Fragment,
+    pub(in crate::sim) c: Accumulator,
+    pub(in crate::sim) d: Accumulator,
 }
 
 /// Room for unpacked matrices, kept from one MMA to the next.

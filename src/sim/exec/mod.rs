@@ -52,7 +52,7 @@ pub(super) use tmem::{Tcgen05, TmemCopy, TmemMove};
 pub(super) use wgmma::{SharedOperand, Wgmma, WgmmaA};
 
 use super::Position;
-use super::event::{Event, Origin, QueueId};
+use super::event::{Event, Note, Origin, QueueId};
 use super::fault::{FaultKind, Step};
 use super::machine::Machine;
 use super::program::{Detail, Kind, WideSlot, ZERO};
@@ -357,7 +357,10 @@ impl<'a> Executor<'a> {
             }
             Detail::Trap(message) => return Err(self.fault(FaultKind::Trap, lanes::first(lanes), *message)),
             Detail::Unsupported(what) => return Err(self.unsupported(lanes::first(lanes), what)),
-            Detail::Probe(probe) => self.emit(Event::Probe(probe, lanes))?,
+            Detail::Probe(probe) => {
+                self.emit(Event::Probe(probe, lanes))?;
+                self.note_undefined(probe, lanes)?;
+            }
             Detail::Pause => {}
         }
         Ok(Flow::Next)
@@ -404,6 +407,19 @@ impl<'a> Executor<'a> {
     #[inline(always)]
     fn emit(&mut self, event: Event) -> Step {
         self.emit_for(self.origin(), event)
+    }
+
+    fn is_recorded(&self) -> bool {
+        self.machine.options.record.is_some()
+    }
+
+    /// The note is made only if the run is recorded.
+    fn note<'n>(&mut self, note: impl FnOnce(&mut Self) -> Note<'n>) -> Step {
+        if self.is_recorded() {
+            let note = note(self);
+            self.emit(Event::Note(&note))?;
+        }
+        Ok(())
     }
 
     /// For work that another warp or an earlier operation began.

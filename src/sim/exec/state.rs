@@ -19,6 +19,7 @@ use crate::sim::machine::Machine;
 use crate::sim::memory::Local;
 use crate::sim::observers::{self, BlankLoad, Observer, Scene};
 use crate::sim::program::Function;
+use crate::sim::recording::InMemory;
 use crate::sim::tally::Tally;
 
 /// What a lane that spins last looked at.
@@ -134,6 +135,8 @@ pub(in crate::sim) struct ClusterState {
     /// By block and first column: the warp and the operation that last allocated there.
     pub(super) allocations: FxHashMap<(usize, u32), (usize, u32)>,
     pub(super) scratch: Scratch,
+    /// In a recorded run: those of the present MMA that are in memory, in the order A, B, D.
+    pub(super) matrices: Vec<InMemory>,
     /// For each operation, where it last loaded from global memory, and the step from warp to warp. This only guides prefetching.
     pub(super) last_loads: Vec<(u32, u32)>,
 }

@@ -6,7 +6,7 @@
 use crate::isa::{Modifier, Opcode};
 use crate::layout::descriptor::{Field, InstructionDescriptor};
 use crate::layout::input_bits;
-use crate::layout::tmem::{LANES, lane_of_row};
+use crate::layout::tmem::{lane_of_row, stacked_parts};
 use crate::sim::fault::FaultKind;
 use crate::types::PtxType;
 
@@ -76,8 +76,8 @@ impl Form {
         } else if !is_known {
             return Err(INVALID);
         }
-        let (parts, is_stacked) =
-            if is_ws { (LANES as usize / m, true) } else { (blocks, is_paired && m == 128 && !is_sparse) };
+        let stacked = stacked_parts(opcode, m as u32) as usize;
+        let (parts, is_stacked) = (stacked.max(blocks), stacked > 1);
         let shape = [m / blocks, n / parts, (256 << usize::from(is_sparse)) / bits as usize];
         Ok(Self {
             descriptor,

@@ -12,9 +12,11 @@ use crate::lanes::{self, Slot};
 use crate::layout::descriptor::InstructionDescriptor;
 
 use crate::layout::tmem::LANES;
+use crate::semantics::Packing;
 use crate::sim::event::{Event, QueueId};
 use crate::sim::fault::Step;
 use crate::sim::program::{Pointer, WideSlot};
+use crate::sim::recording::InMemory;
 use crate::types::PtxType;
 
 /// The cells that a row of A takes.
@@ -77,6 +79,14 @@ impl Executor<'_> {
     fn tmem_rows(&self, form: &Form, pointer: Pointer, cells: u32, lane: usize) -> Step<Vec<u32>> {
         let corner = self.tmem_address(pointer, lane);
         (0..form.shape[0]).map(|row| self.tmem_cells(lane, corner, cells, form.lane_of(row))).collect()
+    }
+
+    /// A matrix of the present MMA has a row of so many elements at each of these offsets.
+    fn note_rows(&mut self, offsets: &[u32], columns: usize, ty: PtxType, pitch: u32) {
+        if self.is_recorded() {
+            let (size, packing) = ([offsets.len() as u32, columns as u32], Packing { ty, count: 1, pitch });
+            self.state.matrices.push(InMemory { size, packing, starts: offsets.to_vec(), runs_down: false });
+        }
     }
 
     /// For each line of A (`operand` 0) or of B, its factors along K.
@@ -146,11 +156,9 @@ impl Executor<'_> {
                 a = self.read_matrix((queue, lane), described(self, descriptor, 0)?, [0, m, stored], false)?
             }
             Tcgen05A::Tmem(pointer) => {
-                let words = self.read_cells(
-                    self.queued(Access::Load, queue, lane),
-                    &self.tmem_rows(form, pointer, ROW_CELLS, lane)?,
-                    ROW_CELLS,
-                )?;
+                let rows = self.tmem_rows(form, pointer, ROW_CELLS, lane)?;
+                let words = self.read_cells(self.queued(Access::Load, queue, lane), &rows, ROW_CELLS)?;
+                self.note_rows(&rows, stored, form.inputs[0], form.bits);
                 T::decode(form.inputs[0], form.bits, &words, &mut a, simd);
             }
         }
@@ -168,9 +176,9 @@ impl Executor<'_> {
             self.in_block(holder, |this| this.read_matrix((queue, lane), b, [first + shift, n, k], true))?;
         zeroed.for_each(|column| b[column..].iter_mut().step_by(n).for_each(|value| *value = T::zeroed()));
         let metadata = mma.metadata.map(|pointer| self.tmem_metadata((queue, lane), pointer, form)).transpose()?;
-        if form.descriptor.get(InstructionDescriptor::NEGATE[0])
-            != form.descriptor.get(InstructionDescriptor::NEGATE[1])
-        {
+        let negates = form.descriptor.get(InstructionDescriptor::NEGATE[0])
+            != form.descriptor.get(InstructionDescriptor::NEGATE[1]);
+        if negates {
             a.iter_mut().for_each(|value| *value = value.scaled(-1.0));
         }
         for (operand, values, [line_step, k_step, k]) in [(0, &mut a, [stored, 1, stored]), (1, &mut b, [1, n, k])] {
@@ -195,6 +203,10 @@ impl Executor<'_> {
         }
         let written: Vec<u32> = rows.iter().map(|&row| offsets[row]).collect();
         self.touch_all(&written, 4 * n as u32, self.queued(Access::Store, queue, lane))?;
+        let is_altered =
+            negates || form.is_sparse || mma.scales.is_some() || mma.zero_columns.is_some() || mma.shift != 0;
+        self.note_rows(&offsets, n, form.accumulator, 32);
+        self.note_product([form.piece[0] * m, form.piece[1] * n], accumulates, !is_altered && rows.len() == m)?;
         let (mut tiles, factor, ty) =
             (vec![[[T::zeroed(); 8]; 8]; m * n / 64], 0.5f32.powi(mma.shift), form.accumulator);
         let memory = &mut self.state.memory;

@@ -11,9 +11,11 @@ use crate::isa::{Access, Queue};
 use crate::lanes::{ALL, Slot};
 use crate::layout::descriptor::MatrixDescriptor;
 use crate::layout::swizzle::CHUNK_BYTES;
-use crate::sim::event::{Event, QueueId, Touch};
+use crate::semantics::Packing;
+use crate::sim::event::{Event, Note, QueueId, Touch};
 use crate::sim::fault::{FaultKind, Step};
 use crate::sim::program::WideSlot;
+use crate::sim::recording::{InMemory, Piece};
 use crate::types::PtxType;
 
 const WARPS: usize = 4;
@@ -94,6 +96,15 @@ impl Executor<'_> {
                 format!("a transposed matrix of {} cannot be {lines} wide", ty.name()),
             ));
         }
+        if self.is_recorded() {
+            let (origin, size) = (self.rank as u32 * self.machine.shared_stride, [lines as u32, k as u32]);
+            self.state.matrices.push(InMemory {
+                size: if as_columns { [size[1], size[0]] } else { size },
+                packing: Packing { ty, count: 1, pitch: packed_bits.unwrap_or(bits) },
+                starts: addresses.iter().map(|address| address.wrapping_add(origin)).collect(),
+                runs_down: is_transposed != as_columns,
+            });
+        }
         self.warn_of_swizzle(descriptor.start.wrapping_sub(descriptor.pattern_offset), descriptor.swizzle);
         let (words, simd) = (self.read_tile(addresses, packed_bits, (queue, lane))?, self.machine.simd);
         let mut values = vec![T::zeroed(); lines * k];
@@ -105,6 +116,14 @@ impl Executor<'_> {
             transpose(&values.clone(), &mut values, if is_transposed { k } else { lines });
         }
         Ok(values)
+    }
+
+    /// `first` is the row and the column of the whole D at which this piece of an MMA starts.
+    pub(super) fn note_product(&mut self, first: [usize; 2], accumulates: bool, is_plain: bool) -> Step {
+        self.note(|this| {
+            let (in_memory, first) = (std::mem::take(&mut this.state.matrices), first.map(|at| at as u32));
+            Note::Product(Piece { in_memory, first, accumulates, is_plain })
+        })
     }
 
     pub(super) fn wgmma(&mut self, mma: &Wgmma) -> Step {
@@ -162,6 +181,7 @@ impl Executor<'_> {
         }
         let b = self.read_matrix((queue, 0), decoded(self, mma.b), [0, n, k], true)?;
         let (d, accumulates) = (&mma.d, self.registers[mma.accumulates][0] != 0);
+        self.note_product([quarter * ROWS_PER_WARP, 0], accumulates, !mma.negates && mma.metadata.is_none())?;
         let mut tiles: Vec<AccumulatorTile<T>> = vec![[[T::zeroed(); 8]; 8]; n / 4];
         let metadata = mma.metadata.map(|it| it.of_rows(self.registers, bits, stored));
         let rows = d.rows.chunks_exact(d.rows.len() / tiles.len());

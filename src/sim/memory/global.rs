@@ -59,6 +59,13 @@ impl Global {
         ((address.wrapping_sub(Self::address_of(0)) >> 32) as usize / WINDOW_STEP as usize, offset_of(address))
     }
 
+    pub(in crate::sim) fn byte_at(&self, address: u64) -> Option<u8> {
+        let allocation = self.in_window((address >> 32) as u32).filter(|it| (offset_of(address) as u64) < it.size)?;
+        let mut byte = [0];
+        allocation.read(address, &mut byte);
+        Some(byte[0])
+    }
+
     pub(in crate::sim) fn count(&self) -> usize {
         self.allocations.len()
     }

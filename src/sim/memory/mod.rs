@@ -93,6 +93,10 @@ impl Regions {
         self.0.iter().min_by_key(|region| region.distance(address))
     }
 
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Region> {
+        self.0.iter()
+    }
+
     pub(super) fn end(&self) -> u32 {
         self.0.last().map_or(0, |region| region.end)
     }

@@ -1,12 +1,14 @@
-//! What watches a run: the checks, the counters and the trace. Each sees every [`Event`] of one cluster at a time.
+//! What watches a run: the checks, the counters, the trace and the recorder. Each sees every [`Event`] of one cluster at a time.
 
 mod accumulators;
 mod divergence;
 mod race;
 mod reach;
+mod recorder;
 mod trace;
 mod traffic;
 mod unfinished_copies;
+mod writers;
 
 pub(super) use race::GridShadow;
 pub(crate) use reach::Reach;
@@ -34,6 +36,8 @@ const ALL: &[Attach] = &[
     unfinished_copies::attach,
     reach::attach,
     trace::attach,
+    writers::attach,
+    recorder::attach,
 ];
 
 pub(super) fn attach(machine: &Machine) -> Vec<Box<dyn Observer>> {

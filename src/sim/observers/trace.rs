@@ -48,7 +48,8 @@ impl Trace {
             let mut values = [0; 32];
             let known = if watched.is_result { 0 } else { active };
             lanes::each(known).for_each(|lane| values[lane] = value(watched, scene.registers, lane));
-            TracedOperand { name: watched.name.clone(), ty: watched.ty, is_result: watched.is_result, values }
+            let &Watched { ty, packing, is_result, .. } = watched;
+            TracedOperand { name: watched.name.clone(), ty, packing, is_result, values }
         };
         let (statement, operands) =
             (scene.machine.program.sites[scene.site()].statement, watched.iter().map(operand).collect());

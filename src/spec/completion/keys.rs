@@ -3,6 +3,7 @@
 use crate::arch::SmVersion;
 use crate::passes::Pass;
 use crate::spec::document::FOR_CUDA;
+use crate::spec::lesson;
 use crate::templates::catalogue::{self, Entry};
 use crate::templates::params::Param;
 use std::borrow::Cow;
@@ -69,6 +70,7 @@ fn top_level() -> Vec<KnownKey> {
         key("passes", texts(passes), "Rewrites to run on the PTX first: \"all\", or an array of names."),
         key("params", Values::Table("[params]"), "The template's parameters, or the CUDA file's macros."),
         key("ptx", Values::Files("ptx"), "A PTX file, relative to the spec."),
+        key("code", Values::Free, "The PTX itself, between ''' marks, in place of a file."),
         key("cuda", Values::Files("cu"), "A CUDA file for nvcc, relative to the spec."),
         key("defines", Values::Free, "Macros for nvcc, such as [\"TILE=32\"]."),
         key("include", Values::Free, "Folders in which nvcc looks for headers."),
@@ -81,6 +83,7 @@ fn top_level() -> Vec<KnownKey> {
         key("buffers", Values::Table("[buffers."), "[buffers.NAME] is an array in global memory."),
         key("symbols", Values::Table("[symbols."), "[symbols.NAME] fills or checks a __constant__ or __device__ variable."),
         key("tensor_maps", Values::Table("[tensor_maps."), "[tensor_maps.NAME] is a TMA descriptor of a buffer."),
+        key("steps", Values::Table("[[steps]]"), "Each [[steps]] is a step of a lesson."),
     ]
 }
 
@@ -105,6 +108,7 @@ pub(super) fn keys_in(path: &[String], template: Option<&Entry>) -> Vec<KnownKey
             key("expect", Values::Files("npy"), "The elements after the run: an array, or a .npy file."),
             key("rtol", Values::Free, "An element passes if |got - want| <= atol + rtol * |want|."),
             key("atol", Values::Free, "The absolute tolerance. With neither tolerance, the bits must be equal."),
+            key("columns", Values::Free, "The elements in a row, by which the debugger shows it as a matrix."),
             key("unwritten", Values::Free, "Ranges of bytes that count as never written, such as [[400, 1600]]."),
             key("address", Values::Free, "The address by which saved pointers refer to this buffer."),
             key("pointers", plain(&["true", "false"]), "Whether its data holds pointers to buffers that have an `address`."),
@@ -122,6 +126,13 @@ pub(super) fn keys_in(path: &[String], template: Option<&Entry>) -> Vec<KnownKey
             key("upper_corner", Values::Free, "For im2col: how far its last position lies beyond the last pixel."),
             key("outside", texts([("zero", ""), ("nan", "")]), "What a load gives for elements outside the tensor."),
         ],
+        ["steps"] => vec![
+            key("text", Values::Free, "What the student reads."),
+            key("key", Values::Free, "The key of the spec at which the cursor is put."),
+            key("find", Values::Free, "Text of the PTX at which the cursor is put."),
+            key("pane", texts(lesson::PANES.map(|name| (name, ""))), "The pane that gets the focus."),
+            key("goal", Values::Free, "What must hold, such as goal.max_ways = 1 and goal.passes = true."),
+        ],
         _ => Vec::new(),
     }
 }
@@ -130,10 +141,11 @@ pub(super) fn keys_in(path: &[String], template: Option<&Entry>) -> Vec<KnownKey
 pub(super) fn goes_with(key: &str, subject: &str) -> bool {
     match key {
         "template" | "ptx" | "cuda" => key == subject,
+        "code" => false,
         "portable" => subject == "template",
         "params" => subject != "ptx",
         _ if FOR_CUDA.contains(&key) => subject == "cuda",
-        "sm" | "passes" => true,
+        "sm" | "passes" | "steps" => true,
         _ => subject != "template",
     }
 }

@@ -18,7 +18,12 @@ impl TestCase for TransposeTemplate {
         let reference = || (0..rows * cols).map(|index| values[index % rows * cols + index / rows]).collect();
         let output = maker.expect(maker.output("output", self.dtype, count), [0.0, 0.0], reference);
         let blocks = u64::from(self.rows.div_ceil(self.tile)) * u64::from(self.cols.div_ceil(self.tile));
-        maker.grid(blocks).buffer_arg(input).buffer_arg(output).arg(self.rows).arg(self.cols)
+        maker
+            .grid(blocks)
+            .buffer_arg(input.with_columns(cols))
+            .buffer_arg(output.with_columns(rows))
+            .arg(self.rows)
+            .arg(self.cols)
     }
 }
 
@@ -100,12 +105,13 @@ impl TestCase for GemmTemplate {
                 Some(guide) => behind_map(launch, buffer, dims, guide),
                 None => {
                     pitches.push(dims[0]);
-                    launch.buffer_arg(buffer)
+                    launch.buffer_arg(buffer.with_columns(dims[0] as usize))
                 }
             };
         }
-        pitches.push(dims(self.layout_c, self.m, self.n)[0]);
-        let launch = launch.buffer_arg(c);
+        let [pitch, _] = dims(self.layout_c, self.m, self.n);
+        pitches.push(pitch);
+        let launch = launch.buffer_arg(c.with_columns(pitch as usize));
         let launch = if self.epilogue.has_bias() { launch.buffer_arg(bias) } else { launch };
         [self.m, self.n, self.k].into_iter().chain(pitches).fold(launch, Launch::arg)
     }
@@ -120,7 +126,8 @@ fn behind_map(launch: Launch, mut buffer: Buffer, dims: [u32; 2], guide: &Tensor
     }
     let pitch = (line_bytes + filling.len()) as u64;
     let map = TensorMap::new(guide.name, &buffer.name, &dims.map(u64::from), &[pitch], &guide.box_dims);
-    launch.buffer(buffer).tensor_map(map.swizzle(guide.swizzle)).arg(guide.name)
+    let columns = pitch as usize / buffer.ty.size_bytes();
+    launch.buffer(buffer.with_columns(columns)).tensor_map(map.swizzle(guide.swizzle)).arg(guide.name)
 }
 
 impl AttentionTemplate {
@@ -159,6 +166,7 @@ impl TestCase for AttentionTemplate {
             of_q.chunks(width).enumerate().flat_map(row).collect()
         });
         let blocks = u64::from(self.heads) * u64::from(self.sequence.div_ceil(16 * self.warps));
-        maker.grid(blocks).buffer_arg(q).buffer_arg(k).buffer_arg(v).buffer_arg(out).arg(self.sequence)
+        let add = |launch: Launch, buffer: Buffer| launch.buffer_arg(buffer.with_columns(width));
+        [q, k, v, out].into_iter().fold(maker.grid(blocks), add).arg(self.sequence)
     }
 }

@@ -34,8 +34,8 @@ impl TestCase for SoftmaxTemplate {
             maker.expect(maker.output("output", self.dtype, count), [rtol, tolerance(self.dtype, 0.0)[1]], reference);
         maker
             .grid(blocks(self.rows, self.per_row, self.block_size))
-            .buffer_arg(input)
-            .buffer_arg(output)
+            .buffer_arg(input.with_columns(self.cols as usize))
+            .buffer_arg(output.with_columns(self.cols as usize))
             .arg(self.rows)
             .arg(self.cols)
     }
@@ -71,7 +71,10 @@ impl TestCase for NormTemplate {
         let sums = positive_sum_steps(self.cols.into(), team(self.per_row, self.block_size));
         let allowed = tolerance(self.dtype, 16.0 + sums + 2000.0 / f64::from(self.cols));
         let output = maker.expect(maker.output("output", self.dtype, count), allowed, reference);
-        let launch = maker.grid(blocks(self.rows, self.per_row, self.block_size)).buffer_arg(input).buffer_arg(output);
+        let launch = maker
+            .grid(blocks(self.rows, self.per_row, self.block_size))
+            .buffer_arg(input.with_columns(self.cols as usize))
+            .buffer_arg(output.with_columns(self.cols as usize));
         let launch = match self.affine {
             Affine::None => launch,
             Affine::Weight => launch.buffer_arg(weight),

@@ -38,7 +38,7 @@ pub(crate) struct Code {
     /// Where the cursor is until it is moved: at the first error, or else in the main loop, or at the kernel's name.
     pub(crate) start: u32,
     /// The line of the kernel's first MMA on the tensor cores.
-    mma: Option<u32>,
+    pub(crate) mma: Option<u32>,
     /// The same for the same text, chip, kernel and settings.
     pub(crate) fingerprint: u64,
     /// The line of each function that has a body, and its place among the module's items.

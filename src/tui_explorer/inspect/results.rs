@@ -2,7 +2,7 @@
 
 use crate::tui_explorer::inspect::{baseline, search};
 use crate::tui_explorer::panes::News;
-use crate::tui_explorer::sass;
+use crate::tui_explorer::{debugger, sass};
 use std::sync::Arc;
 
 use super::{Code, InspectOverlay, Output};
@@ -41,6 +41,7 @@ pub(crate) fn take(app: &mut App, progress: Progress) {
                 sass::show_at_cursor(app);
             }
         }
+        (Progress::Recorded(to, session), _) => debugger::take(app, &to, session),
         (Progress::Swept(number, row), _) => app.inspect.sweep.add(number, *row),
         (Progress::Target(chip, progress), _) => baseline::take_target(app, chip, *progress),
         (Progress::Compared(sides, diff), _) => baseline::take_diff(app, sides, *diff),

@@ -1,6 +1,7 @@
 //! The panes. Each is one [`Component`], which stands in its module with the pane's state, keys, view, help and copied text.
 
 pub(crate) mod banks;
+pub(crate) mod lesson;
 pub(crate) mod ptx;
 pub(crate) mod registers;
 pub(crate) mod run;
@@ -53,11 +54,17 @@ panes! {
     Banks in banks,
     Schedule in schedule,
     Run in run with State,
+    Lesson in lesson with State,
 }
 
 impl Pane {
     /// All but the spec.
     pub(crate) const REPORTS: &[Self] = Self::ALL.split_at(1).1;
+
+    /// As a lesson or the command line writes it.
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|pane| format!("{pane:?}").eq_ignore_ascii_case(name))
+    }
 }
 
 const ROWS_PER_NOTCH: i64 = 3;

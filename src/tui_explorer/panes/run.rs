@@ -13,9 +13,9 @@ use crate::report::words::{roofline_headline, roofline_shares};
 use crate::report::{LineValues, Report, RunReport};
 use crate::sim::Outcome;
 use crate::text::counted;
-use crate::tui_explorer::App;
 use crate::tui_explorer::app::Tone;
 use crate::tui_explorer::view::{border, notes, opening, placeholder, put, put_linked, waiting, wrapped};
+use crate::tui_explorer::{App, debugger};
 
 /// Below this, the heading of the values leaves out their block, which is always the first.
 const ROOM_FOR_BLOCK: u16 = 40;
@@ -65,7 +65,7 @@ pub(super) const PANE: Component = Component {
         ("values", "With a line of PTX chosen: each lane's operands at that line."),
     ],
     bindings: &[
-        bind("fault", act(go_to_worst), &["enter"], "Go to the fault, or to the least coalesced access").only_in(&[Pane::Run]).hint("worst"),
+        bind("fault", act(go_to_worst), &["enter"], "Go to the fault, the wrong values, or the worst access").only_in(&[Pane::Run]).hint("worst"),
         bind("run_overview", act(|app| app.panes.run.prefers_overview ^= true), &["o"], "Show the whole run, or the lanes' values again").only_in(&[Pane::Run]).hint("overview"),
         bind("previous_warp", act(|app| change_warp(app, false)), &["["], "Show the values of the warp before").only_in(&[Pane::Ptx, Pane::Run]).hint("warp"),
         bind("next_warp", act(|app| change_warp(app, true)), &["]"], "Show the values of the next warp").only_in(&[Pane::Ptx, Pane::Run]).hint("warp"),
@@ -88,6 +88,9 @@ fn notice(app: &mut App, news: News) {
 fn go_to_worst(app: &mut App) {
     let Some(digest) = app.inspect.digest() else { return };
     let fault = digest.report.run.as_ref().and_then(|run| run.fault.as_ref().or(run.doubt.as_ref()));
+    if digest.report.run.as_ref().is_some_and(|run| !run.mismatches.is_empty()) {
+        return debugger::open(app);
+    }
     if let Some(line) = fault.map(|fault| fault.line).or(digest.wasteful.first().map(|access| access.line)) {
         app.jump_to(line);
     }
@@ -115,7 +118,7 @@ fn change_iteration(app: &mut App, forwards: bool) {
     app.panes.run.iteration = (app.panes.run.iteration.min(count - 1) + if forwards { 1 } else { count - 1 }) % count;
 }
 
-fn sentence(run: &RunReport) -> String {
+fn sentence(app: &App, run: &RunReport) -> String {
     let subject = match run.outcome {
         _ if run.assumed.is_some() => "With an",
         Outcome::Partial => "On the CPU,",
@@ -123,7 +126,12 @@ fn sentence(run: &RunReport) -> String {
         Outcome::Unfinished => "The run is",
         _ => "The run",
     };
-    format!("{subject} {}.", run.summary)
+    let trace = if run.outcome == Outcome::Failed {
+        format!(" {} traces it.", app.keymap.key_of("debug"))
+    } else {
+        String::new()
+    };
+    format!("{subject} {}.{trace}", run.summary)
 }
 
 fn draw(frame: &mut Frame, app: &App, area: Rect) {
@@ -139,7 +147,7 @@ fn draw(frame: &mut Frame, app: &App, area: Rect) {
         None => {}
         Some((report, None)) => rows.extend(plain(without_run(app, report, width))),
         Some((report, Some(run))) => {
-            rows.extend(plain(opening(&sentence(run), width, app.colour(tone(run)))));
+            rows.extend(plain(opening(&sentence(app, run), width, app.colour(tone(run)))));
             let printed = run.printed.lines().take(8).map(|line| format!("printf: {line}"));
             let findings = run
                 .findings()

@@ -47,7 +47,7 @@ fn saving_keeps_a_link_and_the_permissions_and_respects_read_only() {
 #[test]
 fn edits_are_kept_when_a_sample_is_opened_and_printed_if_they_cannot_be() {
     let mut driver = Driver::open(TRANSPOSE);
-    driver.paste("# mine\n").control('o').press(&[Enter]).shows("unsaved edits are kept in").shows(".entry gemm");
+    driver.paste("# mine\n").control('o').press(&[Enter]).shows("unsaved edits are kept in").shows("Step 1 of");
     let kept = driver.app.recovery.find(&driver.file).unwrap();
     assert_eq!(std::fs::read_to_string(kept).unwrap(), format!("# mine\n{TRANSPOSE}"));
     driver.app.recovery = Recovery(vec![driver.file.join("not a folder")]);

@@ -74,6 +74,9 @@ fn run(seed: u64) -> Vec<&'static str> {
     let mut actions: Vec<_> = driver.app.keymap.bindings().map(|(binding, _)| binding).collect();
     let mut reached = Vec::new();
     rng.shuffle(&mut actions);
+    // Each seed begins with its own share of them.
+    let place = |action| Keymap::default().bindings().position(|(it, _)| it.action == action).unwrap() as u64;
+    actions.sort_by_cached_key(|it| place(it.action) % SEEDS != seed % SEEDS);
     for step in 0..STEPS {
         let event = event(&mut rng, &driver);
         if step % 3 == 0 && driver.app.overlay.is_none() {

@@ -1,13 +1,12 @@
 //! A window of 80 by 24.
 
 use super::{Driver, TRANSPOSE};
-use crate::spec::samples::SAMPLES;
+
 use crate::tui_explorer::panes::Pane;
 
 #[test]
-fn a_lesson_is_whole_whichever_pane_has_the_focus() {
-    let lessons = || SAMPLES.iter().filter(|sample| sample.file.starts_with("lesson"));
-    let widest = lessons().flat_map(|lesson| lesson.text.lines()).max_by_key(|line| line.len()).unwrap();
+fn a_lesson_in_comments_is_whole_whichever_pane_has_the_focus() {
+    let widest = "# The released lessons have 40 columns..";
     let steps = ["# first", "#", "#", "#", "#", "#", "#", widest, "route = \"shared\""];
     let mut driver = Driver::open(&format!("{TRANSPOSE}{}{}", steps.join("\n"), "\n".repeat(20)));
     driver.keys("ctrl+end").frame(80, 24);

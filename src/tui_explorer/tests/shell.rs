@@ -56,7 +56,7 @@ fn the_mouse_places_the_cursor_selects_and_chooses() {
     assert_eq!(driver.point(ScrollDown, "template").app.editor.position().0, 4);
     driver.press_on("plain").keys("ctrl+space").press_on("\"padded").shows("tile[1056]");
     driver.press_on("^P menu").press_on("Try the next chip").shows(".target sm_86");
-    driver.control('o').press_on("softmax.toml").shows(".entry softmax");
+    driver.control('o').press_on("Softmax along").shows(".entry softmax");
 }
 
 #[test]

@@ -95,14 +95,16 @@ fn key_hints(app: &App, width: u16) -> Vec<[Span<'static>; 2]> {
         }
         Some(Overlay::Shapes(_)) => fixed(&[
             ("Esc", "close"),
-            ("↑↓←→", "cell"),
             ("Tab", "grid"),
             ("[ ]", "lane"),
+            ("=", "values"),
             ("PgUp PgDn", "form"),
+            (">", "export"),
             ("Enter", "code"),
             (&app.keymap.key_of("next_chip"), "chip"),
         ]),
         Some(Overlay::Help { .. } | Overlay::Terms { .. }) => fixed(&[("↑↓", "scroll"), ("Esc", "close")]),
+        Some(Overlay::Debugger) => fixed(&super::debugger::hints(app)),
         Some(Overlay::Inspect(overlay)) => overlay::hints(app, overlay),
         Some(Overlay::Notice { .. }) => fixed(&[("Enter", "go on")]),
         Some(Overlay::Palette(_)) => fixed(&[("↑↓", "choose"), ("Enter", "run"), ("Esc", "close")]),

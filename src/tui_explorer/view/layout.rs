@@ -1,7 +1,7 @@
 //! Which panes are shown in a window of some size, and where.
 
 use crate::tui_explorer::panes::Pane::{self, *};
-use crate::tui_explorer::panes::source;
+use crate::tui_explorer::panes::{lesson, source};
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 
@@ -14,11 +14,23 @@ const PTX_WIDTH: u16 = 56;
 /// The spec that only names a source file, with its border.
 const SHORT_SPEC_HEIGHT: u16 = 6;
 
+/// A lesson's step stands above the other panes.
+pub(super) fn split_off_lesson(app: &App, body: Rect) -> [Rect; 2] {
+    Layout::vertical([Length(lesson::height(app, body.width).min(body.height * 2 / 5)), Fill(1)]).areas(body)
+}
+
 /// Where each visible pane stands, with its border.
 pub(crate) fn arrange(app: &App, body: Rect) -> Vec<(Pane, Rect)> {
-    if app.zoomed || body.width < 60 || body.height < 14 {
-        return vec![(app.focus, body)];
-    }
+    let ([lesson, rest], is_small) = (split_off_lesson(app, body), body.width < 60 || body.height < 14);
+    let others = match app.zoomed || is_small {
+        true if app.focus == Lesson => return vec![(Lesson, body)],
+        true => vec![(app.focus, rest)],
+        false => arrange_reports(app, rest),
+    };
+    Some((Lesson, lesson)).filter(|_| lesson.height > 0).into_iter().chain(others).collect()
+}
+
+fn arrange_reports(app: &App, body: Rect) -> Vec<(Pane, Rect)> {
     if body.width >= 150 && body.height >= 30 {
         let reports = if body.width >= 190 { 70 } else { 48 };
         let left = if source::is_present(app) || app.edits_source() { (body.width - reports) / 2 } else { SPEC_WIDTH };
@@ -32,11 +44,11 @@ pub(crate) fn arrange(app: &App, body: Rect) -> Vec<(Pane, Rect)> {
     }
     let is_template = app.named_files.is_empty();
     let needs_width = match app.focus {
-        Spec | Source => false,
+        Spec | Source | Lesson => false,
         Ptx => is_template,
         _ => true,
     };
-    // A template's spec stays whole, since its values are stepped from any pane and a lesson's text stands in it.
+    // A template's spec stays whole, since its values are stepped  from any pane.
     if needs_width && body.width < SPEC_WIDTH + PTX_WIDTH {
         let [upper, lower] = Layout::vertical([Length(body.height.div_ceil(2)), Fill(1)]).areas(body);
         let left = if is_template { SPEC_WIDTH } else { body.width / 2 };
@@ -84,7 +96,7 @@ fn spec_and_source(app: &App, area: Rect) -> Vec<(Pane, Rect)> {
 /// A report with no place of its own takes that of the last one while it has the focus.
 fn with_focus(app: &App, reports: &[Pane]) -> Vec<Pane> {
     let mut reports = reports.to_vec();
-    if !matches!(app.focus, Spec | Source | Ptx) && !reports.contains(&app.focus) {
+    if !matches!(app.focus, Spec | Source | Ptx | Lesson) && !reports.contains(&app.focus) {
         reports.pop();
         reports.push(app.focus);
     }

@@ -2,6 +2,9 @@
 
 pub(crate) mod bars;
 mod compare;
+mod debugger;
+mod gallery;
+mod grids;
 mod inspect;
 mod launches;
 mod layout;

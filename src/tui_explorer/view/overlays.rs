@@ -7,14 +7,15 @@ mod terms;
 use std::ops::Range;
 
 use ratatui::Frame;
-use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Layout, Position, Rect};
+use ratatui::layout::Constraint::Length;
+use ratatui::layout::{Position, Rect};
 use ratatui::style::{Style, Stylize};
 use ratatui::text::Line;
 use ratatui::widgets::{Block, BorderType, Clear, Padding};
 
-use super::{put, put_rows, window, wrapped};
-use crate::spec::samples::SAMPLES;
+use super::{put, wrapped};
+pub(super) use prompts::field;
+
 use crate::tui_explorer::App;
 use crate::tui_explorer::app::Overlay;
 use crate::tui_explorer::mouse::Target;
@@ -55,12 +56,19 @@ pub(super) fn draw(frame: &mut Frame, app: &App, body: Rect) {
             put(frame, &mut inner, lines);
         }
         Some(Overlay::Shapes(browser)) => {
-            let inner = popup(frame, app, body, "Shapes", "");
+            let inner = popup(frame, app, below_lesson(app, body), "Shapes", "");
             super::shapes::draw(frame, app, inner, browser);
         }
+        Some(Overlay::Debugger) => super::debugger::draw(frame, app, below_lesson(app, body)),
         Some(Overlay::Inspect(overlay)) => super::inspect::overlay(frame, app, body, overlay),
-        Some(Overlay::Gallery { selected, .. }) => gallery(frame, app, body, *selected),
+        Some(Overlay::Gallery { selected, .. }) => super::gallery::draw(frame, app, body, *selected),
     }
+}
+
+/// A lesson's step stays in sight where the picture has room enough without its rows.
+fn below_lesson(app: &App, body: Rect) -> Rect {
+    const ROOM: u16 = 24;
+    Some(super::layout::split_off_lesson(app, body)[1]).filter(|rest| rest.height >= ROOM).unwrap_or(body)
 }
 
 pub(super) fn popup(frame: &mut Frame, app: &App, area: Rect, title: &str, note: &str) -> Rect {
@@ -116,21 +124,4 @@ pub(crate) fn hidden_notice(app: &App, text: &str) -> usize {
 /// The item that stands at a place in a list of which `visible` are shown.
 pub(crate) fn row_at(list: Rect, mut visible: Range<usize>, at: Position) -> Option<usize> {
     list.contains(at).then(|| visible.nth(usize::from(at.y - list.y)))?
-}
-
-fn gallery(frame: &mut Frame, app: &App, body: Rect, selected: usize) {
-    let inner = popup(frame, app, body, &format!("Samples and lessons: {} of {}", selected + 1, SAMPLES.len()), "");
-    let height = (SAMPLES.len() as u16).min(inner.height.div_ceil(2));
-    let [mut list, mut preview] = Layout::vertical([Length(height), Fill(1)]).spacing(1).areas(inner);
-    let width = SAMPLES.iter().map(|sample| sample.file.len()).max().unwrap_or(0);
-    put_rows(frame, app, &mut list, window(SAMPLES.len(), selected, height), |index| {
-        let sample = SAMPLES[index];
-        app.row(index == selected, [format!(" {:<width$}  ", sample.file).bold(), sample.title().into()])
-    });
-    let colour = |line: &str| if line.starts_with('#') { app.theme.comment } else { app.theme.text };
-    put(
-        frame,
-        &mut preview,
-        SAMPLES[selected].text.lines().skip(1).map(|line| Line::from(format!("  {line}").fg(colour(line)))),
-    );
 }

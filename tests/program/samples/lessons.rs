@@ -133,7 +133,7 @@ fn wgmma() {
         let first = lesson.says("288 threads, of which 32 are the producer's warp. There is no ldmatrix").with("");
         assert!(first.has(".reqntid 288") && !first.has("ldmatrix"));
         assert_eq!([first.in_loop("bar.sync"), first.in_loop("mbarrier.try_wait")], [0, 1]);
-        lesson.says("It has the 64-byte swizzle. Step this to 64, and it has the 128-byte one");
+        lesson.says("It has the 64-byte swizzle. Step tile_k to 64 with F6, and it has the 128-byte one");
         for (step, swizzle) in [(first, "64 bytes"), (lesson.with("tile_k=64"), "128 bytes")] {
             let line = step.program.ptx.lines().find(|line| line.contains(" or.b64")).unwrap();
             let decoded = call(&format!("shapes {}", line.rsplit(' ').next().unwrap().trim_end_matches(';')), "").out;

@@ -1,4 +1,4 @@
-//! The README's picture, which is the real app's screen.
+//! The README's picture, which is the real app's screens, one after another.
 //!
 //! `INSTA_UPDATE=always cargo test --test program picture` makes it again.
 
@@ -15,6 +15,8 @@ const SIZE: [u16; 2] = [34, 124];
 const CELL: [u16; 2] = [16, 8];
 /// A screen that has not changed for so long is taken to be final.
 const QUIET: Duration = Duration::from_secs(3);
+/// For each frame.
+const SECONDS: usize = 4;
 
 /// The 256 colours of a terminal: sixteen of its own choice, a cube, and greys.
 fn of_palette(index: u32) -> u32 {
@@ -39,7 +41,7 @@ fn look(cell: &Cell) -> (String, String, bool) {
     if cell.inverse() { (background, text, cell.bold()) } else { (text, background, cell.bold()) }
 }
 
-fn svg(screen: &Screen) -> String {
+fn frame(screen: &Screen) -> String {
     let ([rows, columns], [height, width]) = (SIZE, CELL);
     let (mut backgrounds, mut texts) = (String::new(), String::new());
     for row in 0..rows {
@@ -72,30 +74,62 @@ fn svg(screen: &Screen) -> String {
             x += length;
         }
     }
-    let (size, font) =
-        (format!("0 0 {} {}", columns * width, rows * height), "DejaVu Sans Mono, Menlo, Consolas, monospace");
-    format!(
-        "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"{size}\" font-family=\"{font}\" font-size=\"13.3\">\n\
-         <g shape-rendering=\"crispEdges\">\n{backgrounds}</g>\n{texts}</svg>\n"
-    )
+    format!("<g shape-rendering=\"crispEdges\">\n{backgrounds}</g>\n{texts}")
 }
+
+/// A viewer that cannot animate shows the first frame.
+fn film(frames: &[String]) -> String {
+    let ([rows, columns], [height, width], count) = (SIZE, CELL, frames.len());
+    let font = "DejaVu Sans Mono, Menlo, Consolas, monospace";
+    let mut svg = format!(
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 {} {}\" font-family=\"{font}\" font-size=\"13.3\">\n",
+        columns * width,
+        rows * height
+    );
+    for (index, frame) in frames.iter().enumerate() {
+        let turns: Vec<_> = (0..count).map(|turn| if turn == index { "inline" } else { "none" }).collect();
+        let animation = format!(r#"values="{}" dur="{}s" repeatCount="indefinite""#, turns.join(";"), count * SECONDS);
+        writeln!(svg, r#"<g display="{}"><animate attributeName="display" {animation}/>{frame}</g>"#, turns[0])
+            .unwrap();
+    }
+    svg + "</svg>\n"
+}
+
+/// Each spec with the keys that lead to each of its frames, and a text that is there when they have been taken.
+const SCENES: [(&str, &[(&str, &str)]); 2] = [
+    (include_str!("../../../samples/kernel.toml"), &[("", "run: passed"), ("\x1bd", "block 0")]),
+    (
+        include_str!("../../../samples/lesson-11-tracing.toml"),
+        &[("", "Step 1"), ("\x1bd", "block 0"), ("\r", "A[8][0]")],
+    ),
+];
 
 #[test]
 fn the_readme_has_a_picture_of_the_real_screen() {
-    let (folder, path) = (tempfile::tempdir().unwrap(), concat!(env!("CARGO_MANIFEST_DIR"), "/docs/screen.svg"));
-    std::fs::write(folder.path().join("kernel.toml"), include_str!("../../../samples/kernel.toml")).unwrap();
-    let mut session =
-        Session::start_with(folder.path(), &["kernel.toml"], &[("TERM", "xterm-256color"), ("COLORTERM", "truecolor")]);
-    session.shows("run: passed");
-    session.screen.screen_mut().set_size(SIZE[0].try_into().unwrap(), SIZE[1].try_into().unwrap());
-    session.master.resize(PtySize { rows: SIZE[0], cols: SIZE[1], ..PtySize::default() }).unwrap();
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/screen.svg");
     let updates = std::env::var("INSTA_UPDATE").is_ok_and(|mode| mode == "always");
-    let stored = std::fs::read_to_string(path).unwrap_or_default().replace('\r', "");
-    while svg(session.screen.screen()) != stored {
-        match session.receive(if updates { QUIET } else { PATIENCE }) {
-            true => {}
-            false if updates => return std::fs::write(path, svg(session.screen.screen())).unwrap(),
-            false => panic!("docs/screen.svg is not this screen:\n{}", session.screen.screen().contents()),
+    let (stored, mut frames) = (std::fs::read_to_string(path).unwrap_or_default().replace('\r', ""), Vec::new());
+    for (spec, shots) in SCENES {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("kernel.toml"), spec).unwrap();
+        let colours = [("TERM", "xterm-256color"), ("COLORTERM", "truecolor")];
+        let mut session = Session::start_with(folder.path(), &["kernel.toml"], &colours);
+        session.shows("run: ");
+        session.screen.screen_mut().set_size(SIZE[0].try_into().unwrap(), SIZE[1].try_into().unwrap());
+        session.master.resize(PtySize { rows: SIZE[0], cols: SIZE[1], ..PtySize::default() }).unwrap();
+        for (keys, text) in shots {
+            session.press(keys).shows(text);
+            while updates || !stored.contains(&frame(session.screen.screen())) {
+                if !session.receive(if updates { QUIET } else { PATIENCE }) {
+                    assert!(updates, "docs/screen.svg lacks this screen:\n{}", session.screen.screen().contents());
+                    break;
+                }
+            }
+            frames.push(frame(session.screen.screen()));
         }
+    }
+    match updates {
+        true => std::fs::write(path, film(&frames)).unwrap(),
+        false => assert!(film(&frames) == stored, "docs/screen.svg has other frames"),
     }
 }

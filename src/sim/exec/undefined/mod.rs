@@ -17,8 +17,9 @@ pub(super) use marks::{Holder, Marks, SharedMarks, WarpMarks, word_of};
 use super::Executor;
 use super::tmem::Tcgen05;
 use crate::lanes::{self, Slot};
-use crate::sim::fault::FaultKind;
-use crate::sim::program::{Detail, Kind, Op, Operands, ZERO};
+use crate::sim::event::Note;
+use crate::sim::fault::{FaultKind, Step};
+use crate::sim::program::{Detail, Kind, Op, Operands, Probe, Watched, ZERO};
 use crate::text::quoted;
 
 impl<'a> Executor<'a> {
@@ -79,6 +80,19 @@ impl<'a> Executor<'a> {
             }
             _ => self.warp.undefined.define(&operands.results, lanes),
         }
+    }
+
+    pub(super) fn note_undefined(&mut self, probe: &Probe, lanes: u32) -> Step {
+        let (operands, of_results) = match probe {
+            Probe::Before { operands, .. } if self.warp.undefined.has_rows() => (operands, false),
+            Probe::After(operands) if self.warp.undefined.has_rows() => (operands, true),
+            _ => return Ok(()),
+        };
+        for slot in operands.iter().filter(|it| it.is_result == of_results).flat_map(Watched::rows) {
+            let bits = self.warp.undefined.row(slot);
+            self.note(|_| Note::Undefined(slot, lanes & lanes::mask(|lane| bits[lane] != 0)))?;
+        }
+        Ok(())
     }
 
     fn require_defined(&mut self, rows: &[Slot], lanes: u32, what: &str) {

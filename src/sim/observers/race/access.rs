@@ -109,6 +109,8 @@ pub(super) enum Flaw {
     StaleMap,
     /// They are ordered, but the later reads through a cache that does not see writes.
     NotCoherent,
+    /// The later overwrites what another block has read, after waiting for a flag without the fences.
+    Overwritten,
 }
 
 #[derive(Debug, Clone, Copy)]

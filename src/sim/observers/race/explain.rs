@@ -97,6 +97,10 @@ fn remedy(scene: &Scene, who: &Accessor, &Hazard { flaw, other, cluster, cell, .
 Flaw::NotCoherent => "; an `.nc` load may not see what its own kernel writes: make it a plain one, as by taking \
                               away `__ldg` or `__restrict__`"
             .to_owned(),
+        Flaw::Overwritten => format!(
+            "; if the flag that this block waited for comes after that read, a GPU keeps the order, but the ISA \
+             requires {DEVICE_FENCE} before its store and after its load"
+        ),
         Flaw::Volatile => {
             let fix = if cluster.is_some() { format!("flag with {DEVICE_FENCE} on each side") } else { barrier.to_owned() };
             format!("; volatile accesses order nothing, so the value depends on timing: put a {fix} between them")

@@ -109,6 +109,7 @@ pub(super) struct Check<'a> {
     pub(super) doubt: &'a mut Option<Hazard>,
     /// Whether an echo of this cluster was not kept.
     pub(super) has_lost_echo: &'a mut bool,
+    pub(super) has_read_flag: bool,
 }
 
 impl Check<'_> {
@@ -257,7 +258,9 @@ impl Check<'_> {
                     *self.doubt = self.unordered(old, new).map(|found| hazard(Flaw::Volatile, found));
                 }
             } else if let Some(found) = self.unordered(old, new) {
-                if !(reads && self.knows_echo(line, new, found.0, found.1)) {
+                if self.has_read_flag && cluster.is_some() && !is_agent && old.manner.used == Use::Read {
+                    self.doubt.get_or_insert(hazard(Flaw::Overwritten, found));
+                } else if !(reads && self.knows_echo(line, new, found.0, found.1)) {
                     return Err(hazard(if is_agent { Flaw::Unfinished } else { Flaw::Unordered }, found));
                 }
             } else if reads && self.touch.order.proxy != Proxy::Generic {

@@ -38,6 +38,8 @@ use crate::sim::program::Detail;
 struct Races {
     shadow: Shadow,
     has_lost_echo: bool,
+    /// Whether the cluster has waited for a flag in global memory. A ticket from an atomic is none.
+    has_read_flag: bool,
     flags: Flags,
     barriers: FxHashMap<Barrier, Phases>,
     /// When each group of a queue was closed.
@@ -52,6 +54,7 @@ pub(super) fn attach(machine: &Machine) -> Option<Box<dyn Observer>> {
     let shadow = machine.options.checks.then(|| Shadow::new(machine))?;
     let (flags, barriers, commits, visits, relaxed_arrivals, relaxed_waits) = Default::default();
     Some(Box::new(Races {
+        has_read_flag: false,
         shadow,
         has_lost_echo: false,
         flags,
@@ -79,6 +82,7 @@ impl Observer for Races {
                 self.flags.clear();
                 self.barriers.clear();
                 self.commits.clear();
+                self.has_read_flag = false;
                 (self.has_lost_echo, self.visits, self.relaxed_arrivals, self.relaxed_waits) = Default::default();
                 Ok(())
             }
@@ -109,13 +113,15 @@ impl Races {
             return Ok(());
         }
         let (who, Shadow { ordering, doubt, .. }) = (self.accessor(touch, scene), &mut self.shadow);
+        self.has_read_flag |=
+            who.strength.is_strong() && touch.access == Access::Load && scene.machine.program.site(who.pc).reads_flag;
+        let (has_read_flag, has_lost_echo) = (self.has_read_flag, &mut self.has_lost_echo);
         // What an acquire makes known counts for the access itself.
         for lane in lanes::each(if who.strength.is_strong() { footprint.lanes } else { 0 }) {
             self.flags.observe(ordering, lane, Cell::Global(footprint.addresses[lane]), touch, scene);
         }
         if let Err(hazard) =
-            (global::Check { ordering, who: &who, touch, scene, doubt, has_lost_echo: &mut self.has_lost_echo })
-                .run(footprint)
+            (global::Check { ordering, who: &who, touch, scene, doubt, has_lost_echo, has_read_flag }).run(footprint)
         {
             scene.machine.grid_shadow.has_raced.fetch_or(hazard.cluster.is_some(), Relaxed);
             self.report(&who, touch, &hazard, scene)?;

@@ -10,6 +10,13 @@ use crate::tui_explorer::keymap::Binding;
 
 /// The width of one column of keys and their help.
 const COLUMN: u16 = 76;
+const FIRST_KEYS: [(&str, &str); 5] = [
+    ("gallery", "Open a lesson or a sample"),
+    ("step_up", "Step the value on the spec's line; everything follows at once"),
+    ("next_pane", "Go from pane to pane; Esc goes back to the spec"),
+    ("debug", "See the values of a run, and trace what is wrong"),
+    ("quit", "Quit"),
+];
 const NOTES: [&str; 6] = [
     "Esc goes back to the spec. There, Shift and the arrows select.",
     "^ means Ctrl. Plain letters work outside the spec.",
@@ -30,7 +37,11 @@ fn heading(binding: &Binding) -> &'static str {
 
 fn one_column(app: &App) -> Vec<Line<'static>> {
     let palette = format!("{} lists every action, also those that have no key.", app.keymap.key_of("palette"));
-    let mut lines = vec![Line::from(palette)];
+    let first = FIRST_KEYS.map(|(action, help)| {
+        Line::from_iter([format!(" {:<13} ", app.keymap.key_of(action)).bold().fg(app.theme.accent), help.into()])
+    });
+    let mut lines = vec![Line::from("Five keys to start with".bold())];
+    lines.extend(first.into_iter().chain([Line::default(), palette.into()]));
     for group in ["Everywhere", "In the spec", "In the reports", "In some reports"] {
         lines.extend([Line::default(), group.bold().into()]);
         for (binding, keys) in

@@ -14,7 +14,7 @@ use crate::tui_explorer::prompt::{Prompt, Purpose};
 use crate::tui_explorer::view::{put, put_rows, window, wrapped};
 
 /// The text with its cursor, cut at the left if it is too long.
-fn field(app: &App, field: &Field, width: u16) -> Line<'static> {
+pub(in crate::tui_explorer::view) fn field(app: &App, field: &Field, width: u16) -> Line<'static> {
     let mut before = field.before.as_str();
     before = &before[before.ceil_char_boundary(before.len().saturating_sub(4 * usize::from(width)))..];
     while Span::raw(before).width() + 4 > width.into() && !before.is_empty() {
