@@ -80,7 +80,8 @@ fn the_command_line_chooses_the_first_view() {
     let at_line = started(Start { line: Some(30), pane: Some("banks".to_owned()), ..Start::default() });
     assert_eq!((at_line.app.ptx_line(), at_line.app.focus), (30, Pane::Banks));
     started(Start { debug: Destination::parse("thread 40").ok(), ..Start::default() }).shows("warp 1, lane 8");
-    started(Start { shape: Shape::named("movmatrix.m8n8.trans.b16").ok(), ..Start::default() }).shows("movmatrix");
+    started(Start { shape: Shape::named("movmatrix.sync.aligned.m8n8.trans.b16").ok(), ..Start::default() })
+        .shows("movmatrix");
 }
 
 #[test]

@@ -51,7 +51,7 @@ fn edits_are_kept_when_a_sample_is_opened_and_printed_if_they_cannot_be() {
     let kept = driver.app.recovery.find(&driver.file).unwrap();
     assert_eq!(std::fs::read_to_string(kept).unwrap(), format!("# mine\n{TRANSPOSE}"));
     driver.app.recovery = Recovery(vec![driver.file.join("not a folder")]);
-    assert!(files::farewell(&mut driver.paste("# precious\n").app).unwrap().contains("\n# precious\n"));
+    assert!(files::farewell(&mut driver.press(&[Esc]).paste("# precious\n").app).unwrap().contains("\n# precious\n"));
 }
 
 impl Driver {

@@ -142,7 +142,8 @@ fn wgmma() {
         let wide = lesson.says("m64n256k16, and writes 128 registers").with("tile_n=256");
         let product = wide.program.ptx.lines().find(|line| line.contains("aligned.m64n256k16")).unwrap();
         assert_eq!(product.matches("%f").count(), 128);
-        let narrow = lesson.says("falls back to mma.sync. With \"col\" below, wgmma is back").with("dtype=e4m3");
+        let narrow =
+            lesson.says("falls back to mma.sync").says("With \"col\" for layout_b, wgmma is back").with("dtype=e4m3");
         assert!(narrow.has("Not wgmma, since") && narrow.in_loop("mma.sync") > 0);
         assert!(lesson.with("dtype=e4m3 layout_b=col").in_loop("wgmma.mma_async") > 0);
     }
