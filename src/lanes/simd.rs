@@ -226,21 +226,27 @@ impl Simd {
         }
     }
 
-    /// Sets some bit of `seen` if a row of `f32` has a NaN.
+    /// Does `d = a * b + c` in `f32` on whole rows, for each `[d, a, b, c]` in turn. It gives how many those were and
+    /// whether any result has a NaN, whose bits are the host's. Without AVX2 it does none.
     #[inline(always)]
-    pub(crate) fn with_nans(self, mut seen: [u32; 8], row: &Row) -> [u32; 8] {
+    pub(crate) fn fuse_rows(self, rows: &mut [Row], operations: impl Iterator<Item = [usize; 4]>) -> (usize, bool) {
         #[cfg(target_arch = "x86_64")]
         if self.has_avx2 {
             use std::arch::x86_64::*;
-            let [a, b, c, d]: [__m256; 4] = bytemuck::cast(*row);
-            // SAFETY: `detect` found AVX2.
-            return bytemuck::cast(unsafe {
-                let found = _mm256_or_ps(_mm256_cmp_ps::<_CMP_UNORD_Q>(a, b), _mm256_cmp_ps::<_CMP_UNORD_Q>(c, d));
-                _mm256_or_ps(bytemuck::cast(seen), found)
-            });
+            // SAFETY: `detect` found AVX2 and FMA.
+            unsafe {
+                let (mut done, mut nans) = (0, _mm256_setzero_ps());
+                for [d, a, b, c] in operations {
+                    let [a, b, c]: [[__m256; 4]; 3] = bytemuck::cast([rows[a], rows[b], rows[c]]);
+                    let (w, x) = (_mm256_fmadd_ps(a[0], b[0], c[0]), _mm256_fmadd_ps(a[1], b[1], c[1]));
+                    let (y, z) = (_mm256_fmadd_ps(a[2], b[2], c[2]), _mm256_fmadd_ps(a[3], b[3], c[3]));
+                    let found = _mm256_or_ps(_mm256_cmp_ps::<_CMP_UNORD_Q>(w, x), _mm256_cmp_ps::<_CMP_UNORD_Q>(y, z));
+                    (rows[d], nans, done) = (bytemuck::cast([w, x, y, z]), _mm256_or_ps(nans, found), done + 1);
+                }
+                return (done, _mm256_movemask_ps(nans) != 0);
+            }
         }
-        seen[0] |= row.iter().fold(0, |any, &bits| any | u32::from(f32::from_bits(bits).is_nan()));
-        seen
+        (0, false)
     }
 
     /// The 64 `f16` values of a row as `f32`.

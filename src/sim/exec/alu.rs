@@ -73,10 +73,11 @@ fn run_in(program: &Program, registers: &mut [Row], ops: &[Op], lanes: u32, simd
                     row(|lane| a[1][lane].wrapping_add(b[1][lane]).wrapping_add((low[lane] < a[0][lane]).into()))
                 );
             }
-            Kind::FusedF32 => {
-                // Long chains of this one operation are common enough to be spared the jump table.
-                done += fused_chain(registers, &ops[done..], lanes, simd) - 1;
-            }
+            // Long chains of this one operation are common enough to be spared the jump table.
+            Kind::FusedF32 => match if lanes == ALL { fused_chain(registers, &ops[done..], simd) } else { 0 } {
+                0 => lanewise!(a, b, c => canonical(f32::from_bits(a).mul_add(f32::from_bits(b), f32::from_bits(c)))),
+                count => done += count - 1,
+            },
             Kind::Scalar => {
                 let (scalar, operands, _) = &program.scalars[a];
                 scalar.eval_rows(registers, operands, lanes, simd);
@@ -90,22 +91,15 @@ fn run_in(program: &Program, registers: &mut [Row], ops: &[Op], lanes: u32, simd
 
 /// Gives how many it did. A NaN stays one whatever its bits are, so they are made canonical only at the end.
 #[inline(always)]
-fn fused_chain(registers: &mut [Row], ops: &[Op], lanes: u32, simd: Simd) -> usize {
-    let (mut nans, mut done) = ([0; 8], 0);
-    while let Some(op) =
-        ops.get(done).filter(|op| done == 0 || (op.kind == Kind::FusedF32 && op.guard as usize == ZERO))
-    {
-        let (a, b, c) = (&registers[op.a as usize], &registers[op.b as usize], &registers[op.c as usize]);
-        let values =
-            row(|lane| f32::from_bits(a[lane]).mul_add(f32::from_bits(b[lane]), f32::from_bits(c[lane])).to_bits());
-        nans = simd.with_nans(nans, &values);
-        assign(&mut registers[op.d as usize], lanes, values);
-        done += 1;
-    }
-    if nans != [0; 8] {
+fn fused_chain(registers: &mut [Row], ops: &[Op], simd: Simd) -> usize {
+    let follows = |&(at, op): &(usize, &Op)| at == 0 || (op.kind == Kind::FusedF32 && op.guard as usize == ZERO);
+    let chain = ops.iter().enumerate().take_while(follows);
+    let (done, has_nan) =
+        simd.fuse_rows(registers, chain.map(|(_, op)| [op.d as usize, op.a as usize, op.b as usize, op.c as usize]));
+    if has_nan {
         for op in &ops[..done] {
             let results = &mut registers[op.d as usize];
-            assign(results, lanes, row(|lane| canonical(f32::from_bits(results[lane]))));
+            *results = row(|lane| canonical(f32::from_bits(results[lane])));
         }
     }
     done
