@@ -48,8 +48,8 @@ impl Painter {
     }
 
     fn caption(&self, holder: Value) -> Option<String> {
-        let Place::Register { lane, .. } = holder.place else { return None };
-        Some(format!("T{lane} {}", self.session.name(holder)))
+        let Place::Register { lane, slot, .. } = holder.place else { return None };
+        self.session.recording.register_at(slot).map(|_| format!("T{lane} {}", self.session.name(holder)))
     }
 
     fn mark(&self, value: Value) -> Mark {

@@ -179,22 +179,13 @@ impl Device<'_> {
 
     fn tell_of(&mut self, run: &Run, record: &Launched, map: &SourceMap, site: &Site) {
         let at = |what: &str, line| map.at(line).map(|place| (what.to_owned(), place));
-        // Lines of the PTX mean nothing to one who has only the source.
-        let in_source = |message: &str| {
-            let mut parts = message.split("line ");
-            let first = parts.next().unwrap_or_default().to_owned();
-            parts.fold(first, |text, part| {
-                let (digits, rest) = part.split_at(part.bytes().take_while(u8::is_ascii_digit).count());
-                match digits.parse().ok().map(|line| map.at(line)) {
-                    Some(Some(place)) => format!("{text}{}:{}{rest}", place.file, place.line),
-                    Some(None) => format!("{text}PTX line {part}"),
-                    None => format!("{text}line {part}"),
-                }
-            })
-        };
         let kernel = quoted(&record.kernel);
         for (line, message) in &run.warnings {
-            self.remark(false, format!("in {kernel}: {}", in_source(message)), at("at", *line).into_iter().collect());
+            self.remark(
+                false,
+                format!("in {kernel}: {}", map.reworded(message)),
+                at("at", *line).into_iter().collect(),
+            );
         }
         let Some(Fault { kind, line, other_line, block, thread, buffer, message, .. }) = &run.fault else { return };
         let mut lines: Vec<_> =
@@ -210,7 +201,7 @@ impl Device<'_> {
         let message = format!(
             "{what} in launch {}, {kernel} {shape}{place}, block {block:?}, thread {thread:?}: {}",
             record.number,
-            in_source(message)
+            map.reworded(message)
         );
         self.remark(true, message, lines);
     }

@@ -3,7 +3,8 @@
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::thread::{self, ThreadId};
 
 use tempfile::{Builder, NamedTempFile, TempDir};
 
@@ -11,6 +12,8 @@ use tempfile::{Builder, NamedTempFile, TempDir};
 pub(crate) const UNFINISHED_PREFIX: &str = ".unfinished-";
 
 static IN_USE: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+/// The thread that ends the program, and so holds the list for good.
+static ENDING: OnceLock<ThreadId> = OnceLock::new();
 
 fn in_use() -> MutexGuard<'static, Vec<PathBuf>> {
     IN_USE.lock().unwrap_or_else(PoisonError::into_inner)
@@ -32,7 +35,9 @@ impl Listed {
 
 impl Drop for Listed {
     fn drop(&mut self) {
-        in_use().retain(|path| *path != self.0);
+        if ENDING.get().is_none_or(|&ending| ending != thread::current().id()) {
+            in_use().retain(|path| *path != self.0);
+        }
     }
 }
 
@@ -84,7 +89,7 @@ impl Unfinished {
     }
 }
 
-/// Removes all of them, as the program ends. A thread that makes or drops one after this waits for good.
+/// Removes all of them, as the program ends. Another thread that makes or drops one after this waits for good.
 #[cfg(feature = "app")]
 pub(crate) fn remove_all_for_good() {
     /// A tool may still be adding files to its folder.
@@ -94,5 +99,6 @@ pub(crate) fn remove_all_for_good() {
         let remove = || std::fs::remove_file(path).or_else(|_| std::fs::remove_dir_all(path));
         (0..ATTEMPTS).any(|_| remove().is_ok() || !path.exists());
     }
+    ENDING.get_or_init(|| thread::current().id());
     std::mem::forget(list);
 }

@@ -53,13 +53,17 @@ impl Report {
         let mut add =
             |kind, line, message| found.push(Finding { kind, line, message, source: self.source_map.at(line) });
         if let Some(fault) = self.run.as_ref().and_then(|run| run.fault.as_ref()) {
-            add(FindingKind::Fault, fault.line, fault.message.clone());
+            add(FindingKind::Fault, fault.line, self.source_map.reworded(&fault.message));
             let other = fault.other_line.filter(|&line| line != fault.line);
             other.into_iter().for_each(|line| add(FindingKind::Fault, line, "the other side of that fault".to_owned()));
         }
         self.ptxas_notes.iter().for_each(|(line, message)| add(FindingKind::Ptxas, *line, message.clone()));
         if let Some(doubt) = self.run.as_ref().and_then(|run| run.doubt.as_ref()) {
-            add(FindingKind::Assumed, doubt.line, format!("in the assumed launch: {}", doubt.message));
+            add(
+                FindingKind::Assumed,
+                doubt.line,
+                format!("in the assumed launch: {}", self.source_map.reworded(&doubt.message)),
+            );
         }
         for access in &self.banks.accesses {
             if let Some(ways) = access.ways.filter(|&ways| ways > 1) {

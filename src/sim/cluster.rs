@@ -108,6 +108,10 @@ impl Cluster {
         }
         let rows = rows_in(&mut self.registers).chunks_exact_mut(machine.program.rows.len());
         for (index, (warp, registers)) in self.warps.iter_mut().zip(rows).enumerate().skip(first.unwrap_or(0)) {
+            // A round of many warps can take seconds.
+            if machine.options.is_cancelled() {
+                return Ok(Round::Over(Activity { progressed: true, ..Activity::default() }));
+            }
             if self.state.live[index] != 0
                 && let Some((turn, position)) =
                     Executor::new(machine, &mut self.state, tally, index, warp, registers, turn.take()).run()?

@@ -62,6 +62,23 @@ impl SourceMap {
             text: lines.get(line as usize - 1).map(|text| text.trim().to_owned()),
         })
     }
+
+    /// A message with the source's lines for those of the PTX, which mean nothing to one who has only the source.
+    pub(crate) fn reworded(&self, message: &str) -> String {
+        if self.places.is_empty() {
+            return message.to_owned();
+        }
+        let mut parts = message.split("line ");
+        let first = parts.next().unwrap_or_default().to_owned();
+        parts.fold(first, |text, part| {
+            let (digits, rest) = part.split_at(part.bytes().take_while(u8::is_ascii_digit).count());
+            match digits.parse().ok().map(|line| self.at(line)) {
+                Some(Some(place)) => format!("{text}{}:{}{rest}", place.file, place.line),
+                Some(None) => format!("{text}PTX line {part}"),
+                None => format!("{text}line {part}"),
+            }
+        })
+    }
 }
 
 /// As it is named, or else beside the PTX, since the two are often moved together.

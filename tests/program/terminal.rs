@@ -160,6 +160,18 @@ fn a_suspended_app_gives_the_terminal_back_and_takes_it_again() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn it_names_source_lines_and_quits_after_a_whole_program() {
+    let Some(nvcc) = crate::ptxas::find_nvcc("a whole program in the app") else { return };
+    let (folder, path) =
+        (crate::folder_with(&[("blur.cu", include_str!("../../samples/blur.cu"))]), std::env::var("PATH").unwrap());
+    let mut app =
+        Session::start_with(folder.path(), &["blur.cu"], &[("NVCC", nvcc.to_str().unwrap()), ("PATH", &path)]);
+    app.shows("assumed launch").press("\x1bx").shows("failed after 1 launch").press("\r").shows("run: FAILED");
+    app.press("\x1bd").shows("Debugger: block").shows("writes at blur.cu:12").press(CTRL_Q).ends();
+}
+
+#[test]
 fn without_a_file_it_opens_the_gallery() {
     let folder = tempfile::tempdir().unwrap();
     Session::start(folder.path(), &[])

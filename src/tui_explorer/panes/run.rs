@@ -153,6 +153,7 @@ fn draw(frame: &mut Frame, app: &App, area: Rect) {
                 .findings()
                 .into_iter()
                 .take(5)
+                .map(|text| app.report().map_or_else(|| text.clone(), |report| report.source_map.reworded(&text)))
                 .chain(run.assumed.iter().map(|it| format!("assumed: {it}")))
                 .chain(printed);
             let findings = findings.flat_map(|text| plain(wrapped(&text, width, app.theme.text)));

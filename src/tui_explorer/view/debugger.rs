@@ -20,6 +20,8 @@ use crate::tui_explorer::mouse::Target;
 /// From this width on, the code stands beside the view.
 const WIDE: u16 = 150;
 const CODE_WIDTH: u16 = 62;
+/// At 200 columns, this leaves room for A and B side by side.
+const CODE_WIDTH_BESIDE_MATRICES: u16 = 42;
 
 pub(super) fn draw(frame: &mut Frame, app: &App, body: Rect) {
     let state = &app.debugger;
@@ -52,8 +54,12 @@ pub(super) fn draw(frame: &mut Frame, app: &App, body: Rect) {
     }
     let trouble = trouble(app, session, at, inner.width);
     put(frame, &mut inner, trouble);
+    let code_width = match app.debugger.view {
+        View::Matrices => CODE_WIDTH_BESIDE_MATRICES,
+        _ => CODE_WIDTH.max(inner.width * 3 / 10),
+    };
     let [code_area, mut view] = match inner.width >= WIDE {
-        true => Layout::horizontal([Length(CODE_WIDTH.max(inner.width * 3 / 10)), Fill(1)]).spacing(2).areas(inner),
+        true => Layout::horizontal([Length(code_width), Fill(1)]).spacing(2).areas(inner),
         false => Layout::vertical([Length((inner.height / 5).max(1) | 1), Fill(1)]).areas(inner),
     };
     draw_code(frame, app, code_area, (session, code), at);
@@ -88,7 +94,9 @@ fn trouble(app: &App, session: &Session, at: Position, width: u16) -> Vec<Line<'
     };
     let fault =
         recording.fault.as_ref().or(reported).filter(is_here).filter(|_| step == steps || !recording.has_stopped());
-    let text = fault.map(|fault| format!("✗ {}: {}", fault.kind.name().replace('_', " "), fault.message));
+    let text = fault.map(|fault| {
+        format!("✗ {}: {}", fault.kind.name().replace('_', " "), session.source_map.reworded(&fault.message))
+    });
     let text = text.or_else(|| session.ending().filter(|_| recording.is_cut()));
     text.map(|text| wrapped(&printable(&text), width, app.theme.error).into_iter().take(3).collect())
         .unwrap_or_default()
