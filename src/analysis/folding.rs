@@ -95,8 +95,8 @@ fn folded(operation: &Operation, result: Register, homes: &[Home], uses: &[Uses]
     let folds = match opcode.mnemonic() {
         op::MOV | op::CVTA => uses[source.index()].writes == 1,
         op::CVT => is_integer && result.ty().bits() >= source.ty().bits(),
-        // An address has room for an offset, and an addition for a scale.
-        op::ADD | op::OR => has_literal && !seen.as_value,
+        // An address or a sum has room for an offset, and an addition for a scale.
+        op::ADD | op::OR => has_literal && (!seen.as_value || is_integer),
         op::MUL | op::SHL => is_integer && !seen.beyond_sums,
         // These are cheaper to compute again than to keep.
         op::XOR | op::AND | op::SHR => has_literal,

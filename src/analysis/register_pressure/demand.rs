@@ -3,21 +3,23 @@
 use rustc_hash::FxHashMap;
 
 use super::order::{Block, Node};
+use super::unrolling::{hoisted_loads, unrolled_loops};
 use crate::analysis::cost::{self, Step, among, is_refined};
 use crate::analysis::dependence::{Graph, Reorderer};
 use crate::analysis::folding::{Home, homes};
-use crate::arch::SmVersion;
+use crate::analysis::footprint::Footprint;
+use crate::arch::{MAX_REGISTERS_PER_THREAD, SmVersion};
 use crate::ir::live::{Visitor, live_at_edges};
-use crate::ir::{BasicBlock, ControlFlow, Operand, Operation, PtxFunction, PtxType, Register, StatementKind};
+use crate::ir::{BasicBlock, ControlFlow, MemorySpace, Operand, Operation, PtxFunction, PtxType, Register};
 use crate::isa::{Direction, Effect, op};
 
 /// Sizes are in quarters of a register.
 const PARTS: u32 = 4;
 /// Few instructions take a uniform register, and only where the warp is converged, so most such values stay in threads.
 const UNIFORM_PARTS: u32 = 3;
-/// ptxas unrolls loops of up to about so many instructions, and then hoists the loads of all the copies.
-const LONGEST_UNROLLED: usize = 40;
-const UNROLLED_COPIES: u32 = 4;
+/// ptxas unrolls loops of up to about so many instructions, and then has the loads of about so many copies in flight.
+const LONGEST_UNROLLED: usize = 30;
+const UNROLLED_COPIES: u32 = 2;
 /// The calling convention sets these aside, so a kernel that only calls `printf` has 24 registers.
 const UNKNOWN_CALLEE: u32 = 16;
 
@@ -34,26 +36,52 @@ struct Lowering<'a> {
     function: &'a PtxFunction,
     steps: Vec<Step<'a>>,
     homes: Vec<Home>,
+    is_needed: Vec<bool>,
     callees: &'a FxHashMap<&'a str, u32>,
 }
 
 /// `callees` has the registers of each function that is known.
 pub(super) fn demand(function: &PtxFunction, chip: SmVersion, callees: &FxHashMap<&str, u32>) -> Demand {
-    let (lowering, flow) = (
-        Lowering { function, steps: cost::steps(function, chip, &Default::default()), homes: homes(function), callees },
-        ControlFlow::new(function),
-    );
+    let (steps, flow) = (cost::steps(function, chip, &Default::default()), ControlFlow::new(function));
+    let lowering = Lowering { function, steps, homes: homes(function), is_needed: needed(function), callees };
+    let loops = unrolled_loops(function, &flow);
+    let hoisted = hoisted_loads(function, &flow, &loops);
     let live_out = live_at_edges(function, &flow, |index, visit| lowering.uses(index, visit)).live_out;
     let (mut least, mut eager) = (0, 0);
     for (number, (block, live_out)) in flow.blocks.iter().zip(&live_out).enumerate() {
         let mut lowered = lowering.block(block, live_out, 1);
-        least = least.max(lowered.peak(&lowered.thrifty_order()));
-        if block.successors.contains(&number) && lowered.nodes.len() <= LONGEST_UNROLLED && lowering.can_unroll(block) {
+        let kept = PARTS * hoisted[number].min(MAX_REGISTERS_PER_THREAD);
+        least = least.max(kept + lowered.peak(&lowered.thrifty_order()));
+        if loops[number].is_some() && kept == 0 && lowered.nodes.len() <= LONGEST_UNROLLED {
             lowered = lowering.block(block, live_out, UNROLLED_COPIES);
         }
         eager = eager.max(lowered.peak(&lowered.eager_order()));
     }
     Demand { least: least.div_ceil(PARTS), eager: eager.max(least).div_ceil(PARTS) }
+}
+
+/// Whether anything comes of each statement.
+fn needed(function: &PtxFunction) -> Vec<bool> {
+    let (mut writers, mut pending) = (vec![Vec::new(); function.registers.len()], Vec::new());
+    for (index, statement) in function.body.iter().enumerate() {
+        statement.for_each_register(|register, direction| {
+            writers[register.index()].extend((direction != Direction::Read).then_some(index))
+        });
+        let is_idle = |footprint: Footprint| footprint.is_removable() && footprint.writes == 0;
+        let can_go = function.is_kernel && statement.operation().map(Footprint::of).is_some_and(is_idle);
+        pending.extend((!can_go).then_some(index));
+    }
+    let mut is_needed = vec![false; function.body.len()];
+    while let Some(index) = pending.pop() {
+        if !std::mem::replace(&mut is_needed[index], true) {
+            function.body[index].for_each_register(|register, direction| {
+                if direction != Direction::Write {
+                    pending.append(&mut writers[register.index()]);
+                }
+            });
+        }
+    }
+    is_needed
 }
 
 impl Lowering<'_> {
@@ -64,7 +92,7 @@ impl Lowering<'_> {
             let is_gone = matches!(self.homes[register.index()], Home::Constant | Home::Folded(_));
             results[usize::from(is_gone)] += u32::from(direction != Direction::Read);
         });
-        if results[0] == 0 && results[1] > 0 {
+        if !self.is_needed[index] || (results[0] == 0 && results[1] > 0) {
             return;
         }
         statement.for_each_register(|register, direction| match self.homes[register.index()] {
@@ -76,21 +104,6 @@ impl Lowering<'_> {
 
     fn size(&self, register: Register) -> u32 {
         register.machine_registers() * if self.homes[register.index()] == Home::Uniform { UNIFORM_PARTS } else { PARTS }
-    }
-
-    /// ptxas unrolls a loop that counts in constant steps, unless it is told not to.
-    fn can_unroll(&self, block: &BasicBlock) -> bool {
-        let body = &self.function.body[block.statements.clone()];
-        let operations = || body.iter().filter_map(|statement| statement.operation());
-        let Some(guard) = block.terminator(self.function).and_then(Operation::guard) else { return false };
-        let writer = |register| operations().rfind(|it| it.operands().first() == Some(&Operand::Register(register)));
-        let is_counter = |register| {
-            writer(register).is_some_and(|step| step.opcode().is(op::ADD) && step.operands()[2].integer().is_some())
-        };
-        let forbids = |kind: &StatementKind| matches!(kind, StatementKind::Pragma(texts) if texts.iter().any(|text| text == "nounroll"));
-        !body.iter().any(|statement| forbids(&statement.kind))
-            && writer(guard.predicate)
-                .is_some_and(|test| test.operands()[1..].iter().filter_map(Operand::register).any(is_counter))
     }
 
     fn block(&self, block: &BasicBlock, live_out: &[Register], copies: u32) -> Block<'_> {
@@ -109,10 +122,14 @@ impl Lowering<'_> {
                 });
                 let is_barrier =
                     step.is_some_and(|step| matches!(step.operation.opcode().effect(), Effect::Ordered | Effect::Call));
-                if is_barrier || !registers.is_empty() {
+                let has_address =
+                    self.is_needed[index] && step.is_some_and(|it| self.has_constant_address(it.operation));
+                if is_barrier || has_address || !registers.is_empty() {
                     graph.push(step, &registers);
-                    let (scratch, busy) = step.map_or((0, 1), |step| (PARTS * self.scratch(step.operation), step.busy));
-                    nodes.push(Node { is_barrier, scratch, busy });
+                    nodes.push(Node {
+                        is_barrier,
+                        scratch: step.map_or(0, |step| PARTS * self.scratch(step.operation)),
+                    });
                 }
             }
         }
@@ -127,13 +144,21 @@ impl Lowering<'_> {
         }
     }
 
+    /// An argument that is an address must be brought into registers first.
+    fn has_constant_address(&self, operation: &Operation) -> bool {
+        let mut bases =
+            operation.accesses().filter(|it| it.1.space() != MemorySpace::Param).filter_map(|it| it.2.leaf_register());
+        bases.any(|base| base.machine_registers() == 2 && self.homes[base.index()] == Home::Constant)
+    }
+
     /// The registers of the subroutine or sequence that an instruction becomes, as seen in kernels that do only that.
     fn scratch(&self, operation: &Operation) -> u32 {
         let opcode = operation.opcode();
         let is_sequence = is_refined(opcode) && operation.operands().last().and_then(Operand::integer).is_none();
         match (opcode.mnemonic(), opcode.ty()) {
-            (_, ty) if is_sequence && ty.bits() == 64 => 12,
-            (op::DIV, PtxType::F32) if is_sequence => 7,
+            (_, PtxType::F64) if is_sequence => 12,
+            (_, ty) if is_sequence && ty.bits() == 64 => 8,
+            (op::DIV, PtxType::F32) if is_sequence => 5,
             _ if is_sequence => 4,
             (op::CALL, _) => {
                 let named = |operand: &Operand| match operand {
@@ -142,6 +167,7 @@ impl Lowering<'_> {
                 };
                 operation.operands().iter().find_map(named).unwrap_or(UNKNOWN_CALLEE)
             }
+            _ if self.has_constant_address(operation) => 2,
             _ => 0,
         }
     }

@@ -14,11 +14,11 @@ use crate::isa::op;
 
 /// The stack pointer, the two that ptxas counts beyond the highest it uses, and a temporary.
 const RESERVED: u32 = 4;
-/// Pairs and vectors must be aligned, which leaves about one register in so many empty, and one at least.
+/// Pairs and vectors must be aligned, which leaves about one register in so many empty, and the count even.
 const REGISTERS_PER_GAP: u32 = 8;
 /// Without launch bounds, ptxas behaves as if a block had one warp for each scheduler.
 const ASSUMED_THREADS: u32 = 128;
-/// ptxas raises a lower `.maxnreg` to this.
+/// ptxas raises a lower `.maxnreg` to this, and a debug build has as many.
 const LOWEST_LIMIT: u32 = 24;
 /// The registers needed, in eighths of the limit, from which on some kernels spill, and nearly all do.
 const SOME_SPILL: u32 = 7;
@@ -53,10 +53,15 @@ pub(super) fn estimate(module: &PtxModule, function: &PtxFunction, chip: SmVersi
     }
     let Demand { least, eager } = demand(function, chip, &callees);
     let (limit, limit_set_by) = limit(function, chip);
-    let needed = least + RESERVED;
-
-    let wanted =
-        eager + eager / REGISTERS_PER_GAP + 1 + RESERVED + u32::from(chip.figures().generation.loads_arguments);
+    // A lone value fits beside the stack pointer.
+    let needed = if eager <= 1 { RESERVED } else { least + RESERVED };
+    let gaps = (eager + REGISTERS_PER_GAP / 2) / REGISTERS_PER_GAP;
+    let wanted = eager + gaps + RESERVED + u32::from(chip.figures().generation.loads_arguments);
+    let wanted = match eager {
+        _ if module.target_options.iter().any(|option| option == "debug") => wanted.max(LOWEST_LIMIT),
+        ..=1 => RESERVED,
+        _ => wanted.next_multiple_of(2),
+    };
 
     let threads = bounded_threads(function);
     let shared = threads.map_or(0, |_| module.static_shared_bytes(function));

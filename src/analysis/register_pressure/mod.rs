@@ -2,8 +2,8 @@
 
 mod demand;
 mod estimate;
-
 mod order;
+mod unrolling;
 
 use std::collections::BTreeSet;
 

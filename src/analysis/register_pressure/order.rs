@@ -10,7 +10,6 @@ pub(super) struct Node {
     pub(super) is_barrier: bool,
     /// What it needs for itself while it runs.
     pub(super) scratch: u32,
-    pub(super) busy: u32,
 }
 
 pub(super) struct Block<'a> {
@@ -97,7 +96,7 @@ impl Block<'_> {
                 waiting_for[user] -= 1;
                 coming.extend((waiting_for[user] == 0).then_some(Reverse((ready_at[user], user))));
             }
-            cycle += u64::from(self.nodes[index].busy);
+            cycle += 1;
         }
         order
     }

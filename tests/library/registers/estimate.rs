@@ -86,6 +86,39 @@ fn loads_are_hoisted_only_as_far_as_full_occupancy_allows() {
     assert_eq!(estimates.map(|report| (report.needed, report.estimate)), [(8, 32), (8, 40)]);
 }
 
+/// An inner loop sums a row, and an outer one repeats that.
+fn nest(count: u32, inner: &str, outer: &str) -> String {
+    format!(
+        "{START} mov.f32 %f0, 0.0; outer: mov.u32 %r2, 0;
+         inner: mad.wide.u32 %a0, %r2, 4, %rd2; ld.global.f32 %f1, [%a0]; fma.rn.f32 %f0, %f0, %f0, %f1; {inner}
+         add.u32 %r2, %r2, 1; setp.lt.u32 %p1, %r2, {count}; @%p1 bra inner;
+         {outer} setp.lt.f32 %p2, %f0, 9.0; @%p2 bra outer; st.global.f32 [%rd2], %f0;"
+    )
+}
+
+#[test]
+fn dead_code_is_free_and_a_counted_loop_may_keep_all_of_its_loads() {
+    let (ptxas, dead) =
+        (ptxas::find("small kernels"), each(40, |n| format!("ld.global.f32 %f{n}, [%rd2+{}];", 64 * n)));
+    let sums = each(40, |n| format!("add.f32 %f99, %f99, %f{n};"));
+    for (body, range) in [
+        ("ret;".to_owned(), 4..=4),
+        (format!("{START} {dead} bar.sync 0; {sums}"), 4..=4),
+        ("ld.param.u64 %rd1, [data]; st.global.u32 [%rd1], 1;".to_owned(), 6..=8),
+        (nest(90, "", ""), 94..=115),
+        (nest(90, "st.global.f32 [%rd1], %f0;", ""), 10..=32),
+        (nest(90, "", "add.u64 %rd2, %rd2, 512;"), 10..=32),
+        (nest(5000, "", ""), 10..=32),
+    ] {
+        let estimate = on(SmVersion::Sm80, "", &body).estimate;
+        assert!(range.contains(&estimate), "{estimate}: {body}");
+        if let Some(ptxas) = &ptxas {
+            let log = ptxas.assemble(&emit_module(&module_with("", &body))).unwrap().log;
+            assert!(range.into_iter().any(|used| log.contains(&format!("Used {used} registers"))), "{log}: {body}");
+        }
+    }
+}
+
 fn load(name: &str, text: &str, chip: SmVersion) -> Program {
     let mut options = Options::default();
     options.sm = Some(chip);
