@@ -32,10 +32,12 @@ pub(crate) use comparison::Comparison;
 pub use fill::Fill;
 pub(crate) use fill::PAGE_BYTES;
 pub(crate) use fit::Fit;
+pub(crate) use spec::Numbers;
+#[cfg(feature = "app")]
+pub(crate) use spec::SpecWriter;
 #[cfg(feature = "app")]
 pub(crate) use spec::array_files;
 pub(crate) use spec::from_spec;
-pub(crate) use spec::{Numbers, SpecWriter};
 pub use tensor_map::TensorMap;
 #[cfg(feature = "app")]
 pub(crate) use wrong_map::Patch;

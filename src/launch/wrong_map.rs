@@ -1,6 +1,7 @@
 //! Where in a result the wrong values lie. Their pattern often names the mistake.
 
 use std::fmt;
+#[cfg(feature = "app")]
 use std::ops::Range;
 
 use super::{Argument, Buffer, Launch};
@@ -81,6 +82,7 @@ impl WrongMap {
     }
 
     /// The rows and the columns that a patch covers.
+    #[cfg(feature = "app")]
     pub(crate) fn spans(&self, columns: usize, scale: [usize; 2], at: [usize; 2]) -> [Range<usize>; 2] {
         [0, 1].map(|axis| at[axis] * scale[axis]..((at[axis] + 1) * scale[axis]).min(self.size(columns)[axis]))
     }

@@ -32,6 +32,7 @@ pub(crate) trait Generator: TestCase + Send + Sync {
     fn kernel(&self, target: TargetChoice) -> Result<Kernel, PtxGenError>;
 
     /// Whether its kernel's loops are known to end.
+    #[cfg(feature = "app")]
     fn always_ends(&self) -> bool {
         true
     }

@@ -92,6 +92,7 @@ impl<T: Template> Generator for Instance<T> {
         Ok(Kernel { launch: LaunchGuide { block, dynamic_shared, ..guide }, module, ptx })
     }
 
+    #[cfg(feature = "app")]
     fn always_ends(&self) -> bool {
         false
     }

@@ -11,6 +11,7 @@ use std::path::Path;
 
 use toml_edit::{Document, Item, Key, TableLike, Value};
 
+#[cfg(feature = "app")]
 pub(crate) use self::write::SpecWriter;
 use super::expression::evaluate;
 use super::{Launch, MAX_LAUNCH_BYTES};
