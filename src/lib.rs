@@ -55,6 +55,7 @@ pub mod launch;
 pub mod layout;
 pub mod limits;
 mod names;
+mod parallel;
 pub mod parse;
 pub mod passes;
 pub mod prelude;

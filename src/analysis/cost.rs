@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 use super::folding::is_folded;
 use crate::analysis::bank_conflict::BankConflictReport;
 use crate::analysis::constants::Constants;
-use crate::arch::SmVersion;
 use crate::arch::timing::{CYCLES_PER_WAVEFRONT, SCHEDULERS, Timing};
+use crate::arch::{Card, SmVersion};
 use crate::ir::{Operand, Operation, PtxFunction, PtxType};
 use crate::isa::{Async, Cost, Direction, Effect, Modifier, Opcode, Queue, Unit, op};
 use crate::layout::banks::LINE_BYTES;
@@ -58,6 +58,11 @@ impl Step<'_> {
         [(self.unit, self.busy)].into_iter().chain(self.also).filter(|&(_, cycles)| cycles > 0)
     }
 
+    /// ptxas needs no instruction for it where it stands.
+    pub(crate) fn make_free(&mut self) {
+        (self.slots, self.busy, self.latency, self.also) = (0, 0, 0, None);
+    }
+
     /// Whether one lane starts it for the whole SM.
     pub(crate) fn uses_whole_sm(&self) -> bool {
         self.operation.opcode().is(op::TCGEN05_MMA)
@@ -66,6 +71,7 @@ impl Step<'_> {
 
 struct Costs {
     chip: SmVersion,
+    card: Card,
     /// By line and statement.
     wavefronts: FxHashMap<(u32, usize), u32>,
     constants: Constants,
@@ -73,10 +79,20 @@ struct Costs {
 
 /// One step for each instruction that the table has.
 pub(crate) fn steps<'a>(function: &'a PtxFunction, chip: SmVersion, banks: &BankConflictReport) -> Vec<Step<'a>> {
+    steps_on(function, chip, chip.card(), banks)
+}
+
+/// The same for one of the chip's cards.
+pub(crate) fn steps_on<'a>(
+    function: &'a PtxFunction,
+    chip: SmVersion,
+    card: Card,
+    banks: &BankConflictReport,
+) -> Vec<Step<'a>> {
     let known = banks.accesses.iter().filter_map(|access| Some(((access.line, access.statement), access.wavefronts?)));
     let has_descriptors = function.operations().any(|operation| operation.opcode().is(op::TCGEN05_MMA));
     let constants = if has_descriptors { Constants::of(function) } else { Constants::default() };
-    let costs = Costs { chip, wavefronts: known.collect(), constants };
+    let costs = Costs { chip, card, wavefronts: known.collect(), constants };
     let statements = function.body.iter().enumerate();
     statements.filter_map(|(index, it)| Some(costs.step(index, it.span.line, it.operation()?))).collect()
 }
@@ -107,6 +123,13 @@ impl Costs {
             (op::CVT, [to, from]) if self.chip.figures().generation.repacks_in_alu && is_repacking(*to, *from) => {
                 Unit::Alu
             }
+            // Where there are few units for f64, its conversions go through them too.
+            (op::CVT, types)
+                if types.contains(&PtxType::F64)
+                    && self.chip.timing(Unit::F64).interval > self.chip.timing(Unit::Sfu).interval =>
+            {
+                Unit::F64
+            }
             (op::LD | op::ST | op::ATOM | op::RED, _) if wavefronts.is_some() => Unit::Shared,
             _ => opcode.unit(),
         };
@@ -126,7 +149,7 @@ impl Costs {
         };
         let passes = wavefronts.or(tile_bytes(operation).map(|bytes| bytes.div_ceil(LINE_BYTES))).unwrap_or(1).max(1);
         match unit {
-            _ if is_folded(operation) => (step.slots, step.busy, step.latency) = (0, 0, 0),
+            _ if is_folded(operation) => step.make_free(),
             Unit::Tensor => self.mma(&mut step),
             Unit::Shared => {
                 (step.latency, step.busy) = (latency + CYCLES_PER_WAVEFRONT * (passes - 1), interval * passes)
@@ -184,8 +207,7 @@ impl Costs {
                     return step.is_unknown = true;
                 };
                 let [m, n] = InstructionDescriptor(bits as u32).shape();
-                // With 64 rows, half of each tensor core idles.
-                step.busy = (m.max(128) * n * 16).div_ceil(rate * SCHEDULERS);
+                step.busy = tcgen05_cycles(self.chip, m, n);
                 step.also = Some((Unit::Shared, shared_cycles(m, n)));
             }
             (op::WGMMA_MMA_ASYNC, Some([m, n, _])) => {
@@ -194,12 +216,18 @@ impl Costs {
             }
             (_, Some([m, n, k])) => {
                 let depth = if opcode.is_sparse() { k / 2 } else { k };
-                step.busy = (m * n * depth).div_ceil(sync_mma_rate(self.chip, opcode));
+                step.busy = (m * n * depth).div_ceil(sync_mma_rate(self.chip, self.card, opcode));
             }
             _ => {}
         }
         step.latency = step.latency.max(step.busy);
     }
+}
+
+/// With 64 rows, half of each tensor core idles.
+pub(crate) fn tcgen05_cycles(chip: SmVersion, rows: u32, columns: u32) -> u32 {
+    let cores = chip.figures().tensor_cores;
+    (rows.max(128) * columns * 16).div_ceil(cores.asynchronous.unwrap_or(cores.sync) * SCHEDULERS)
 }
 
 /// Whether it is an exact quotient or root, which takes a sequence of instructions.
@@ -209,14 +237,14 @@ pub(crate) fn is_refined(opcode: Opcode) -> bool {
 
 /// Multiply-adds that one tensor core does in a cycle for `mma.sync` or `wmma`. Narrow inputs go faster in proportion to
 /// the bits that they take.
-fn sync_mma_rate(chip: SmVersion, opcode: Opcode) -> u32 {
+fn sync_mma_rate(chip: SmVersion, card: Card, opcode: Opcode) -> u32 {
     // A wmma of f16 names only its accumulators.
     let input = opcode.types().get(1).filter(|_| opcode.types().len() > 2).copied().unwrap_or(PtxType::F16);
     let cores = chip.figures().tensor_cores;
-    let is_doubled = cores.halves_f32 && (opcode.ty() != PtxType::F32 || opcode.uses(Modifier::BlockScale));
+    let is_halved = card.halves_f32() && opcode.ty() == PtxType::F32 && !opcode.uses(Modifier::BlockScale);
     match input {
         PtxType::F64 => (32 * cores.f64_factor / chip.timing(Unit::F64).interval).max(1),
-        _ => (cores.sync * 16 / input_bits(opcode, input).clamp(1, 32)) << u32::from(is_doubled),
+        _ => (cores.sync * 16 / input_bits(opcode, input).clamp(1, 32)) >> u32::from(is_halved),
     }
 }
 

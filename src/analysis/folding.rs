@@ -3,7 +3,7 @@
 use super::uniformity::{self, Uniformity};
 
 use crate::ir::{MemorySpace, Operand, Operation, PtxFunction, PtxType, Register, SpecialReg};
-use crate::isa::{Direction, Effect, Unit, op};
+use crate::isa::{Direction, Effect, Modifier, Unit, op};
 
 /// Where ptxas keeps a value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -42,6 +42,31 @@ pub(super) fn is_folded(operation: &Operation) -> bool {
         (op::MOV, _) => operation.guard().is_none() && is_plain(),
         _ => false,
     }
+}
+
+/// For each statement, whether it becomes part of the instructions that use its result: as an offset, as the product
+/// in a multiply-add, or as the second condition of a comparison.
+pub(super) fn absorbed(function: &PtxFunction) -> Vec<bool> {
+    let uses = uses(function);
+    let is_absorbed = |operation: &Operation| {
+        let (opcode, operands) = (operation.opcode(), operation.operands());
+        let is_integer = opcode.types().iter().all(|ty| ty.is_integer() || *ty == ty.untyped());
+        let Some(result) = operands.first()?.register() else {
+            return Some(opcode.is(op::MOV) && opcode.ty().bits() > 32);
+        };
+        let seen = uses[result.index()];
+        Some(match opcode.mnemonic() {
+            op::MOV => opcode.ty().bits() > 32,
+            op::CVTA => true,
+            op::CVT => is_integer && opcode.types().iter().all(|ty| ty.bits() >= 32),
+            op::ADD => !seen.as_value && operands.get(2)?.integer().is_some(),
+            op::MUL | op::SHL => !seen.beyond_sums && seen.writes == 1 && !opcode.uses(Modifier::Rn),
+            op::NEG | op::ABS => !is_integer,
+            op::AND | op::OR | op::NOT => opcode.ty() == PtxType::Pred,
+            _ => false,
+        })
+    };
+    function.body.iter().map(|statement| statement.operation().and_then(is_absorbed).unwrap_or(false)).collect()
 }
 
 /// The home of each register.

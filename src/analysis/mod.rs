@@ -23,6 +23,7 @@ pub(crate) mod liveness;
 pub mod occupancy;
 
 pub mod register_pressure;
+pub(crate) mod replay;
 pub mod schedule;
 mod uniformity;
 

@@ -1,6 +1,6 @@
 //! Which chip a card has, by any of the names that it is sold or listed under.
 
-use super::SmVersion;
+use super::{Card, CardOrigin, SmVersion};
 use crate::text::nearest;
 
 /// The cards of the chips that are too old to have a row.
@@ -31,6 +31,10 @@ const GENERATIONS: &[(u16, &[&str])] = &[
 const PREFIXES: [&str; 6] = ["nvidia", "geforce", "tesla", "rtx", "gtx", "dgx"];
 const SUFFIXES: [&str; 8] = ["super", "ti", "ada", "sxm", "pcie", "nvl", "d", "s"];
 
+/// What goes without saying in a card's name, and what makes it another card.
+const USUAL: [&str; 5] = ["RTX", "GTX", "Quadro", "SXM", "80GB"];
+const VARIANTS: [&str; 8] = ["Ti", "SUPER", "PCIe", "NVL", "D", "Laptop", "Mobile", "Max"];
+
 fn cards() -> impl Iterator<Item = (u16, &'static [&'static str])> + Clone {
     RETIRED.iter().copied().chain(SmVersion::chips().map(|sm| (sm.number(), sm.figures().cards)))
 }
@@ -58,13 +62,30 @@ fn parts_of(mut word: &str) -> Vec<&str> {
     parts
 }
 
-/// The compute capability of the card that `text` names, among whatever else it says. The error is advice.
-pub(super) fn chip_of(text: &str) -> Result<Option<u16>, String> {
+fn words_of(text: &str) -> Vec<String> {
     // `nvidia-smi -L` ends in an identifier, whose parts may look like models.
     let text = text.split("(UUID").next().unwrap_or_default().to_lowercase();
     let written = || text.split(|c: char| !c.is_ascii_alphanumeric());
     let joined: String = written().collect();
-    let words: Vec<&str> = written().chain([&*joined]).flat_map(parts_of).collect();
+    written().chain([&*joined]).flat_map(parts_of).map(str::to_owned).collect()
+}
+
+/// The card of this chip that `text` names. For one that has no row, the nearest stands in.
+pub(super) fn card_of(text: &str, chip: SmVersion) -> Option<Card> {
+    let words = words_of(text);
+    let has = |word: &str| words.iter().any(|written| written.eq_ignore_ascii_case(word));
+    let telling = |card: &Card| card.name.split(' ').filter(|word| !USUAL.contains(word));
+    let found = Card::of_chip(chip).filter(|card| telling(card).all(has)).max_by_key(|card| telling(card).count());
+    let is_exact = |card: &Card| VARIANTS.iter().all(|variant| !has(variant) || telling(card).any(|it| it == *variant));
+    let names_model = found.is_some() || words.iter().any(|word| chip_of_model(word).is_some());
+    let stand_in = || Card { origin: CardOrigin::StandIn, ..found.unwrap_or(chip.card()) };
+    found.filter(is_exact).or(names_model.then(stand_in))
+}
+
+/// The compute capability of the card that `text` names, among whatever else it says. The error is advice.
+pub(super) fn chip_of(text: &str) -> Result<Option<u16>, String> {
+    let words = words_of(text);
+    let words: Vec<&str> = words.iter().map(String::as_str).collect();
     let mut models = words.iter().filter_map(|word| chip_of_model(word));
     let by_generation = GENERATIONS.iter().find(|(_, all)| all.iter().all(|word| words.contains(word)));
     match models.next().or(by_generation.map(|&(number, _)| number)) {

@@ -5,10 +5,12 @@ mod card;
 mod card_names;
 mod chips;
 mod limits;
+mod memory;
 mod target;
 pub(crate) mod timing;
 
 pub(crate) use adders::{Adder, Adders};
+pub(crate) use card::{Card, CardOrigin, Hardware};
 pub use chips::SmVersion;
 pub use limits::ChipLimits;
 pub(crate) use target::Variant;

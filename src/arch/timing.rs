@@ -1,6 +1,6 @@
 //! Latencies and issue rates. `docs/analysis.md` names the sources.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::SmVersion;
 
@@ -8,7 +8,7 @@ use super::SmVersion;
 pub(crate) const SCHEDULERS: u32 = 4;
 
 /// The part of an SM that executes an instruction.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Unit {
@@ -147,20 +147,17 @@ pub(crate) struct TensorCores {
     pub(crate) sync: u32,
     /// With `wgmma` or `tcgen05.mma`, where there is one.
     pub(crate) asynchronous: Option<u32>,
-    /// Whether other accumulators than f32, and block scales, double the rate.
-    pub(crate) halves_f32: bool,
     /// How many times as fast as its arithmetic unit it is on `f64`.
     pub(crate) f64_factor: u32,
 }
 
 impl TensorCores {
-    pub(super) const TURING: Self = Self { sync: 128, asynchronous: None, halves_f32: false, f64_factor: 1 };
-    pub(super) const A100: Self = Self { sync: 256, asynchronous: None, halves_f32: false, f64_factor: 2 };
-    pub(super) const ORIN: Self = Self { sync: 256, asynchronous: None, halves_f32: false, f64_factor: 1 };
-    pub(super) const GEFORCE: Self = Self { sync: 64, asynchronous: None, halves_f32: true, f64_factor: 1 };
+    pub(super) const GRAPHICS: Self = Self { sync: 128, asynchronous: None, f64_factor: 1 };
+    pub(super) const A100: Self = Self { sync: 256, asynchronous: None, f64_factor: 2 };
+    pub(super) const ORIN: Self = Self { sync: 256, asynchronous: None, f64_factor: 1 };
     // On Hopper `mma.sync` reaches 63% of the peak. No figure is published for Blackwell.
-    pub(super) const HOPPER: Self = Self { sync: 320, asynchronous: Some(512), halves_f32: false, f64_factor: 2 };
-    pub(super) const BLACKWELL: Self = Self { sync: 320, asynchronous: Some(1024), halves_f32: false, f64_factor: 1 };
+    pub(super) const HOPPER: Self = Self { sync: 320, asynchronous: Some(512), f64_factor: 2 };
+    pub(super) const BLACKWELL: Self = Self { sync: 320, asynchronous: Some(1024), f64_factor: 1 };
 }
 
 impl SmVersion {

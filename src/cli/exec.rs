@@ -13,7 +13,7 @@ use serde_json::json;
 use super::inputs::Inputs;
 use super::output::{Failure, Outcome, refuse, show_problems, warn};
 use super::{CompilerArgs, read};
-use crate::arch::SmVersion;
+use crate::arch::Hardware;
 use crate::exec::{self, Captured, DEFAULT_HOST_SECONDS, News, Settings};
 use crate::sim::RunOptions;
 use crate::spec::Options;
@@ -27,9 +27,9 @@ pub(super) struct ExecArgs {
     /// The CUDA file, or a spec that names it, and then the program's other source files
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// The chip: 80, 90a, sm_100, h100 and so on
+    /// The chip or the card: 80, 90a, sm_100, h100, "RTX A6000" and so on
     #[arg(long, value_name = "TARGET")]
-    sm: Option<SmVersion>,
+    sm: Option<Hardware>,
     /// Change a key of the spec, or a macro of the source, such as TILE=16
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
@@ -80,8 +80,15 @@ impl Progress {
 }
 
 pub(super) fn exec(args: &ExecArgs) -> Outcome {
-    let (input, options) =
-        (read(&args.files[0])?, Options { sm: args.sm, set: args.set.clone(), ..args.compiler.options() });
+    let (input, options) = (
+        read(&args.files[0])?,
+        Options {
+            sm: args.sm.map(|it| it.chip),
+            card: args.sm.and_then(|it| it.card),
+            set: args.set.clone(),
+            ..args.compiler.options()
+        },
+    );
     args.files[1..].iter().try_for_each(|path| read(path).map(drop))?;
     let mut program =
         input.whole_program(&options, &args.files[1..]).map_err(|problems| refuse(&problems, false, &[]))?;

@@ -30,7 +30,7 @@ use clap::{Args, Parser, Subcommand};
 
 use self::inputs::{is_standard_input, own_template, read};
 use self::output::{Failure, Outcome};
-use crate::arch::SmVersion;
+use crate::arch::{Hardware, SmVersion};
 use crate::debugger::Destination;
 use crate::passes::Passes;
 use crate::shapes::Shape;
@@ -77,9 +77,9 @@ struct Cli {
 
 #[derive(Args, Clone)]
 struct TargetArgs {
-    /// The chip: 80, 90a, sm_100, h100 and so on
+    /// The chip or the card: 80, 90a, sm_100, h100, "RTX A6000" and so on
     #[arg(long, value_name = "TARGET")]
-    sm: Option<SmVersion>,
+    sm: Option<Hardware>,
     /// Change a key of the spec, such as tile_m=64. The value is TOML, or else a bare string
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
@@ -222,7 +222,8 @@ enum Command {
 impl TargetArgs {
     fn options(&self, retarget: bool) -> Options {
         Options {
-            sm: self.sm,
+            sm: self.sm.map(|it| it.chip),
+            card: self.sm.and_then(|it| it.card),
             portable: self.portable,
             set: self.set.clone(),
             retarget,

@@ -1,5 +1,7 @@
 //! `profile`: a kernel's bottleneck, and what to change.
 
+use crate::arch::Hardware;
+use crate::report::Driver;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -60,7 +62,11 @@ pub(super) fn profile(args: &ProfileArgs) -> Outcome {
     args.output.iter().try_for_each(|path| inputs.allow_writing(path))?;
     let profile = match &args.ncu {
         Some(csv) => args.measured(csv, program.function().map(|function| function.name.as_str()))?,
-        None => ProfileData::from_simulation(&program).map_err(|problem| args.refuse(file, problem))?,
+        None => ProfileData::simulated(
+            &program,
+            Driver { asks_ptxas: !args.no_ptxas, cache: PtxCache::of_user(), ..Driver::default() },
+        )
+        .map_err(|problem| args.refuse(file, problem))?,
     };
     if let Some(chip) = profile.chip.filter(|&chip| chip != program.chip.plain()) {
         // The card runs the spec's kernel as it is, so only a spec that names no chip is generated for the card's.
@@ -86,7 +92,8 @@ fn tuned_spec(input: &Input, kernel: &KernelProfile, decisions: &[CodeGenDecisio
         .filter_map(|it| it.split_once('='))
         .map(|(key, it)| (setting_name(key), it.trim().into()))
         .collect();
-    settings.extend(options.sm.map(|sm| ("sm".into(), sm.to_string().replace("sm_", ""))));
+    let hardware = options.sm.map(|chip| Hardware { chip, card: options.card });
+    settings.extend(hardware.map(|it| ("sm".into(), it.to_string().replace("sm_", ""))));
     settings.extend(options.passes.map(|passes| ("passes".into(), passes.to_string())));
     settings.extend(options.portable.then(|| ("portable".into(), "true".into())));
     settings.extend(decisions.iter().flat_map(|decision| decision.settings.clone()));

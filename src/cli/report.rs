@@ -27,6 +27,9 @@ pub(super) struct ReportArgs {
     /// Do not run a sample of the launch; show only what follows from the code
     #[arg(long)]
     no_run: bool,
+    /// Only estimate the launch's time: check no sample, read no machine code, and try no changes
+    #[arg(long, conflicts_with = "no_run")]
+    estimate: bool,
     /// Neither read nor write the cache of nvcc's and ptxas's answers
     #[arg(long)]
     no_cache: bool,
@@ -72,6 +75,7 @@ pub(super) fn report(args: &ReportArgs) -> Outcome {
     let baseline = args.baseline.as_deref().map(read_baseline).transpose()?;
     let config = ExplorerConfig {
         run_sample: !args.no_run,
+        only_estimates: args.estimate,
         use_ptxas: !args.no_ptxas,
         cache: PtxCache::of_user().filter(|_| !args.no_cache),
         ..ExplorerConfig::default()

@@ -165,7 +165,7 @@ impl Allocations {
 
 impl Device<'_> {
     pub(super) fn total_bytes(&self) -> u64 {
-        u64::from(self.chip.card().memory[0]) << 30
+        u64::from(self.card.memory[0]) << 30
     }
 
     /// Gives its address, which is null for no bytes.
@@ -174,7 +174,7 @@ impl Device<'_> {
         if size == 0 {
             return Ok(0);
         } else if size > left {
-            let card = self.chip.card().name;
+            let card = self.card.name;
             return refuse(
                 Status::MemoryAllocation,
                 format!("it asks for {}, and the {card} has {left} left", counted(size as usize, "byte")),

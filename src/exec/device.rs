@@ -14,7 +14,7 @@ use super::modules::Modules;
 use super::sites::{Site, Sites, places};
 use super::status::{Status, words};
 use super::{Ending, News, Remark, Settings};
-use crate::arch::SmVersion;
+use crate::arch::{Card, SmVersion};
 use crate::limits::MAX_NAME_BYTES;
 use crate::sim::Context;
 use crate::spec::SourceLine;
@@ -59,6 +59,7 @@ pub(super) struct Device<'a> {
     pub(super) host: Host,
     pub(super) context: Context,
     pub(super) chip: SmVersion,
+    pub(super) card: Card,
     pub(super) main: &'a Source,
     pub(super) settings: &'a Settings,
     pub(super) listen: &'a mut dyn FnMut(News),
@@ -86,7 +87,7 @@ impl<'a> Device<'a> {
     pub(super) fn new(
         host: Host,
         sites: Sites,
-        main: &'a Source,
+        (main, card): (&'a Source, Card),
         settings: &'a Settings,
         listen: &'a mut dyn FnMut(News),
     ) -> Self {
@@ -98,6 +99,7 @@ impl<'a> Device<'a> {
             modules: Modules::new(settings),
             capture: settings.capture.as_ref().map(|(folder, which)| Capture::new(folder, *which)),
             chip: main.target,
+            card,
             host,
             context,
             main,

@@ -91,7 +91,7 @@ impl Device<'_> {
             return refuse(Status::LaunchOutOfResources, objection.summary());
         } else if how.is_cooperative {
             let per_sm = self.modules.occupancy(kernel, threads, how.dynamic_shared, 1)?.blocks_per_sm;
-            let (card, blocks) = (chip.card(), launch.blocks());
+            let (card, blocks) = (self.card, launch.blocks());
             if blocks > (per_sm * card.sms).into() {
                 return refuse(
                     Status::CooperativeLaunchTooLarge,
@@ -139,6 +139,7 @@ impl Device<'_> {
         let mut options = RunOptions::default();
         (options.checks, options.step_limit, options.chip) =
             (self.settings.checks, self.settings.step_limit, Some(self.chip));
+        options.card = Some(self.card);
         (options.cancel, options.progress, options.is_cooperative) =
             (Some(Arc::clone(&self.settings.cancel)), Some(finished), *is_cooperative);
         let outcome = self.context.launch(Valid::as_read(&program.module), Some(&kernel.symbol), launch, &options);
@@ -195,8 +196,7 @@ impl Device<'_> {
         let named = self.allocations.named(buffer.as_deref(), message);
         lines.extend(named.into_iter().flat_map(|block| block.history()));
         let shape = format!("<<<{}, {}>>>", extents(record.grid), extents(record.block));
-        let what =
-            if *kind == FaultKind::Unsupported { "cannot go on".to_owned() } else { kind.name().replace('_', " ") };
+        let what = if *kind == FaultKind::Unsupported { "cannot go on".to_owned() } else { kind.words() };
         let place = if map.at(*line).is_some() { String::new() } else { format!(" at PTX line {line}") };
         let message = format!(
             "{what} in launch {}, {kernel} {shape}{place}, block {block:?}, thread {thread:?}: {}",

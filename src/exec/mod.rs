@@ -121,5 +121,5 @@ pub(crate) fn run(
     listen(News::Started);
     let host = host::Host::start(&built.executable, &main.path.with_extension(""), &program.args, &settings)
         .map_err(failed)?;
-    Ok(device::Device::new(host, sites::Sites::new(&built), main, &settings, listen).serve())
+    Ok(device::Device::new(host, sites::Sites::new(&built), (main, program.card), &settings, listen).serve())
 }

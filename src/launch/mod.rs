@@ -70,13 +70,15 @@ pub struct Launch {
     pub buffers: Vec<Buffer>,
     /// Descriptors for the tensor memory accelerator.
     pub tensor_maps: Vec<TensorMap>,
+    /// For the estimate of its time: whether L2 holds its data as far as that fits, as when it is repeated.
+    pub is_l2_warm: bool,
 }
 
 impl Launch {
     /// A launch with no arguments and no buffers.
     pub fn new(grid: [u32; 3], block: [u32; 3]) -> Self {
         let (args, buffers, tensor_maps) = Default::default();
-        Self { grid, block, cluster: None, dynamic_shared: 0, args, buffers, tensor_maps }
+        Self { grid, block, cluster: None, dynamic_shared: 0, args, buffers, tensor_maps, is_l2_warm: false }
     }
 
     /// Groups the blocks into clusters of this size.

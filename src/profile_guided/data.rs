@@ -1,11 +1,12 @@
 //! What a profile holds, whichever way it was taken. `None` and an empty list mean that it does not say.
 
+use crate::analysis::schedule::Bound;
 use serde::Serialize;
 
 use crate::arch::SmVersion;
 
 /// Below this share of its peak a part of the chip is not what holds a kernel back. Nsight Compute draws the same line.
-const BUSY: f64 = 0.6;
+const BUSY: f64 = Bound::BUSY;
 /// From this share on, little can be gained without giving that part less to do.
 pub(super) const SATURATED: f64 = 0.8;
 
@@ -36,7 +37,7 @@ pub struct ProfileData {
     pub metrics: ProfileMetrics,
     /// How well the accesses suited the memory.
     pub memory: MemoryAccessProfile,
-    /// Each reason's share of the stalls that the profile names, largest first. Only a card shows these.
+    /// Each reason's share of the stalls that the profile names, largest first.
     pub stalls: Vec<(StallReason, f64)>,
     /// The instructions that take most of each resource. Only a simulation ties them to lines of PTX.
     pub hot_spots: Vec<HotSpot>,
@@ -166,14 +167,16 @@ impl ProfileData {
         let ProfileMetrics { compute, tensor, memory, shared, dram, waves, .. } = self.metrics;
         let most = compute.unwrap_or(0.0).max(memory.unwrap_or(0.0));
         // A part's figure may have been scaled from active cycles to all, so it agrees with its whole only nearly.
-        let accounts_for_it = |part: Option<f64>| part.is_some_and(|part| part >= 0.9 * most);
+        let accounts_for_it = |part: Option<f64>, nearly: f64| {
+            part >= Some(most * if self.origin == ProfileOrigin::Simulation { 1.0 } else { nearly })
+        };
         match () {
             () if (compute.is_none() || memory.is_none()) && most < SATURATED => Bottleneck::Unknown,
             () if most < BUSY && waves.is_some_and(|waves| waves < 1.0) => Bottleneck::SmallGrid,
             () if most < BUSY => Bottleneck::Latency,
-            () if compute > memory && accounts_for_it(tensor) => Bottleneck::Tensor,
+            () if compute > memory && accounts_for_it(tensor, 0.9) => Bottleneck::Tensor,
             () if compute > memory => Bottleneck::Compute,
-            () if shared.is_some_and(|shared| shared >= 0.98 * most) && shared > dram => Bottleneck::SharedMemory,
+            () if accounts_for_it(shared, 0.98) && shared > dram => Bottleneck::SharedMemory,
             () => Bottleneck::GlobalMemory,
         }
     }

@@ -1,5 +1,6 @@
 //! Choosing among the remedies by generating and checking each.
 
+use crate::report::WORTHWHILE;
 use serde::Serialize;
 
 use super::remedies::{Remedy, remedies};
@@ -7,9 +8,6 @@ use super::{KernelProfile, ProfileData, ProfileOrigin};
 use crate::arch::MAX_REGISTERS_PER_THREAD;
 use crate::sweep::measure::Meter;
 use crate::sweep::{Figures, SweepOptions, settings_as_object};
-
-/// A smaller gain than this is within the noise of the estimate.
-const WORTHWHILE: f64 = 0.97;
 
 /// One thing to do about a profile.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -112,7 +110,7 @@ impl<'a> ProfileGuidedOptimizer<'a> {
         }
         let time = |trial: &Trial| trial.figures.estimated_microseconds.unwrap_or(f64::INFINITY);
         let fastest = sound.min_by(|(_, one), (_, other)| time(one).total_cmp(&time(other)));
-        fastest.filter(|(_, trial)| time(trial) <= WORTHWHILE * time(current))
+        fastest.filter(|(_, trial)| time(trial) * WORTHWHILE <= time(current))
     }
 }
 

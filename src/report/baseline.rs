@@ -49,7 +49,10 @@ const FIGURES: [Figure; 8] = [
     Figure {
         noise: NOISE,
         needs: Some("/run/summary"),
-        ..figure("estimated microseconds", |it| it["estimate"]["microseconds"].as_f64())
+        // A report without a range is from a model that left out the launch and most waits.
+        ..figure("estimated microseconds", |it| {
+            it["estimate"].get("range").and(it["estimate"]["microseconds"].as_f64())
+        })
     },
 ];
 /// In place of ptxas's.

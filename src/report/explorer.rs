@@ -1,5 +1,6 @@
 //! The app's reports as plain text, for programs that have no terminal.
 
+use super::Depth;
 use std::fmt::Write;
 
 use rustc_hash::FxHashMap;
@@ -24,6 +25,8 @@ pub struct ExplorerConfig {
     pub sm: Option<SmVersion>,
     /// Whether to run a sample of the launch, or else a trial one. It is on by default.
     pub run_sample: bool,
+    /// Whether to stop at the estimate of its time, which is much quicker for a large launch. It is off by default.
+    pub only_estimates: bool,
     /// Whether to ask ptxas for the registers, if it is installed. It is off by default.
     pub use_ptxas: bool,
     /// Where to keep ptxas's answers for the next time. By default they are not kept.
@@ -36,7 +39,15 @@ pub struct ExplorerConfig {
 
 impl Default for ExplorerConfig {
     fn default() -> Self {
-        Self { sm: None, run_sample: true, use_ptxas: false, cache: None, show_listing: false, max_width: None }
+        Self {
+            sm: None,
+            run_sample: true,
+            only_estimates: false,
+            use_ptxas: false,
+            cache: None,
+            show_listing: false,
+            max_width: None,
+        }
     }
 }
 
@@ -79,7 +90,14 @@ impl PtxExplorer {
         let (is_alone, ExplorerConfig { run_sample, use_ptxas, cache, .. }) =
             (program.entry.is_some() || names.len() < 2, self.config.clone());
         let tries = run_sample && (is_alone || names.len() <= MOST_TRIALS);
-        let driver = Driver { runs: run_sample && is_alone, tries, asks_ptxas: use_ptxas, cache, ..Driver::default() };
+        let driver = Driver {
+            runs: run_sample && is_alone,
+            tries,
+            asks_ptxas: use_ptxas,
+            depth: if self.config.only_estimates { Depth::Estimate } else { Depth::Full },
+            cache,
+            ..Driver::default()
+        };
         let examine = |program: &Program| driver.report(program, Some((input, &options)), |_| {}).0;
         if is_alone {
             let report = examine(&program);

@@ -18,7 +18,7 @@ impl Condition {
         match self {
             Self::Set(name, value) => format!("{name} = {value}"),
             Self::Passes => "the run passes".to_owned(),
-            Self::Fault(kind) => format!("a fault: {}", kind.name().replace('_', " ")),
+            Self::Fault(kind) => format!("a fault: {}", kind.words()),
             Self::Refused => "it is refused".to_owned(),
             Self::MaxWays(..=1.0) => "no bank conflicts".to_owned(),
             Self::MaxWays(ways) => format!("conflicts of {ways} ways at most"),

@@ -3,6 +3,7 @@
 //! Each object lists its keys here, so a new field of an analysis stays out of the JSON, and one that goes or changes
 //! its name fails to compile until its key has a value again.
 
+use super::{ChangeKind, TriedChange};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use super::{BankFix, Finding, GlobalAccess, Registers, Report, RunReport, Verdict};
@@ -10,8 +11,8 @@ use crate::analysis::bank_conflict::{BankAdvice, BankConflict, BankConflictRepor
 use crate::analysis::occupancy::{BlockResources, ClusterOccupancy, Occupancy, Threshold, limiter_names};
 use crate::analysis::register_pressure::{LinePressure, LiveGroup, PhasePressure, RegisterPressureReport, SpillRisk};
 use crate::analysis::schedule::{
-    BlockSchedule, Bound, KernelEstimate, Limit, Load, LoopSchedule, Roofline, ScheduleReport, ScheduledInstruction,
-    UnitLoad,
+    BlockSchedule, Bound, KernelEstimate, Limit, LineStall, Load, LoopSchedule, MemoryLimit, Roofline, ScheduleReport,
+    ScheduledInstruction, Stall, StallShare, UnitLoad,
 };
 use crate::arch::SmVersion;
 use crate::isa::{Access, Unit};
@@ -61,7 +62,23 @@ macro_rules! as_serialised {
 }
 
 as_serialised!(bool, u32, u64, usize, f64, &str, String, [u32; 2], [u32; 3], [u64; 2], [u64; 32]);
-as_serialised!(Access, Basis, Bound, FaultKind, Limit, Outcome, Relayout, SmVersion, SpillRisk, Unit);
+as_serialised!(
+    Access,
+    Basis,
+    [f64; 2],
+    (String, String),
+    ChangeKind,
+    MemoryLimit,
+    Stall,
+    Bound,
+    FaultKind,
+    Limit,
+    Outcome,
+    Relayout,
+    SmVersion,
+    SpillRisk,
+    Unit
+);
 as_serialised!(BankFix, Finding, GlobalAccess, LaunchGuide, Problem, Verdict);
 
 /// A key is the field of its name, or `key = function`. `[field]` stands for all the keys of that field.
@@ -90,7 +107,7 @@ macro_rules! objects {
 objects! {
     Report {
         target, chip, entry, launch, verdict, findings, registers, shared_bytes, has_unsized_shared, has_unsized_tmem,
-        occupancy, banks, bank_fix, schedule, run, roofline, estimate, not_run, notes, diagnostics
+        occupancy, banks, bank_fix, schedule, run, roofline, estimate, tried, not_timed, not_run, notes, diagnostics
     }
 
     Registers { [pressure], ptxas, ptxas_spill_bytes, ptxas_error }
@@ -126,10 +143,16 @@ objects! {
     Load { limit, limit_cycles, issue_cycles, units, cycles, reordered_cycles, warps_to_hide_latency }
     UnitLoad { unit, cycles }
     Roofline {
-        bound, compute_limit, compute_cycles, tensor_cycles, shared_cycles, conflict_share, memory_cycles,
+        bound, compute_limit, compute_cycles, tensor_cycles, shared_cycles, conflict_share, memory_limit, memory_cycles,
         requested_bytes, dram_bytes
     }
-    KernelEstimate { cycles, microseconds, bound, card, sms, busy_sms, waves, caveats }
+    KernelEstimate {
+        cycles, microseconds, range, megahertz, bound, card, is_card_changed, is_l2_warm, sms, busy_sms, waves, sass_share, stalls,
+        line_stalls, caveats
+    }
+    StallShare { reason, share }
+    TriedChange { kind, setting, speedup }
+    LineStall { line, reason, share }
 
     RunReport {
         passed, outcome, summary, fault, mismatches, expected_elements, warnings, printed, blocks_run, blocks_total,

@@ -3,6 +3,7 @@
 //! It serialises to the JSON of `oxiptx-explore report --json`, and displays as that command's text.
 
 mod admission;
+mod advice;
 mod bank_fix;
 #[cfg(feature = "app")]
 pub(crate) mod baseline;
@@ -16,6 +17,8 @@ pub(crate) mod json;
 mod run;
 mod sass;
 mod text;
+pub(crate) mod timeline;
+mod timing;
 mod trial;
 #[cfg(feature = "app")]
 mod values;
@@ -25,9 +28,11 @@ pub(crate) mod words;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+pub(crate) use advice::WORTHWHILE;
+pub use advice::{ChangeKind, TriedChange};
 pub use bank_fix::BankFix;
 pub use budget::Budget;
-pub(crate) use driver::Driver;
+pub(crate) use driver::{Depth, Driver};
 pub use explorer::{ExplorerConfig, PtxExplorer};
 pub use findings::{Finding, FindingKind};
 pub use run::{GlobalAccess, RunReport};
@@ -49,8 +54,8 @@ pub use verdict::Verdict;
 use crate::analysis::bank_conflict::{BankConflictReport, analyze_for_block};
 use crate::analysis::occupancy::{BlockResources, Occupancy, analyze_occupancy, tmem};
 use crate::analysis::register_pressure::{RegisterPressureReport, SpillRisk, analyze_registers, bounded_threads};
-use crate::analysis::schedule::{KernelEstimate, Roofline, ScheduleReport, Workload, analyze_schedule};
-use crate::arch::{PORTABLE_CLUSTER_BLOCKS, SmVersion, TMEM_COLUMNS};
+use crate::analysis::schedule::{KernelEstimate, Roofline, ScheduleReport, schedule_after};
+use crate::arch::{Card, PORTABLE_CLUSTER_BLOCKS, SmVersion, TMEM_COLUMNS};
 use crate::ir::{Operand, PtxFunction, StatementKind, reachable};
 use crate::isa::op;
 use crate::spec::{Problem, Program, SourceMap};
@@ -92,10 +97,14 @@ pub struct Report {
     pub schedule: ScheduleReport,
     /// What a run showed, after [`Report::run_sample`].
     pub run: Option<RunReport>,
-    /// What bounds the launch, if that run had no fault.
+    /// How busy the launch keeps each part of the card, if there is an estimate.
     pub roofline: Option<Roofline>,
-    /// How long the launch would take, if its blocks also fit on an SM.
+    /// How long the launch would take, after [`Report::run_sample`], if its blocks fit on an SM and show no fault.
     pub estimate: Option<KernelEstimate>,
+    /// The changes that were tried on the model of time, the most useful first.
+    pub tried: Vec<TriedChange>,
+    /// Why a launch that may well be right has no estimate.
+    pub not_timed: Option<String>,
     /// Why the kernel could not be run.
     pub not_run: Option<String>,
     /// What the figures leave out.
@@ -105,7 +114,8 @@ pub struct Report {
     pub(crate) source_map: Arc<SourceMap>,
     /// Why the block is what it is taken to be, if it was read off the source.
     pub(crate) assumed_block: Option<String>,
-    workload: Option<Workload>,
+    timing: Option<timing::Timing>,
+    card: Card,
     /// With their lines.
     ptxas_notes: Vec<(u32, String)>,
 }
@@ -172,8 +182,8 @@ impl Report {
             shared_bytes,
             has_unsized_shared: shape.dynamic_shared.is_none() && functions.iter().copied().any(uses_dynamic_shared),
             has_unsized_tmem: tmem_columns.is_none(),
-            occupancy: block.map(|block| analyze_occupancy(program.chip, block)),
-            schedule: analyze_schedule(function, program.chip, &banks),
+            occupancy: block.map(|block| analyze_occupancy(program.chip, block).on(program.card)),
+            schedule: schedule_after(function, (program.chip, program.card), &banks, None),
             banks,
             bank_fix: None,
             run: None,
@@ -183,7 +193,10 @@ impl Report {
             diagnostics: program.diagnostics(),
             findings: Vec::new(),
             source_map: Arc::new(program.source_map()),
-            workload: None,
+            timing: None,
+            tried: Vec::new(),
+            card: program.card,
+            not_timed: None,
             ptxas_notes: Vec::new(),
         };
         report.conclude();
@@ -193,12 +206,15 @@ impl Report {
     /// Adds the registers and spills that ptxas reports. Returns false, and adds nothing, if ptxas is not installed.
     pub fn ask_ptxas(&mut self, program: &Program, cancel: &AtomicBool) -> bool {
         let Ok(Assembly { ptxas, ptx, entry, arch }) = program.assembly() else { return false };
-        self.set_ptxas(program, toolchain::measure(&ptxas, &ptx, entry, arch, cancel));
+        self.set_ptxas(program, toolchain::measure(&ptxas, &ptx, entry, arch, cancel), cancel);
         true
     }
 
     /// Takes ptxas's answer, and works out again what rests on it.
-    pub(crate) fn set_ptxas(&mut self, program: &Program, answer: Result<Usage, String>) {
+    pub(crate) fn set_ptxas(&mut self, program: &Program, answer: Result<Usage, String>, cancel: &AtomicBool) {
+        let resident =
+            |report: &Self| (report.occupancy.as_ref().map(|it| it.blocks_per_sm), report.registers.spilled());
+        let before = resident(self);
         match answer {
             Ok(Usage { registers, spill_bytes, notes }) => {
                 (self.registers.ptxas, self.registers.ptxas_spill_bytes) = (Some(registers), Some(spill_bytes));
@@ -208,24 +224,29 @@ impl Report {
             Err(message) => self.registers.ptxas_error = Some(message),
         }
         if let Some(refusal) = self.refusal(program).filter(|_| self.run.is_some()) {
-            (self.run, self.workload, self.not_run) = (None, None, Some(refusal.to_string()));
+            (self.run, self.not_run) = (None, Some(refusal.to_string()));
+            self.drop_timing();
         }
-        self.conclude();
+        if resident(self) == before { self.conclude() } else { self.retime(program, cancel) }
+    }
+
+    /// Takes the columns of tensor memory that a run's blocks held.
+    fn settle_tmem(&mut self, columns: u32) {
+        if columns > 0 {
+            self.has_unsized_tmem = false;
+            self.change_block(|block| block.tmem_columns = columns);
+        }
     }
 
     fn change_block(&mut self, change: impl FnOnce(&mut BlockResources)) {
         if let Some(occupancy) = &mut self.occupancy {
             change(&mut occupancy.block);
-            *occupancy = analyze_occupancy(self.chip, occupancy.block);
+            *occupancy = analyze_occupancy(self.chip, occupancy.block).on(self.card);
         }
     }
 
     /// The figures that follow from the others.
     fn conclude(&mut self) {
-        let fitting = self.occupancy.as_ref().filter(|occupancy| occupancy.blocks_per_sm > 0);
-        self.roofline = self.workload.as_ref().map(Workload::roofline);
-        self.estimate = (self.workload.as_ref().zip(fitting))
-            .map(|(workload, occupancy)| KernelEstimate::new(workload, occupancy, self.registers.spilled()));
         (self.verdict, self.findings) = (self.judge(), self.find());
     }
 }

@@ -7,9 +7,9 @@ use std::sync::atomic::AtomicBool;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::Report;
+use super::{Depth, Report};
 use crate::analysis::bank_conflict::{BankConflict, BankConflictReport, Basis};
-use crate::analysis::schedule::{Counted, Counts, Workload, schedule_after};
+use crate::analysis::schedule::schedule_after;
 use crate::arch::WARP_SIZE;
 use crate::error::Diagnostic;
 use crate::isa::Access;
@@ -23,6 +23,10 @@ use crate::text::{counted, printable};
 const LIVE_EFFORT: u64 = 3_000_000;
 /// The effort at which a sample is given up: a second or so.
 const MOST_EFFORT: u64 = 24_000_000;
+/// The same where there are many kernels to look at.
+const BRIEF_EFFORT: u64 = 500_000;
+/// The share of wasted sectors from which on they are worth mending.
+const NOTABLE_WASTE: f64 = 0.25;
 const FIRST_SAMPLE: u64 = 4;
 
 /// The result of a run on the CPU.
@@ -89,7 +93,9 @@ impl Program {
     /// As [`sim::run`].
     pub fn run(&self, launch: &Launch, options: &RunOptions) -> Result<Run, Diagnostic> {
         let mut options = options.clone();
-        options.chip.get_or_insert(self.chip);
+        if options.chip.is_none() {
+            (options.chip, options.card) = (Some(self.chip), Some(self.card));
+        }
         sim::run(&self.module, self.entry.as_deref(), launch, &options)
     }
 
@@ -111,7 +117,7 @@ impl RunReport {
         let expected_elements = expected.map(|buffer| buffer.len() as u64).sum();
         let blocks = format!("{} of {}", run.blocks_run, counted(run.blocks_total as usize, "block"));
         let summary = match (run.outcome, &run.fault, expected_elements) {
-            (_, Some(fault), _) => format!("failed: {} at line {}", fault.kind.name().replace('_', " "), fault.line),
+            (_, Some(fault), _) => format!("failed: {} at line {}", fault.kind.words(), fault.line),
             (Outcome::Failed, ..) => {
                 format!("failed: {} of {expected_elements} wrong", counted(run.mismatch_count as usize, "value"))
             }
@@ -167,6 +173,10 @@ impl RunReport {
     pub(crate) fn sector_ratio(&self) -> Option<f64> {
         let total = |of: fn(&GlobalAccess) -> u64| self.global_accesses.iter().map(of).sum::<u64>() as f64;
         Some(total(|access| access.sectors) / total(|access| access.ideal_sectors)).filter(|ratio| ratio.is_finite())
+    }
+
+    pub(super) fn is_scattered(&self) -> bool {
+        self.sector_ratio() >= Some(1.0 + NOTABLE_WASTE)
     }
 
     /// Such as "73728 global sectors: loads ideal, stores 8.0x the ideal".
@@ -271,12 +281,23 @@ impl Report {
     /// Runs the program's launch, or as many of its blocks as take a fraction of a second, and adds what that shows.
     /// Returns the run, if there was one.
     pub fn run_sample(&mut self, program: &Program, cancel: &Arc<AtomicBool>) -> Option<Run> {
+        self.add_timing(program, cancel);
+        self.check_sample(program, Depth::Full, cancel)
+    }
+
+    /// The same without the estimate.
+    pub(super) fn check_sample(&mut self, program: &Program, depth: Depth, cancel: &Arc<AtomicBool>) -> Option<Run> {
         let outcome = program.launch(Effort::Live).and_then(|launch| {
             self.refusal(program).map_or(Ok(()), Err)?;
-            let sample = |blocks| program.run(&launch, &RunOptions::sample(blocks, cancel));
+            let sample = |blocks| {
+                let mut options = RunOptions::sample(blocks, cancel);
+                options.budget = if depth == Depth::Full { options.budget } else { Some(BRIEF_EFFORT) };
+                program.run(&launch, &options)
+            };
             let mut run = sample(FIRST_SAMPLE)?;
             let affordable = LIVE_EFFORT * run.blocks_run / run.effort.max(1);
             let other_size = match run.outcome {
+                _ if depth != Depth::Full => None,
                 Outcome::Partial => Some(affordable).filter(|&it| it >= launch.blocks().min(2 * run.blocks_run)),
                 Outcome::Unfinished => Some(1).filter(|_| launch.blocks() > 1),
                 _ => None,
@@ -285,7 +306,7 @@ impl Report {
             if let Some(other) = other_size.map(sample).transpose()?.filter(|it| it.outcome != Outcome::Unfinished) {
                 run = other;
             }
-            self.add_run(program, &launch, &run);
+            self.add_checked(program, &launch, &run);
             Ok(run)
         });
         outcome.map_err(|problem| self.not_run = Some(problem.to_string())).ok()
@@ -293,43 +314,27 @@ impl Report {
 
     /// Adds what a run of `program` showed. It must have had its checks on, or it counted no memory traffic.
     pub fn add_run(&mut self, program: &Program, launch: &Launch, run: &Run) {
+        self.survey(program, launch, &Arc::default());
+        self.add_checked(program, launch, run);
+    }
+
+    fn add_checked(&mut self, program: &Program, launch: &Launch, run: &Run) {
         measure_banks(&mut self.banks, program, run, true);
         self.run = Some(RunReport::new(program, launch, run));
         // The counters of a run that broke off include blocks that did only part of their work.
         let is_whole = run.fault.is_none()
             && !matches!(run.outcome, Outcome::Cancelled | Outcome::Unfinished)
             && run.blocks_run > 0;
-        if is_whole && run.tmem_columns > 0 {
-            self.has_unsized_tmem = false;
-            self.change_block(|block| block.tmem_columns = run.tmem_columns);
-        }
-        let counts = if is_whole { counts(run) } else { FxHashMap::default() };
+        self.settle_tmem(if is_whole { run.tmem_columns } else { 0 });
         if let Some(kernel) = program.function() {
-            self.schedule = schedule_after(kernel, program.chip, &self.banks, counts.get(kernel.name.as_str()));
+            let own = run.instructions.iter().filter(|counters| counters.function == kernel.name);
+            let counts: FxHashMap<_, _> = own.map(|counters| (counters.statement, counters.executions)).collect();
+            self.schedule =
+                schedule_after(kernel, (program.chip, program.card), &self.banks, is_whole.then_some(&counts));
         }
-        let mut workload = Workload::new(program.chip, launch);
-        for function in program.module.functions().filter(|function| function.is_defined) {
-            if let Some(counts) = counts.get(function.name.as_str()) {
-                workload.add(function, &self.banks, counts, run.blocks_run);
-            }
+        if run.fault.is_some() {
+            self.drop_timing();
         }
-        self.workload = is_whole.then_some(workload);
         self.conclude();
     }
-}
-
-/// By function.
-fn counts(run: &Run) -> FxHashMap<&str, Counts> {
-    let mut all: FxHashMap<&str, Counts> = FxHashMap::default();
-    for counters in run.instructions.iter().filter(|counters| counters.executions > 0) {
-        let counted = Counted {
-            executions: counters.executions,
-            active_lanes: counters.active_lanes,
-            wavefronts: counters.shared.as_ref().map(|traffic| [traffic.wavefronts, traffic.ideal]),
-            sectors: counters.global.as_ref().map(|traffic| traffic.sectors),
-            tile_bytes: counters.shared_tile_bytes,
-        };
-        all.entry(&counters.function).or_default().insert(counters.statement, counted);
-    }
-    all
 }

@@ -1,12 +1,14 @@
 //! The text of the `report` command.
 
+use super::timeline::ACTIVITIES;
+use crate::analysis::schedule::KernelEstimate;
 use std::fmt::{self, Write};
 
 use super::Report;
 use super::words::{
-    bank_advice, bank_headline, below_peak, block_title, carried_words, cycle_words, duration, group_names, lines_of,
-    loop_title, occupancy_basis, pressure_words, register_headline, roofline_headline, roofline_shares, spill_warning,
-    stall_cause,
+    bank_advice, bank_headline, below_peak, block_title, carried_words, cycle_words, duration_with_range, group_names,
+    lines_of, loop_title, occupancy_basis, pressure_words, register_headline, roofline_headline, roofline_shares,
+    spill_warning, stall_cause,
 };
 use crate::analysis::bank_conflict::{BankConflict, BankConflictReport};
 use crate::analysis::schedule::{BlockSchedule, ScheduledInstruction};
@@ -36,7 +38,7 @@ impl fmt::Display for Report {
         self.write_banks(f)?;
         self.write_schedule(f)?;
         self.write_run(f)?;
-        self.write_roofline(f)
+        self.write_estimate(f)
     }
 }
 
@@ -165,31 +167,43 @@ impl Report {
         write_block(f, block)
     }
 
-    fn write_roofline(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(roofline) = &self.roofline else { return Ok(()) };
-        let headline = roofline_headline(roofline, self.estimate.as_ref());
-        writeln!(f, "\nRoofline: {headline}, from the run's counters and published rates")?;
-        let shares = roofline_shares(roofline).map(|(name, share)| format!("{name} {:.0}%", share * 100.0));
+    pub(crate) fn write_estimate(&self, f: &mut dyn Write) -> fmt::Result {
+        const COLUMNS: usize = 64;
+        self.not_timed.iter().try_for_each(|why| writeln!(f, "\nEstimate: none, since {}", printable(why)))?;
+        let Some((roofline, estimate)) = self.roofline.as_ref().zip(self.estimate.as_ref()) else { return Ok(()) };
+        let headline = roofline_headline(roofline, estimate);
+        writeln!(f, "\nRoofline: {headline}, by the share of the estimated time for which each part works")?;
+        let shares = roofline_shares(roofline, estimate).map(|(name, share)| format!("{name} {:.0}%", share * 100.0));
         writeln!(f, "  busy: {}", shares.join(", "))?;
         if roofline.conflict_share > 0.005 {
             writeln!(f, "  conflicts cause {:.0}% of the time in shared memory", roofline.conflict_share * 100.0)?;
         }
+        writeln!(f, "  {} bytes requested, {} to or from DRAM", roofline.requested_bytes, roofline.dram_bytes)?;
+        let l2 = if estimate.is_l2_warm { "warm" } else { "cold" };
+        writeln!(f, "\nEstimate: {} on the {}, with a {l2} L2", duration_with_range(estimate), estimate.card_title())?;
+        let (waves, KernelEstimate { cycles, megahertz, busy_sms, sms, .. }) =
+            (counted(estimate.waves as usize, "wave"), estimate);
         writeln!(
             f,
-            "  {} bytes requested, {} from DRAM if the cache is perfect",
-            roofline.requested_bytes, roofline.dram_bytes
+            "  {cycles} cycles at {megahertz} MHz, in {waves} on {busy_sms} of {sms} SMs, and the launch itself"
         )?;
-        let Some(estimate) = &self.estimate else { return Ok(()) };
-        writeln!(
-            f,
-            "\nEstimate: {} on the {}, {} bound; a GPU will usually take longer",
-            duration(estimate),
-            estimate.card,
-            estimate.bound.name()
-        )?;
-        let waves = counted(estimate.waves as usize, "wave");
-        writeln!(f, "  {} cycles, in {waves} on {} of {} SMs", estimate.cycles, estimate.busy_sms, estimate.sms)?;
-        estimate.caveats.iter().try_for_each(|caveat| writeln!(f, "  note: {caveat}"))
+        match estimate.sass_share {
+            0.005.. => {
+                writeln!(f, "  {:.0}% of the instructions are from ptxas's machine code", estimate.sass_share * 100.0)?
+            }
+            _ => writeln!(f, "  the machine code is modelled, and not taken from ptxas and nvdisasm")?,
+        }
+        estimate.caveats.iter().try_for_each(|caveat| writeln!(f, "  note: {caveat}"))?;
+        writeln!(f, "  warps: {}", estimate.stall_words())?;
+        for stall in estimate.line_stalls.iter().take(LISTED).filter(|stall| stall.share >= 0.02) {
+            writeln!(f, "    line {:<5} {:>3.0}% {}", stall.line, stall.share * 100.0, stall.reason.name())?;
+        }
+        let timeline = &estimate.timeline;
+        let during = timeline.window(timeline.close_span(COLUMNS), None);
+        writeln!(f, "\nTimeline: one SM, cycles {:.0} to {:.0}", during.start, during.end)?;
+        let width = timeline.tracks.iter().map(|track| track.name.len()).max().unwrap_or(0);
+        timeline.rows(during, COLUMNS).try_for_each(|(name, glyphs)| writeln!(f, "  {name:<width$} |{glyphs}|"))?;
+        writeln!(f, "  a warp: {}", ACTIVITIES.map(|(_, glyph, meaning)| format!("{glyph} {meaning}")).join("  "))
     }
 }
 

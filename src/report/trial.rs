@@ -25,7 +25,7 @@ impl RunReport {
         let mut report = Self::new(program, &trial.launch, run);
         let doubt = report.fault.take();
         let found = match (&doubt, run.outcome) {
-            (Some(fault), _) => format!("possible {} at line {}", fault.kind.name().replace('_', " "), fault.line),
+            (Some(fault), _) => format!("possible {} at line {}", fault.kind.words(), fault.line),
             (_, Outcome::Unfinished | Outcome::Cancelled) => "it did not finish".to_owned(),
             _ => "no fault; nothing was compared".to_owned(),
         };

@@ -205,38 +205,53 @@ pub(crate) fn stall_cause(instruction: &ScheduledInstruction) -> String {
     }
 }
 
-/// To two digits, which is more than the estimate deserves.
+/// These times in the unit of the first, to two digits, which is more than an estimate deserves.
+fn times<const N: usize>(microseconds: [f64; N]) -> ([String; N], &'static str) {
+    let (scale, unit) = match microseconds[0] {
+        1e6.. => (1e6, "s"),
+        1e3.. => (1e3, "ms"),
+        _ => (1.0, "µs"),
+    };
+    let rounded = |time: f64| if time < 99.5 { time } else { (time / 10.0).round() * 10.0 };
+    (
+        microseconds
+            .map(|it| it / scale)
+            .map(|it| format!("{:.*}", usize::from(it < 9.95) + usize::from(it < 0.995), rounded(it))),
+        unit,
+    )
+}
+
+#[cfg(feature = "app")]
 pub(crate) fn duration(estimate: &KernelEstimate) -> String {
-    let (time, unit) = match estimate.microseconds {
-        micro if micro >= 1e6 => (micro / 1e6, "s"),
-        micro if micro >= 1e3 => (micro / 1e3, "ms"),
-        micro => (micro, "µs"),
-    };
-    format!("{time:.*} {unit}", usize::from(time < 9.95) + usize::from(time < 0.995))
+    let ([time], unit) = times([estimate.microseconds]);
+    format!("{time} {unit}")
 }
 
-/// The roofline's bound and, where the verdict names another, what the roofline takes for granted.
-pub(crate) fn roofline_headline(roofline: &Roofline, estimate: Option<&KernelEstimate>) -> String {
-    let premise = match estimate.filter(|estimate| estimate.bound != roofline.bound) {
-        None => String::new(),
-        Some(it) if it.busy_sms < it.sms && it.bound == Bound::Latency => {
-            format!(" if all {} SMs had work and no warp waited", it.sms)
-        }
-        Some(it) if it.bound == Bound::Latency => " if no warp waited".to_owned(),
-        Some(it) if it.busy_sms < it.sms => format!(" if all {} SMs had work", it.sms),
-        Some(_) => " without waits, spills and uneven work".to_owned(),
-    };
-    format!("{} bound{premise}", roofline.bound.name())
+/// Such as "620 µs (480-810)".
+pub(crate) fn duration_with_range(estimate: &KernelEstimate) -> String {
+    let ([time, least, most], unit) = times([estimate.microseconds, estimate.range[0], estimate.range[1]]);
+    format!("{time} {unit} ({least}-{most})")
 }
 
-/// Each part's cycles as a share of the busiest one's, busiest first.
-pub(crate) fn roofline_shares(roofline: &Roofline) -> [(&'static str, f64); 4] {
-    let mut parts = [
-        ("compute", roofline.compute_cycles),
-        ("tensor", roofline.tensor_cycles),
-        ("shared", roofline.shared_cycles),
-        ("memory", roofline.memory_cycles),
-    ];
+/// Such as "18% faster".
+pub(crate) fn speedup_words(speedup: f64) -> String {
+    if speedup < 1.95 {
+        format!("{:.0}% faster", (speedup - 1.0) * 100.0)
+    } else {
+        format!("{speedup:.1} times as fast")
+    }
+}
+
+/// Such as "memory bound (DRAM)". It is the verdict's too.
+pub(crate) fn roofline_headline(roofline: &Roofline, estimate: &KernelEstimate) -> String {
+    let part =
+        if estimate.bound == Bound::Memory { format!(" ({})", roofline.memory_limit.name()) } else { String::new() };
+    format!("{} bound{part}", estimate.bound.name())
+}
+
+/// Each part's cycles as a share of the launch's, busiest first.
+pub(crate) fn roofline_shares(roofline: &Roofline, estimate: &KernelEstimate) -> [(&'static str, f64); 4] {
+    let mut parts = roofline.parts();
     parts.sort_by(|a, b| b.1.total_cmp(&a.1));
-    parts.map(|(name, cycles)| (name, cycles / parts[0].1.max(f64::MIN_POSITIVE)))
+    parts.map(|(bound, cycles)| (bound.name(), cycles / estimate.cycles as f64))
 }

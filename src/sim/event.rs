@@ -81,6 +81,35 @@ pub(super) enum Event<'a> {
     Probe(&'a Probe, u32),
     /// Only a run that is recorded has these.
     Note(&'a Note<'a>),
+    /// Only a run that is surveyed has these.
+    Cue(&'a Cue<'a>),
+}
+
+/// What only a model of time needs to know.
+#[derive(Debug)]
+pub(super) enum Cue<'a> {
+    /// The ranges of global memory that a bulk copy reads or writes.
+    Runs {
+        runs: &'a [(u64, u32)],
+        is_read: bool,
+    },
+    /// It brings so many bytes to a block, which count on the mbarrier at this offset.
+    Delivery {
+        mbarrier: u32,
+        rank: u8,
+        bytes: u32,
+    },
+    /// A lane will arrive at this mbarrier once its `cp.async` have landed.
+    Promise(u32),
+    FailedTest,
+    /// The lanes read so many different constants.
+    Constants(u8),
+    /// What a `tcgen05.mma` makes in each of so many blocks.
+    Product {
+        rows: u16,
+        columns: u16,
+        blocks: u8,
+    },
 }
 
 /// What only a recording needs to know.

@@ -35,6 +35,11 @@ pub enum FaultKind {
 }
 
 impl FaultKind {
+    /// Its name in a sentence.
+    pub(crate) fn words(self) -> String {
+        self.name().replace('_', " ")
+    }
+
     pub(crate) const ALL: [Self; 9] = {
         use FaultKind::*;
         [Race, OutOfBounds, Misaligned, Deadlock, Uninitialized, StepLimit, Trap, Unsupported, DivergentBarrier]

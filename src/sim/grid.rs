@@ -31,7 +31,7 @@ impl Machine<'_> {
     pub(super) fn host_threads(&self) -> u64 {
         let threads = match self.options.threads {
             _ if self.program.communicates => 1,
-            0 => std::thread::available_parallelism().map_or(1, usize::from),
+            0 => crate::parallel::cores(),
             threads => threads.min(MAX_HOST_THREADS),
         };
         self.chosen.min(threads as u64)
@@ -142,7 +142,7 @@ impl Worker {
 
     /// Says why, if the card could start no further block beside these.
     fn card_is_full(&self, machine: &Machine) -> Option<String> {
-        let (geometry, card) = (&machine.geometry, machine.chip.card());
+        let (geometry, card) = (&machine.geometry, machine.options.card.unwrap_or(machine.chip.card()));
         let per_sm = geometry.blocks_per_sm(machine.chip.limits());
         let (most, blocks) = (card.sms * per_sm, geometry.clusters() * geometry.blocks_per_cluster as u64);
         let is_full = (self.residents.len() + 1) * geometry.blocks_per_cluster > most as usize;

@@ -35,6 +35,7 @@ mod geometry;
 mod grid;
 #[cfg(feature = "app")]
 mod host;
+pub(crate) mod itinerary;
 mod machine;
 mod memory;
 mod observers;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use crate::arch::SmVersion;
+use crate::arch::{Card, SmVersion};
 
 /// The settings of [`run`](super::run). The default runs every block on all cores, with all checks on.
 #[derive(Debug, Clone)]
@@ -30,11 +30,15 @@ pub struct RunOptions {
     pub budget: Option<u64>,
     /// Off, every instruction takes the plain path, which the tests compare the fast ones with.
     pub(super) fast_paths: bool,
+    /// Which of that chip's cards, if not its usual one.
+    pub(crate) card: Option<Card>,
     pub(crate) measures_reach: bool,
     /// Off, `grid.sync()` finds no workspace, as after `<<<>>>`.
     pub(crate) is_cooperative: bool,
     /// A block, all of whose cluster's work is recorded.
     pub(super) record: Option<[u32; 3]>,
+    /// Whether it is run for an [itinerary](super::itinerary), and not for its results.
+    pub(super) surveys: bool,
     /// Bytes whose last writers are wanted: each by its buffer's place in the launch, and its offset.
     pub(super) sought: Vec<(usize, u64)>,
 }
@@ -66,9 +70,11 @@ impl Default for RunOptions {
             chip: None,
             budget: None,
             fast_paths: true,
+            card: None,
             measures_reach: false,
             is_cooperative: true,
             record: None,
+            surveys: false,
             sought: Vec::new(),
         }
     }

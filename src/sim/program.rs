@@ -206,6 +206,8 @@ pub(super) enum Spread {
 /// A place at which observers get to see a warp's registers.
 #[derive(Debug)]
 pub(super) enum Probe {
+    /// Precedes a straight run of instructions.
+    Enter,
     /// Precedes an instruction that uses accumulators of `wgmma`.
     UsesAccumulators {
         rows: Vec<Slot>,
@@ -265,6 +267,8 @@ pub(super) struct Site {
     pub(super) order: MemoryOrder,
     /// Whether it is a strong read on whose value a branch may depend.
     pub(super) reads_flag: bool,
+    /// Whether it is the first of its block, or follows a call.
+    pub(super) is_entry: bool,
 }
 
 /// Where a parameter or a result lies.
@@ -326,6 +330,9 @@ pub(super) struct Program {
     /// Whether any of its sites [reads a flag](Site::reads_flag).
     pub(super) has_flags: bool,
     pub(super) uses_tmem: bool,
+    pub(super) stores_to_tmem: bool,
+    /// Whether it has an MMA of any kind.
+    pub(super) multiplies: bool,
     pub(super) has_locals: bool,
     /// Whether it has `clusterlaunchcontrol.try_cancel`.
     pub(super) cancels: bool,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::observers::{Reach, Traffic};
+use super::observers::{Reach, Surveyor, Traffic};
 use super::program::Program;
 use super::recording::Log;
 use super::report::{Execution, InstructionCounters};
@@ -29,6 +29,7 @@ pub(super) struct Tally {
     /// By place among the sought bytes.
     pub(super) writers: BTreeMap<usize, Writer>,
     pub(super) log: Option<Box<Log>>,
+    pub(super) surveyor: Option<Box<Surveyor>>,
 }
 
 impl Tally {
@@ -45,6 +46,7 @@ impl Tally {
             reach: Reach::default(),
             writers: BTreeMap::new(),
             log: None,
+            surveyor: None,
         }
     }
 

@@ -60,7 +60,9 @@ impl Program {
             .choose_entry(entry.as_deref())
             .ok()
             .and_then(|()| from_spec(&text, input.folder(), &self.module, &Vec::new()).ok()?.0);
-        let Some(launch) = own else { return input.load(&Options { sm: options.sm, ..Options::default() }) };
+        let Some(launch) = own else {
+            return input.load(&Options { sm: options.sm, card: options.card, ..Options::default() });
+        };
         Ok(Self { source: super::launch::Source::Given(launch.into()), ..self })
     }
 }
@@ -69,6 +71,7 @@ impl Program {
 #[cfg(feature = "app")]
 pub(crate) struct WholeProgram {
     pub(crate) sources: Vec<Source>,
+    pub(crate) card: crate::arch::Card,
     pub(crate) args: Vec<String>,
 }
 
@@ -126,7 +129,9 @@ impl Input {
         let failed = |problems| Problem::all(&self.path, &text, problems);
         let mut spec = Spec::parse(&text).map_err(|problem| failed(vec![problem]))?;
         options.apply(&mut spec);
-        let (subject, target) = (spec.subject(), options.sm.or(spec.sm()).unwrap_or(super::DEFAULT_CHIP));
+        let (subject, hardware) = (spec.subject(), spec.sm());
+        let target = options.sm.or(hardware.map(|it| it.chip)).unwrap_or(super::DEFAULT_CHIP);
+        let card = spec.card_changes().applied(target, [options.card, hardware.and_then(|it| it.card)]);
         let file = match subject {
             _ if !spec.problems.is_empty() => return Err(failed(spec.problems)),
             Some(super::document::Subject::File(file)) if file.language == super::kind::Language::Cuda => file,
@@ -147,7 +152,7 @@ impl Input {
             let text = decode(&super::input::read_source(&path, MAX_SOURCE_BYTES).map_err(unreadable)?).0;
             sources.push(Source { path, text, ..sources[0].clone() });
         }
-        Ok(WholeProgram { sources, args: file.exec_args })
+        Ok(WholeProgram { sources, card, args: file.exec_args })
     }
 }
 

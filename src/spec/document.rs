@@ -4,18 +4,20 @@ use std::ops::Range;
 
 use toml_edit::{Document, Item, TableLike};
 
+use super::card::CARD_TABLE;
 use super::kind::Language;
 use super::settings::{setting_name, with_setting};
-use crate::arch::SmVersion;
+use crate::arch::Hardware;
 use crate::error::{Diagnostic, Span};
 use crate::passes::Passes;
 use crate::templates::catalogue::{self, Entry};
 use crate::templates::params::{Param, ParamValue};
 use crate::text::{did_you_mean, one_of, plain_key, quoted};
 
-pub(super) const TOP_LEVEL: [&str; 20] = [
+pub(super) const TOP_LEVEL: [&str; 21] = [
     "template",
     "sm",
+    "card",
     "portable",
     "passes",
     "params",
@@ -35,7 +37,7 @@ pub(super) const TOP_LEVEL: [&str; 20] = [
     "code",
     "steps",
 ];
-const FOR_ANY_KERNEL: [&str; 6] = ["template", "sm", "portable", "passes", "params", "steps"];
+const FOR_ANY_KERNEL: [&str; 7] = ["template", "sm", "card", "portable", "passes", "params", "steps"];
 /// Each is a list.
 pub(super) const FOR_CUDA: [&str; 5] = ["defines", "include", "nvcc", "exec_args", "exec_files"];
 pub(crate) const LAUNCH_TABLES: [&str; 4] = ["launch", "buffers", "symbols", "tensor_maps"];
@@ -82,6 +84,8 @@ pub(super) struct NamedFile {
 pub(super) struct Spec<'a> {
     text: &'a str,
     pub(super) settings: Vec<Setting>,
+    /// Those of `[card]`.
+    pub(super) card: Vec<Setting>,
     /// The text with `--set` applied to its launch.
     pub(super) launch_text: String,
     pub(super) problems: Vec<Diagnostic>,
@@ -148,9 +152,13 @@ impl<'a> Spec<'a> {
     pub(super) fn parse(text: &'a str) -> Result<Self, Diagnostic> {
         let document = Document::parse(text).map_err(|error| syntax_error(text, &error))?;
         let (settings, problems, warnings) = Default::default();
-        let mut spec = Self { text, settings, launch_text: text.to_owned(), problems, warnings };
+        let mut spec = Self { text, settings, card: Vec::new(), launch_text: text.to_owned(), problems, warnings };
         let is_template = document.iter().any(|(key, _)| plain_key(key) == "template");
         for (setting, item) in settings_of(document.as_table(), false, false) {
+            if let Some(card) = item.as_table_like().filter(|_| setting.key == CARD_TABLE) {
+                spec.card.extend(settings_of(card, false, false).map(|(setting, _)| setting));
+                continue;
+            }
             let is_size = setting.key == "sizes" && !is_template;
             match item.as_table_like().filter(|_| setting.key == "params" || is_size) {
                 Some(params) => {
@@ -192,6 +200,11 @@ impl<'a> Spec<'a> {
             };
         }
         let value: toml_edit::Value = text.trim().parse().unwrap_or_else(|_| text.trim().into());
+        if let Some((CARD_TABLE, key)) = name.split_once('.') {
+            let (key, value) = (key.to_owned(), value_of(key, &value));
+            self.card.retain(|setting| setting.key != key);
+            return self.card.push(Setting { name, key, value, is_param: false, is_size: false, place: None });
+        }
         let (table, name) = key
             .split_once('.')
             .filter(|(table, _)| ["params", "sizes"].contains(&&*plain_key(table)))
@@ -206,7 +219,7 @@ impl<'a> Spec<'a> {
         self.settings.push(Setting { value: value_of(&key, &value), key, name, is_param, is_size, place: None });
     }
 
-    fn report(&mut self, setting: &Setting, part: usize, mut problem: Diagnostic) {
+    pub(super) fn report(&mut self, setting: &Setting, part: usize, mut problem: Diagnostic) {
         match &setting.place {
             Some(place) => problem.span = Span::of_range(self.text, place[part].clone()),
             None => problem.message = format!("in --set: {}", problem.message),
@@ -265,7 +278,7 @@ impl<'a> Spec<'a> {
         list.unwrap_or_default()
     }
 
-    pub(super) fn sm(&mut self) -> Option<SmVersion> {
+    pub(super) fn sm(&mut self) -> Option<Hardware> {
         self.read("sm", |value| match value {
             Some(ParamValue::Text(text)) => text.parse(),
             Some(number @ (ParamValue::Integer(_) | ParamValue::Number(_))) => number.to_string().parse(),
@@ -310,7 +323,7 @@ impl<'a> Spec<'a> {
                 (true, Some(entry)) => self.param(&setting, entry, &params, &mut values),
                 (true, None) if names_file && !names_template => own_problem(&setting, names_ptx),
                 (true, None) => misplaced_top_level(key),
-                (false, _) if key == "params" || (key == "sizes" && !names_template) => {
+                (false, _) if key == "params" || key == CARD_TABLE || (key == "sizes" && !names_template) => {
                     Some(Diagnostic::error(format!("`{key}` is a table: write `[{key}]` on a line of its own")))
                 }
                 (false, _) if !TOP_LEVEL.contains(&key) => Some(unknown_top_level(key, &params)),
@@ -416,9 +429,9 @@ impl Setting {
     }
 }
 
-/// `steps` and `code` also make good names for a parameter or a size.
+/// `steps`, `code` and `card` also make good names for a parameter or a size.
 fn is_reserved(key: &str) -> bool {
-    TOP_LEVEL.contains(&key) && !["steps", "code"].contains(&key)
+    TOP_LEVEL.contains(&key) && !["steps", "code", CARD_TABLE].contains(&key)
 }
 
 fn misplaced_top_level(key: &str) -> Option<Diagnostic> {

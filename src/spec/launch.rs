@@ -4,9 +4,9 @@ use std::sync::{Arc, OnceLock};
 
 use super::Program;
 use crate::error::Diagnostic;
-use crate::launch::Launch;
+use crate::launch::{Launch, MAX_ON_DEMAND_BYTES};
 use crate::templates::catalogue::{Generator, test_launch};
-use crate::templates::reference::Cost;
+use crate::templates::reference::{Cost, Maker};
 
 /// Making a launch cannot be cancelled, so one that follows the keys must be quick: these take about 0.1 s.
 const LIVE_ELEMENTS: u64 = 1 << 26;
@@ -52,6 +52,19 @@ impl Program {
     /// The launch that the spec itself gives.
     pub(crate) fn given_launch(&self) -> Option<&Launch> {
         if let Source::Given(launch) = &self.source { Some(launch) } else { None }
+    }
+
+    /// The launch whose time is estimated. A template's way does not depend on its data, so a large one has none.
+    pub(crate) fn timed_launch(&self) -> Result<Arc<Launch>, Diagnostic> {
+        match (&self.source, &self.guide) {
+            (Source::Template(template, _), Some(guide)) if template.cost().elements > LIVE_REFERENCE.elements => {
+                match template.cost().elements <= MAX_ON_DEMAND_BYTES / 8 {
+                    true => Ok(Arc::new(template.launch(&mut Maker::blank(guide)))),
+                    false => Err(Diagnostic::error("its buffers are larger than a card's memory")),
+                }
+            }
+            _ => self.launch(Effort::Live),
+        }
     }
 
     /// The grid, the arguments, the buffers and what is expected of them.

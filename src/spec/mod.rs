@@ -8,6 +8,7 @@
 //! assert!(program.ptx.contains(".target sm_90"));
 //! ```
 
+mod card;
 #[cfg(feature = "app")]
 pub(crate) mod completion;
 mod cuda;
@@ -31,6 +32,7 @@ pub(crate) mod stepper;
 mod trial;
 pub(crate) mod triton;
 
+pub(crate) use card::{CARD_KEYS, CARD_TABLE};
 #[cfg(feature = "app")]
 pub(crate) use cuda::{WholeProgram, problems};
 pub(crate) use document::LAUNCH_TABLES;

@@ -14,7 +14,7 @@ use super::rewritten::Rewritten;
 use super::shape::Known;
 use super::trial::Trials;
 use super::triton::Metadata;
-use crate::arch::SmVersion;
+use crate::arch::{Card, SmVersion};
 use crate::cache::PtxCache;
 use crate::error::{Diagnostic, Problem, PtxGenError};
 use crate::ir::{PtxFunction, PtxModule};
@@ -36,6 +36,8 @@ pub(crate) const DEFAULT_CHIP: SmVersion = SmVersion::Sm80;
 pub struct Options {
     /// The chip, instead of the spec's `sm`.
     pub sm: Option<SmVersion>,
+    /// The card that was named with it.
+    pub(crate) card: Option<Card>,
     /// Keep a template to the chip's plain target.
     pub portable: bool,
     /// Assignments such as `tile_m=64`.
@@ -68,6 +70,8 @@ pub struct Program {
     pub ptx: String,
     /// The chip that reports are for.
     pub chip: SmVersion,
+    /// The card that times are for.
+    pub(crate) card: Card,
     /// The kernel that was named, if one was.
     pub entry: Option<String>,
     /// How to launch a template's kernel.
@@ -130,6 +134,7 @@ impl Program {
             module,
             ptx,
             chip,
+            card: chip.card(),
             entry: None,
             guide: None,
             problems: Vec::new(),
@@ -179,7 +184,8 @@ impl Input {
         let failed = |problems| Problem::all(&self.path, &text, problems);
         let mut spec = Spec::parse(&text).map_err(|problem| failed(vec![problem]))?;
         options.apply(&mut spec);
-        let (subject, spec_sm, portable) = (spec.subject(), spec.sm(), spec.portable() || options.portable);
+        let (subject, hardware, portable) = (spec.subject(), spec.sm(), spec.portable() || options.portable);
+        let (spec_sm, card_changes) = (hardware.map(|it| it.chip), spec.card_changes());
         let (sm, passes) = (options.sm.or(spec_sm), options.passes.unwrap_or(spec.passes()));
         let program = match subject.filter(|_| spec.problems.is_empty()) {
             Some(Subject::Template(..))
@@ -222,7 +228,8 @@ impl Input {
         spec.problems.sort_by_key(|problem| problem.span);
         let program = program.ok_or_else(|| failed(spec.problems))?;
         let spec_warnings = [failed(spec.warnings), program.spec_warnings].concat();
-        Ok(Program { spec_sm, spec_warnings, ..program }.after(passes))
+        let card = card_changes.applied(program.chip, [options.card, hardware.and_then(|it| it.card)]);
+        Ok(Program { spec_sm, card, spec_warnings, ..program }.after(passes))
     }
 
     /// A PTX or CUDA file stands for a spec that names it.

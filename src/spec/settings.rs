@@ -48,7 +48,7 @@ impl Input {
         let failed = |problems| Problem::all(&self.path, &text, problems);
         let mut spec = Spec::parse(&text).map_err(|problem| failed(vec![problem]))?;
         options.apply(&mut spec);
-        let (subject, ..) = (spec.subject(), spec.sm(), spec.portable(), spec.passes());
+        let (subject, ..) = (spec.subject(), spec.sm(), spec.portable(), spec.passes(), spec.card_changes());
         if !spec.problems.is_empty() {
             return Err(failed(spec.problems));
         }
@@ -93,7 +93,7 @@ impl Options {
             !assignment.split('=').next().is_some_and(|other| is_it(other) || other == key.to_lowercase())
         });
         match key {
-            "sm" => self.sm = None,
+            "sm" => (self.sm, self.card) = (None, None),
             "passes" => self.passes = None,
             "portable" => self.portable = false,
             _ => {}

@@ -37,7 +37,7 @@ impl Knob {
                 default: ParamValue::Integer(80),
                 domain: Domain::Listed(&CHIPS),
             };
-            return Some(Self { param, span, value: sm.map(|sm| ParamValue::Integer(sm.number().into())) });
+            return Some(Self { param, span, value: sm.map(|sm| ParamValue::Integer(sm.chip.number().into())) });
         }
         let param = match spec.find("template", false) {
             Some(_) => params.into_iter().find(|param| param.name == setting.key),

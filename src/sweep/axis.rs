@@ -1,6 +1,6 @@
 //! One key that a sweep varies, with its values.
 
-use crate::spec::{LAUNCH_TABLES, Language};
+use crate::spec::{CARD_TABLE, LAUNCH_TABLES, Language};
 use rustc_hash::FxHashSet;
 
 use crate::arch::SmVersion;
@@ -41,6 +41,7 @@ impl Axis {
         let param = parameters.get(written).filter(|_| !is_of_launch).map(|(param, _)| param);
         let (key, offered): (String, Vec<String>) = match (key.as_str(), param, parameters.language) {
             ("sm", ..) => (key, SmVersion::chips().map(|sm| sm.number().to_string()).collect()),
+            (dotted, ..) if dotted.split('.').next() == Some(CARD_TABLE) && dotted != CARD_TABLE => (key, Vec::new()),
             ("passes", ..) => (key, PASS_CHOICES.map(str::to_owned).into()),
             ("portable", _, None) => (key, vec!["false".into(), "true".into()]),
             (_, Some(param), _) => (param.name.to_string(), param.steps().iter().map(ParamValue::bare).collect()),

@@ -8,7 +8,7 @@ use super::SweepOptions;
 use crate::analysis::occupancy::{Limiter, Occupancy, limiter_names};
 use crate::cache::{PtxCache, PtxCacheKey};
 use crate::gpu::GpuRun;
-use crate::report::Driver;
+use crate::report::{Depth, Driver};
 use crate::sim::Outcome;
 use crate::spec::settings::Parameters;
 use crate::spec::{Effort, Program};
@@ -78,7 +78,8 @@ pub(crate) struct Meter<'a> {
 impl<'a> Meter<'a> {
     pub(crate) fn new(options: &'a SweepOptions) -> Self {
         let (cache, cancel) = (options.cache.clone(), options.cancel.clone());
-        let driver = Driver { runs: true, asks_ptxas: options.ptxas, cache, cancel, ..Driver::default() };
+        let driver =
+            Driver { runs: true, depth: Depth::Brief, asks_ptxas: options.ptxas, cache, cancel, ..Driver::default() };
         Self { options, driver, card: Mutex::new(()) }
     }
 
@@ -87,7 +88,11 @@ impl<'a> Meter<'a> {
         // A PTX file's launch comes from further files, so only what ptxas says of it is kept.
         let cache = self.options.cache.as_ref().filter(|_| parameters.is_some_and(|it| it.language.is_none()));
         let values: Option<Vec<_>> = parameters.map(|all| all.values.iter().map(|(_, value)| value).collect());
-        let key = PtxCacheKey::new("figures", &(&program.ptx, values, self.driver.ptxas_version()), program.chip);
+        let key = PtxCacheKey::new(
+            "figures",
+            &(&program.ptx, values, self.driver.ptxas_version(), format!("{:?}", program.card)),
+            program.chip,
+        );
         let mut figures = PtxCache::remember(cache, &key, || self.analyse(program))?;
         if self.options.gpu {
             figures.measured_microseconds = Some(self.time_on_card(program)?);
@@ -113,14 +118,14 @@ impl<'a> Meter<'a> {
             return Err("cancelled".into());
         }
         let (occupancy, estimate, banks) = (report.occupancy.as_ref(), report.estimate.as_ref(), &report.banks);
-        let unfinished = report.run.as_ref().filter(|run| run.outcome == Outcome::Unfinished);
+
         let worst = banks.worst_ways().unwrap_or(1);
         Ok(Figures {
             target: report.target.clone(),
             registers: report.registers.ptxas.unwrap_or(report.registers.pressure.estimate),
             spill_bytes: report.registers.ptxas_spill_bytes,
             shared_bytes: report.shared_bytes,
-            blocks: report.run.as_ref().map(|run| run.blocks_total),
+            blocks: report.run.as_ref().map(|run| run.blocks_total).or(report.timed_blocks()),
             blocks_per_sm: occupancy.map(|it| it.blocks_per_sm),
             occupancy: occupancy.map(Occupancy::card_fraction),
             limiter: occupancy.map(|it| limiter_names(&it.limiter)),
@@ -128,9 +133,9 @@ impl<'a> Meter<'a> {
             cycles: estimate.map(|it| it.cycles),
             estimated_microseconds: estimate.map(|it| it.microseconds),
             bound: estimate.map(|it| it.bound.name().to_owned()),
-            card: estimate.map(|it| it.card.to_owned()),
+            card: estimate.map(|it| it.card_title()),
             sms_used: estimate.map(|it| f64::from(it.busy_sms) / f64::from(it.sms)),
-            not_run: report.not_run.clone().or(unfinished.map(|run| format!("the run is {}", run.summary))),
+            not_run: report.not_timed.clone().or(report.not_run.clone()).filter(|_| estimate.is_none()),
             measured_microseconds: None,
         })
     }

@@ -15,8 +15,9 @@ mod axis;
 pub(crate) mod measure;
 mod table;
 
+use crate::parallel;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use axis::Axis;
 pub use measure::Figures;
@@ -182,26 +183,11 @@ impl Sweep {
         if options.gpu {
             GpuRun::find_device()?;
         }
-        let (meter, order, next) = (Meter::new(options), self.order(), AtomicUsize::new(0));
-        let goes_on = || !options.cancel.load(Ordering::Relaxed);
-        let work = || -> Vec<Row> {
-            let numbers = std::iter::from_fn(|| order.get(next.fetch_add(1, Ordering::Relaxed)).copied());
-            let numbers = numbers.take_while(|_| goes_on());
-            numbers.map(|number| self.row(number, &meter)).filter(|_| goes_on()).inspect(&progress).collect()
-        };
-        let threads = if options.threads > 0 { options.threads } else { cores() };
-        let mut rows: Vec<Row> = std::thread::scope(|scope| {
-            let workers: Vec<_> = (0..threads.min(self.combinations())).map(|_| scope.spawn(work)).collect();
-            workers
-                .into_iter()
-                .flat_map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-                .collect()
-        });
+        let (meter, goes_on) = (Meter::new(options), || !options.cancel.load(Ordering::Relaxed));
+        let row =
+            |&number: &usize| goes_on().then(|| self.row(number, &meter)).filter(|_| goes_on()).inspect(&progress);
+        let mut rows: Vec<Row> = parallel::map(&self.order(), options.threads, row).into_iter().flatten().collect();
         rank(&mut rows);
         Ok(rows)
     }
-}
-
-pub(crate) fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
 }

@@ -1,5 +1,6 @@
 //! NVIDIA's own tools, where they are installed. Nothing here is needed for anything else to work.
 
+mod decoding;
 pub(crate) mod nvcc;
 pub(crate) mod process;
 mod sass;
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::AtomicBool;
 
+pub(crate) use decoding::machine_instructions;
 use process::execute;
 pub use sass::SassLine;
 pub(crate) use sass::disassemble;

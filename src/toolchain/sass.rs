@@ -19,6 +19,9 @@ pub struct SassLine {
     pub ptx_line: Option<u32>,
     /// Such as `@P0 EXIT ;` or `.L_x_1:`.
     pub text: String,
+    /// The upper half of its encoding, which has its stall count and its scoreboards.
+    #[serde(skip)]
+    pub(super) control: u64,
 }
 
 /// One kernel of a module and what it calls. The error is one line for the user.
@@ -31,25 +34,30 @@ pub(crate) fn disassemble(
 ) -> Result<Vec<SassLine>, String> {
     let (_, cubin) = assemble(ptxas, ptx, entry, arch, &["-lineinfo"], cancel)?;
     let mut command = Command::new(nvdisasm);
-    command.args(["--print-code", "--print-line-info-ptx"]).arg(&cubin.path);
+    command.args(["--print-code", "--print-line-info-ptx", "--print-instruction-encoding"]).arg(&cubin.path);
     let lines = parse(&execute(&mut command, cancel).map_err(|error| format!("nvdisasm: {error}"))?);
     if lines.is_empty() { Err("nvdisasm printed no instructions".to_owned()) } else { Ok(lines) }
 }
 
 fn parse(listing: &str) -> Vec<SassLine> {
-    let (mut lines, mut ptx_line) = (Vec::new(), None);
+    let (mut lines, mut ptx_line) = (Vec::<SassLine>::new(), None);
     for line in listing.lines().map(str::trim) {
         let instruction = line.strip_prefix("/*").and_then(|rest| rest.split_once("*/"));
         if let Some(place) = line.strip_prefix("//## File ") {
             ptx_line = place.rsplit_once("line ").and_then(|(_, number)| number.parse().ok());
+        } else if let Some((digits, last)) =
+            instruction.and_then(|(word, _)| word.trim().strip_prefix("0x")).zip(lines.last_mut())
+        {
+            last.control = u64::from_str_radix(digits, 16).unwrap_or(0);
         } else if let Some((address, text)) = instruction {
             lines.push(SassLine {
                 address: u32::from_str_radix(address, 16).ok(),
                 ptx_line,
-                text: text.trim().to_owned(),
+                text: text.split("/*").next().unwrap_or_default().trim().to_owned(),
+                control: 0,
             });
         } else if line.ends_with(':') && !line.starts_with(".text.") {
-            lines.push(SassLine { address: None, ptx_line: None, text: line.to_owned() });
+            lines.push(SassLine { address: None, ptx_line: None, text: line.to_owned(), control: 0 });
         }
     }
     // Padding follows the last instruction.

@@ -111,6 +111,8 @@ impl App {
         }
         let stall = digest.and_then(|digest| digest.scheduled(line)).filter(|it| it.stall >= NOTABLE_STALL);
         let stall = stall.map(|it| format!("Waits an estimated {} cycles ({}). ", it.stall, stall_cause(it)));
+        let replayed = digest.and_then(|digest| digest.report.estimate.as_ref()?.stall_words_at(line));
+        let stall = replayed.map(|shares| format!("Of all warps' time, an estimated: {shares}. ")).or(stall);
         let opcode = self.operation()?.opcode();
         let (stall, help) = (stall.unwrap_or_default(), opcode.help());
         Some((Tone::Plain, format!("{place}{stall}{help} On {}. {}", opcode.targets(), opcode.signature())))

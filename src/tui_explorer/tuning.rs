@@ -7,10 +7,11 @@ use super::app::Tone;
 use super::inspect::InspectOverlay;
 use super::keymap::Motion;
 use super::worker::Job;
+use crate::parallel::cores;
 use crate::passes::{Pass, Passes};
 use crate::spec::settings::with_setting;
 use crate::spec::{Options, Problem};
-use crate::sweep::{Row, Sweep, SweepOptions, aligned, cores, rank};
+use crate::sweep::{Row, Sweep, SweepOptions, aligned, rank};
 use crate::templates::params::{Domain, Param};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

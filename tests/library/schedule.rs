@@ -1,4 +1,5 @@
 mod roofline;
+mod timing;
 
 use oxiptx::analysis::schedule::{BlockSchedule, Limit, LoopSchedule};
 use oxiptx::isa::Unit;

@@ -18,6 +18,7 @@ mod samples;
 mod sources;
 #[cfg(unix)]
 mod terminal;
+mod timing;
 mod tracing;
 mod trials;
 

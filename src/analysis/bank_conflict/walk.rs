@@ -4,6 +4,7 @@
 //! iteration by iteration while its exit is certain, and otherwise until its values stop changing in shape. A nest
 //! of loops that takes too long is followed ever more coarsely, which costs the code around it nothing.
 
+use crate::parallel;
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
@@ -83,22 +84,19 @@ pub(super) struct Outcome {
 impl Outcome {
     /// Walks the warps on several threads. `None` if the budget did not suffice.
     pub(super) fn of_warps<'a>(warps: u32, walker: impl Fn() -> Walker<'a> + Sync) -> Option<Self> {
-        let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_THREADS)) as u32;
-        let share = warps.div_ceil(cores);
-        let walk = |first: u32| {
+        let share = warps.div_ceil(parallel::cores().min(MOST_THREADS) as u32);
+        let walk = |&first: &u32| {
             let mut walker = walker();
             (first..warps.min(first + share)).all(|warp| walker.walk(warp)).then_some(walker.outcome)
         };
-        std::thread::scope(|scope| {
-            let others: Vec<_> =
-                (share..warps).step_by(share as usize).map(|first| scope.spawn(move || walk(first))).collect();
-            others.into_iter().try_fold(walk(0)?, |mut all, thread| {
-                let later = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-                all.findings.iter_mut().zip(later.findings).for_each(|(finding, later)| finding.add(later));
-                all.gave_up_at = all.gave_up_at.into_iter().chain(later.gave_up_at).min();
-                all.was_cut_short |= later.was_cut_short;
-                Some(all)
-            })
+        let mut outcomes = parallel::map(&Vec::from_iter((0..warps).step_by(share as usize)), 0, walk).into_iter();
+        let first = outcomes.next()??;
+        outcomes.try_fold(first, |mut all, later| {
+            let later = later?;
+            all.findings.iter_mut().zip(later.findings).for_each(|(finding, later)| finding.add(later));
+            all.gave_up_at = all.gave_up_at.into_iter().chain(later.gave_up_at).min();
+            all.was_cut_short |= later.was_cut_short;
+            Some(all)
         })
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::arch::SmVersion;
+use crate::arch::Card;
 
 /// An estimate, since the SMs in each GPC differ from die to die. `cudaOccupancyMaxActiveClusters` knows them.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -21,8 +21,8 @@ pub struct ClusterOccupancy {
 }
 
 impl ClusterOccupancy {
-    pub(super) fn new(chip: SmVersion, cluster_blocks: u32, blocks_per_sm: u32) -> Option<Self> {
-        let card = (cluster_blocks > 1 && blocks_per_sm > 0).then(|| chip.card())?;
+    pub(super) fn new(card: Card, cluster_blocks: u32, blocks_per_sm: u32) -> Option<Self> {
+        let card = (cluster_blocks > 1 && blocks_per_sm > 0).then_some(card)?;
         let in_gpc = |&sms: &u32| if sms < cluster_blocks { 0 } else { sms * blocks_per_sm / cluster_blocks };
         let mut range = card.gpc_layouts().map(|gpcs| gpcs.iter().map(in_gpc).sum::<u32>());
         range.sort_unstable();

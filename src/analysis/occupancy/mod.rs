@@ -12,6 +12,7 @@
 mod clusters;
 pub(crate) mod tmem;
 
+use crate::arch::Card;
 use std::fmt;
 
 use serde::{Serialize, Serializer};
@@ -195,7 +196,7 @@ pub fn analyze_occupancy(chip: SmVersion, block: BlockResources) -> Occupancy {
         block,
         next: more.map(threshold).filter(|next| next.blocks_per_sm * next.block.warps() > warps_per_sm),
         headroom: largest_block(chip, block, blocks_per_sm).map(threshold),
-        clusters: ClusterOccupancy::new(chip, block.cluster_blocks, blocks_per_sm),
+        clusters: ClusterOccupancy::new(chip.card(), block.cluster_blocks, blocks_per_sm),
     }
 }
 
@@ -221,6 +222,11 @@ fn largest_block(chip: SmVersion, block: BlockResources, count: u32) -> Option<B
 }
 
 impl Occupancy {
+    /// The same for another of the chip's cards.
+    pub(crate) fn on(self, card: Card) -> Self {
+        Self { clusters: ClusterOccupancy::new(card, self.block.cluster_blocks, self.blocks_per_sm), ..self }
+    }
+
     /// [`fraction`](Self::fraction) for the whole card, where clusters may leave SMs empty. With them it is an estimate.
     pub fn card_fraction(&self) -> f64 {
         self.fraction * self.clusters.as_ref().map_or(1.0, |clusters| clusters.share)

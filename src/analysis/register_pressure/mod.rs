@@ -5,6 +5,8 @@ mod estimate;
 mod order;
 mod unrolling;
 
+pub(super) use unrolling::unrolled_loops;
+
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;

@@ -12,10 +12,11 @@ const LONGEST_WRITTEN_OUT: u64 = 1000;
 const LOOP_OVERHEAD: usize = 4;
 
 #[derive(Clone, Copy)]
-pub(super) struct Unrolled {
+pub(crate) struct Unrolled {
     counter: Register,
     /// If it is written out in full.
-    trips: Option<u32>,
+    pub(crate) trips: Option<u32>,
+    pub(crate) has_constant_count: bool,
 }
 
 fn operations<'a>(function: &'a PtxFunction, block: &BasicBlock) -> impl DoubleEndedIterator<Item = &'a Operation> {
@@ -23,7 +24,7 @@ fn operations<'a>(function: &'a PtxFunction, block: &BasicBlock) -> impl DoubleE
 }
 
 /// For each block. ptxas unrolls a loop that counts in constant steps, unless it is told not to.
-pub(super) fn unrolled_loops(function: &PtxFunction, flow: &ControlFlow) -> Vec<Option<Unrolled>> {
+pub(crate) fn unrolled_loops(function: &PtxFunction, flow: &ControlFlow) -> Vec<Option<Unrolled>> {
     let moves = function.operations().filter(|it| it.opcode().is(op::MOV));
     let starts: FxHashMap<_, _> =
         moves.filter_map(|it| Some((it.operands()[0].register()?, it.operands().get(1)?.integer()))).collect();
@@ -40,13 +41,13 @@ pub(super) fn unrolled_loops(function: &PtxFunction, flow: &ControlFlow) -> Vec<
         let step_of = |register| writer(register).filter(|it| it.opcode().is(op::ADD))?.operands()[2].integer();
         let compared = &writer(block.terminator(function)?.guard()?.predicate)?.operands()[1..];
         let (counter, step) = compared.iter().filter_map(Operand::register).find_map(|it| Some((it, step_of(it)?)))?;
-        let trips = || {
+        let count = || {
             let distance = compared.iter().find_map(Operand::integer)?.checked_sub((*starts.get(&counter)?)?)?;
-            let trips = u32::try_from(distance.checked_div(step)?).ok()?;
-            let length = operations(function, block).count().saturating_sub(LOOP_OVERHEAD).max(1);
-            (u64::from(trips) * length as u64 <= LONGEST_WRITTEN_OUT).then_some(trips)
+            u32::try_from(distance.checked_div(step)?).ok()
         };
-        Some(Unrolled { counter, trips: trips() })
+        let length = operations(function, block).count().saturating_sub(LOOP_OVERHEAD).max(1);
+        let trips = count().filter(|&trips| u64::from(trips) * length as u64 <= LONGEST_WRITTEN_OUT);
+        Some(Unrolled { counter, trips, has_constant_count: count().is_some() })
     };
     flow.blocks.iter().enumerate().map(unrolled).collect()
 }
@@ -67,7 +68,7 @@ pub(super) fn hoisted_loads(function: &PtxFunction, flow: &ControlFlow, loops: &
             operation.for_each_register(|it, direction| changed.extend((direction != Direction::Read).then_some(it)));
         }
         for &block in &outer {
-            if let Some(Unrolled { counter, trips: Some(trips) }) = loops[block].filter(|_| !is_counted[block]) {
+            if let Some(Unrolled { counter, trips: Some(trips), .. }) = loops[block].filter(|_| !is_counted[block]) {
                 let each = steady_loads(operations(function, &flow.blocks[block]), counter, &changed, stored);
                 (kept, is_counted[block]) = (kept.saturating_add(each.saturating_mul(trips)), each > 0);
             }

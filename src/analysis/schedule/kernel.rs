@@ -1,73 +1,53 @@
 //! How long a whole launch would take.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
-use super::roofline::{Bound, Workload, longest};
-use crate::analysis::occupancy::Occupancy;
-use crate::arch::timing::SCHEDULERS;
+use super::roofline::Bound;
+use crate::analysis::replay::{LineStall, StallShare, Timeline};
 
-/// An estimate of a launch's time: it takes peak rates and a perfect cache, so a GPU will usually take longer. It is
-/// meant for ranking variants of one kernel.
+/// An estimate of a launch's time, from a replay of some of its blocks on a model of an SM.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct KernelEstimate {
     /// Cycles, without the launch's own overhead.
     pub cycles: u64,
-    /// The same at the card's clock.
+    /// The same as time, with that overhead.
     pub microseconds: f64,
-    /// What sets that time. It differs from the roofline's bound if SMs stay empty or latency shows.
+    /// The microseconds between which four in five measured kernels lay.
+    pub range: [f64; 2],
+    /// The card's clock, or what its power limit leaves of that.
+    pub megahertz: u32,
+    /// What sets that time: the roofline's bound, or latency if even that part idles much.
     pub bound: Bound,
     /// The card whose SMs, clock and bandwidth are assumed.
     pub card: &'static str,
+    /// Whether a spec's `[card]` overrules some of those.
+    pub is_card_changed: bool,
+    /// Whether L2 is taken to hold the data at the start, as far as it fits. Otherwise it starts empty.
+    pub is_l2_warm: bool,
     /// Its SMs.
     pub sms: u32,
     /// Those that get a block.
     pub busy_sms: u32,
     /// How many times the busiest SM is filled.
     pub waves: u64,
+    /// The share of the executed instructions that were taken from ptxas's machine code. The others are modelled.
+    pub sass_share: f64,
+    /// What the warps do, each with its part of their time, the largest first.
+    pub stalls: Vec<StallShare>,
+    /// The same for each line, as far as it matters.
+    pub line_stalls: Vec<LineStall>,
     /// What it leaves out or assumes for this kernel in particular.
     pub caveats: Vec<String>,
+    #[serde(skip)]
+    pub(crate) timeline: Arc<Timeline>,
 }
 
 impl KernelEstimate {
-    /// Each thread keeps `spilled` registers in local memory.
-    pub(crate) fn new(workload: &Workload, occupancy: &Occupancy, spilled: u32) -> Self {
-        let (work, card) = (workload.with_spills(spilled), workload.chip.card());
-        let (bound, busy) = longest(work.block_cycles());
-        // Warps that meet at barriers wait at the same time, so only those of other blocks fill their stalls.
-        let others = 1.0 - f64::from(SCHEDULERS) / f64::from(work.warps.max(SCHEDULERS));
-        let alone = work.latency + if work.has_barrier { busy * others } else { 0.0 };
-        let usable_share = occupancy.clusters.as_ref().map_or(1.0, |clusters| clusters.share);
-        let usable_sms = (f64::from(card.sms) * usable_share).round().max(1.0) as u64;
-        let (blocks, resident) = (work.blocks.div_ceil(usable_sms), u64::from(occupancy.blocks_per_sm.max(1)));
-        // Other blocks hide most of a block's stalls, but never all: the two add like the sides of a right angle.
-        let stalls = (alone - busy).max(0.0);
-        let wave = |count: u64| if count == 0 { 0.0 } else { alone.max(stalls.hypot(busy * count as f64)) };
-        let on_sm = (blocks / resident) as f64 * wave(resident) + wave(blocks % resident);
-        // Latency has the blame once the busiest unit idles for a third of the time.
-        let bound = if busy * blocks as f64 * 1.5 < on_sm { Bound::Latency } else { bound };
-        let (bound, cycles) = longest([(bound, on_sm), (Bound::Memory, work.dram_cycles())]);
-
-        let mut caveats: Vec<String> = work.gaps.iter().map(|&gap| gap.to_owned()).collect();
-        if spilled > 0 {
-            caveats.push(format!("{spilled} registers are taken to spill in each pass of the busiest loop"));
-        }
-        if card.chip != work.chip.number() {
-            caveats.push(format!(
-                "there are no figures for {}, so those of the {} stand in",
-                work.chip.plain(),
-                card.name
-            ));
-        }
-        Self {
-            cycles: cycles.ceil() as u64,
-            microseconds: cycles / f64::from(card.megahertz),
-            bound,
-            card: card.name,
-            sms: card.sms,
-            busy_sms: work.blocks.min(usable_sms) as u32,
-            waves: blocks.div_ceil(resident),
-            caveats,
-        }
+    /// Such as "RTX 3090 as [card] changes it".
+    pub(crate) fn card_title(&self) -> String {
+        format!("{}{}", self.card, if self.is_card_changed { " as [card] changes it" } else { "" })
     }
 }

@@ -1,6 +1,6 @@
 //! What limits each block and loop, when its instructions would issue, and how long a whole launch would take.
 //!
-//! Every figure here is an estimate from published latencies and rates. None has been compared with a GPU.
+//! Every figure here is an estimate from published latencies and rates.
 
 mod kernel;
 mod load;
@@ -8,17 +8,18 @@ mod loops;
 mod roofline;
 mod trace;
 
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 pub use self::kernel::KernelEstimate;
 pub use self::load::{Limit, Load, UnitLoad};
-pub use self::roofline::{Bound, Roofline};
-pub(crate) use self::roofline::{Counted, Counts, Workload};
+pub use self::roofline::{Bound, MemoryLimit, Roofline};
 use self::trace::Trace;
 use super::bank_conflict::BankConflictReport;
+pub use super::replay::{LineStall, Stall, StallShare};
 use crate::analysis::cost::{self, Step};
-use crate::arch::SmVersion;
 use crate::arch::timing::SCHEDULERS;
+use crate::arch::{Card, SmVersion};
 use crate::ir::{ControlFlow, PtxFunction};
 use crate::isa::Unit;
 
@@ -119,18 +120,18 @@ pub struct ScheduledInstruction {
 
 /// Schedules each block and loop for a chip. Shared accesses take as long as their conflicts in `banks` make them.
 pub fn analyze_schedule(function: &PtxFunction, chip: SmVersion, banks: &BankConflictReport) -> ScheduleReport {
-    schedule_after(function, chip, banks, None)
+    schedule_after(function, (chip, chip.card()), banks, None)
 }
 
-/// The same with what a run counted, by statement, if there was one.
+/// The same for one of its cards, with how often a run reached each statement, if there was one.
 pub(crate) fn schedule_after(
     function: &PtxFunction,
-    chip: SmVersion,
+    (chip, card): (SmVersion, Card),
     banks: &BankConflictReport,
-    counts: Option<&Counts>,
+    counts: Option<&FxHashMap<usize, u64>>,
 ) -> ScheduleReport {
-    let (flow, steps) = (ControlFlow::new(function), cost::steps(function, chip, banks));
-    let executions = |step: &Step| counts.map(|counts| counts.get(&step.statement).map_or(0, |it| it.executions));
+    let (flow, steps) = (ControlFlow::new(function), cost::steps_on(function, chip, card, banks));
+    let executions = |step: &Step| counts.map(|counts| counts.get(&step.statement).copied().unwrap_or(0));
     let scheduled = |shape: loops::Loop| (of_loop(&shape, shape.steps(&flow, &steps), executions), shape.blocks);
     let mut loops: Vec<_> = loops::loops(&flow).into_iter().map(scheduled).collect();
     loops.sort_by_key(|(schedule, blocks)| (schedule.first_line, std::cmp::Reverse(blocks.len())));

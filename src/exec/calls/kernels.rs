@@ -116,9 +116,7 @@ pub(super) const CALLS: Calls = &[
         )?;
         it.write(
             to,
-            occupancy
-                .clusters
-                .map_or(occupancy.blocks_per_sm * it.chip.card().sms / blocks, |clusters| clusters.resident),
+            occupancy.clusters.map_or(occupancy.blocks_per_sm * it.card.sms / blocks, |clusters| clusters.resident),
         )
     }),
     ("cudaOccupancyMaxPotentialClusterSize cuOccupancyMaxPotentialClusterSize", |it, [to, kernel, ..]| {

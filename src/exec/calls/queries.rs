@@ -1,8 +1,8 @@
-//! The device, its context and its errors. There is one device, which is the card that stands for the chip.
+//! The device, its context and its errors. There is one device, which is the named card or the chip's usual one.
 
 use super::memory::PITCH_BYTES;
 use super::{Calls, nothing};
-use crate::arch::{DEFAULT_SHARED_BYTES, MAX_THREADS_PER_BLOCK, REGISTERS_PER_SM, SmVersion, WARP_SIZE};
+use crate::arch::{DEFAULT_SHARED_BYTES, MAX_THREADS_PER_BLOCK, REGISTERS_PER_SM, WARP_SIZE};
 use crate::exec::allocations::Kind;
 use crate::exec::device::{Answer, Device, Failure, refuse};
 use crate::exec::sites::places;
@@ -35,7 +35,14 @@ pub(super) const CALLS: Calls = &[
     ("cudaSetDevice cudaInitDevice", |_, [device, ..]| check(device)),
     ("cuDeviceGet", |it, [to, device, ..]| check(device).and_then(|()| it.write(to, 0u32))),
     ("cudaGetDeviceProperties cuDeviceGetName", |it, [to, room, device, ..]| {
-        let name = format!("{} (simulated)", it.chip.product().unwrap_or(&it.chip.plain().to_string()));
+        let name = format!(
+            "{} (simulated)",
+            Some(it.card)
+                .filter(|&card| card != it.chip.card())
+                .map(|card| card.name)
+                .or(it.chip.product())
+                .unwrap_or(&it.chip.plain().to_string())
+        );
         check(device).and_then(|()| {
             it.write_bytes(
                 to,
@@ -45,10 +52,10 @@ pub(super) const CALLS: Calls = &[
     }),
     ("cuDeviceTotalMem", |it, [to, ..]| it.write(to, it.total_bytes())),
     ("cudaDeviceGetAttribute cuDeviceGetAttribute", |it, [to, which, device, ..]| {
-        check(device).and_then(|()| it.write(to, attribute(it.chip, which as u32)))
+        check(device).and_then(|()| it.write(to, attribute(it, which as u32)))
     }),
     ("cuDeviceComputeCapability", |it, [major, minor, ..]| {
-        it.write(major, attribute(it.chip, 75)).and_then(|()| it.write(minor, attribute(it.chip, 76)))
+        it.write(major, attribute(it, 75)).and_then(|()| it.write(minor, attribute(it, 76)))
     }),
     ("cudaRuntimeGetVersion cudaDriverGetVersion cuDriverGetVersion", |it, [to, version, ..]| {
         it.write(to, version as u32)
@@ -88,9 +95,9 @@ fn check(device: u64) -> Answer {
 }
 
 /// By `cudaDeviceAttr`. What is not here is not supported, and is 0.
-fn attribute(chip: SmVersion, which: u32) -> u32 {
-    let (limits, card) = (chip.limits(), chip.card());
-    let [_, bus_bits, l2_mib] = card.memory;
+fn attribute(device: &Device, which: u32) -> u32 {
+    let (chip, limits, card) = (device.chip, device.chip.limits(), device.card);
+    let [_, bus_bits] = card.memory;
     match which {
         1..=3 => MAX_THREADS_PER_BLOCK,
         4 => 64,
@@ -106,7 +113,7 @@ fn attribute(chip: SmVersion, which: u32) -> u32 {
         // In kHz, with two transfers in a cycle.
         36 => (u64::from(card.gigabytes_per_second) * 4_000_000 / u64::from(bus_bits)) as u32,
         37 => bus_bits,
-        38 => l2_mib << 20,
+        38 => card.l2_kib << 10,
         39 => limits.warps_per_sm * WARP_SIZE,
         40 => 2,
         75 => u32::from(chip.number() / 10),

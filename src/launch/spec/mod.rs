@@ -262,7 +262,7 @@ impl Reader<'_> {
     }
 
     fn launch(&mut self, section: &Section) -> Option<Launch> {
-        self.check_keys(section, &["grid", "block", "cluster", "dynamic_shared", "args"]).then_some(())?;
+        self.check_keys(section, &["grid", "block", "cluster", "dynamic_shared", "args", "l2"]).then_some(())?;
         let [grid, block] = ["grid", "block"].map(|key| self.required(section, key).and_then(|it| self.extents(it)));
         let cluster = self.optional(section, "cluster", Self::extents);
         let dynamic_shared = self.optional(section, "dynamic_shared", Self::count);
@@ -270,8 +270,18 @@ impl Reader<'_> {
             Some(array) => array.iter().map(|value| reader.argument(value)).collect(),
             None => reader.fail(value.span(), "`args` is an array, with one value for each parameter"),
         });
+        let is_l2_warm = self.optional(section, "l2", |reader, value| match value.as_str().map(plain_key).as_deref() {
+            Some(state @ ("cold" | "warm")) => Some(state == "warm"),
+            _ => reader.fail(value.span(), "`l2` is \"cold\" or \"warm\""),
+        });
         let (dynamic_shared, args) = (dynamic_shared?.unwrap_or(0), args?.unwrap_or_default());
-        let launch = Launch { cluster: cluster?, dynamic_shared, args, ..Launch::new(grid?, block?) };
+        let launch = Launch {
+            cluster: cluster?,
+            dynamic_shared,
+            args,
+            is_l2_warm: is_l2_warm?.unwrap_or(false),
+            ..Launch::new(grid?, block?)
+        };
         match launch.shape_flaw(launch.cluster) {
             Some((key, message)) => self.fail(section.place_of(key), message),
             None => Some(launch),

@@ -120,6 +120,7 @@ impl SpecWriter {
                 ("block", Some(list(launch.block))),
                 ("cluster", launch.cluster.map(list)),
                 ("dynamic_shared", (launch.dynamic_shared > 0).then(|| launch.dynamic_shared.to_string())),
+                ("l2", launch.is_l2_warm.then(|| "\"warm\"".to_owned())),
                 ("args", Some(args)),
             ],
         );

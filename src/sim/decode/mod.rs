@@ -27,7 +27,7 @@ use super::program::{Detail, Function, Kind, Op, Operands, Probe, Program, Site,
 use crate::arch::{Adders, SmVersion};
 use crate::error::Diagnostic;
 use crate::ir::{ControlFlow, Label, Operation, PtxFunction, Register, Statement, StatementKind};
-use crate::isa::{Async, Direction, Modifier, Opcode};
+use crate::isa::{Async, Cost, Direction, Effect, Modifier, Opcode, op};
 use crate::lanes::Slot;
 use crate::semantics::{Packing, Scalar, is_video};
 use crate::text::quoted;
@@ -99,6 +99,7 @@ pub(super) fn decode(
             .flat_map(|it| it.operations())
             .any(|it| it.opcode().uses(Modifier::Cas)),
         block: 0,
+        is_at_entry: true,
         guard: None,
         operands: Operands::default(),
     };
@@ -139,6 +140,7 @@ pub(super) struct Decoder<'a> {
     has_cas_in_callee: bool,
     // The current instruction.
     block: usize,
+    is_at_entry: bool,
     guard: Option<(Slot, bool)>,
     /// The rows that its lowering has asked for so far.
     operands: Operands,
@@ -181,7 +183,7 @@ impl Decoder<'_> {
             starts.insert(piece, self.program.ops.len() as u32);
             match piece {
                 Piece::Block(block) => {
-                    self.block = block;
+                    (self.block, self.is_at_entry) = (block, true);
                     flow.blocks[block].statements.clone().for_each(|statement| self.statement(index, statement));
                     let falls_through = flow.blocks[block].terminator(function).is_none_or(|it| it.guard().is_some());
                     if falls_through && layout.pieces[position + 1] != layout.target(block, block + 1) {
@@ -231,6 +233,8 @@ impl Decoder<'_> {
         let order = statement.operation().map(|operation| operation.opcode().order()).unwrap_or_default();
         let reads_flag = order.is_strong && statement.operation().is_some_and(|it| self.purposes.decides_branch(it));
         self.program.has_flags |= reads_flag;
+        let calls = statement.operation().is_some_and(|it| it.opcode().effect() == Effect::Call);
+        let is_entry = std::mem::replace(&mut self.is_at_entry, calls);
         self.program.sites.push(Site {
             line: statement.span.line,
             function,
@@ -238,7 +242,11 @@ impl Decoder<'_> {
             counted: start,
             order,
             reads_flag,
+            is_entry,
         });
+        if is_entry && self.options.surveys {
+            self.other(Detail::Probe(Probe::Enter));
+        }
         if self.pauses {
             self.other(Detail::Pause);
         }
@@ -274,6 +282,8 @@ impl Decoder<'_> {
         let (opcode, start) = (operation.opcode(), self.program.ops.len());
         self.count_next();
         self.operands = Operands::default();
+        self.program.multiplies |= opcode.cost() == Cost::Mma;
+        self.program.stores_to_tmem |= opcode.is_any(&[op::TCGEN05_ST, op::TCGEN05_CP]);
         if let Some(Async::Start(queue)) = opcode.role() {
             self.program.queues.insert(queue);
         }

@@ -14,7 +14,7 @@ use super::state::Polled;
 use crate::isa::Access;
 use crate::lanes::simd::{Simd, prefetch};
 use crate::lanes::{self, ALL, Row, Slot};
-use crate::sim::event::{Event, Footprint, GlobalFootprint, Route, Stored, Touch};
+use crate::sim::event::{Cue, Event, Footprint, GlobalFootprint, Route, Stored, Touch};
 use crate::sim::fault::Step;
 use crate::sim::memory::{
     Allocation, CONSTANT_WINDOW, FIRST_GLOBAL_WINDOW, LOCAL_START, LOCAL_WINDOW, PARAMETER_START, PARAMETER_WINDOW,
@@ -237,6 +237,10 @@ impl<'a> Executor<'a> {
                     .for_each(|(address, offset)| *address |= u64::from(offset));
                 self.emit(Event::Global(&global, touch))
             }
+            Area::ReadOnly(_) if self.is_surveyed() && !footprint.is_one_place() => {
+                let is_first = |lane: usize| !footprint.offsets[..lane].contains(&footprint.offsets[lane]);
+                self.cue(Cue::Constants(lanes::mask(is_first).count_ones() as u8))
+            }
             _ => Ok(()),
         }
     }
@@ -432,6 +436,7 @@ impl<'a> Executor<'a> {
         if self.warp.polls.contains(&digest) {
             self.turn.is_spinning = true;
             self.warp.last_poll = (self.pc, Polled::Memory);
+            self.tally.surveyor.iter_mut().for_each(|surveyor| surveyor.has_polled = true);
             self.state.activity.polled_memory = true;
             self.state.activity.polled_global |= poll.saw_global;
         } else {

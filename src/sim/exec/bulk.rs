@@ -12,7 +12,7 @@ use crate::isa::{Access, MemoryOrder, Modifier, Opcode, Queue};
 use crate::lanes::{self, Slot};
 
 use crate::layout::swizzle::{CHUNK_BYTES, Swizzle};
-use crate::sim::event::{Event, Note, QueueId, Route, Stored, Touch};
+use crate::sim::event::{Cue, Event, Note, QueueId, Route, Stored, Touch};
 use crate::sim::fault::{FaultKind, Step};
 use crate::sim::program::{Pointer, WideSlot};
 use crate::types::{MemorySpace, PtxType};
@@ -60,6 +60,7 @@ struct Plan {
     /// Runs of remote bytes, each with its place among the tile's. Those outside the tensor are missing.
     runs: Vec<(Request, usize)>,
     element: PtxType,
+    is_box: bool,
     /// What a load gives where there is no run.
     outside: Outside,
 }
@@ -78,6 +79,11 @@ impl Executor<'_> {
             let plan = self.plan(copy, lane)?;
 
             self.emit(Event::Tile { bytes: plan.chunks.len() as u32 * CHUNK_BYTES })?;
+            if self.is_surveyed() {
+                let far = plan.runs.iter().map(|(request, _)| (request.generic(), request.size));
+                let runs: Vec<_> = far.filter(|&(address, _)| self.machine.global.nearest(address).is_some()).collect();
+                self.cue(Cue::Runs { runs: &runs, is_read: copy.mbarrier.is_some() })?;
+            }
             match copy.mbarrier {
                 Some(mbarrier) => self.copy_in(copy, &plan, mbarrier, lane)?,
                 None => self.copy_out(copy, &plan, lane)?,
@@ -129,6 +135,7 @@ impl Executor<'_> {
                     origin: start - start % self.machine.shared_stride,
                     runs,
                     element: copy.opcode.ty(),
+                    is_box: false,
                     outside: if left + right > 0 { Outside::Undefined } else { Outside::Zero },
                 })
             }
@@ -162,6 +169,7 @@ impl Executor<'_> {
                     origin: start - start % self.machine.shared_stride,
                     runs: map.runs(rows).map(request).collect(),
                     element: map.ty,
+                    is_box: true,
                     outside: if map.fills_nan { Outside::Nan } else { Outside::Zero },
                 })
             }
@@ -254,6 +262,7 @@ impl Executor<'_> {
             let origin = if ranks.is_some() { rank as u32 * stride } else { plan.origin };
             let chunks: Vec<u32> = plan.chunks.iter().map(|chunk| chunk - plan.origin + origin).collect();
             self.note_copy(&chunks, plan, true, lane)?;
+            self.cue(Cue::Delivery { mbarrier: offset, rank: (origin / stride) as u8, bytes: data.len() as u32 })?;
             self.deliver_chunks(chunks, (data.clone(), undefined.as_ref()), offset, lane)?;
         }
         Ok(())
@@ -274,7 +283,8 @@ impl Executor<'_> {
             Outside::Nan => (OOB_NAN.to_le_bytes().repeat(size / 2), None),
             Outside::Undefined => (vec![0; size], self.ignored_bytes(size)),
         };
-        for &(request, at) in &plan.runs {
+        let holds_factors = self.is_surveyed() && self.machine.program.multiplies && plan.is_box;
+        for &(request, at) in plan.runs.iter().filter(|_| !holds_factors) {
             let (place, range) = (self.locate(request)?, at..at + request.size as usize);
             self.touch(place, request.size, Touch { used_words: 0, ..self.queued(Access::Load, queue, lane) })?;
             self.read(place, &mut data[range.clone()]);

@@ -71,7 +71,8 @@ impl Executor<'_> {
         if let Some((area @ Area::Global(allocation, base), found)) =
             resolved.filter(|_| lanes::mask(|lane| sizes[lane] > copy.size) & lanes == 0)
         {
-            lanes::each(found.lanes).for_each(|lane| {
+            let holds_factors = self.is_surveyed() && self.machine.program.multiplies && !allocation.ty.is_integer();
+            lanes::each(if holds_factors { 0 } else { found.lanes }).for_each(|lane| {
                 allocation.read(base | u64::from(found.offsets[lane]), &mut data[lane][..sizes[lane] as usize])
             });
             return self.touch_area(area, &found, &touch);

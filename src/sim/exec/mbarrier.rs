@@ -9,7 +9,7 @@ use crate::isa::{Access, MemoryOrder, Queue, Scope};
 use crate::lanes::{self, Slot};
 use crate::layout::swizzle::CHUNK_BYTES;
 use crate::names::variable_name;
-use crate::sim::event::{Barrier, Event, Footprint, Note, Origin, QueueId, Route, Stored, Touch};
+use crate::sim::event::{Barrier, Cue, Event, Footprint, Note, Origin, QueueId, Route, Stored, Touch};
 use crate::sim::fault::{FaultKind, Step};
 use crate::sim::machine::Machine;
 use crate::sim::program::{Pointer, WideSlot};
@@ -193,6 +193,7 @@ impl Executor<'_> {
             MbarrierAction::ArriveAfterCopies { is_extra } => {
                 self.mbarrier_at(offset).pending += i64::from(is_extra);
                 let issued = self.state.copies.get(&self.index).map_or(0, |queue| queue.issued);
+                self.cue(Cue::Promise(offset))?;
                 self.defer(offset, Deferred::Copies { warp: self.index, lane, issued })?;
             }
             _ => {
@@ -211,6 +212,7 @@ impl Executor<'_> {
         let is_done = is_done(self);
         if !is_done {
             (self.turn.is_spinning, self.warp.last_poll) = (true, (self.pc, Polled::Mbarrier(offset)));
+            self.cue(Cue::FailedTest)?;
         } else {
             self.emit(Event::Pass { barrier: Barrier::Mbarrier(offset), lanes, is_relaxed: self.is_relaxed() })?;
         }

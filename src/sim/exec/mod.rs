@@ -52,7 +52,7 @@ pub(super) use tmem::{Tcgen05, TmemCopy, TmemMove};
 pub(super) use wgmma::{SharedOperand, Wgmma, WgmmaA};
 
 use super::Position;
-use super::event::{Event, Note, Origin, QueueId};
+use super::event::{Cue, Event, Note, Origin, QueueId};
 use super::fault::{FaultKind, Step};
 use super::machine::Machine;
 use super::program::{Detail, Kind, WideSlot, ZERO};
@@ -295,6 +295,8 @@ impl<'a> Executor<'a> {
                 self.warp.steps -= 1;
                 return Ok(Flow::Pause);
             }
+            Detail::BulkCopy(_) if self.is_surveyed() => 200,
+            _ if self.is_surveyed() => SLOW_PATH_EFFORT / 4,
             Detail::Tcgen05(Tcgen05::Mma(_)) => 7000,
             Detail::Wgmma(_) | Detail::BulkCopy(_) | Detail::Tcgen05(Tcgen05::Move(_) | Tcgen05::Copy(_)) => 600,
             _ => SLOW_PATH_EFFORT,
@@ -328,6 +330,7 @@ impl<'a> Executor<'a> {
             Detail::Clear(pointer, size) => self.clear_range(*pointer, *size, lanes)?,
             Detail::TryCancel(request) => self.try_cancel(request, lanes)?,
             Detail::Assumes(what) => self.tally.warn(self.machine.program.line(self.pc), what),
+            Detail::QuadMma(_) | Detail::Mma(_) if self.is_surveyed() => {}
             Detail::QuadMma(mma) => mma.execute(self.registers, self.machine.simd),
             Detail::CommitBulkGroup => self.commit_bulk_group(lanes)?,
             Detail::WaitBulkGroups { pending, is_for_reads } => {
@@ -420,6 +423,16 @@ impl<'a> Executor<'a> {
             self.emit(Event::Note(&note))?;
         }
         Ok(())
+    }
+
+    /// Whether the values of products may be left out.
+    #[inline(always)]
+    fn is_surveyed(&self) -> bool {
+        self.machine.options.surveys
+    }
+
+    fn cue(&mut self, cue: Cue) -> Step {
+        if self.is_surveyed() { self.emit(Event::Cue(&cue)) } else { Ok(()) }
     }
 
     /// For work that another warp or an earlier operation began.

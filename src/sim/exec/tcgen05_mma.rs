@@ -13,7 +13,7 @@ use crate::layout::descriptor::InstructionDescriptor;
 
 use crate::layout::tmem::LANES;
 use crate::semantics::Packing;
-use crate::sim::event::{Event, QueueId};
+use crate::sim::event::{Cue, Event, QueueId};
 use crate::sim::fault::Step;
 use crate::sim::program::{Pointer, WideSlot};
 use crate::sim::recording::InMemory;
@@ -55,6 +55,13 @@ impl Executor<'_> {
         let ([m, n, k], is_a_shared) = (form.shape, matches!(mma.a, Tcgen05A::Shared(_)));
         let elements = if is_a_shared { ranks.len() * m * form.stored_k() } else { 0 } + form.parts * n * k;
         self.emit(Event::Tile { bytes: elements as u32 * form.bits / 8 })?;
+        if self.is_surveyed() {
+            return self.cue(Cue::Product {
+                rows: m as u16,
+                columns: (form.parts * n) as u16,
+                blocks: ranks.len() as u8,
+            });
+        }
         for (of_rows, part) in ranks.clone().flat_map(|rank| (0..form.parts).map(move |part| (rank, part))) {
             form.piece = [of_rows - ranks.start, part];
             self.in_block(of_rows, |this| this.tcgen05_piece(mma, &form, lane))?;

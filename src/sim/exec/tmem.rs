@@ -79,6 +79,8 @@ impl Executor<'_> {
                 self.state.permits[self.rank].relinquished_at.get_or_insert(self.pc);
                 Ok(())
             }
+            // A kernel may keep other things than products there, but only if it stores them.
+            Tcgen05::Move(_) if self.is_surveyed() && !self.machine.program.stores_to_tmem => Ok(()),
             Tcgen05::Move(transfer) => self.move_tmem(transfer),
             Tcgen05::WaitForMoves => {
                 let queue = QueueId::new(Queue::TmemMoves, self.index);

@@ -159,6 +159,9 @@ impl Executor<'_> {
         // The four warps share one reading of B.
         let lines = if matches!(mma.a, WgmmaA::Shared(_)) { ROWS_PER_WARP * stored } else { 0 } + n * k / WARPS;
         self.emit(Event::Tile { bytes: lines as u32 * bits / 8 })?;
+        if self.is_surveyed() {
+            return Ok(());
+        }
         match &mma.a {
             WgmmaA::Registers(factor) => factor.unpack(
                 self.registers,

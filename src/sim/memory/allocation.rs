@@ -29,7 +29,7 @@ enum Storage {
 pub(in crate::sim) struct Allocation {
     pub(in crate::sim) name: String,
     pub(in crate::sim) size: u64,
-    pub(super) ty: PtxType,
+    pub(in crate::sim) ty: PtxType,
     storage: Storage,
     /// In a sampled run, the bytes that were written.
     pub(super) written: Option<ByteMarks>,

@@ -1,10 +1,11 @@
-//! What watches a run: the checks, the counters, the trace and the recorder. Each sees every [`Event`] of one cluster at a time.
+//! What watches a run: the checks, the counters, the trace, the recorder and the surveyor. Each sees every [`Event`] of one cluster at a time.
 
 mod accumulators;
 mod divergence;
 mod race;
 mod reach;
 mod recorder;
+mod surveyor;
 mod trace;
 mod traffic;
 mod unfinished_copies;
@@ -12,6 +13,7 @@ mod writers;
 
 pub(super) use race::GridShadow;
 pub(crate) use reach::Reach;
+pub(super) use surveyor::Surveyor;
 pub(super) use traffic::Traffic;
 
 use super::event::{Event, Origin};
@@ -38,6 +40,7 @@ const ALL: &[Attach] = &[
     trace::attach,
     writers::attach,
     recorder::attach,
+    surveyor::attach,
 ];
 
 pub(super) fn attach(machine: &Machine) -> Vec<Box<dyn Observer>> {

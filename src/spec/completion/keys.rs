@@ -4,6 +4,7 @@ use crate::arch::SmVersion;
 use crate::passes::Pass;
 use crate::spec::document::FOR_CUDA;
 use crate::spec::lesson;
+use crate::spec::{CARD_KEYS, CARD_TABLE};
 use crate::templates::catalogue::{self, Entry};
 use crate::templates::params::Param;
 use std::borrow::Cow;
@@ -79,6 +80,7 @@ fn top_level() -> Vec<KnownKey> {
         key("exec_files", Values::Files("cu"), "The other source files of the whole program."),
         key("entry", Values::Kernels, "The kernel to show, if the file has several."),
         key("sizes", Values::Table("[sizes]"), "Numbers that the launch can compute with, as in \"ceil(n / 256)\"."),
+        key(CARD_TABLE, Values::Table("[card]"), "Figures that overrule those of the card that `sm` names."),
         key("launch", Values::Table("[launch]"), "The grid, the block and the arguments with which to run the kernel."),
         key("buffers", Values::Table("[buffers."), "[buffers.NAME] is an array in global memory."),
         key("symbols", Values::Table("[symbols."), "[symbols.NAME] fills or checks a __constant__ or __device__ variable."),
@@ -93,12 +95,14 @@ pub(super) fn keys_in(path: &[String], template: Option<&Entry>) -> Vec<KnownKey
     match path.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         [] => top_level(),
         ["params"] => template.into_iter().flat_map(|entry| (entry.params)()).map(KnownKey::from).collect(),
+        [CARD_TABLE] => CARD_KEYS.iter().map(|it| key(it.name, Values::Free, it.help)).collect(),
         ["launch"] => vec![
             key("grid", Values::Free, "The number of blocks: 4, or [4, 1, 1]."),
             key("block", Values::Free, "The threads of a block: 256, or [32, 8, 1]."),
             key("args", Values::NamesIn(&["buffers", "tensor_maps"]), "An array with a number or a buffer's name for each .param."),
             key("dynamic_shared", Values::Free, "The bytes of dynamic shared memory for each block."),
             key("cluster", Values::Free, "The blocks of a cluster: 2, or [2, 1, 1]."),
+            key("l2", texts([("cold", ""), ("warm", "")]), "For the estimate: \"warm\" if the data is in L2 already, as when a launch is repeated."),
         ],
         ["buffers" | "symbols", _] => vec![
             key("type", texts(ELEMENT_TYPES.map(|name| (name, ""))), "The type of the elements."),
@@ -145,7 +149,7 @@ pub(super) fn goes_with(key: &str, subject: &str) -> bool {
         "portable" => subject == "template",
         "params" => subject != "ptx",
         _ if FOR_CUDA.contains(&key) => subject == "cuda",
-        "sm" | "passes" | "steps" => true,
+        "sm" | CARD_TABLE | "passes" | "steps" => true,
         _ => subject != "template",
     }
 }

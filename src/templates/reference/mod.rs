@@ -9,7 +9,7 @@ mod rows;
 use fastrand::Rng;
 
 use super::{DType, LaunchGuide};
-use crate::launch::{Buffer, Launch};
+use crate::launch::{Buffer, Fill, Launch};
 
 const SEED: u64 = 0x0dd_ba11;
 /// Where nothing is compared, a large input repeats this many values, which is much quicker to make.
@@ -42,11 +42,18 @@ pub(crate) struct Maker<'a> {
     rng: Rng,
     guide: &'a LaunchGuide,
     pub(super) with_reference: bool,
+    /// Whether its buffers are zeros that are made on demand.
+    is_blank: bool,
 }
 
 impl<'a> Maker<'a> {
     pub(crate) fn new(guide: &'a LaunchGuide, with_reference: bool) -> Self {
-        Self { rng: Rng::with_seed(SEED), guide, with_reference }
+        Self { rng: Rng::with_seed(SEED), guide, with_reference, is_blank: false }
+    }
+
+    /// For a launch whose values do not matter, however large it is.
+    pub(crate) fn blank(guide: &'a LaunchGuide) -> Self {
+        Self { is_blank: true, ..Self::new(guide, false) }
     }
 
     fn grid(&self, blocks: u64) -> Launch {
@@ -60,7 +67,9 @@ impl<'a> Maker<'a> {
         let mut buffer = Buffer::from_f64s(name, dtype.multiplied(), &values);
         buffer.ty = dtype.stored();
         let rounded = buffer.to_f64s();
-        if drawn < count {
+        if self.is_blank {
+            buffer = self.output(name, dtype, count);
+        } else if drawn < count {
             buffer.bytes = buffer.bytes.repeat(count.div_ceil(drawn) as usize);
             buffer.bytes.truncate((count * u64::from(dtype.bytes())) as usize);
         }
@@ -69,6 +78,9 @@ impl<'a> Maker<'a> {
 
     /// Starts as all ones, which is a NaN, so that an element which is never written cannot pass.
     fn output(&self, name: &str, dtype: DType, count: u64) -> Buffer {
+        if self.is_blank {
+            return Buffer::on_demand(name, dtype.stored(), count as usize, Fill::Number(0.0));
+        }
         Buffer::from_bytes(name, dtype.stored(), vec![0xff; (count * u64::from(dtype.bytes())) as usize])
     }
 

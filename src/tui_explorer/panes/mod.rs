@@ -52,7 +52,7 @@ panes! {
     Ptx in ptx with State,
     Registers in registers,
     Banks in banks,
-    Schedule in schedule,
+    Schedule in schedule with State,
     Run in run with State,
     Lesson in lesson with State,
 }

@@ -61,7 +61,7 @@ pub(super) const PANE: Component = Component {
         ("assumed launch", "With no [launch], one is guessed from the code. What goes wrong in it may be the guess's fault."),
         ("fault", "What a GPU would stop for or silently get wrong, such as a race or an access out of bounds."),
         ("sector", "32 bytes, the unit in which global memory moves. \"8.0x\" moves 8 times the sectors that it needs."),
-        ("roofline", "The least time of each resource, as a share of the busiest one's."),
+        ("roofline", "The share of the estimated time for which each part of the busiest SM works."),
         ("values", "With a line of PTX chosen: each lane's operands at that line."),
     ],
     bindings: &[
@@ -192,7 +192,8 @@ fn without_run(app: &App, report: &Report, width: u16) -> Vec<Line<'static>> {
     let why = match &report.not_run {
         Some(reason) => reason,
         None if app.program().is_some_and(|it| !it.has_errors() && it.function().is_some_and(|it| it.is_kernel)) => {
-            return wrapped("running...", width, app.theme.dim);
+            let limit = report.estimate.iter().flat_map(|_| wrapped(&report.verdict.limit, width, app.theme.text));
+            return wrapped("running...", width, app.theme.dim).into_iter().chain(limit).collect();
         }
         None => "There is nothing to run: that needs a kernel without mistakes.",
     };
@@ -215,10 +216,10 @@ fn overview(app: &App, report: &Report, run: &RunReport, width: u16) -> Vec<Row>
         let ratio = format!(" {:>4.1}x ", access.sectors as f64 / access.ideal_sectors as f64).fg(theme.warning);
         (Some(access.line), Line::from_iter([app.faint(format!("{:>5}", access.line)), ratio, access.opcode.into()]))
     }));
-    if let Some(roofline) = &report.roofline {
-        rows.extend(text(&format!("roofline: {}", roofline_headline(roofline, report.estimate.as_ref())), theme.dim));
+    if let Some((roofline, estimate)) = report.roofline.as_ref().zip(report.estimate.as_ref()) {
+        rows.extend(text(&format!("roofline: {}", roofline_headline(roofline, estimate)), theme.dim));
         let room = f64::from(width.saturating_sub(14).min(40));
-        rows.extend(roofline_shares(roofline).map(|(name, share)| {
+        rows.extend(roofline_shares(roofline, estimate).map(|(name, share)| {
             let bar = "━".repeat((share * room).round() as usize).fg(theme.accent);
             (None, Line::from_iter([format!("{name:<8}{:>3.0}% ", share * 100.0).into(), bar]))
         }));

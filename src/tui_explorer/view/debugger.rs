@@ -94,9 +94,7 @@ fn trouble(app: &App, session: &Session, at: Position, width: u16) -> Vec<Line<'
     };
     let fault =
         recording.fault.as_ref().or(reported).filter(is_here).filter(|_| step == steps || !recording.has_stopped());
-    let text = fault.map(|fault| {
-        format!("✗ {}: {}", fault.kind.name().replace('_', " "), session.source_map.reworded(&fault.message))
-    });
+    let text = fault.map(|fault| format!("✗ {}: {}", fault.kind.words(), session.source_map.reworded(&fault.message)));
     let text = text.or_else(|| session.ending().filter(|_| recording.is_cut()));
     text.map(|text| wrapped(&printable(&text), width, app.theme.error).into_iter().take(3).collect())
         .unwrap_or_default()

@@ -24,7 +24,7 @@ pub(super) fn draw(frame: &mut Frame, app: &App, mut area: Rect, selected: usize
     let row = |index: usize| {
         let (launch, count) = &journal.kinds[index];
         let verdict = match &launch.fault {
-            Some(fault) => format!("✗ {} ", fault.kind.name().replace('_', " ")).bold().fg(app.theme.error),
+            Some(fault) => format!("✗ {} ", fault.kind.words()).bold().fg(app.theme.error),
             None => "".into(),
         };
         let more = if *count > 1 { format!("  and {} more like it", count - 1) } else { String::new() };

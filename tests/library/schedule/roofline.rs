@@ -8,7 +8,8 @@ use oxiptx::{PtxType, emit_module, sim};
 use crate::module_with;
 
 /// `%r1` is the thread's index in its block, and `%rd2` the address of its own word.
-const START: &str = "ld.param.u64 %rd1, [data]; mov.u32 %r1, %tid.x; mov.u32 %r2, %ctaid.x; mov.u32 %r3, %ntid.x;
+pub(super) const START: &str =
+    "ld.param.u64 %rd1, [data]; mov.u32 %r1, %tid.x; mov.u32 %r2, %ctaid.x; mov.u32 %r3, %ntid.x;
                      mad.lo.u32 %r4, %r2, %r3, %r1; mad.wide.u32 %rd2, %r4, 4, %rd1; mov.u32 %r5, s; mov.u32 %r6, 0;";
 
 /// On an A100, from a sample of two blocks.
@@ -24,18 +25,20 @@ fn report(blocks: u32, threads: u32, body: &str) -> Report {
     report
 }
 
-fn repeated(body: &str) -> String {
+pub(super) fn repeated(body: &str) -> String {
     format!("again: {body} add.u32 %r6, %r6, 1; setp.lt.u32 %p1, %r6, 100; @%p1 bra again;")
 }
 
-const UPDATE: &str = "ld.global.u32 %r7, [%rd2]; st.global.u32 [%rd2], %r7;";
+pub(super) const UPDATE: &str = "ld.global.u32 %r7, [%rd2]; st.global.u32 [%rd2], %r7;";
 
 #[test]
-fn a_stream_takes_its_bytes_over_the_bandwidth() {
-    let report = report(8192, 256, UPDATE);
-    let (roofline, estimate, bytes) = (report.roofline.unwrap(), report.estimate.unwrap(), 8192 * 256 * 8);
-    assert_eq!((roofline.bound, estimate.bound, roofline.dram_bytes), (Bound::Memory, Bound::Memory, bytes));
-    assert!((estimate.microseconds - bytes as f64 / 2039e3).abs() < 1e-6, "{estimate:?}");
+fn a_stream_reaches_most_of_the_bandwidth() {
+    let report = report(1 << 16, 256, UPDATE);
+    let (roofline, estimate) = (report.roofline.unwrap(), report.estimate.unwrap());
+    // Half of L2 is still dirty at the end.
+    assert_eq!((roofline.bound, estimate.bound, roofline.dram_bytes >> 20), (Bound::Memory, Bound::Memory, 64 + 44));
+    let share = roofline.dram_bytes as f64 / 2039e3 / estimate.microseconds;
+    assert!((0.75..0.93).contains(&share) && estimate.range[0] < estimate.microseconds, "{share}");
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! What the Run and Registers panes say.
 
 use super::{Driver, TRANSPOSE};
-use crate::analysis::schedule::Bound;
-use crate::report::words::{below_peak, roofline_headline};
+use crate::report::words::below_peak;
+use crate::tui_explorer::panes::Pane;
 
 #[test]
 fn the_run_has_the_counters_that_the_lessons_point_to_even_after_a_line_was_chosen() {
@@ -14,20 +14,22 @@ fn the_run_has_the_counters_that_the_lessons_point_to_even_after_a_line_was_chos
 }
 
 #[test]
-fn a_roofline_that_differs_from_the_verdict_says_what_it_assumes() {
-    let driver = Driver::open(TRANSPOSE);
-    let report = driver.app.report().unwrap();
-    let (mut roofline, mut estimate) = (report.roofline.clone().unwrap(), report.estimate.clone().unwrap());
-    (roofline.bound, estimate.sms) = (Bound::Memory, 108);
-    for (bound, busy_sms, words) in [
-        (Bound::Memory, 4, "memory bound"),
-        (Bound::Shared, 4, "memory bound if all 108 SMs had work"),
-        (Bound::Latency, 108, "memory bound if no warp waited"),
-        (Bound::Shared, 108, "memory bound without waits, spills and uneven work"),
-    ] {
-        (estimate.bound, estimate.busy_sms) = (bound, busy_sms);
-        assert_eq!(roofline_headline(&roofline, Some(&estimate)), words);
-    }
+fn the_schedule_shows_a_timeline_until_a_line_is_chosen_and_moves_through_time() {
+    let mut driver = Driver::open(TRANSPOSE);
+    driver.app.focus = Pane::Schedule;
+    let cycles = |driver: &Driver| {
+        let screen = driver.screen(200, 50);
+        screen
+            .split("cycles ")
+            .find(|it| it.starts_with(char::is_numeric))
+            .map(|it| it.split(' ').next().unwrap().to_owned())
+    };
+    assert!(driver.screen(200, 50).contains("long scoreboard"));
+    let whole = cycles(&driver).unwrap();
+    let closer = cycles(driver.action("timeline_closer")).unwrap();
+    let later = cycles(driver.keys("right")).unwrap();
+    assert!(whole.starts_with("0-") && closer != whole && later != closer, "{whole} {closer} {later}");
+    assert!(driver.action("timeline").screen(200, 50).contains("These lines take an estimated"));
 }
 
 #[test]

@@ -1,4 +1,8 @@
-//! What limits a block and the loop around it, and the block's instructions in time.
+//! What limits a block and the loop around it, and the block's instructions in time; or else a whole SM's timeline.
+
+mod timeline;
+
+pub(crate) use self::timeline::State;
 
 use crate::analysis::schedule::{Limit, Load};
 use crate::isa::Unit;
@@ -29,8 +33,10 @@ const NARROWEST: u16 = 34;
 #[rustfmt::skip]
 pub(super) const PANE: Component = Component {
     name: "Schedule",
-    about: "An estimate of how one warp gets through a loop or a block of straight code, in cycles of the chip's clock. ptxas reorders, so take it as a guide.",
+    about: "Estimates in cycles of the chip's clock: a timeline of one SM, from a replay of the launch, or how one warp gets through the loop or the block at the chosen line.",
     terms: &[
+        ("timeline", "A row for the first warp of each role, and one for each part of the SM. A gap in \"tensor\" is a bubble. \"in flight\" is the bytes on their way from L2."),
+        ("long scoreboard", "As in Nsight Compute: a wait for global memory or an mbarrier. \"short\" is for shared memory, a \"throttle\" for a full queue or a busy unit, and \"wait\" for arithmetic."),
         ("bound by", "The busiest unit. Its cycles are what an iteration costs once enough warps keep it fed."),
         ("alone", "The cycles with no other warp to hide latency: from perfectly reordered to as written."),
         ("hide latency", "The warps on an SM that it takes to keep the busiest unit fed."),
@@ -41,10 +47,13 @@ pub(super) const PANE: Component = Component {
     ],
     bindings: &[
         bind("busiest_block", act(go_to_busiest), &["enter"], "Go to the busiest block").only_in(&[Pane::Schedule]).hint("busiest"),
+        bind("timeline", act(|app| app.panes.schedule.shows_timeline = Some(!timeline::is_shown(app))), &["o"], "Show the SM's timeline, or the instructions again").only_in(&[Pane::Schedule]).hint("timeline"),
+        bind("timeline_closer", act(|app| timeline::change_view(app, 0.5, 0.0)), &["+"], "Show less time in the timeline").only_in(&[Pane::Schedule]).hint("time"),
+        bind("timeline_wider", act(|app| timeline::change_view(app, 2.0, 0.0)), &["-"], "Show more time in the timeline").only_in(&[Pane::Schedule]).hint("time"),
     ],
     draw,
     navigate,
-    copy: |app| report_part(app, Report::write_schedule),
+    copy: |app| report_part(app, if timeline::is_shown(app) { Report::write_estimate } else { Report::write_schedule }),
     ..REPORT_PANE
 };
 
@@ -55,8 +64,11 @@ fn selected_block(app: &App) -> Option<(usize, &BlockSchedule)> {
     Some((index, &schedule.blocks[index]))
 }
 
-/// Sideways, it goes from block to block.
+/// Sideways, it goes from block to block, or through time.
 fn navigate(app: &mut App, motion: Motion) {
+    if timeline::is_shown(app) && motion.columns() != 0 {
+        return timeline::change_view(app, 1.0, motion.columns().signum() as f64 / 4.0);
+    }
     let (Some(report), Some((index, block))) = (app.report(), selected_block(app)) else { return };
     let blocks = &report.schedule.blocks;
     match motion.columns() {
@@ -85,6 +97,9 @@ fn sentence(load: &Load, is_loop: bool) -> String {
 }
 
 fn draw(frame: &mut Frame, app: &App, area: Rect) {
+    if timeline::is_shown(app) {
+        return timeline::draw(frame, app, area);
+    }
     let note = if area.width > 50 { "estimate for one warp; * critical, ↻ carried" } else { "estimate; * critical" };
     let mut inner = border(frame, app, Pane::Schedule, area, "Schedule", note);
     let Some((_, block)) = selected_block(app) else {
@@ -168,7 +183,10 @@ fn row(
         Some(room) => {
             let name = if name.len() > NAME_WIDTH { format!("{name:.0$}…", NAME_WIDTH - 1) } else { name };
             spans.push(format!("{name:<NAME_WIDTH$} ").fg(app.theme.instruction));
-            spans.extend(timeline(app, block, instruction, room.into()));
+            match timeline::estimate(app).and_then(|it| it.stall_words_at(instruction.line)) {
+                Some(stalls) => spans.push(stalls.fg(app.theme.warning)),
+                None => spans.extend(bar(app, block, instruction, room.into())),
+            }
         }
         None => spans.push(name.fg(app.theme.instruction)),
     }
@@ -176,7 +194,7 @@ fn row(
 }
 
 /// Its wait as dots and its latency as a bar, on the scale of the whole block.
-fn timeline(app: &App, block: &BlockSchedule, instruction: &ScheduledInstruction, room: u64) -> [Span<'static>; 3] {
+fn bar(app: &App, block: &BlockSchedule, instruction: &ScheduledInstruction, room: u64) -> [Span<'static>; 3] {
     let column = |cycle: u64| (cycle * room / block.load.cycles.max(room)).min(room) as usize;
     let (waits, issues) = (column(instruction.issue - instruction.stall), column(instruction.issue));
     let length = (column(instruction.issue + u64::from(instruction.latency)) - issues).max(1);
