@@ -69,8 +69,8 @@ pub(super) fn absorbed(function: &PtxFunction) -> Vec<bool> {
     function.body.iter().map(|statement| statement.operation().and_then(is_absorbed).unwrap_or(false)).collect()
 }
 
-/// The home of each register.
-pub(super) fn homes(function: &PtxFunction) -> Vec<Home> {
+/// The home of each register. Only if ptxas is short of registers does it compute masks and extensions again.
+pub(super) fn homes(function: &PtxFunction, is_short: bool) -> Vec<Home> {
     let uses = uses(function);
     // Only integer arithmetic has forms for the uniform registers.
     let uniform = uniformity::registers(function, |it| {
@@ -86,7 +86,8 @@ pub(super) fn homes(function: &PtxFunction) -> Vec<Home> {
         } else if is_pure(function, operation) {
             for result in results.iter().filter_map(Operand::register).filter(|result| uses[result.index()].writes == 1)
             {
-                homes[result.index()] = folded(operation, result, &homes, &uses).unwrap_or(homes[result.index()]);
+                homes[result.index()] =
+                    folded(operation, result, &homes, &uses, is_short).unwrap_or(homes[result.index()]);
             }
         }
     }
@@ -104,7 +105,7 @@ fn is_pure(function: &PtxFunction, operation: &Operation) -> bool {
         && (operation.opcode().effect() == Effect::Pure || operation.opcode().unit() == Unit::Constant)
 }
 
-fn folded(operation: &Operation, result: Register, homes: &[Home], uses: &[Uses]) -> Option<Home> {
+fn folded(operation: &Operation, result: Register, homes: &[Home], uses: &[Uses], is_short: bool) -> Option<Home> {
     let (opcode, sources) = (operation.opcode(), &operation.operands()[1..]);
     let is_constant = |operand: &Operand| match operand {
         Operand::Special(special) => is_launch_size(*special),
@@ -119,12 +120,12 @@ fn folded(operation: &Operation, result: Register, homes: &[Home], uses: &[Uses]
     let is_integer = opcode.types().iter().all(|ty| ty.is_integer() || *ty == ty.untyped());
     let folds = match opcode.mnemonic() {
         op::MOV | op::CVTA => uses[source.index()].writes == 1,
-        op::CVT => is_integer && result.ty().bits() >= source.ty().bits(),
+        op::CVT => is_short && is_integer && result.ty().bits() >= source.ty().bits(),
         // An address or a sum has room for an offset, and an addition for a scale.
         op::ADD | op::OR => has_literal && (!seen.as_value || is_integer),
         op::MUL | op::SHL => is_integer && !seen.beyond_sums,
         // These are cheaper to compute again than to keep.
-        op::XOR | op::AND | op::SHR => has_literal,
+        op::XOR | op::AND | op::SHR => is_short && has_literal,
         _ => false,
     };
     let root = if let Home::Folded(root) = homes[source.index()] { root } else { source };

@@ -19,6 +19,7 @@ pub(crate) mod cost;
 pub(crate) mod dependence;
 mod folding;
 pub(crate) mod footprint;
+mod joining;
 pub(crate) mod liveness;
 pub mod occupancy;
 
@@ -26,6 +27,7 @@ pub mod register_pressure;
 pub(crate) mod replay;
 pub mod schedule;
 mod uniformity;
+mod unrolling;
 
 use crate::ir::{PtxFunction, StatementKind};
 // Released paths.

@@ -15,7 +15,7 @@ use crate::error::Diagnostic;
 use crate::isa::Access;
 use crate::launch::{Launch, Mismatch, WrongMap};
 use crate::layout::banks::wavefronts;
-use crate::sim::{self, Fault, InstructionCounters, Outcome, Run, RunOptions};
+use crate::sim::{self, Fault, FaultKind, InstructionCounters, Outcome, Run, RunOptions};
 use crate::spec::{Effort, Program};
 use crate::text::{counted, printable};
 
@@ -332,7 +332,8 @@ impl Report {
             self.schedule =
                 schedule_after(kernel, (program.chip, program.card), &self.banks, is_whole.then_some(&counts));
         }
-        if run.fault.is_some() {
+        // A card runs a kernel with a race to its end.
+        if run.fault.as_ref().is_some_and(|fault| fault.kind != FaultKind::Race) {
             self.drop_timing();
         }
         self.conclude();

@@ -37,7 +37,10 @@ impl Report {
                 let is_close = estimate.bound != Bound::Latency && share >= CLOSE_BEHIND * most;
                 let rival = if is_close { format!(", with {second} close behind") } else { String::new() };
                 let (bound, time) = (roofline_headline(roofline, estimate), duration_with_range(estimate));
-                format!("{bound}{rival}; an estimated {time} on the {}", estimate.card_title())
+                let fault = self.run.as_ref().and_then(|run| run.fault.as_ref());
+                let flaw =
+                    fault.map_or(String::new(), |fault| format!("it has a {}; as it stands, ", fault.kind.words()));
+                format!("{flaw}{bound}{rival}; an estimated {time} on the {}", estimate.card_title())
             }
             (.., Some((place, load))) => {
                 let why = match &self.not_timed {

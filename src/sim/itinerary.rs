@@ -22,6 +22,8 @@ const SAMPLING_EFFORT: u64 = 600_000;
 /// The effort for all neighbours together, and that of starting one.
 const NEIGHBOURS_EFFORT: u64 = 400_000;
 const START_EFFORT: u64 = 200;
+/// So many of the nearest come first. The others come at random, so that a part of them can stand for all.
+const NEAREST: usize = 16;
 /// Rounds of polling global memory after which a cluster is taken to wait for another.
 const PATIENCE: u32 = 64;
 /// Places in the grid, in the order in which they are followed. The last four only if the first three differ.
@@ -114,7 +116,16 @@ pub(crate) struct Itinerary {
     pub(crate) effort: u64,
 }
 
-/// An instruction, by the name of its function and its place in that.
+/// A cluster that ran only until its first reads.
+#[derive(Debug)]
+pub(crate) struct Neighbour {
+    pub(crate) cluster: u64,
+    pub(crate) first_reads: Vec<Option<u64>>,
+    /// The clusters that it stands for.
+    pub(crate) weight: f64,
+}
+
+/// An instruction, by its place among [`Survey::functions`] and in that function.
 #[derive(Debug)]
 pub(crate) struct Site {
     pub(crate) function: usize,
@@ -131,10 +142,10 @@ pub(crate) struct Survey {
     pub(crate) patterns: Vec<Pattern>,
     /// The bytes of each buffer that was used.
     pub(crate) buffers: Vec<u64>,
-    /// The first is from the middle of the grid, if that can run alone.
+    /// The first is a typical one, if clusters can run alone.
     pub(crate) samples: Vec<Itinerary>,
-    /// Clusters that start at about the same time as that one, with their first reads.
-    pub(crate) neighbours: Vec<(u64, Vec<Option<u64>>)>,
+    /// Clusters that start at about the same time as that one.
+    pub(crate) neighbours: Vec<Neighbour>,
     pub(crate) clusters: u64,
     pub(crate) blocks_per_cluster: usize,
     pub(crate) tmem_columns: u32,
@@ -204,24 +215,36 @@ impl Follower<'_> {
         Ok(samples)
     }
 
-    /// Starts the clusters around a sample, nearest first, and stops each once it has read from these buffers.
-    fn neighbours(&mut self, sample: &Itinerary, wanted: &[usize], wave: u64) -> Vec<(u64, Vec<Option<u64>>)> {
+    /// Starts the clusters of a sample's wave and of the one before, and stops each once it has read from these buffers.
+    fn neighbours(&mut self, sample: &Itinerary, wanted: &[usize], wave: u64) -> Vec<Neighbour> {
         let (own, clusters) = (sample.cluster, self.machine.geometry.clusters());
         let window = (own / wave).saturating_sub(1) * wave..((own / wave + 1) * wave).min(clusters);
-        let numbers = (1..2 * wave).flat_map(|distance| [own.wrapping_sub(distance), own + distance]);
+        let mut numbers: Vec<u64> = window.filter(|&number| number != own && !wanted.is_empty()).collect();
+        numbers.sort_by_key(|number| number.abs_diff(own));
+        let nearest = NEAREST.min(numbers.len());
+        fastrand::Rng::with_seed(1).shuffle(&mut numbers[nearest..]);
         let (mut found, mut end) = (Vec::new(), self.tally.effort + NEIGHBOURS_EFFORT);
-        for number in numbers.filter(|number| window.contains(number) && !wanted.is_empty()) {
+        for &cluster in &numbers {
             if self.tally.effort > end || self.machine.options.is_cancelled() {
                 break;
             }
-            self.surveyor().aim(number, Some(wanted.to_vec()));
+            self.surveyor().aim(cluster, Some(wanted.to_vec()));
             // The surveyor ends the run with a fault.
-            _ = self.run(number, NEIGHBOURS_EFFORT / 16);
+            _ = self.run(cluster, NEIGHBOURS_EFFORT / 16);
             end = end.saturating_sub(START_EFFORT);
-            found.push((number, self.surveyor().take().first_reads));
+            found.push(Neighbour { cluster, first_reads: self.surveyor().take().first_reads, weight: 1.0 });
         }
+        let weight = (numbers.len() - nearest) as f64 / found.len().saturating_sub(nearest).max(1) as f64;
+        found.iter_mut().skip(nearest).for_each(|neighbour| neighbour.weight = weight);
         found
     }
+}
+
+/// The first sample tells what the grid reuses, so it must not be an unusually short or long one.
+fn put_typical_first(samples: &mut [Itinerary]) {
+    let mean = samples.iter().map(|it| it.effort).sum::<u64>() / samples.len().max(1) as u64;
+    let typical = (0..samples.len()).min_by_key(|&at| samples[at].effort.abs_diff(mean).max(mean / 8));
+    typical.into_iter().for_each(|at| samples.swap(0, at));
 }
 
 impl Survey {
@@ -246,6 +269,7 @@ impl Survey {
                 let takes_all = machine.program.communicates && samples.len() > 1 && samples[1..].iter().all(is_idle);
                 let draws_work = takes_all && follower.follow(samples[0].cluster).is_ok_and(|again| is_idle(&again));
                 samples.truncate(if draws_work { 1 } else { usize::MAX });
+                put_typical_first(&mut samples);
                 let wanted = follower.surveyor().reused_buffers(&samples[0], machine.geometry.clusters());
                 let neighbours = follower.neighbours(&samples[0], if draws_work { &[] } else { &wanted }, wave.max(1));
                 Ok(Self { neighbours, draws_work, ..Self::of(&machine, follower.tally, samples) })

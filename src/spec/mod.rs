@@ -32,7 +32,9 @@ pub(crate) mod stepper;
 mod trial;
 pub(crate) mod triton;
 
-pub(crate) use card::{CARD_KEYS, CARD_TABLE};
+#[cfg(feature = "app")]
+pub(crate) use card::CARD_KEYS;
+pub(crate) use card::CARD_TABLE;
 #[cfg(feature = "app")]
 pub(crate) use cuda::{WholeProgram, problems};
 pub(crate) use document::LAUNCH_TABLES;

@@ -62,9 +62,9 @@ pub(crate) fn legend(rows: &[Row]) -> String {
         None => "Every combination is refused.".into(),
         Some(Figures { measured_microseconds: Some(_), .. }) => "Ranked by the time on the card; ~ marks an estimate.".into(),
         Some(_) if rows.iter().filter_map(|row| row.figures.as_ref()?.sms_used).any(|share| share < 1.0) => {
-            "Ranked by a rough estimate (~). The spec's sizes leave SMs empty, which favours small blocks: set your real ones.".into()
+            "Ranked by an estimate (~). The spec's sizes leave SMs empty, which favours small blocks: set your real ones.".into()
         }
-        Some(Figures { cycles: Some(_), .. }) => "Ranked by a rough estimate (~) for the spec's sizes; nothing was timed.".into(),
+        Some(Figures { cycles: Some(_), .. }) => "Ranked by an estimate (~) for the spec's sizes; nothing was timed.".into(),
         Some(Figures { not_run, .. }) => {
             let why = printable(not_run.as_deref().unwrap_or("there is no launch that fits"));
             format!("Ranked by conflicts, then occupancy, since {why}.")

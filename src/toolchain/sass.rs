@@ -21,7 +21,7 @@ pub struct SassLine {
     pub text: String,
     /// The upper half of its encoding, which has its stall count and its scoreboards.
     #[serde(skip)]
-    pub(super) control: u64,
+    pub(crate) control: u64,
 }
 
 /// One kernel of a module and what it calls. The error is one line for the user.

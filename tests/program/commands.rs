@@ -180,6 +180,7 @@ fn a_sweep_asks_ptxas_once_for_each_kernel_and_then_its_cache() {
 #[test]
 fn targets_lists_what_a_suffix_adds() {
     assert!(call("targets h100", "").out.ends_with("    sm_90a adds wgmma setmaxnreg\n"));
+    assert!(call("targets h100", "").out.contains("    cards: H100 SXM, H100 PCIe, "));
 }
 
 #[test]

@@ -14,8 +14,14 @@ use crate::isa::op;
 
 /// The stack pointer, the two that ptxas counts beyond the highest it uses, and a temporary.
 const RESERVED: u32 = 4;
+/// The count is the highest register's number and so many more.
+const BEYOND_HIGHEST: u32 = 3;
+/// The accumulators of `wgmma` start at this register.
+const FIRST_ACCUMULATOR: u32 = 24;
 /// Pairs and vectors must be aligned, which leaves about one register in so many empty, and the count even.
 const REGISTERS_PER_GAP: u32 = 8;
+/// It stops about so far past halfway to the next step of occupancy.
+const PAST_HALFWAY: u32 = 2;
 /// Without launch bounds, ptxas behaves as if a block had one warp for each scheduler.
 const ASSUMED_THREADS: u32 = 128;
 /// ptxas raises a lower `.maxnreg` to this, and a debug build has as many.
@@ -51,7 +57,7 @@ pub(super) fn estimate(module: &PtxModule, function: &PtxFunction, chip: SmVersi
     for callee in reachable(&module.functions_by_name(), function)[1..].iter().rev().filter(|it| it.is_defined) {
         callees.insert(callee.name.as_str(), demand(callee, chip, &callees).least);
     }
-    let Demand { least, eager } = demand(function, chip, &callees);
+    let Demand { least, eager, highest } = demand(function, chip, &callees);
     let (limit, limit_set_by) = limit(function, chip);
     // A lone value fits beside the stack pointer.
     let needed = if eager <= 1 { RESERVED } else { least + RESERVED };
@@ -60,7 +66,7 @@ pub(super) fn estimate(module: &PtxModule, function: &PtxFunction, chip: SmVersi
     let wanted = match eager {
         _ if module.target_options.iter().any(|option| option == "debug") => wanted.max(LOWEST_LIMIT),
         ..=1 => RESERVED,
-        _ => wanted.next_multiple_of(2),
+        _ => highest.map_or(wanted, |highest| highest + BEYOND_HIGHEST).next_multiple_of(2),
     };
 
     let threads = bounded_threads(function);
@@ -70,12 +76,20 @@ pub(super) fn estimate(module: &PtxModule, function: &PtxFunction, chip: SmVersi
         analyze_occupancy(chip, block).headroom.map_or(limit, |most| most.block.registers)
     };
     let from = needed.max(free_up_to(1, 0));
-    let settled = wanted.min(from.midpoint(free_up_to(needed, shared).max(from)));
+    let step = free_up_to(needed, shared).max(from);
+    // Beside an asynchronous MMA there is no latency worth hiding with registers.
+    let multiplies = function.operations().filter(|it| it.opcode().is_any(&[op::WGMMA_MMA_ASYNC, op::TCGEN05_MMA]));
+    let settled = match multiplies.map(|it| it.operands()[0].elements().len() as u32).max() {
+        Some(accumulators @ 2..) => needed.max(FIRST_ACCUMULATOR + accumulators - 1 + BEYOND_HIGHEST),
+        Some(_) => wanted.min(from).max(needed),
+        None => wanted.min(step).min(from.midpoint(step) + PAST_HALFWAY),
+    };
 
     // A kernel that moves registers between its warps starts with all that it may have.
     let moved = function.operations().filter(|operation| operation.opcode().is(op::SETMAXNREG));
     let most_moved = moved.filter_map(|operation| operation.operands().first()?.integer()).max();
-    let most_moved = most_moved.filter(|_| limit_set_by.is_some());
+    let most_moved =
+        most_moved.filter(|_| limit_set_by.is_some() || function.directive(DirectiveKind::MaxRegisters).is_some());
     let room = most_moved.map_or(limit, |most| limit.max(most as u32));
     let spills = match u64::from(needed) * 8 / u64::from(room) {
         eighths if eighths >= MOST_SPILL.into() => SpillRisk::Likely,

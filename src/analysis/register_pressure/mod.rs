@@ -1,11 +1,11 @@
 //! How many registers are live at each line, and how many ptxas is likely to use.
 
+mod allocation;
+mod claims;
 mod demand;
 mod estimate;
+mod lowering;
 mod order;
-mod unrolling;
-
-pub(super) use unrolling::unrolled_loops;
 
 use std::collections::BTreeSet;
 

@@ -1,12 +1,20 @@
-//! The registers that one block takes in two orders: the thriftiest, and the one that hides the most latency.
+//! The orders that ptxas may give one block: the thriftiest, the one that hides the most latency, and one in between.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use crate::analysis::cost::Step;
 use crate::analysis::dependence::Graph;
+use crate::isa::Unit;
+
+/// How far an instruction moves up, and how far one that leads to a load from global memory does.
+const WINDOWS: [usize; 2] = [24, 32];
+/// A chain of so many cycles has such a load in it.
+const LONG_CHAIN: u64 = 180;
 
 /// What the estimate knows of an instruction besides its dependences.
-pub(super) struct Node {
+pub(super) struct Node<'a> {
+    pub(super) step: Option<&'a Step<'a>>,
     pub(super) is_barrier: bool,
     /// What it needs for itself while it runs.
     pub(super) scratch: u32,
@@ -14,7 +22,7 @@ pub(super) struct Node {
 
 pub(super) struct Block<'a> {
     pub(super) graph: Graph<'a>,
-    pub(super) nodes: Vec<Node>,
+    pub(super) nodes: Vec<Node<'a>>,
     /// For each of the graph's values.
     pub(super) sizes: Vec<u32>,
     pub(super) outlives_block: Vec<bool>,
@@ -72,13 +80,45 @@ impl Block<'_> {
         order
     }
 
-    /// A list schedule: in each cycle, of the instructions that are ready, the one with the longest chain after it.
-    pub(super) fn eager_order(&self) -> Vec<usize> {
+    /// For each node, those that wait for it, and the cycles of the longest chain after it.
+    fn chains(&self) -> (Vec<Vec<(usize, u64)>>, Vec<u64>) {
         let (users, mut heights) = (self.graph.followers(), vec![0u64; self.nodes.len()]);
-        let mut waiting_for: Vec<usize> = (0..self.nodes.len()).map(|node| self.graph.needs(node).len()).collect();
         for node in (0..self.nodes.len()).rev() {
             heights[node] = users[node].iter().map(|&(user, latency)| heights[user] + latency).max().unwrap_or(0);
         }
+        (users, heights)
+    }
+
+    /// As the eager order, but nothing moves far from its place in the text. Each node comes with its cycle.
+    pub(super) fn paced_order(&self) -> Vec<(usize, u32)> {
+        let ((users, heights), count) = (self.chains(), self.nodes.len());
+        let mut waiting_for: Vec<usize> = (0..count).map(|node| self.graph.needs(node).len()).collect();
+        let (mut ready_at, mut is_placed, mut order) = (vec![0; count], vec![false; count], Vec::new());
+        let (mut oldest, mut cycle) = (0, 0);
+        while oldest < count {
+            let is_far = |node: usize| {
+                heights[node] >= LONG_CHAIN || self.nodes[node].step.is_some_and(|it| it.unit == Unit::Global)
+            };
+            let may_go = |&node: &usize| {
+                !is_placed[node] && waiting_for[node] == 0 && node <= oldest + WINDOWS[usize::from(is_far(node))]
+            };
+            let candidates = (oldest..count.min(oldest + WINDOWS[1] + 1)).filter(may_go);
+            let node =
+                candidates.min_by_key(|&node| (ready_at[node].max(cycle), Reverse(heights[node]))).unwrap_or(oldest);
+            (cycle, is_placed[node]) = (cycle.max(ready_at[node]), true);
+            order.push((node, cycle as u32));
+            for &(user, latency) in &users[node] {
+                (ready_at[user], waiting_for[user]) = (ready_at[user].max(cycle + latency), waiting_for[user] - 1);
+            }
+            (oldest, cycle) = ((oldest..count).find(|&node| !is_placed[node]).unwrap_or(count), cycle + 1);
+        }
+        order
+    }
+
+    /// A list schedule: in each cycle, of the instructions that are ready, the one with the longest chain after it.
+    pub(super) fn eager_order(&self) -> Vec<usize> {
+        let (users, heights) = self.chains();
+        let mut waiting_for: Vec<usize> = (0..self.nodes.len()).map(|node| self.graph.needs(node).len()).collect();
         let mut ready_at = vec![0; self.nodes.len()];
         let mut coming: BinaryHeap<_> =
             (0..self.nodes.len()).filter(|&index| waiting_for[index] == 0).map(|index| Reverse((0, index))).collect();

@@ -230,9 +230,10 @@ impl<'a> Engine<'a> {
     }
 
     fn show_dram(&mut self, busy_before: f64) {
-        let dram = self.memory.dram;
+        // Its queue runs ahead of the clock by the slack.
+        let (dram, end) = (self.memory.dram, self.memory.dram.free + fitted::SLACK_CYCLES);
         if dram.busy > busy_before {
-            self.show(0, Part::Dram, (dram.free - (dram.busy - busy_before)).max(0.0)..dram.free.max(0.0), 1.0);
+            self.show(0, Part::Dram, end - (dram.busy - busy_before)..end, 1.0);
         }
     }
 

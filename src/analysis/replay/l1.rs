@@ -26,7 +26,7 @@ impl L1 {
     /// Makes room for the line if it is missing.
     pub(super) fn find(&mut self, line: u64) -> &mut Entry {
         let hash = line.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
-        let set = (hash * self.tags.len() as u64 >> 32) as usize;
+        let set = ((hash * self.tags.len() as u64) >> 32) as usize;
         let (tags, entries, tag) = (&mut self.tags[set], &mut self.entries[set], line + 1);
         let way = tags.iter().position(|&known| known == tag).unwrap_or_else(|| {
             let oldest = (0..WAYS).min_by_key(|&way| entries[way].used).unwrap_or(0);

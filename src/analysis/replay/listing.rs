@@ -5,16 +5,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::bank_conflict::BankConflictReport;
 use crate::analysis::cost::{self, Order, Step};
-use crate::analysis::register_pressure::unrolled_loops;
+use crate::analysis::joining::joined;
+use crate::analysis::unrolling::unrolled_loops;
 use crate::analysis::{folding, uniformity};
 use crate::arch::{Card, SmVersion};
 use crate::ir::{ControlFlow, MemorySpace, Operand, Operation, PtxFunction, PtxModule, Register};
 use crate::isa::{Async, Cost, Direction, Effect, Modifier, Queue, Scope, Unit, op};
 use crate::sim::itinerary::{Deed, Survey};
 
-/// ptxas puts a side of a branch under a guard if it has no more instructions than this.
-const LONGEST_GUARDED: u32 = 9;
-/// It makes so many copies of a counted loop that is no longer than this: with any count, and with a constant one.
+/// ptxas makes so many copies of a counted loop that is no longer than this: with any count, and with a constant one.
 const USUAL_COPIES: usize = 4;
 const LONGEST_UNROLLED: [u32; 2] = [50, 200];
 
@@ -166,29 +165,6 @@ fn hoist(function: &PtxFunction, flow: &ControlFlow, steps: &mut [Option<Step>])
     }
 }
 
-/// For each block, the first of those that become one with it.
-fn regions(flow: &ControlFlow, steps: &[Option<Step>]) -> Vec<usize> {
-    let blocks = &flow.blocks;
-    let is_side = |side: usize| {
-        let own = || steps[blocks[side].statements.clone()].iter().flatten();
-        let can_be_guarded = |it: &Step| it.unit != Unit::Barrier && it.operation.opcode().effect() != Effect::Call;
-        let slots: u32 = own().filter(|it| it.unit != Unit::Branch).map(|it| it.slots).sum();
-        (blocks[side].predecessors.len(), blocks[side].successors.len()) == (1, 1)
-            && slots <= LONGEST_GUARDED
-            && own().all(can_be_guarded)
-    };
-    let mut regions: Vec<usize> = (0..blocks.len()).collect();
-    for head in flow.reverse_postorder() {
-        let sides: Vec<usize> = blocks[head].successors.iter().copied().filter(|&side| is_side(side)).collect();
-        let after = |next: &usize| if sides.contains(next) { blocks[*next].successors[0] } else { *next };
-        let mut joins = blocks[head].successors.iter().map(after);
-        let Some(join) = joins.next().filter(|&join| joins.all(|other| other == join)) else { continue };
-        let is_own = join != head && blocks[join].predecessors.iter().all(|it| *it == head || sides.contains(it));
-        sides.iter().chain(is_own.then_some(&join)).for_each(|&block| regions[block] = regions[head]);
-    }
-    regions
-}
-
 impl<'a> Listing<'a> {
     pub(super) fn new(module: &'a PtxModule, survey: &Survey, chip: SmVersion, card: Card) -> Self {
         let (producers, copies) = Default::default();
@@ -226,7 +202,9 @@ impl<'a> Listing<'a> {
     ) {
         let (flow, absorbed) = (ControlFlow::new(function), folding::absorbed(function));
         let mut steps: Vec<Option<Step>> = vec![None; function.body.len()];
-        for mut step in cost::steps_on(function, chip, card, &BankConflictReport::default()) {
+        let plain = cost::steps_on(function, chip, card, &BankConflictReport::default());
+        let regions = joined(&flow, &plain).flow;
+        for mut step in plain {
             let statement = step.statement;
             if absorbed[statement] {
                 step.make_free();
@@ -234,10 +212,10 @@ impl<'a> Listing<'a> {
             steps[statement] = Some(step);
         }
         hoist(function, &flow, &mut steps);
-        let (regions, is_uniform) = (regions(&flow, &steps), uniformity::registers(function, |_| true));
+        let is_uniform = uniformity::registers(function, |_| true);
         let aligned = aligned_bits(function);
         let (mut region_of, mut loop_control) = (vec![0; steps.len()], FxHashSet::default());
-        for ((block, unrolled), region) in flow.blocks.iter().zip(unrolled_loops(function, &flow)).zip(&regions) {
+        for (region, (block, unrolled)) in regions.blocks.iter().zip(unrolled_loops(function, &regions)).enumerate() {
             let (own, region) = (|| steps[block.statements.clone()].iter().flatten(), first_site + region);
             region_of[block.statements.clone()].fill(region);
             let slots: u32 = own().map(|it| it.slots).sum();

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::arch::Card;
 use crate::layout::banks::LINE_BYTES;
-use crate::sim::itinerary::{Deed, Itinerary, Survey};
+use crate::sim::itinerary::{Deed, Itinerary, Neighbour, Survey};
 
 /// L2 fetches two sectors at a time.
 pub(super) const PIECE_BYTES: f64 = 64.0;
@@ -72,7 +72,7 @@ struct Stream {
 
 impl Stream {
     /// `others` has, for each distance in bytes, the clusters at it in the sample's wave and in the one before.
-    fn new(touches: &Touches, others: &[(i64, [u32; 2])]) -> Self {
+    fn new(touches: &Touches, others: &[(i64, [f64; 2])]) -> Self {
         let pieces = || {
             touches
                 .iter()
@@ -83,18 +83,18 @@ impl Stream {
         let bytes = all.len() as f64 * PIECE_BYTES;
         fastrand::Rng::with_seed(1).shuffle(&mut all);
         let probe = |&(piece, age): &(i64, u32)| {
-            let (mut sharers, mut gap) = (0, None::<u32>);
+            let (mut sharers, mut gap) = (0.0, None::<u32>);
             for &(distance, [now, before]) in others {
                 let address = piece * PIECE_BYTES as i64 + PIECE_BYTES as i64 / 2 - distance;
                 let line =
                     u32::try_from(address.div_euclid(LINE_BYTES.into())).ok().and_then(|line| touches.get(&line));
-                let ages = line.map_or(0, |ages| ages[(address / PIECE_BYTES as i64 & 1) as usize]);
-                sharers += now * (ages >> age & 1);
-                let earlier = (ages & !(u32::MAX << age)).checked_ilog2().filter(|_| now > 0).map(|last| age - last);
-                let in_last_wave = ages.checked_ilog2().filter(|_| before > 0).map(|last| AGES as u32 + age - last);
+                let ages = line.map_or(0, |ages| ages[((address / PIECE_BYTES as i64) & 1) as usize]);
+                sharers += now * f64::from(ages >> age & 1);
+                let earlier = (ages & !(u32::MAX << age)).checked_ilog2().filter(|_| now > 0.0).map(|last| age - last);
+                let in_last_wave = ages.checked_ilog2().filter(|_| before > 0.0).map(|last| AGES as u32 + age - last);
                 gap = [gap, earlier, in_last_wave].into_iter().flatten().min();
             }
-            Probe { sharers: sharers.max(1).into(), gap: gap.map(|ages| f64::from(ages) / AGES as f64) }
+            Probe { sharers: f64::max(sharers, 1.0), gap: gap.map(|ages| f64::from(ages) / AGES as f64) }
         };
         let distinct_bytes = pieces().filter(|&(_, ages)| ages != 0).count() as f64 * PIECE_BYTES;
         Self { bytes, distinct_bytes, probes: all.iter().take(PROBES).map(probe).collect() }
@@ -106,15 +106,15 @@ impl Stream {
     }
 }
 
-fn distances(survey: &Survey, buffer: usize, wave: u64) -> Vec<(i64, [u32; 2])> {
-    let (sample, mut counts) = (&survey.samples[0], FxHashMap::from_iter([(0, [1, 0])]));
+fn distances(survey: &Survey, buffer: usize, wave: u64) -> Vec<(i64, [f64; 2])> {
+    let (sample, mut counts) = (&survey.samples[0], FxHashMap::from_iter([(0, [1.0, 0.0])]));
     let first = |reads: &[Option<u64>]| reads.get(buffer).copied().flatten();
-    for (number, reads) in &survey.neighbours {
+    for Neighbour { cluster: number, first_reads: reads, weight } in &survey.neighbours {
         let waves_ago = (sample.cluster / wave).checked_sub(number / wave).filter(|&ago| ago < 2);
         if let (Some(own), Some(other), Some(ago)) = (first(&sample.first_reads), first(reads), waves_ago)
             && counts.len() < MOST_DISTANCES
         {
-            counts.entry(other as i64 - own as i64).or_default()[ago as usize] += 1;
+            counts.entry(other as i64 - own as i64).or_default()[ago as usize] += weight;
         }
     }
     counts.into_iter().collect()
@@ -125,7 +125,7 @@ impl Reuse {
     pub(super) fn new(survey: &Survey, card: Card, wave: u64) -> Self {
         let (touches, fresh): (Vec<_>, _) = survey.samples.iter().map(|sample| touches(survey, sample)).unzip();
         let stream = |(buffer, [writes, reads]): (usize, &[Touches; 2])| {
-            [Stream::new(writes, &[(0, [1, 0])]), Stream::new(reads, &distances(survey, buffer, wave))]
+            [Stream::new(writes, &[(0, [1.0, 0.0])]), Stream::new(reads, &distances(survey, buffer, wave))]
         };
         let streams: Vec<[Stream; 2]> = touches[0].iter().enumerate().map(stream).collect();
         let clusters = if survey.draws_work { 1.0 } else { survey.clusters as f64 };

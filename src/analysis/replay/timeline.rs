@@ -45,7 +45,7 @@ pub(super) enum Part {
     Dram,
 }
 
-const PART_NAMES: [&str; 5] = ["issue", "tensor", "shared, L1", "in flight", "DRAM"];
+const PART_NAMES: [&str; 5] = ["issue", "tensor", "L1, shared", "in flight", "DRAM"];
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Track {

@@ -70,7 +70,7 @@ fn each_report_begins_with_a_sentence_and_each_pane_explains_itself() {
     for (pane, start, term) in [
         (Pane::Registers, "A thread needs an estimated", "spill"),
         (Pane::Banks, "4 of 8 accesses conflict, up to 32 ways.", "wavefront"),
-        (Pane::Schedule, "These lines take an estimated", "hide latency"),
+        (Pane::Schedule, "The launch takes an estimated", "hide latency"),
         (Pane::Run, "The run passed: 1024 values as expected.", "sector"),
     ] {
         (driver.app.focus, driver.app.zoomed) = (pane, true);

@@ -55,6 +55,7 @@ fn one_key_applies_the_advice_against_conflicts() {
 #[test]
 fn the_machine_code_opens_at_the_cursor_and_leads_back() {
     let line = |(at, text, number): (u32, &str, u32)| SassLine {
+        control: 0,
         address: Some(at),
         ptx_line: Some(number),
         text: text.into(),

@@ -119,6 +119,21 @@ fn dead_code_is_free_and_a_counted_loop_may_keep_all_of_its_loads() {
     }
 }
 
+#[test]
+fn a_stored_value_takes_an_odd_register_so_each_costs_two() {
+    let ptxas = ptxas::find("stored values");
+    for count in [1, 3, 8] {
+        let loads = each(count, |n| format!("ld.global.f32 %f{n}, [%rd2+{}];", 4096 * n));
+        let stores = each(count, |n| format!("add.f32 %f{n}, %f{n}, 1.0; st.global.f32 [%rd2+{}], %f{n};", 4096 * n));
+        let (body, used) = (format!("{START} {loads} {stores}"), 6 + 2 * count);
+        assert_eq!(on(SmVersion::Sm80, "", &body).estimate, used);
+        if let Some(ptxas) = &ptxas {
+            let log = ptxas.assemble(&emit_module(&module_with("", &body))).unwrap().log;
+            assert!(log.contains(&format!("Used {used} registers")), "{log}");
+        }
+    }
+}
+
 fn load(name: &str, text: &str, chip: SmVersion) -> Program {
     let mut options = Options::default();
     options.sm = Some(chip);

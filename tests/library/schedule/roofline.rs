@@ -33,7 +33,7 @@ pub(super) const UPDATE: &str = "ld.global.u32 %r7, [%rd2]; st.global.u32 [%rd2]
 
 #[test]
 fn a_stream_reaches_most_of_the_bandwidth() {
-    let report = report(1 << 16, 256, UPDATE);
+    let report = report(1 << 15, 512, UPDATE);
     let (roofline, estimate) = (report.roofline.unwrap(), report.estimate.unwrap());
     // Half of L2 is still dirty at the end.
     assert_eq!((roofline.bound, estimate.bound, roofline.dram_bytes >> 20), (Bound::Memory, Bound::Memory, 64 + 44));
@@ -45,11 +45,11 @@ fn a_stream_reaches_most_of_the_bandwidth() {
 fn each_part_of_the_chip_can_be_the_bound() {
     // One block of 8 warps on each SM, so each scheduler sees 200 iterations.
     let roofline = |body: &str| report(108, 256, body).roofline.unwrap();
-    let sfu = roofline(&repeated("ex2.approx.ftz.f32 %r7, %r1;"));
+    let sfu = roofline(&repeated("ex2.approx.ftz.f32 %r7, %r6;"));
     assert_eq!((sfu.bound, sfu.compute_limit, sfu.compute_cycles), (Bound::Compute, Limit::Unit(Unit::Sfu), 1600.0));
     let sums = "{%r8, %r9, %r10, %r11}";
     let mma = format!(
-        "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {sums}, {{%r1, %r1, %r1, %r1}}, {{%r1, %r1}}, {{%r1, %r1, %r1, %r1}};"
+        "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {sums}, {{%r1, %r1, %r1, %r1}}, {{%r1, %r6}}, {{%r1, %r1, %r1, %r1}};"
     );
     let tensor = roofline(&repeated(&mma));
     assert_eq!((tensor.bound, tensor.tensor_cycles), (Bound::Tensor, 1600.0));
@@ -68,13 +68,13 @@ fn latency_shows_until_enough_warps_hide_it() {
 #[test]
 fn one_block_more_than_fits_costs_another_wave() {
     let [full, over] =
-        [216, 217].map(|blocks| report(blocks, 1024, &repeated("ex2.approx.ftz.f32 %r7, %r1;")).estimate.unwrap());
+        [216, 217].map(|blocks| report(blocks, 1024, &repeated("ex2.approx.ftz.f32 %r7, %r6;")).estimate.unwrap());
     assert_eq!((full.waves, over.waves, (over.cycles as f64 / full.cycles as f64 * 10.0).round()), (1, 2, 15.0));
 }
 
 #[test]
 fn a_run_picks_the_path_through_a_loop() {
-    let rare = "setp.ne.u32 %p2, %r6, 7; @%p2 bra over; ex2.approx.ftz.f32 %r7, %r1; over:";
+    let rare = "setp.ne.u32 %p2, %r6, 7; @%p2 bra over; ex2.approx.ftz.f32 %r7, %r6; over:";
     let each = report(1, 32, &repeated(rare)).schedule.loops.remove(0);
     assert_eq!((each.follows_run, each.load.issue_cycles, each.load.limit), (true, 5, Limit::Unit(Unit::Alu)));
 }
@@ -103,6 +103,6 @@ fn a_conflict_comes_first_in_the_verdict_only_where_it_costs_time() {
     let conflict = "mad.lo.u32 %r7, %r1, 16, %r5; st.shared.u32 [%r7], 0;";
     let advice = |body: &str| report(108, 256, body).verdict.advice;
     assert!(advice(&repeated(conflict))[0].starts_with("in `s`, pad each 128 bytes"));
-    let beside = advice(&format!("{conflict} {}", repeated(&"ex2.approx.ftz.f32 %r8, %r1;".repeat(4))));
+    let beside = advice(&format!("{conflict} {}", repeated(&"ex2.approx.ftz.f32 %r8, %r6;".repeat(4))));
     assert!(beside[0].starts_with("special functions") && beside[1].starts_with("of less weight"), "{beside:?}");
 }

@@ -15,7 +15,7 @@ use crate::tui_explorer::App;
 use crate::tui_explorer::panes::{Pane, lesson};
 use crate::tui_explorer::view::{border, notes, opening, placeholder, put, put_linked, wrapped};
 
-/// Below this width, a track's name is cut short.
+/// Below this width, a track has only the last word of its name.
 const ROOM_FOR_NAMES: u16 = 44;
 const SHORT_NAME: usize = 6;
 
@@ -96,6 +96,7 @@ pub(super) fn draw(frame: &mut Frame, app: &App, area: Rect) {
     let fits = full.len() + timeline.tracks.len() < inner.height.into();
     put(frame, &mut inner, if fits { full } else { brief() });
     let rows = timeline.rows(during.clone(), columns).map(|(name, glyphs)| {
+        let name = if name.len() > name_width { name.rsplit(' ').next().unwrap_or(name) } else { name };
         let name = app.faint(format!("{name:<name_width$.name_width$} "));
         Line::from_iter([name].into_iter().chain(glyphs.chars().map(|glyph| coloured(app, glyph))))
     });

@@ -56,7 +56,11 @@ fn an_estimate_is_never_set_against_the_count_of_ptxas() {
     let figures = |registers: Option<u32>| {
         let mut report = driver.app.report().unwrap().clone();
         registers.into_iter().for_each(|registers| {
-            report.set_ptxas(driver.app.program().unwrap(), Ok(Usage { registers, spill_bytes: 0, notes: Vec::new() }))
+            report.set_ptxas(
+                driver.app.program().unwrap(),
+                Ok(Usage { registers, spill_bytes: 0, notes: Vec::new() }),
+                &Default::default(),
+            )
         });
         Digest::new(driver.app.inspect.code().unwrap(), report).figures
     };

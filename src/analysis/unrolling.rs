@@ -12,11 +12,11 @@ const LONGEST_WRITTEN_OUT: u64 = 1000;
 const LOOP_OVERHEAD: usize = 4;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Unrolled {
+pub(super) struct Unrolled {
     counter: Register,
     /// If it is written out in full.
-    pub(crate) trips: Option<u32>,
-    pub(crate) has_constant_count: bool,
+    pub(super) trips: Option<u32>,
+    pub(super) has_constant_count: bool,
 }
 
 fn operations<'a>(function: &'a PtxFunction, block: &BasicBlock) -> impl DoubleEndedIterator<Item = &'a Operation> {
@@ -24,7 +24,7 @@ fn operations<'a>(function: &'a PtxFunction, block: &BasicBlock) -> impl DoubleE
 }
 
 /// For each block. ptxas unrolls a loop that counts in constant steps, unless it is told not to.
-pub(crate) fn unrolled_loops(function: &PtxFunction, flow: &ControlFlow) -> Vec<Option<Unrolled>> {
+pub(super) fn unrolled_loops(function: &PtxFunction, flow: &ControlFlow) -> Vec<Option<Unrolled>> {
     let moves = function.operations().filter(|it| it.opcode().is(op::MOV));
     let starts: FxHashMap<_, _> =
         moves.filter_map(|it| Some((it.operands()[0].register()?, it.operands().get(1)?.integer()))).collect();
