@@ -133,6 +133,15 @@ impl SmVersion {
     pub(crate) fn card(self) -> Card {
         CARDS.iter().copied().find(|card| card.name == self.figures().card).unwrap_or(CARDS[0])
     }
+
+    /// What to call it on this card. A stand-in does not lend its name.
+    pub(crate) fn product_on(self, card: Card) -> Option<&'static str> {
+        match card.origin {
+            CardOrigin::StandIn => None,
+            _ if card.name == self.card().name => self.product(),
+            _ => Some(card.name),
+        }
+    }
 }
 
 /// What `sm` or `--sm` names: a chip, and perhaps one of its cards.

@@ -20,7 +20,7 @@ const LISTED: usize = 5;
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let product = self.chip.product().map_or_else(String::new, |name| format!(" ({name})"));
+        let product = self.chip.product_on(self.card).map_or_else(String::new, |name| format!(" ({name})"));
         writeln!(f, "{} on {}{product}, .target {}", printable(&self.entry), self.chip, self.target)?;
         demangled(&self.entry).iter().try_for_each(|name| writeln!(f, "  in the source: {}", printable(name)))?;
         self.launch

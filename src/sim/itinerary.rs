@@ -10,6 +10,7 @@ use super::RunOptions;
 use super::cluster::{Cluster, Round};
 use super::machine::Machine;
 use super::memory::Global;
+use super::neighbours::{self, FirstReads};
 use super::observers::Surveyor;
 use super::tally::Tally;
 use crate::arch::{Card, SmVersion};
@@ -19,11 +20,9 @@ use crate::validate::Valid;
 /// The [effort](super::Run::effort) that one cluster may take, and that up to which more of them are followed.
 const MOST_EFFORT: u64 = 40_000_000;
 const SAMPLING_EFFORT: u64 = 600_000;
-/// The effort for all neighbours together, and that of starting one.
+/// The effort for all neighbours on one side, and that of starting one.
 const NEIGHBOURS_EFFORT: u64 = 400_000;
 const START_EFFORT: u64 = 200;
-/// So many of the nearest come first. The others come at random, so that a part of them can stand for all.
-const NEAREST: usize = 16;
 /// Rounds of polling global memory after which a cluster is taken to wait for another.
 const PATIENCE: u32 = 64;
 /// Places in the grid, in the order in which they are followed. The last four only if the first three differ.
@@ -111,18 +110,15 @@ pub(crate) struct Itinerary {
     pub(crate) warps: Vec<Vec<Mark>>,
     /// For each phase, the marks that count towards it.
     pub(crate) arrivals: Vec<u32>,
-    /// For each buffer, the first byte that it read.
-    pub(crate) first_reads: Vec<Option<u64>>,
+    pub(crate) first_reads: FirstReads,
     pub(crate) effort: u64,
 }
 
-/// A cluster that ran only until its first reads.
+/// A cluster of which only the first reads are known.
 #[derive(Debug)]
 pub(crate) struct Neighbour {
     pub(crate) cluster: u64,
-    pub(crate) first_reads: Vec<Option<u64>>,
-    /// The clusters that it stands for.
-    pub(crate) weight: f64,
+    pub(crate) first_reads: FirstReads,
 }
 
 /// An instruction, by its place among [`Survey::functions`] and in that function.
@@ -219,23 +215,26 @@ impl Follower<'_> {
     fn neighbours(&mut self, sample: &Itinerary, wanted: &[usize], wave: u64) -> Vec<Neighbour> {
         let (own, clusters) = (sample.cluster, self.machine.geometry.clusters());
         let window = (own / wave).saturating_sub(1) * wave..((own / wave + 1) * wave).min(clusters);
-        let mut numbers: Vec<u64> = window.filter(|&number| number != own && !wanted.is_empty()).collect();
-        numbers.sort_by_key(|number| number.abs_diff(own));
-        let nearest = NEAREST.min(numbers.len());
-        fastrand::Rng::with_seed(1).shuffle(&mut numbers[nearest..]);
-        let (mut found, mut end) = (Vec::new(), self.tally.effort + NEIGHBOURS_EFFORT);
-        for &cluster in &numbers {
-            if self.tally.effort > end || self.machine.options.is_cancelled() {
-                break;
-            }
-            self.surveyor().aim(cluster, Some(wanted.to_vec()));
-            // The surveyor ends the run with a fault.
-            _ = self.run(cluster, NEIGHBOURS_EFFORT / 16);
-            end = end.saturating_sub(START_EFFORT);
-            found.push(Neighbour { cluster, first_reads: self.surveyor().take().first_reads, weight: 1.0 });
+        let mut found = Vec::new();
+        for (step, count) in [(1, window.end - own - 1), (-1, own - window.start)] {
+            let (number, mut end) = (
+                |place: u64| own.wrapping_add_signed(step * (place as i64 + 1)),
+                self.tally.effort + NEIGHBOURS_EFFORT,
+            );
+            let all = neighbours::along(count, |place| {
+                if wanted.is_empty() || self.tally.effort > end || self.machine.options.is_cancelled() {
+                    return None;
+                }
+                self.surveyor().aim(number(place), Some(wanted.to_vec()));
+                // The surveyor ends the run with a fault.
+                _ = self.run(number(place), NEIGHBOURS_EFFORT / 16);
+                end = end.saturating_sub(START_EFFORT);
+                let mut reads = self.surveyor().take().first_reads;
+                reads.resize(sample.first_reads.len(), None);
+                Some(reads)
+            });
+            found.extend((0..).zip(all).map(|(place, first_reads)| Neighbour { cluster: number(place), first_reads }));
         }
-        let weight = (numbers.len() - nearest) as f64 / found.len().saturating_sub(nearest).max(1) as f64;
-        found.iter_mut().skip(nearest).for_each(|neighbour| neighbour.weight = weight);
         found
     }
 }

@@ -38,6 +38,7 @@ mod host;
 pub(crate) mod itinerary;
 mod machine;
 mod memory;
+mod neighbours;
 mod observers;
 mod options;
 mod program;

@@ -109,12 +109,12 @@ impl Stream {
 fn distances(survey: &Survey, buffer: usize, wave: u64) -> Vec<(i64, [f64; 2])> {
     let (sample, mut counts) = (&survey.samples[0], FxHashMap::from_iter([(0, [1.0, 0.0])]));
     let first = |reads: &[Option<u64>]| reads.get(buffer).copied().flatten();
-    for Neighbour { cluster: number, first_reads: reads, weight } in &survey.neighbours {
+    for Neighbour { cluster: number, first_reads: reads } in &survey.neighbours {
         let waves_ago = (sample.cluster / wave).checked_sub(number / wave).filter(|&ago| ago < 2);
         if let (Some(own), Some(other), Some(ago)) = (first(&sample.first_reads), first(reads), waves_ago)
             && counts.len() < MOST_DISTANCES
         {
-            counts.entry(other as i64 - own as i64).or_default()[ago as usize] += weight;
+            counts.entry(other as i64 - own as i64).or_default()[ago as usize] += 1.0;
         }
     }
     counts.into_iter().collect()

@@ -35,14 +35,7 @@ pub(super) const CALLS: Calls = &[
     ("cudaSetDevice cudaInitDevice", |_, [device, ..]| check(device)),
     ("cuDeviceGet", |it, [to, device, ..]| check(device).and_then(|()| it.write(to, 0u32))),
     ("cudaGetDeviceProperties cuDeviceGetName", |it, [to, room, device, ..]| {
-        let name = format!(
-            "{} (simulated)",
-            Some(it.card)
-                .filter(|&card| card != it.chip.card())
-                .map(|card| card.name)
-                .or(it.chip.product())
-                .unwrap_or(&it.chip.plain().to_string())
-        );
+        let name = format!("{} (simulated)", it.chip.product_on(it.card).unwrap_or(&it.chip.plain().to_string()));
         check(device).and_then(|()| {
             it.write_bytes(
                 to,

@@ -28,7 +28,7 @@ fn keys_and_values_are_completed_in_every_way_of_writing_a_table() {
         ("template = \"gemm\"\nparams = { m = 1, stag| = 2 }", &["params = { m = 1, stages = 2 }"]),
         ("template = \"gemm\"\nparams = { layout_a = c| }", &["params = { layout_a = \"col\" }"]),
         ("template = \"gemm\"\n[|", &["[params]", "[card]", "[[steps]]"]),
-        ("template = \"gemm\"\n|", &["sm = ", "portable = ", "passes = ", "[params]", "[[steps]]"]),
+        ("template = \"gemm\"\n|", &["sm = ", "portable = ", "passes = ", "[params]", "[card]", "[[steps]]"]),
         ("cuda = \"k.cu\"\ndef|", &["defines = "]),
         ("ptx = \"k.ptx\"\ndef|", &[]),
         ("ptx = \"k.ptx\"\n[launch]\n[buf|]", &["[buffers."]),

@@ -78,7 +78,8 @@ pub(crate) fn has_chip_at(app: &App, width: u16, column: u16) -> bool {
 /// From left to right.
 fn parts(app: &App) -> Vec<Part> {
     let chip = app.chip();
-    let chips = [chip.product().map(|product| format!("{chip} {product}")), Some(chip.to_string())];
+    let card = app.program().filter(|it| it.chip.plain() == chip.plain()).map_or(chip.card(), |it| it.card);
+    let chips = [chip.product_on(card).map(|product| format!("{chip} {product}")), Some(chip.to_string())];
     let forms = chips.into_iter().flatten().map(|text| text.bold().fg(app.theme.accent)).collect();
     let mut parts = vec![name(app), Part { rank: Rank::Product, forms }];
     match app.problems.first() {

@@ -46,6 +46,14 @@ fn a_workstation_card_sums_in_f32_twice_as_fast_as_its_geforce_twin() {
 }
 
 #[test]
+fn a_report_names_the_card_that_was_asked_for_or_none() {
+    let title = |sm: &str| report(&format!("template = 'elementwise'\nsm = '{sm}'")).to_string();
+    assert!(title("RTX 4070").contains(" on sm_89 (RTX 4070), "));
+    assert!(title("89").contains(" on sm_89 (RTX 4090), "));
+    assert!(title("RTX 4050").contains(" on sm_89, "));
+}
+
+#[test]
 fn a_card_table_overrules_the_card_and_may_tell_which_it_is() {
     let stream = |card: &str| estimate(kernel(1 << 15, 512, 1 << 24, UPDATE, &format!("[card]\n{card}")));
     let [usual, slow, other] = ["", "dram_gbps = 1019.5", "sms = 108\ndram_gbps = 1555"].map(stream);
@@ -156,4 +164,12 @@ fn a_race_leaves_the_time_and_leads_the_verdict() {
     let racy = kernel(4, 64, 1024, "ld.param.u64 %rd1, [data]; mov.u32 %r1, %tid.x; st.global.u32 [%rd1], %r1;", "");
     assert!(racy.verdict.limit.starts_with("it has a race; as it stands, "), "{:?}", racy.verdict);
     assert!(racy.estimate.is_some());
+}
+
+#[test]
+fn a_wave_of_a_large_gemm_fetches_each_of_its_tiles_once() {
+    let sizes = "m = 8192\nn = 8192\nk = 4096\ntile_n = 256\nstages = 4";
+    let moved = report(&format!("template = 'gemm'\nsm = 90\n[params]\n{sizes}")).roofline.unwrap().dram_bytes;
+    // Each of 15.5 waves reads all of B and five rows of A's tiles, and C is written once.
+    assert!((900_000_000..1_800_000_000).contains(&moved), "{moved}");
 }
