@@ -1,20 +1,26 @@
 //! Colours for PTX and its source, one visible line at a time, so that the length of the file does not matter.
 
-use crate::spec::Language;
+use std::cell::RefCell;
 use std::ops::Range;
+use std::rc::Rc;
 use std::sync::LazyLock;
 
 use ratatui::style::{Style, Stylize};
 use ratatui::text::Span;
+use rustc_hash::FxHashMap;
 use syntect::easy::ScopeRegionIterator;
-use syntect::parsing::{ParseState, ScopeStack, SyntaxDefinition, SyntaxSet, SyntaxSetBuilder};
+use syntect::parsing::{ParseState, ScopeStack, ScopeStackOp, SyntaxDefinition, SyntaxSet, SyntaxSetBuilder};
 
 use super::Theme;
 use crate::ir::PtxType;
+use crate::spec::Language;
 use crate::text::printable;
 
 /// No terminal is wider, and the patterns slow down on very long lines.
 const MOST_BYTES: usize = 2000;
+const REMEMBERED_LINES: usize = 1024;
+
+type ScopeChanges = Rc<[(usize, ScopeStackOp)]>;
 
 static PTX: LazyLock<SyntaxSet> = LazyLock::new(|| grammar(include_str!("ptx.sublime-syntax")));
 static SOURCE: LazyLock<SyntaxSet> = LazyLock::new(|| grammar(include_str!("source.sublime-syntax")));
@@ -111,8 +117,20 @@ impl Listing {
     }
 }
 
+/// The patterns would take most of a frame's time, and a frame has mostly the lines of the one before.
+fn scope_changes(line: &str, grammar: &SyntaxSet) -> ScopeChanges {
+    thread_local!(static KNOWN: RefCell<FxHashMap<(*const SyntaxSet, String), ScopeChanges>> = RefCell::default());
+    KNOWN.with_borrow_mut(|known| {
+        if known.len() >= REMEMBERED_LINES {
+            known.clear();
+        }
+        let parse = || ParseState::new(&grammar.syntaxes()[0]).parse_line(line, grammar).unwrap_or_default().into();
+        Rc::clone(known.entry((std::ptr::from_ref(grammar), line.to_owned())).or_insert_with(parse))
+    })
+}
+
 fn coloured(line: &str, grammar: &SyntaxSet, theme: &Theme) -> Vec<Span<'static>> {
-    let changes = ParseState::new(&grammar.syntaxes()[0]).parse_line(line, grammar).unwrap_or_default();
+    let changes = scope_changes(line, grammar);
     let (mut scopes, mut spans) = (ScopeStack::new(), Vec::new());
     for (piece, change) in ScopeRegionIterator::new(&changes, line) {
         let scope = scopes.apply(change).ok().and(scopes.as_slice().last()).filter(|_| !piece.is_empty());
