@@ -119,7 +119,9 @@ impl Driver {
             &program.ptx,
             program.chip,
         );
-        let sass = PtxCache::remember(self.cache.as_ref(), &key, || program.machine_code(&self.cancel));
+        let sass = PtxCache::remember(self.cache.as_ref(), &key, || {
+            program.sass(&self.cancel).map(|sass| toolchain::machine_instructions(&sass.lines))
+        });
         sass.map(|sass| report.set_sass(program, sass, &self.cancel)).is_ok()
     }
 

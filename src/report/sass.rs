@@ -1,6 +1,5 @@
 //! What NVIDIA's tools make of a program.
 
-use crate::analysis::replay::MachineInstruction;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
@@ -75,22 +74,12 @@ impl Program {
     /// # Errors
     /// One line that says which tool is missing and how to get it, or why it failed.
     pub fn sass(&self, cancel: &AtomicBool) -> Result<Sass, String> {
-        let (arch, lines) = self.disassembly(cancel)?;
-        Ok(Sass { target: arch.to_string(), lines })
-    }
-
-    /// The same as the model of time reads it.
-    pub(super) fn machine_code(&self, cancel: &AtomicBool) -> Result<Vec<MachineInstruction>, String> {
-        self.disassembly(cancel).map(|(_, lines)| toolchain::machine_instructions(&lines))
-    }
-
-    fn disassembly(&self, cancel: &AtomicBool) -> Result<(Target, Vec<SassLine>), String> {
         let Assembly { ptxas, ptx, entry, arch } = self.assembly()?;
         let nvdisasm = toolchain::find_nvdisasm(&ptxas).ok_or_else(|| missing("nvdisasm", "nvidia-cuda-nvdisasm"))?;
         let mut lines = toolchain::disassemble([&ptxas, &nvdisasm], &ptx, entry, arch, cancel)?;
         let own_line = self.own_lines(&ptx);
         lines.iter_mut().for_each(|line| line.ptx_line = line.ptx_line.and_then(&own_line));
-        Ok((arch, lines))
+        Ok(Sass { target: arch.to_string(), lines })
     }
 }
 

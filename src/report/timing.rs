@@ -39,11 +39,7 @@ impl Report {
         match Survey::new(kernel, launch, (program.chip, program.card), wave, cancel) {
             Ok(survey) => {
                 self.settle_tmem(survey.tmem_columns);
-                self.timing = Some(Timing {
-                    survey: Arc::new(Survey { is_l2_warm: launch.is_l2_warm, ..survey }),
-                    blocks,
-                    sass: Arc::default(),
-                });
+                self.timing = Some(Timing { survey: Arc::new(survey), blocks, sass: Arc::default() });
             }
             Err(why) => (self.timing, self.not_timed) = (None, Some(why)),
         }

@@ -271,11 +271,16 @@ impl Survey {
                 put_typical_first(&mut samples);
                 let wanted = follower.surveyor().reused_buffers(&samples[0], machine.geometry.clusters());
                 let neighbours = follower.neighbours(&samples[0], if draws_work { &[] } else { &wanted }, wave.max(1));
-                Ok(Self { neighbours, draws_work, ..Self::of(&machine, follower.tally, samples) })
+                Ok(Self { neighbours, draws_work, ..Self::of(&machine, launch, follower.tally, samples) })
             }
             Err(Failure::Other(why)) => Err(why),
             Err(Failure::NeedsCompany) => Self::among_all(kernel, launch, &options),
         }
+    }
+
+    /// The launch's work, as a multiple of one sample's.
+    pub(crate) fn size_in_samples(&self) -> f64 {
+        if self.draws_work { 1.0 } else { self.clusters as f64 }
     }
 
     /// Runs the whole grid, and follows its first cluster.
@@ -289,10 +294,10 @@ impl Survey {
         let effort = finished.tally.effort / machine.geometry.clusters();
         let surveyor = finished.tally.surveyor.as_mut().filter(|it| it.has_ended() && !it.is_full());
         let sample = surveyor.ok_or("its blocks wait for each other, and take too long to follow")?.take();
-        Ok(Self { polls: true, ..Self::of(&machine, finished.tally, vec![Itinerary { effort, ..sample }]) })
+        Ok(Self { polls: true, ..Self::of(&machine, launch, finished.tally, vec![Itinerary { effort, ..sample }]) })
     }
 
-    fn of(machine: &Machine, tally: Tally, samples: Vec<Itinerary>) -> Self {
+    fn of(machine: &Machine, launch: &Launch, tally: Tally, samples: Vec<Itinerary>) -> Self {
         let (program, surveyor) = (&machine.program, tally.surveyor.unwrap_or_default());
         let site =
             |it: &super::program::Site| Site { function: it.function, statement: it.statement, is_entry: it.is_entry };
@@ -307,7 +312,7 @@ impl Survey {
             blocks_per_cluster: machine.geometry.blocks_per_cluster,
             tmem_columns: tally.tmem_columns,
             draws_work: false,
-            is_l2_warm: false,
+            is_l2_warm: launch.is_l2_warm,
             polls: surveyor.has_polled,
             cancels: program.cancels,
         }

@@ -29,7 +29,7 @@ fn held(survey: &Survey, sample: &Itinerary, listing: &Listing) -> (FxHashMap<(u
 /// The nanoseconds for which the whole grid holds the most wanted line, and the atomics of one cluster.
 pub(super) fn contention(survey: &Survey, listing: &Listing) -> (f64, f64) {
     let all: Vec<_> = survey.samples.iter().map(|sample| held(survey, sample, listing)).collect();
-    let ((own, count), clusters) = (&all[0], if survey.draws_work { 1.0 } else { survey.clusters as f64 });
+    let ((own, count), clusters) = (&all[0], survey.size_in_samples());
     let mut lines = vec![0.0; survey.buffers.len()];
     own.keys().for_each(|&(buffer, _)| lines[usize::from(buffer)] += 1.0);
     // A line that all samples use is taken to be everyone's, and the others to be spread evenly over their buffer.

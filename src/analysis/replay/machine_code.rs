@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::listing::{Action, Instruction, MOST_COPIES};
+use super::parts::ARITHMETIC;
 use super::stretch::{Issued, Stretch};
 use crate::arch::SmVersion;
 use crate::isa::Unit;
@@ -79,11 +80,9 @@ impl<'a> MachineCode<'a> {
     /// The block that has most of a straight run, and how many copies of it.
     pub(super) fn home<'b>(&self, run: impl Iterator<Item = &'b Instruction<'b>> + Clone) -> Option<Home> {
         let (votes, has_access) = (self.votes(run.clone().map(|it| it.step.line)), run.clone().any(is_access));
-        let found = |block: usize, line: u32| {
-            self.by_line.get(&(line, true)).and_then(|it| it.get(&block)).copied().unwrap_or(0)
+        let accesses = |block: usize| {
+            run.clone().filter(|it| is_access(it)).map(|it| self.accesses(block, it.step.line)).sum::<usize>()
         };
-        let accesses =
-            |block: usize| run.clone().filter(|it| is_access(it)).map(|it| found(block, it.step.line)).sum::<usize>();
         let (block, own) =
             votes.into_iter().max_by_key(|&(block, own)| (has_access && accesses(block) > 0, own, block))?;
         let lines: FxHashSet<u32> = run.clone().map(|it| it.step.line).collect();
@@ -91,12 +90,16 @@ impl<'a> MachineCode<'a> {
         let moved: usize = theirs.filter(|it| it.is_access() && !it.is_local).map(|it| usize::from(it.words)).sum();
         let [words, slots] =
             [run.clone().filter(|it| is_access(it)).map(words).sum::<u32>(), run.clone().map(|it| it.step.slots).sum()];
-        let copies = match run.clone().filter(|it| is_landmark(it)).map(|it| found(block, it.step.line)).min() {
+        let copies = match run.clone().filter(|it| is_landmark(it)).map(|it| self.accesses(block, it.step.line)).min() {
             Some(copies) => copies,
             None if words > 0 => (moved + words as usize / 2) / words as usize,
             None => 1 << ((own * 3 / 2) / slots.max(1) as usize).max(1).ilog2(),
         };
         Some(Home { block, copies: copies.clamp(1, MOST_COPIES) })
+    }
+
+    fn accesses(&self, block: usize, line: u32) -> usize {
+        self.by_line.get(&(line, true)).and_then(|it| it.get(&block)).copied().unwrap_or(0)
     }
 
     /// For each block, how many of its instructions are of these lines.
@@ -123,14 +126,14 @@ impl<'a> MachineCode<'a> {
 
         let work = Work::of_stretch(stretch);
         let fits = |&(number, own): &(usize, usize)| {
-            let found =
-                |line: &u32| self.by_line.get(&(*line, true)).and_then(|it| it.get(&number)).copied().unwrap_or(0);
             let block = &self.instructions[self.blocks[number].clone()];
             // What is under a guard may be of a side that this warp has skipped.
             let is_absent = |it: &&MachineInstruction| it.is_guarded && !wanted.contains_key(&it.line);
             let present = || block.iter().filter(|it| !is_absent(it));
             own * 2 >= present().count()
-                && wanted.iter().all(|(line, &[least, most])| (least..=most).contains(&found(line)) || most == 0)
+                && wanted
+                    .iter()
+                    .all(|(line, &[least, most])| (least..=most).contains(&self.accesses(number, *line)) || most == 0)
                 && present()
                     .all(|it| !it.is_access() || it.is_local || wanted.get(&it.line).is_some_and(|[_, most]| *most > 0))
                 && work.agrees_with(Work::of_block(present()))
@@ -199,9 +202,7 @@ impl<'a> MachineCode<'a> {
             }
             let load = match instruction.unit {
                 Some(Unit::Tensor) => Some((Unit::Tensor, mma_cycles)),
-                Some(unit @ (Unit::Alu | Unit::IntMultiply | Unit::F32 | Unit::F16 | Unit::F64 | Unit::Sfu)) => {
-                    Some((unit, chip.timing(unit).interval))
-                }
+                Some(unit) if ARITHMETIC.contains(&unit) => Some((unit, chip.timing(unit).interval)),
                 _ => None,
             };
             let own_words = |place: usize| words(nodes[place].instruction);

@@ -145,6 +145,11 @@ impl<'a> Replay<'a> {
         if self.survey.draws_work { self.survey.clusters.min(self.placement.wave()) as f64 } else { 1.0 }
     }
 
+    /// Those of the grid that get any work.
+    fn working_clusters(&self) -> f64 {
+        self.survey.size_in_samples() * self.helpers()
+    }
+
     /// The samples of the clusters to replay: some whole waves and the launch's last one, in the order of the grid.
     fn queue(&self) -> VecDeque<usize> {
         let (Placement { resident, in_all, .. }, samples) = (self.placement, &self.survey.samples);
@@ -170,7 +175,7 @@ impl<'a> Replay<'a> {
             (0..self.code.ways.len()).map(|sample| self.legs(sample) as f64).sum::<f64>() / self.code.ways.len() as f64;
         let all_legs = if count as u64 == in_all { queued_legs } else { mean_legs * in_all as f64 };
         // The busiest place gets its part of the launch's traffic, and so its part of the bandwidth.
-        let share = in_all as f64 / if self.survey.draws_work { self.helpers() } else { self.survey.clusters as f64 };
+        let share = in_all as f64 / self.working_clusters();
         let atomic_cycles = self.contention.0 * f64::from(card.megahertz) / 1000.0 * self.helpers()
             / (self.contention.1 * in_all as f64).max(1.0);
         let memory = Memory::new(chip, card, share, atomic_cycles);

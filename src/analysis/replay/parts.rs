@@ -9,6 +9,7 @@ use crate::isa::Unit;
 
 /// The accesses of one scheduler that can wait for the load-store path.
 const QUEUED_ACCESSES: usize = 8;
+pub(super) const ARITHMETIC: [Unit; 6] = [Unit::Alu, Unit::IntMultiply, Unit::F32, Unit::F16, Unit::F64, Unit::Sfu];
 
 /// It does one piece of work after another.
 #[derive(Debug, Clone, Copy, Default)]

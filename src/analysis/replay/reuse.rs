@@ -128,7 +128,7 @@ impl Reuse {
             [Stream::new(writes, &[(0, [1.0, 0.0])]), Stream::new(reads, &distances(survey, buffer, wave))]
         };
         let streams: Vec<[Stream; 2]> = touches[0].iter().enumerate().map(stream).collect();
-        let clusters = if survey.draws_work { 1.0 } else { survey.clusters as f64 };
+        let clusters = survey.size_in_samples();
         let (capacity, at_once) = (f64::from(card.l2_kib) * 1024.0, clusters.min(wave as f64));
         // Replacement is no true LRU, and the halves of a large L2 hold copies, so the hits thin out before it is full.
         let misses = |bytes_between: f64| (bytes_between / capacity * 2.0 - 1.0).clamp(0.0, 1.0);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::engine::Engine;
-use super::parts::{Scheduler, Sm};
+use super::parts::{ARITHMETIC, Scheduler, Sm};
 use super::{Played, Replay, fitted, stalls};
 use crate::analysis::schedule::{Bound, KernelEstimate, Limit, MemoryLimit, Roofline};
 use crate::arch::CardOrigin;
@@ -12,7 +12,6 @@ use crate::isa::{Queue, Unit};
 
 /// At least four in five of the measured times lay within this factor of the estimate.
 const LIKELY_ERROR: f64 = 1.25;
-const ARITHMETIC: [Unit; 6] = [Unit::Alu, Unit::IntMultiply, Unit::F32, Unit::F16, Unit::F64, Unit::Sfu];
 
 fn busiest<T: Copy>(parts: impl IntoIterator<Item = (T, f64)>, idle: T) -> (T, f64) {
     parts.into_iter().fold((idle, 0.0), |most, other| if other.1 > most.1 { other } else { most })
@@ -47,9 +46,7 @@ fn roofline(replay: &Replay, engine: &Engine, scale: f64) -> Roofline {
     );
     let (tensor_cycles, conflicts) = (of_unit(Unit::Tensor), engine.conflict_cycles * scale / engine.sms.len() as f64);
 
-    let places = replay.survey.clusters.min(if replay.survey.draws_work { replay.placement.wave() } else { u64::MAX })
-        as f64
-        / replay.placement.in_all as f64;
+    let places = replay.working_clusters() / replay.placement.in_all as f64;
     let [requested_bytes, dram_bytes] =
         [memory.requested_bytes, memory.dram_bytes].map(|bytes| (bytes * scale * places).round() as u64);
     let roofline = Roofline {

@@ -129,7 +129,10 @@ impl Patterns {
         };
         let [all, ideal] = match touch.route {
             Route::Warp => tile_wavefronts(&addresses, lanes, size),
-            _ => Some(cost(&addresses, size)).map_or([0; 2], |it| [it.count, it.ideal]),
+            _ => {
+                let own = cost(&addresses, size);
+                [own.count, own.ideal]
+            }
         };
         let widened = [8, 16].map(|width| {
             let lie_alike = size < width && lanes::each(lanes).all(|lane| offsets[lane] % width == first % width);
