@@ -3,9 +3,7 @@
 use oxiptx::launch::{Buffer, Launch};
 use oxiptx::prelude::*;
 use oxiptx::sim::{self, RunOptions};
-use oxiptx::templates::parts::{
-    Accumulator, CopyPipeline, Epilogue, FragmentReader, Matrix, Staging, Team, Tile, WarpMma,
-};
+use oxiptx::tile::{Accumulator, CopyPipeline, Epilogue, FragmentReader, Matrix, Staging, Team, Tile, WarpMma};
 
 /// Four warps lie one below another in a tile of 64 x 64.
 const WARP_TILE: [u32; 2] = [16, 64];

@@ -23,14 +23,17 @@
 //!
 //! | To | See |
 //! |---|---|
-//! | write a kernel | [`builder`], [`tensor_core`], and [`isa`] for the instructions |
+//! | write a kernel | [`builder`], [`tile`], [`tensor_core`], and [`isa`] for the instructions |
 //! | generate one from parameters | [`templates`], [`spec`] |
 //! | read and check PTX | [`parse`], [`validate`], [`emit`], [`ir`] |
 //! | find what limits it | [`analysis`], [`report`] |
 //! | tune it | [`sweep`], [`profile_guided`], [`passes`], [`cache`] |
 //! | ask what a target has | [`arch`], [`features`] |
 //! | run it on the CPU | [`sim`], [`launch`] |
-//! | run it on a card | [`gpu`] |
+//! | run it on a card | [`gpu`], or from your own program with [`host`] |
+
+#[macro_use]
+mod choices;
 
 pub mod analysis;
 pub mod arch;
@@ -48,6 +51,7 @@ mod exec;
 pub mod features;
 mod files;
 pub mod gpu;
+pub mod host;
 pub mod ir;
 pub mod isa;
 mod lanes;
@@ -70,6 +74,7 @@ pub mod sweep;
 pub mod templates;
 pub mod tensor_core;
 mod text;
+pub mod tile;
 mod toolchain;
 pub mod transpile;
 #[cfg(feature = "app")]

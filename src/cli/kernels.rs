@@ -10,6 +10,7 @@ use super::output::{Failure, Outcome, print, print_json, refuse, show_problems, 
 use super::{KernelArgs, TargetArgs, read};
 use crate::emit::emit_module;
 use crate::error::Diagnostic;
+use crate::host::{Language, launcher};
 use crate::spec::{Problem, Program};
 use crate::text::counted;
 
@@ -82,6 +83,14 @@ pub(super) fn sass(kernel: &KernelArgs, output: Option<&Path>) -> Outcome {
     let loaded = kernel.load_legal(Retarget::Never, &["sass"])?;
     let sass = loaded.program.sass(&AtomicBool::new(false)).map_err(Failure::Usage)?;
     kernel.deliver(&loaded, "sass", &sass.to_string(), output)
+}
+
+pub(super) fn host(kernel: &KernelArgs, language: Language, output: Option<&Path>) -> Outcome {
+    let loaded = kernel.load_legal(Retarget::Always, &["source"])?;
+    let source = loaded.program.require_one_kernel().and_then(|()| launcher(&loaded.program, language));
+    let source =
+        source.map_err(|problem| refuse(&Problem::all(&kernel.file, "", vec![problem]), kernel.json, &["source"]))?;
+    kernel.deliver(&loaded, "source", &source, output)
 }
 
 pub(super) fn transpile(kernel: &KernelArgs, output: Option<&Path>) -> Outcome {

@@ -26,12 +26,14 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 
 use self::inputs::{is_standard_input, own_template, read};
 use self::output::{Failure, Outcome};
 use crate::arch::{Hardware, SmVersion};
 use crate::debugger::Destination;
+use crate::host::Language;
 use crate::passes::Passes;
 use crate::shapes::Shape;
 use crate::spec::Options;
@@ -109,6 +111,13 @@ struct CompilerArgs {
     nvcc: Vec<String>,
 }
 
+fn host_language() -> impl TypedValueParser<Value = Language> {
+    let named = |name: String| {
+        Language::ALL.iter().copied().find(|it| it.name().eq_ignore_ascii_case(&name)).ok_or("no such language")
+    };
+    PossibleValuesParser::new(Language::NAMES).try_map(named)
+}
+
 fn block(text: &str) -> Result<[u32; 3], String> {
     let extents: Result<Vec<u32>, _> = text.split([',', 'x']).map(|extent| extent.trim().parse()).collect();
     let extents = extents.ok().filter(|it| it.len() <= 3).ok_or("it takes one to three numbers, such as 16,16")?;
@@ -142,6 +151,9 @@ enum Command {
         /// Print the machine code instead, from ptxas and nvdisasm
         #[arg(long, conflicts_with = "diff")]
         sass: bool,
+        /// Print a source file that launches the kernel instead
+        #[arg(long, value_name = "LANGUAGE", conflicts_with_all = ["diff", "sass"], ignore_case = true, value_parser = host_language())]
+        host: Option<Language>,
     },
     /// Print the registers, the bank conflicts and the schedule
     Report(report::ReportArgs),
@@ -249,6 +261,9 @@ impl Cli {
         match self.command {
             Some(Command::Emit { kernel, output, diff: true, .. }) => kernels::diff(&kernel, output.as_deref()),
             Some(Command::Emit { kernel, output, sass: true, .. }) => kernels::sass(&kernel, output.as_deref()),
+            Some(Command::Emit { kernel, output, host: Some(language), .. }) => {
+                kernels::host(&kernel, language, output.as_deref())
+            }
             Some(Command::Emit { kernel, output, .. }) => kernels::emit(&kernel, output.as_deref()),
             Some(Command::Report(args)) => report::report(&args),
             Some(Command::Run(args)) => run::run(&args),

@@ -13,9 +13,11 @@
 mod argument;
 mod buffer;
 mod comparison;
+pub(crate) mod contract;
 pub(crate) mod expression;
 mod fill;
 mod fit;
+pub(crate) mod formula;
 mod npy;
 mod relocation;
 mod spec;

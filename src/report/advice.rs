@@ -9,24 +9,8 @@ use crate::analysis::schedule::Bound;
 use crate::spec::settings::Parameters;
 use crate::spec::{Input, Options, Program};
 use crate::templates::params::ParamValue;
+use crate::templates::tuning::TUNING;
 
-/// The parameters of templates that change how a kernel works, and not what it computes.
-const TUNING: [&str; 14] = [
-    "stages",
-    "tile_m",
-    "tile_n",
-    "tile_k",
-    "warps_m",
-    "warps_n",
-    "path",
-    "tile_keys",
-    "warps",
-    "tile",
-    "route",
-    "per_row",
-    "vector_width",
-    "block_size",
-];
 /// A smaller speed-up is within the noise of the model.
 pub(crate) const WORTHWHILE: f64 = 1.05;
 /// The settings that are advised. Each costs a run of ptxas.

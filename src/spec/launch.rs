@@ -67,6 +67,17 @@ impl Program {
         }
     }
 
+    /// A launch with its expected results for a launcher to test itself on, and the sizes and factors that it has.
+    pub(crate) fn small_launch(&self) -> Option<(Launch, Vec<(&'static str, f64)>)> {
+        match (&self.source, &self.guide) {
+            (Source::Template(template, _), Some(guide)) => {
+                let mut maker = Maker::repeating(guide);
+                Some((template.small().launch(&mut maker), maker.numbers))
+            }
+            _ => Some((self.given_launch()?.clone(), Vec::new())),
+        }
+    }
+
     /// The grid, the arguments, the buffers and what is expected of them.
     ///
     /// # Errors

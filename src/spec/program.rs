@@ -22,7 +22,8 @@ use crate::launch::{Launch, Numbers};
 use crate::names;
 use crate::passes::Passes;
 use crate::templates::catalogue::Entry;
-use crate::templates::params::ParamValue;
+use crate::templates::params::{Param, ParamValue};
+use crate::templates::tuning::TUNING;
 use crate::templates::{Kernel, LaunchGuide, TargetChoice};
 use crate::text::{backslash_help, quoted};
 
@@ -184,7 +185,7 @@ impl Input {
         let failed = |problems| Problem::all(&self.path, &text, problems);
         let mut spec = Spec::parse(&text).map_err(|problem| failed(vec![problem]))?;
         options.apply(&mut spec);
-        let (subject, hardware, portable) = (spec.subject(), spec.sm(), spec.portable() || options.portable);
+        let (subject, hardware, _) = (spec.subject(), spec.sm(), spec.portable());
         let (spec_sm, card_changes) = (hardware.map(|it| it.chip), spec.card_changes());
         let (sm, passes) = (options.sm.or(spec_sm), options.passes.unwrap_or(spec.passes()));
         let program = match subject.filter(|_| spec.problems.is_empty()) {
@@ -197,7 +198,8 @@ impl Input {
                 )]));
             }
             Some(Subject::Template(entry, values)) => {
-                generate(&mut spec, entry, values, sm.unwrap_or(DEFAULT_CHIP), portable)
+                let target = spec.target(options);
+                generate(&mut spec, entry, values, sm.unwrap_or(DEFAULT_CHIP), target)
             }
             Some(Subject::File(file)) => {
                 let program = match (self.named_bytes(&mut spec, &file), file.language) {
@@ -306,8 +308,30 @@ impl Input {
     }
 }
 
-fn generate(spec: &mut Spec, entry: &Entry, values: toml::Table, chip: SmVersion, portable: bool) -> Option<Program> {
-    let target = if portable { TargetChoice::exactly(chip.plain()) } else { TargetChoice::chip(chip) };
+impl Spec<'_> {
+    /// What a template is made for.
+    pub(super) fn target(&mut self, options: &Options) -> TargetChoice {
+        let hardware = self.sm();
+        let chip = options.sm.or(hardware.map(|it| it.chip)).unwrap_or(DEFAULT_CHIP);
+        let card = self.card_changes().applied(chip, [options.card, hardware.and_then(|it| it.card)]);
+        let is_portable = self.portable() || options.portable;
+        if is_portable { TargetChoice::exactly(chip.plain()) } else { TargetChoice::chip(chip) }.with_sms(card.sms)
+    }
+}
+
+fn generate(
+    spec: &mut Spec,
+    entry: &Entry,
+    given: toml::Table,
+    chip: SmVersion,
+    target: TargetChoice,
+) -> Option<Program> {
+    let is_left_out = |param: &Param| TUNING.contains(&&*param.name) && !given.contains_key(&*param.name);
+    if given.get("tuned") == Some(&true.into()) && !(entry.params)().iter().any(is_left_out) {
+        let idle = Diagnostic::warning("`tuned` has nothing to choose, since the spec gives every parameter");
+        spec.blame("tuned", true, idle.help("delete those that it should choose".to_owned()));
+    }
+    let values = (entry.tune)(given, target);
     let template =
         (entry.load)(values).map_err(|error| spec.blame("template", false, Diagnostic::error(error.message()))).ok()?;
     let (parameter, problem) = match template.kernel(target) {

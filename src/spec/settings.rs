@@ -52,8 +52,8 @@ impl Input {
         if !spec.problems.is_empty() {
             return Err(failed(spec.problems));
         }
-        let template = match subject {
-            Some(Subject::Template(template, _)) => template,
+        let (template, values) = match subject {
+            Some(Subject::Template(template, given)) => (template, (template.tune)(given, spec.target(options))),
             Some(Subject::File(file)) => {
                 let values =
                     file.settings.iter().filter_map(|setting| Some((setting.as_param()?, setting.value.clone()?)));
@@ -62,7 +62,7 @@ impl Input {
             None => return Err(Vec::new()),
         };
         let valued = |param: Param| {
-            let given = spec.find(&param.name, true).and_then(|setting| param.accept(setting.value.as_ref()?).ok());
+            let given = values.get(&*param.name).and_then(|value| value.clone().try_into().ok());
             let value = given.unwrap_or_else(|| param.default.clone());
             (param, value)
         };

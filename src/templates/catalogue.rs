@@ -3,10 +3,14 @@
 use std::borrow::Cow;
 use std::sync::{Arc, PoisonError, RwLock};
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::attention::AttentionTemplate;
+use super::batch_norm::BatchNormTemplate;
+use super::conv2d::Conv2dTemplate;
 use super::elementwise::ElementwiseTemplate;
+use super::fused::FusedTemplate;
 use super::gemm::GemmTemplate;
 use super::norm::NormTemplate;
 use super::params::{Param, ParamValue, refuse};
@@ -15,6 +19,7 @@ use super::reference::{Maker, TestCase};
 use super::scan::ScanTemplate;
 use super::softmax::SoftmaxTemplate;
 use super::transpose::TransposeTemplate;
+use super::tuning::Tune;
 use super::{Kernel, LaunchGuide, TargetChoice};
 use crate::error::{Diagnostic, PtxGenError};
 use crate::launch::Launch;
@@ -25,6 +30,9 @@ use crate::text::{did_you_mean, one_of, quoted};
 pub(crate) trait Described {
     fn params() -> Vec<Param>;
     fn values(&self) -> Vec<ParamValue>;
+    fn is_tuned(&self) -> bool;
+    /// `other`, but with these fields of this one.
+    fn keeping(&self, is_kept: &dyn Fn(&str) -> bool, other: Self) -> Self;
 }
 
 /// What each template writes itself. Its values are known to be legal.
@@ -38,9 +46,11 @@ pub(crate) trait Generator: TestCase + Send + Sync {
     }
 }
 
-pub(crate) fn generate<T: Described + Generator>(template: &T, target: TargetChoice) -> Result<Kernel, PtxGenError> {
+pub(crate) fn generate<T: Tune + Generator + Clone>(template: &T, target: TargetChoice) -> Result<Kernel, PtxGenError> {
     check(template)?;
-    template.kernel(target)
+    let changed = T::params().into_iter().zip(template.values()).filter(|(param, value)| param.default != *value);
+    let given: Vec<_> = changed.map(|(param, _)| param.name).collect();
+    template.clone().tune(target, &|name| given.iter().any(|it| it == name)).kernel(target)
 }
 
 /// Refuses the first value that its parameter does not allow.
@@ -74,13 +84,21 @@ pub(crate) struct Entry {
     pub(crate) params: fn() -> Vec<Param>,
     /// Takes values that their parameters have accepted.
     pub(crate) load: fn(toml::Table) -> Result<Arc<dyn Generator>, toml::de::Error>,
+    /// Adds to such values those that `tuned = true` chooses.
+    pub(crate) tune: fn(toml::Table, TargetChoice) -> toml::Table,
 }
 
-const fn entry<T: Described + Generator + DeserializeOwned + 'static>(
+fn tune<T: Tune + DeserializeOwned + Serialize>(given: toml::Table, target: TargetChoice) -> toml::Table {
+    let template = given.get("tuned").and_then(|_| given.clone().try_into::<T>().ok());
+    let tuned = template.and_then(|it| toml::Table::try_from(it.tune(target, &|name| given.contains_key(name))).ok());
+    tuned.unwrap_or(given)
+}
+
+const fn entry<T: Tune + Generator + Serialize + DeserializeOwned + 'static>(
     name: &'static str,
     about: &'static str,
 ) -> Entry {
-    Entry { name, about, params: T::params, load: |values| Ok(Arc::new(values.try_into::<T>()?)) }
+    Entry { name, about, params: T::params, load: |values| Ok(Arc::new(values.try_into::<T>()?)), tune: tune::<T> }
 }
 
 const CATALOGUE: &[Entry] = &[
@@ -92,6 +110,12 @@ const CATALOGUE: &[Entry] = &[
     entry::<AttentionTemplate>("attention", "The forward pass of attention, fused, with an online softmax."),
     entry::<NormTemplate>("norm", "Layer or RMS normalisation of each row of a matrix."),
     entry::<ScanTemplate>("scan", "Running sums, maxima or minima of an array or of each row."),
+    entry::<Conv2dTemplate>("conv2d", "Convolves NHWC images with filters, as an implicit GEMM."),
+    entry::<FusedTemplate>("fused", "Any expression of elementwise operations, with broadcast, in one pass."),
+    entry::<BatchNormTemplate>(
+        "batch_norm",
+        "Normalises each column of a matrix, such as the channels of NHWC images.",
+    ),
 ];
 
 /// Those of the program that uses this library.

@@ -1,11 +1,15 @@
 //! `out[i] = op(a[i])`, or `op(a[i], b[i])`.
 
 use super::catalogue::Generator;
-use super::parts::{BLOCK_SIZES, FLOAT_TYPES, Stream, VECTOR_WIDTHS, alignment_note, math};
+use super::parts::{BLOCK_SIZES, Stream, VECTOR_WIDTHS, alignment_note};
+use super::tuning::{Keep, Tune, widest_vector};
 use super::{DType, Kernel, LaunchGuide, TargetChoice};
 use crate::builder::BodyBuilder;
 use crate::error::PtxGenError;
-use crate::ir::{CmpOp, PtxType, Register, SpecialReg};
+use crate::ir::{CmpOp, PtxType, Register};
+use crate::launch::contract::Role;
+use crate::launch::formula::size;
+use crate::tile::{FLOAT_TYPES, math};
 
 choices! {
     /// What is done to each element. A comparison gives 1 or 0 in the same type.
@@ -109,6 +113,12 @@ template! {
     }
 }
 
+impl Tune for ElementwiseTemplate {
+    fn proposal(&self, _: TargetChoice, keep: Keep<Self>) -> Self {
+        keep(Self { vector_width: widest_vector(self.dtype, 0), block_size: 256, ..self.clone() })
+    }
+}
+
 impl Generator for ElementwiseTemplate {
     fn kernel(&self, target: TargetChoice) -> Result<Kernel, PtxGenError> {
         let Self { op, dtype, vector_width, block_size, .. } = *self;
@@ -120,16 +130,14 @@ impl Generator for ElementwiseTemplate {
             format!("out[i] = {op}(a[i]{})", if op.is_binary() { ", b[i]" } else { "" }),
             format!("A grid-stride loop over {dtype}, {vector_width} at a time."),
             block_size,
-            format!("ceil(n / {}), or any other size", block_size * vector_width),
-        );
+            size("n").ceil_div(block_size * vector_width),
+        )
+        .with_any_grid();
         for input in self.inputs() {
-            guide.buffer(input, format!("n x {dtype}"));
+            guide.buffer((input, Role::Input), dtype, ["n"], "");
         }
-        guide.buffer("out", format!("n x {dtype}; may be an input")).argument(
-            "n",
-            PtxType::U64,
-            "the number of elements",
-        );
+        guide.buffer(("out", Role::Output), dtype, ["n"], "; may be an input");
+        guide.size("n", PtxType::U64, "the number of elements").note_tuning(self, target);
         guide.notes.extend(alignment_note("an array", dtype, vector_width));
         let template = self.clone();
         guide.build(target.sm(), |kernel| kernel, move |b| template.body(b))
@@ -145,27 +153,27 @@ impl ElementwiseTemplate {
         b.phase("Arguments, and this thread's place in the grid");
         let arrays: Vec<_> = self.inputs().iter().chain(&["out"]).map(|name| b.global_param(name)).collect();
         let count = b.load_param_u64("n");
-        let (block, blocks, thread) = (b.block_id_x(), b.special(SpecialReg::NctaidX), b.thread_id_x());
-        let thread = b.convert(PtxType::U64, thread);
-        let rank = b.ptx("mad.wide.u32", (block, self.block_size, thread));
-        let threads = b.ptx("mul.wide.u32", (blocks, self.block_size)).into();
-        let stream = Stream { dtype: self.dtype, vector_width: self.vector_width, count, rank, threads };
+        let stream = Stream::of_grid(b, self.dtype, [self.vector_width, self.block_size], count);
         let whole_vectors = stream.whole_vectors(b, &arrays);
 
         b.phase(&format!("Load, {}, store", self.op));
-        stream.for_each(b, &arrays, whole_vectors, |b, places, width| {
+        stream.for_each(b, &arrays, whole_vectors, |b, places, _, width| {
             let (out, inputs) = (places[places.len() - 1], &places[..places.len() - 1]);
             let values: Vec<_> = inputs.iter().map(|&input| self.dtype.load(b, input, width)).collect();
             let (firsts, seconds) = (&values[0], &values[values.len() - 1]);
-            let results: Vec<_> = firsts.iter().zip(seconds).map(|(&x, &y)| self.apply(b, x, y)).collect();
+            let results: Vec<_> =
+                firsts.iter().zip(seconds).map(|(&x, &y)| self.op.apply(b, [x, y], self.factor)).collect();
             self.dtype.store(b, out, &results);
         });
         b.ret();
     }
+}
 
-    fn apply(&self, b: &mut BodyBuilder, x: Register, y: Register) -> Register {
+impl ElementwiseOp {
+    /// A unary one ignores `y`.
+    pub(super) fn apply(self, b: &mut BodyBuilder, [x, y]: [Register; 2], factor: f64) -> Register {
         use ElementwiseOp::*;
-        match self.op {
+        match self {
             Add => b.add(x, y),
             Sub => b.sub(x, y),
             Mul | Square => b.mul(x, y),
@@ -173,12 +181,12 @@ impl ElementwiseTemplate {
             Min => b.min(x, y),
             Max => b.max(x, y),
             Eq | Ne | Lt | Le | Gt | Ge => {
-                let holds = b.compare(self.op.comparison().unwrap_or(CmpOp::Eq), x, y);
+                let holds = b.compare(self.comparison().unwrap_or(CmpOp::Eq), x, y);
                 b.select(x.ty(), holds, math::constant(x.ty(), 1.0), math::constant(x.ty(), 0.0))
             }
             Neg => math::unary(b, "neg", x),
             Abs => math::unary(b, "abs", x),
-            Scale => math::times(b, x, self.factor),
+            Scale => math::times(b, x, factor),
             Reciprocal => math::unary(b, "rcp.rn", x),
             Sqrt => math::unary(b, "sqrt.rn", x),
             Rsqrt if x.ty() == PtxType::F32 => math::unary(b, "rsqrt.approx", x),
@@ -189,7 +197,7 @@ impl ElementwiseTemplate {
             Exp => math::exp(b, x),
             Log => math::log(b, x),
             Relu => math::relu(b, x),
-            LeakyRelu => math::leaky_relu(b, x, self.factor),
+            LeakyRelu => math::leaky_relu(b, x, factor),
             Sigmoid => math::sigmoid(b, x),
             Tanh => math::tanh(b, x),
             Gelu => math::gelu(b, x),

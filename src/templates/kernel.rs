@@ -5,8 +5,12 @@ use serde::Serialize;
 use crate::arch::{DEFAULT_SHARED_BYTES, SmVersion};
 use crate::builder::{BodyBuilder, KernelBuilder};
 use crate::error::PtxGenError;
-use crate::ir::{PtxModule, PtxType};
+use crate::ir::{DirectiveKind, PtxModule, PtxType};
 use crate::launch::TensorMap;
+use crate::launch::contract::{Array, Contract, Map, Role, Value};
+use crate::launch::formula::{Formula, size};
+use crate::layout::swizzle::CHUNK_BYTES;
+use crate::tile::DType;
 
 const TENSOR_MAP_ALIGNMENT: u32 = 64;
 
@@ -15,17 +19,29 @@ const TENSOR_MAP_ALIGNMENT: u32 = 64;
 pub struct TargetChoice {
     sm: SmVersion,
     may_specialise: bool,
+    sms: Option<u32>,
 }
 
 impl TargetChoice {
     /// The best that this chip has. The `.target` gets its `a` if an instruction needs that.
     pub const fn chip(sm: SmVersion) -> Self {
-        Self { sm, may_specialise: true }
+        Self { sm, may_specialise: true, sms: None }
     }
 
     /// This target and no other. With a plain one, the PTX also loads on later chips.
     pub const fn exactly(sm: SmVersion) -> Self {
-        Self { sm, may_specialise: false }
+        Self { sm, may_specialise: false, sms: None }
+    }
+
+    /// The same on a card with so many SMs, instead of the chip's usual one. They count for `tuned`, and for the grid of
+    /// a persistent kernel's test launch.
+    #[must_use]
+    pub const fn with_sms(self, sms: u32) -> Self {
+        Self { sms: Some(sms), ..self }
+    }
+
+    pub(super) fn sms(self) -> u32 {
+        self.sms.unwrap_or(self.sm.card().sms).max(1)
     }
 
     /// The target that was asked for.
@@ -76,10 +92,14 @@ pub struct LaunchGuide {
     pub grid: String,
     /// The threads in a block.
     pub block: [u32; 3],
+    /// The blocks in a cluster. The kernel declares them, so a plain launch will do.
+    pub cluster: u32,
     /// The bytes of dynamic shared memory to ask for.
     pub dynamic_shared: u32,
     /// Alignment, limits, and choices that the target forced.
     pub notes: Vec<String>,
+    #[serde(skip)]
+    pub(crate) contract: Contract,
 }
 
 /// One argument of a generated kernel.
@@ -95,7 +115,7 @@ pub struct ArgumentGuide {
     pub meaning: String,
 }
 
-/// What to give `cuTensorMapEncodeTiled` for a matrix. The rest is its defaults: no interleave, and zeros beyond the edges.
+/// What to give `cuTensorMapEncodeTiled` for an array. The rest is its defaults: no interleave, and zeros beyond the edges.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct TensorMapGuide {
@@ -114,24 +134,81 @@ pub struct TensorMapGuide {
 }
 
 impl LaunchGuide {
-    pub(super) fn new(entry: &str, computes: String, method: String, threads: u32, grid: String) -> Self {
-        let (entry, block) = (entry.to_owned(), [threads, 1, 1]);
+    pub(super) fn new(entry: &str, computes: String, method: String, threads: u32, blocks: Formula) -> Self {
+        let (entry, block, grid) = (entry.to_owned(), [threads, 1, 1], blocks.to_string());
         let (arguments, tensor_maps, notes) = Default::default();
-        Self { entry, computes, method, arguments, tensor_maps, grid, block, dynamic_shared: 0, notes }
+        let contract = Contract { grid: vec![blocks], ..Contract::default() };
+        Self {
+            entry,
+            computes,
+            method,
+            arguments,
+            tensor_maps,
+            grid,
+            block,
+            cluster: 1,
+            dynamic_shared: 0,
+            notes,
+            contract,
+        }
     }
 
-    pub(super) fn argument(&mut self, name: &'static str, ty: PtxType, meaning: impl Into<String>) -> &mut Self {
-        self.arguments.push(ArgumentGuide { name, ty, meaning: meaning.into() });
+    /// For a kernel that loops over its work.
+    pub(super) fn with_any_grid(self) -> Self {
+        Self { grid: format!("{}, or any other size", self.grid), ..self }
+    }
+
+    fn argument(&mut self, name: &'static str, ty: PtxType, value: Value, meaning: String) -> &mut Self {
+        self.arguments.push(ArgumentGuide { name, ty, meaning });
+        self.contract.values.push(value);
         self
     }
 
-    pub(super) fn buffer(&mut self, name: &'static str, meaning: String) -> &mut Self {
-        self.argument(name, PtxType::U64, format!("address of {meaning}"))
+    pub(super) fn size(&mut self, name: &'static str, ty: PtxType, meaning: impl Into<String>) -> &mut Self {
+        self.argument(name, ty, Value::Size(name, ty), meaning.into())
     }
 
-    pub(super) fn tensor_map(&mut self, map: TensorMapGuide, matrix: &str) {
-        self.argument(map.name, PtxType::B8, format!("CUtensorMap, by value, of {matrix}"));
-        self.tensor_maps.push(map);
+    pub(super) fn factor(&mut self, name: &'static str, ty: PtxType, meaning: &str) -> &mut Self {
+        self.argument(name, ty, Value::Factor(name, ty), meaning.into())
+    }
+
+    /// Names a size that follows from others.
+    pub(super) fn derive(&mut self, name: &'static str, formula: impl Into<Formula>) -> &mut Self {
+        self.contract.derived.push((name, formula.into()));
+        self
+    }
+
+    /// An argument that is the address of a packed array. `remark` follows its shape and its type.
+    pub(super) fn buffer<F: Into<Formula>>(
+        &mut self,
+        (name, role): (&'static str, Role),
+        dtype: DType,
+        shape: impl IntoIterator<Item = F>,
+        remark: &str,
+    ) -> &mut Self {
+        let array = Array::new(name, dtype.stored(), role, shape);
+        let extent =
+            |it: &Formula| if matches!(it, Formula::Binary(..)) { format!("({it}) x ") } else { format!("{it} x ") };
+        let meaning = format!("{}{dtype}{remark}", array.shape.iter().map(extent).collect::<String>());
+        self.array(name, array, &meaning)
+    }
+
+    pub(super) fn array(&mut self, name: &'static str, array: Array, meaning: &str) -> &mut Self {
+        self.contract.arrays.push(array);
+        self.argument(name, PtxType::U64, Value::Array(name.to_owned()), format!("address of {meaning}"))
+    }
+
+    /// An argument that is a map of an array. The strides count the array's elements, and leave out the innermost.
+    pub(super) fn tensor_map(&mut self, guide: TensorMapGuide, array: Array, strides: Vec<Formula>, meaning: &str) {
+        let fixed = TensorMap::new(guide.name, &array.name, &[], &[], &guide.box_dims).swizzle(guide.swizzle);
+        let dims = guide.dims.iter().copied().map(size).collect();
+        let strides = strides.into_iter().map(|elements| elements * array.ty.size_bytes() as u32).collect();
+        self.contract.maps.push(Map { fixed: TensorMap { ty: Some(guide.ty), ..fixed }, dims, strides });
+        self.contract.arrays.retain(|other| other.name != array.name);
+        self.contract.arrays.push(Array { alignment: CHUNK_BYTES, ..array });
+        let value = Value::Map(guide.name.to_owned());
+        self.argument(guide.name, PtxType::B8, value, format!("CUtensorMap, by value, of {meaning}"));
+        self.tensor_maps.push(guide);
     }
 
     pub(super) fn note(&mut self, note: impl Into<String>) -> &mut Self {
@@ -144,16 +221,30 @@ impl LaunchGuide {
         let mut lines = vec![format!("{}: {}", self.entry, self.computes), self.method.clone()];
         lines.push(format!("Launch: grid = {}", self.grid));
         let block = if self.block[1..] == [1, 1] { self.block[0].to_string() } else { format!("{:?}", self.block) };
-        lines.push(format!("        block = {block}, dynamic shared = {} bytes", self.dynamic_shared));
+        let cluster = if self.cluster > 1 { format!(", in clusters of {}", self.cluster) } else { String::new() };
+        lines.push(format!("        block = {block}{cluster}, dynamic shared = {} bytes", self.dynamic_shared));
         let width = self.arguments.iter().map(|argument| argument.name.len()).max().unwrap_or(0);
         let argument = |ArgumentGuide { name, ty, meaning }: &ArgumentGuide| {
             format!("  {name:width$}  {:3}  {meaning}", ty.name())
         };
         lines.extend(self.arguments.iter().map(argument));
-        lines.extend(self.tensor_maps.iter().map(|TensorMapGuide { name, dims, box_dims, swizzle, .. }| {
+        for (TensorMapGuide { name, dims, box_dims, swizzle, .. }, map) in
+            self.tensor_maps.iter().zip(&self.contract.maps)
+        {
             let swizzle = if *swizzle == 0 { "no swizzle".into() } else { format!("{swizzle}-byte swizzle") };
-            format!("{name}: dims = [{}], box = {box_dims:?}, {swizzle}", dims.join(", "))
-        }));
+            lines.push(format!("{name}: dims = [{}], box = {box_dims:?}, {swizzle}", dims.join(", ")));
+            if dims.len() > 2 {
+                let strides: Vec<_> = map.strides.iter().map(Formula::to_string).collect();
+                lines.push(format!("  strides in bytes = [{}]", strides.join(", ")));
+            }
+            if let Some([lower, upper]) = &map.fixed.corners {
+                lines.push(format!(
+                    "  im2col, corners {lower:?} and {upper:?}, element strides {:?}",
+                    map.fixed.element_strides
+                ));
+            }
+        }
+        lines.extend(self.contract.derived.iter().map(|(name, formula)| format!("{name} = {formula}")));
         lines.extend(self.notes.iter().cloned());
         lines
     }
@@ -174,6 +265,11 @@ impl LaunchGuide {
             PtxType::B8 => builder.param_bytes(argument.name, TensorMap::BYTES as u32, TENSOR_MAP_ALIGNMENT),
             ty => builder.param(argument.name, ty),
         });
+        let builder = if self.cluster > 1 {
+            builder.directive(DirectiveKind::RequiredCluster, &[self.cluster, 1, 1])
+        } else {
+            builder
+        };
         let (module, ptx) = declare(builder).body(body).build_both()?;
         Ok(Kernel { module, ptx, launch: self })
     }

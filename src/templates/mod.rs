@@ -1,7 +1,7 @@
 //! Kernels from parameters.
 //!
 //! A template is a plain struct with a default for every field. Problem sizes are arguments of the kernel, which is
-//! right for any of them; the fields that hold sizes only set the test launch.
+//! right for any of them; the fields that hold sizes set the test launch, and what `tuned` chooses.
 //!
 //! ```
 //! use oxiptx::prelude::*;
@@ -17,9 +17,13 @@
 #[macro_use]
 pub(crate) mod params;
 
+mod advice;
 pub mod attention;
+pub mod batch_norm;
 pub(crate) mod catalogue;
+pub mod conv2d;
 pub mod elementwise;
+pub mod fused;
 pub mod gemm;
 mod kernel;
 pub mod norm;
@@ -30,6 +34,7 @@ pub(crate) mod reference;
 pub mod scan;
 pub mod softmax;
 pub mod transpose;
+pub(crate) mod tuning;
 
 pub use kernel::{ArgumentGuide, Kernel, LaunchGuide, TargetChoice, TensorMapGuide};
 pub use own::{Template, Values, register};

@@ -2,12 +2,14 @@
 
 use super::catalogue::Generator;
 use super::params::{MAX_EXTENT, refuse};
-use super::parts::rows::{Row, RowWise};
-use super::parts::{BLOCK_SIZES, Combine, FLOAT_TYPES, MATRIX_EXTENTS, VECTOR_WIDTHS, math};
+use super::parts::rows::{HELD, Row, RowWise};
+use super::parts::{BLOCK_SIZES, Combine, MATRIX_EXTENTS, VECTOR_WIDTHS};
+use super::tuning::{Keep, Tune};
 use super::{DType, Kernel, RowTeam, TargetChoice};
 use crate::builder::BodyBuilder;
 use crate::error::PtxGenError;
 use crate::ir::Register;
+use crate::tile::{FLOAT_TYPES, math};
 
 choices! {
     /// What a row is divided by.
@@ -50,6 +52,8 @@ template! {
         vector_width: u32 = 4, Listed(VECTOR_WIDTHS);
         /// Threads in a block.
         block_size: u32 = 128, Listed(BLOCK_SIZES);
+        /// Elements of a row that each thread may keep in registers. A row that fits is read only once.
+        held: u32 = 16, Listed(HELD);
         /// Rows in the test launch.
         rows: u32 = 64, Size(MAX_EXTENT, MATRIX_EXTENTS);
         /// Columns in the test launch.
@@ -57,9 +61,16 @@ template! {
     }
 }
 
+impl Tune for NormTemplate {
+    fn proposal(&self, _: TargetChoice, keep: Keep<Self>) -> Self {
+        let RowWise { per_row, vector_width, block_size, held, .. } = RowWise::tuned(self.dtype, self.cols);
+        keep(Self { per_row, vector_width, block_size, held, ..self.clone() })
+    }
+}
+
 impl Generator for NormTemplate {
     fn kernel(&self, target: TargetChoice) -> Result<Kernel, PtxGenError> {
-        let Self { kind, epsilon, dtype, per_row, vector_width, block_size, .. } = *self;
+        let Self { kind, epsilon, dtype, per_row, vector_width, block_size, held, .. } = *self;
         if epsilon < 0.0 {
             return Err(refuse("epsilon", "a negative epsilon can make the root NaN: try epsilon = 1e-5".into()));
         }
@@ -73,8 +84,9 @@ impl Generator for NormTemplate {
             NormKind::Layer => ("(x - mean) / sqrt(variance", "three passes: mean, variance, quotients"),
             NormKind::Rms => ("x / sqrt(mean(x^2)", "two passes: mean square, quotients"),
         };
-        let rows = RowWise { dtype, per_row, vector_width, block_size };
-        let guide = rows.guide(&self.name, format!("output = {formula} + {epsilon:?}){applied}"), passes, arrays);
+        let rows = RowWise { dtype, per_row, vector_width, block_size, held };
+        let mut guide = rows.guide(&self.name, format!("output = {formula} + {epsilon:?}){applied}"), passes, arrays);
+        guide.note_tuning(self, target);
         let body = move |b: &mut BodyBuilder| rows.body(b, arrays, |b, row| one_row(b, row, kind, epsilon));
         guide.build(target.sm(), |kernel| rows.reducer(Combine::Add).declare(kernel), body)
     }

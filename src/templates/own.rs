@@ -9,6 +9,7 @@ use super::{Kernel, LaunchGuide, Param, TargetChoice};
 use crate::builder::KernelBuilder;
 use crate::error::PtxGenError;
 use crate::launch::Launch;
+use crate::launch::contract::Contract;
 
 /// A kernel of your own, whose parameters step, sweep and compare as those of the built-in templates do.
 ///
@@ -76,6 +77,10 @@ impl<T: Template> TestCase for Instance<T> {
         Cost { elements: 0, operations: 0 }
     }
 
+    fn small(&self) -> Box<dyn TestCase> {
+        Box::new(Self(self.0.clone(), PhantomData))
+    }
+
     fn launch(&self, maker: &mut Maker) -> Launch {
         let launch = T::launch(&self.0);
         if maker.with_reference { T::reference(&self.0, launch) } else { launch }
@@ -88,8 +93,9 @@ impl<T: Template> Generator for Instance<T> {
         let Launch { grid, block, dynamic_shared, .. } = T::launch(&self.0);
         let (module, ptx) = builder.target(target.sm()).block_size(block).build_both()?;
         let entry = module.kernels().next().map_or("", |kernel| &kernel.name);
-        let guide = LaunchGuide::new(entry, T::ABOUT.to_owned(), T::ABOUT.to_owned(), 0, format!("{grid:?}"));
-        Ok(Kernel { launch: LaunchGuide { block, dynamic_shared, ..guide }, module, ptx })
+        let guide = LaunchGuide::new(entry, T::ABOUT.to_owned(), T::ABOUT.to_owned(), 0, 0.into());
+        let (grid, contract) = (format!("{grid:?}"), Contract::default());
+        Ok(Kernel { launch: LaunchGuide { grid, block, dynamic_shared, contract, ..guide }, module, ptx })
     }
 
     #[cfg(feature = "app")]
@@ -105,5 +111,7 @@ fn load<T: Template>(given: toml::Table) -> Result<Arc<dyn Generator>, toml::de:
 
 /// From now on, specs in this process can name the template.
 pub fn register<T: Template>() {
-    catalogue::add(const { &Entry { name: T::NAME, about: T::ABOUT, params: T::params, load: load::<T> } });
+    catalogue::add(
+        const { &Entry { name: T::NAME, about: T::ABOUT, params: T::params, load: load::<T>, tune: |values, _| values } },
+    );
 }

@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::DType;
+use crate::choices::Choice;
 use crate::error::{Diagnostic, PtxGenError};
 use crate::text::{did_you_mean, one_of, quoted};
 
@@ -13,7 +14,7 @@ use crate::text::{did_you_mean, one_of, quoted};
 pub(crate) const MAX_EXTENT: i64 = i32::MAX as i64;
 
 /// The value of a parameter.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub(crate) enum ParamValue {
     Text(String),
@@ -58,6 +59,12 @@ values_from! {
     u64 => |value: u64| ParamValue::Integer(value.try_into().unwrap_or(i64::MAX));
 }
 
+impl<T: Choice> From<T> for ParamValue {
+    fn from(choice: T) -> Self {
+        Self::Text(choice.to_string())
+    }
+}
+
 /// The values that a parameter may take.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Domain {
@@ -67,6 +74,11 @@ pub(crate) enum Domain {
     Listed(&'static [i64]),
     /// From 1 up to a limit, with the values that the steppers offer.
     Size(i64, &'static [i64]),
+    /// The same from 0 on.
+    Count(i64, &'static [i64]),
+    Flag,
+    /// That of the `fused` template, which reads it itself.
+    Expression,
     /// Any finite number, with the values that the steppers offer.
     Number(&'static [f64]),
     /// A macro or a size of the user's own, which takes any value. The steppers go on from the present one.
@@ -113,9 +125,10 @@ impl Param {
     /// What the steppers offer.
     pub(crate) fn steps(&self) -> Vec<ParamValue> {
         match self.domain {
-            Domain::Name => Vec::new(),
+            Domain::Name | Domain::Expression => Vec::new(),
+            Domain::Flag => [false, true].map(ParamValue::Flag).into(),
             Domain::Choice(names) => names.iter().map(|name| ParamValue::Text((*name).to_owned())).collect(),
-            Domain::Listed(values) | Domain::Size(_, values) => {
+            Domain::Listed(values) | Domain::Size(_, values) | Domain::Count(_, values) => {
                 values.iter().copied().map(ParamValue::Integer).collect()
             }
             Domain::Number(values) => values.iter().copied().map(ParamValue::Number).collect(),
@@ -138,6 +151,9 @@ impl Param {
             Domain::Choice(names) => one_of(names),
             Domain::Listed(values) => one_of(values),
             Domain::Size(limit, _) => format!("a whole number from 1 to {limit}"),
+            Domain::Count(limit, _) => format!("a whole number from 0 to {limit}"),
+            Domain::Flag => "true or false".to_owned(),
+            Domain::Expression => "an expression in quotes".to_owned(),
             Domain::Number(_) => "a finite number".to_owned(),
             Domain::Free => "any value".to_owned(),
         }
@@ -154,14 +170,18 @@ impl Param {
         let whole = number.filter(|number| number.fract() == 0.0).map(|number| number as i64);
         let mut suggestion = None;
         let accepted = match (self.domain, value) {
-            (Domain::Free, _) => Some(value.clone()),
+            (Domain::Free, _) | (Domain::Flag, ParamValue::Flag(_)) | (Domain::Expression, ParamValue::Text(_)) => {
+                Some(value.clone())
+            }
+            (Domain::Flag, ParamValue::Text(text)) => text.trim().to_lowercase().parse().ok().map(ParamValue::Flag),
             (Domain::Name, ParamValue::Text(text)) => return kernel_name_problem(text).map_or(Ok(value.clone()), Err),
             (Domain::Choice(names), ParamValue::Text(text)) => {
                 let plain = if names.contains(&text.as_str()) { text.clone() } else { canonical_choice(text) };
                 suggestion = did_you_mean(&plain, names.iter().copied());
                 names.contains(&plain.as_str()).then_some(ParamValue::Text(plain))
             }
-            (Domain::Name | Domain::Choice(_), _) => None,
+            (Domain::Name | Domain::Choice(_) | Domain::Flag | Domain::Expression, _) => None,
+            (Domain::Count(limit, _), _) => whole.filter(|whole| (0..=limit).contains(whole)).map(ParamValue::Integer),
             (Domain::Listed(values), _) => whole.filter(|whole| values.contains(whole)).map(ParamValue::Integer),
             (Domain::Size(limit, _), _) => whole.filter(|whole| (1..=limit).contains(whole)).map(ParamValue::Integer),
             (Domain::Number(_), _) => number.filter(|number| number.is_finite()).map(ParamValue::Number),
@@ -208,6 +228,7 @@ fn canonical_choice(text: &str) -> String {
         "uint32" => "u32",
         "i8" | "int8" => "s8",
         "fp8" | "fp8_e4m3" | "float8_e4m3fn" => "e4m3",
+        "fp4" | "fp4_e2m1" | "float4_e2m1fn_x2" => "e2m1",
         "fp8_e5m2" | "float8_e5m2" => "e5m2",
         "mma.sync" | "mma_sync" => "mma",
         "row_major" => "row",
@@ -231,45 +252,16 @@ pub(super) fn require_in_range(parameter: &'static str, value: f64, dtype: DType
     Ok(())
 }
 
-/// An enum whose members a spec names.
-macro_rules! choices {
-    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $text:literal,)+ }) => {
-        $(#[$doc])*
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
-        #[non_exhaustive]
-        pub enum $name {
-            $($(#[$variant_doc])* #[serde(rename = $text)] $variant,)+
-        }
-
-        impl $name {
-            /// Every member.
-            pub const ALL: &[Self] = &[$(Self::$variant,)+];
-            #[allow(dead_code, reason = "a template may offer only some of the members")]
-            pub(crate) const NAMES: &[&str] = &[$($text,)+];
-
-            /// Its name in a spec.
-            pub const fn name(self) -> &'static str {
-                match self { $(Self::$variant => $text,)+ }
-            }
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.write_str(self.name())
-            }
-        }
-
-        impl From<$name> for $crate::templates::params::ParamValue {
-            fn from(choice: $name) -> Self {
-                Self::Text(choice.name().to_owned())
-            }
-        }
-    };
-}
-
 /// A template's struct. The doc line of each field is also its help in the app and on the command line.
 macro_rules! template {
-    ($(#[$doc:meta])* $name:ident { $(#[doc = $help:literal] $field:ident: $ty:ty = $default:expr, $domain:expr;)+ }) => {
+    ($(#[$doc:meta])* $name:ident { $($fields:tt)+ }) => {
+        template!(@whole $(#[$doc])* $name {
+            $($fields)+
+            /// Chooses, for the chip and the sizes, each parameter that affects only speed and that the spec leaves out.
+            tuned: bool = false, Flag;
+        });
+    };
+    (@whole $(#[$doc:meta])* $name:ident { $(#[doc = $help:literal] $field:ident: $ty:ty = $default:expr, $domain:expr;)+ }) => {
         $(#[$doc])*
         #[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
         #[serde(default, deny_unknown_fields)]
@@ -294,10 +286,19 @@ macro_rules! template {
             fn values(&self) -> Vec<$crate::templates::params::ParamValue> {
                 vec![$(self.$field.clone().into(),)+]
             }
+
+            fn is_tuned(&self) -> bool {
+                self.tuned
+            }
+
+            fn keeping(&self, is_kept: &dyn Fn(&str) -> bool, other: Self) -> Self {
+                Self { $($field: if is_kept(stringify!($field)) { self.$field.clone() } else { other.$field },)+ }
+            }
         }
 
         impl $name {
             /// The kernel for a chip, or for exactly one target with [`TargetChoice::exactly`](crate::templates::TargetChoice::exactly).
+            /// With `tuned`, a field that has its default counts as left out.
             ///
             /// # Errors
             /// [`PtxGenError::Refused`](crate::PtxGenError::Refused), with the parameter to change and the reason.

@@ -2,16 +2,18 @@
 
 use super::catalogue::Generator;
 use super::params::{MAX_EXTENT, refuse};
-use super::parts::{
-    BLOCK_SIZES, Combine, MATRIX_EXTENTS, NUMBER_TYPES, Reducer, Stream, VECTOR_WIDTHS, alignment_note, math,
-};
+use super::parts::{BLOCK_SIZES, Combine, MATRIX_EXTENTS, Reducer, Stream, VECTOR_WIDTHS, alignment_note};
+use super::tuning::{Keep, Tune, widest_vector};
 use super::{DType, Kernel, LaunchGuide, TargetChoice};
 use crate::builder::{BodyBuilder, Pointer};
 use crate::error::PtxGenError;
 use crate::ir::{CmpOp, PtxType, Register, SpecialReg};
+use crate::launch::contract::{Array, Role};
+use crate::launch::formula::size;
+use crate::tile::{NUMBER_TYPES, math};
 
 /// More blocks than this would only make the last block's share longer.
-pub(super) const MOST_BLOCKS: u32 = 1024;
+const MOST_BLOCKS: u32 = 1024;
 
 choices! {
     /// How the elements are combined. Integers wrap, and in `max` and `min` a NaN loses.
@@ -65,6 +67,16 @@ template! {
     }
 }
 
+impl Tune for ReductionTemplate {
+    fn proposal(&self, _: TargetChoice, keep: Keep<Self>) -> Self {
+        let is_whole = self.scope == ReductionScope::Whole;
+        let vector_width = widest_vector(self.dtype, if is_whole { 0 } else { self.cols });
+        // A thread should have four vectors of its row, to make up for the work of combining.
+        let block_size = if is_whole { 512 } else { (self.cols / vector_width / 4).clamp(64, 512).next_power_of_two() };
+        keep(Self { vector_width, block_size, ..self.clone() })
+    }
+}
+
 impl Generator for ReductionTemplate {
     fn kernel(&self, target: TargetChoice) -> Result<Kernel, PtxGenError> {
         let Self { op, dtype, vector_width, block_size, .. } = *self;
@@ -81,22 +93,27 @@ impl Generator for ReductionTemplate {
         let mut guide;
         if self.scope == ReductionScope::Rows {
             let computes = format!("output[r] = {op}(input[r, :])");
-            guide = LaunchGuide::new(&self.name, computes, method, block_size, "rows, or any other size".into());
-            guide
-                .buffer("input", format!("rows x cols x {dtype}, row-major"))
-                .buffer("output", format!("rows x {result}"));
-            guide.argument("rows", PtxType::U32, "below 2^31").argument("cols", PtxType::U32, "below 2^31");
+            guide = LaunchGuide::new(&self.name, computes, method, block_size, size("rows")).with_any_grid();
+            guide.buffer(("input", Role::Input), dtype, ["rows", "cols"], ", row-major");
+            guide.buffer(("output", Role::Output), result, ["rows"], "");
+            guide.size("rows", PtxType::U32, "below 2^31").size("cols", PtxType::U32, "below 2^31");
             guide.notes.extend(alignment_note("a row", dtype, vector_width));
         } else {
-            let grid = format!("min(ceil(n / {}), {MOST_BLOCKS}), or any other size", block_size * vector_width);
-            guide = LaunchGuide::new(&self.name, format!("output[0] = {op}(input)"), method, block_size, grid);
-            guide.buffer("input", format!("n x {dtype}")).buffer("output", format!("1 x {result}"));
-            guide.buffer("partials", format!("grid x {result}, scratch"));
-            guide.buffer("finished", "1 x u32 that is 0; the kernel leaves it 0".into());
-            guide.argument("n", PtxType::U64, "the number of elements");
+            let grid = size("n").ceil_div(block_size * vector_width).min(MOST_BLOCKS);
+            guide = LaunchGuide::new(&self.name, format!("output[0] = {op}(input)"), method, block_size, grid.clone())
+                .with_any_grid();
+            guide.buffer(("input", Role::Input), dtype, ["n"], "").buffer(("output", Role::Output), result, [1], "");
+            guide.array(
+                "partials",
+                Array::new("partials", result.stored(), Role::Scratch, [grid]),
+                &format!("grid x {result}, scratch"),
+            );
+            guide.buffer(("finished", Role::Cleared), DType::U32, [1], " that is 0; the kernel leaves it 0");
+            guide.size("n", PtxType::U64, "the number of elements");
             guide.note("The last block to finish combines the others' results, always in the same order.");
             guide.notes.extend(alignment_note("the input", dtype, vector_width));
         }
+        guide.note_tuning(self, target);
         let sm = reducer.best_target(target, &mut guide);
         let template = self.clone();
         guide.build(
@@ -126,7 +143,7 @@ impl ReductionTemplate {
         let reducer = self.reducer();
         b.phase("Each thread reduces its share");
         let (total, whole_vectors) = (b.mov(reducer.ty, reducer.identity()), stream.whole_vectors(b, &[input]));
-        stream.for_each(b, &[input], whole_vectors, |b, places, width| {
+        stream.for_each(b, &[input], whole_vectors, |b, places, _, width| {
             for value in self.dtype.load(b, places[0], width) {
                 match self.op {
                     ReductionOp::L2 => b.emit(["fma.rn", reducer.ty.name()], [total, value, value, total]),
@@ -180,10 +197,7 @@ impl ReductionTemplate {
             ["input", "output", "partials", "finished"].map(|name| b.global_param(name));
         let count = b.load_param_u64("n");
         let (thread, block, blocks) = (b.thread_id_x(), b.block_id_x(), b.special(SpecialReg::NctaidX));
-        let wide_thread = b.convert(PtxType::U64, thread);
-        let rank = b.ptx("mad.wide.u32", (block, self.block_size, wide_thread));
-        let threads = b.ptx("mul.wide.u32", (blocks, self.block_size)).into();
-        let stream = Stream { dtype: self.dtype, vector_width: self.vector_width, count, rank, threads };
+        let stream = Stream::of_grid(b, self.dtype, [self.vector_width, self.block_size], count);
         let of_block = self.reduce_share(b, &stream, input);
 
         b.phase("Publish the block's result, and find out whether it was the last");

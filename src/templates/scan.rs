@@ -5,12 +5,16 @@
 
 use super::catalogue::Generator;
 use super::params::MAX_EXTENT;
-use super::parts::{BLOCK_SIZES, Combine, NUMBER_TYPES, Reducer, VECTOR_WIDTHS, ceil_div, div_rem, is_aligned};
+use super::parts::{BLOCK_SIZES, Combine, Reducer, VECTOR_WIDTHS};
+use super::tuning::{Keep, Tune, widest_vector};
 use super::{DType, Kernel, LaunchGuide, TargetChoice};
 use crate::arch::WARP_SIZE;
 use crate::builder::{BodyBuilder, KernelBuilder, Pointer};
 use crate::error::PtxGenError;
 use crate::ir::{CmpOp, PtxType, Register, ShuffleMode};
+use crate::launch::contract::{Array, Role};
+use crate::launch::formula::size;
+use crate::tile::{NUMBER_TYPES, ceil_div, div_rem, is_aligned};
 
 /// The states of a tile after 0: its own total is published, or also that of its row up to and including it.
 const HAS_OWN_TOTAL: u32 = 1;
@@ -60,9 +64,20 @@ template! {
     }
 }
 
+impl Tune for ScanTemplate {
+    /// Large tiles have few others to look back at.
+    fn proposal(&self, _: TargetChoice, keep: Keep<Self>) -> Self {
+        let vector_width =
+            if self.rows == 1 || self.cols.is_multiple_of(8) { 8 } else { widest_vector(self.dtype, self.cols) };
+        let block_size = self.cols.div_ceil(vector_width).clamp(32, 512).next_power_of_two();
+        keep(Self { vector_width, block_size, ..self.clone() })
+    }
+}
+
 impl Generator for ScanTemplate {
     fn kernel(&self, target: TargetChoice) -> Result<Kernel, PtxGenError> {
         let (dtype, total, tile) = (self.dtype, self.dtype.computed(), self.tile());
+        let grid = size("rows") * size("cols").ceil_div(tile);
         let mut guide = LaunchGuide::new(
             &self.name,
             format!(
@@ -72,14 +87,15 @@ impl Generator for ScanTemplate {
             ),
             format!("Each block scans {tile} elements by shuffles, and looks back at the blocks before it."),
             self.block_size,
-            format!("rows * ceil(cols / {tile})"),
+            grid.clone(),
         );
-        guide
-            .buffer("input", format!("rows x cols x {dtype}, row-major"))
-            .buffer("output", "the same; may be the input".into());
-        guide.buffer("totals", format!("2 x grid x {total}, scratch"));
-        guide.buffer("states", "(grid + 1) x u32; clear it before every launch".into());
-        guide.argument("cols", PtxType::U32, "below 2^31");
+        guide.buffer(("input", Role::Input), dtype, ["rows", "cols"], ", row-major");
+        guide.buffer(("output", Role::Output), dtype, ["rows", "cols"], "; may be the input");
+        let totals = Array::new("totals", total.stored(), Role::Scratch, [grid.clone() * 2]);
+        guide.array("totals", totals, &format!("2 x grid x {total}, scratch"));
+        let states = Array::new("states", PtxType::U32, Role::Cleared, [grid + 1]);
+        guide.array("states", states, "(grid + 1) x u32; clear it before every launch");
+        guide.size("cols", PtxType::U32, "below 2^31").note_tuning(self, target);
         if self.op == ScanOp::Sum && total.stored().is_float() {
             guide.note("The order of the sums depends on timing, so the last bits can differ between launches.");
         }

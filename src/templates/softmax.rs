@@ -2,11 +2,13 @@
 
 use super::catalogue::Generator;
 use super::params::MAX_EXTENT;
-use super::parts::rows::{Row, RowWise};
-use super::parts::{BLOCK_SIZES, Combine, FLOAT_TYPES, MATRIX_EXTENTS, VECTOR_WIDTHS, math};
+use super::parts::rows::{HELD, Row, RowWise};
+use super::parts::{BLOCK_SIZES, Combine, MATRIX_EXTENTS, VECTOR_WIDTHS};
+use super::tuning::{Keep, Tune};
 use super::{DType, Kernel, RowTeam, TargetChoice};
 use crate::builder::BodyBuilder;
 use crate::error::PtxGenError;
+use crate::tile::{FLOAT_TYPES, math};
 
 template! {
     /// Softmax that cannot overflow, because each row's maximum is subtracted first.
@@ -21,6 +23,8 @@ template! {
         vector_width: u32 = 4, Listed(VECTOR_WIDTHS);
         /// Threads in a block.
         block_size: u32 = 128, Listed(BLOCK_SIZES);
+        /// Elements of a row that each thread may keep in registers. A row that fits is read only once.
+        held: u32 = 16, Listed(HELD);
         /// Rows in the test launch.
         rows: u32 = 64, Size(MAX_EXTENT, MATRIX_EXTENTS);
         /// Columns in the test launch.
@@ -28,12 +32,20 @@ template! {
     }
 }
 
+impl Tune for SoftmaxTemplate {
+    fn proposal(&self, _: TargetChoice, keep: Keep<Self>) -> Self {
+        let RowWise { per_row, vector_width, block_size, held, .. } = RowWise::tuned(self.dtype, self.cols);
+        keep(Self { per_row, vector_width, block_size, held, ..self.clone() })
+    }
+}
+
 impl Generator for SoftmaxTemplate {
     fn kernel(&self, target: TargetChoice) -> Result<Kernel, PtxGenError> {
-        let Self { dtype, per_row, vector_width, block_size, .. } = *self;
-        let rows = RowWise { dtype, per_row, vector_width, block_size };
+        let Self { dtype, per_row, vector_width, block_size, held, .. } = *self;
+        let rows = RowWise { dtype, per_row, vector_width, block_size, held };
         let computes = "output[r, :] = softmax(input[r, :])".into();
         let mut guide = rows.guide(&self.name, computes, "three passes: maximum, sum, quotients", &[]);
+        guide.note_tuning(self, target);
         let maximum = rows.reducer(Combine::Max);
         let sm = maximum.best_target(target, &mut guide);
         guide.build(sm, |kernel| maximum.declare(kernel), move |b| rows.body(b, &[], one_row))

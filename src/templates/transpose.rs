@@ -2,13 +2,17 @@
 
 use super::catalogue::Generator;
 use super::params::MAX_EXTENT;
-use super::parts::{FLOAT_TYPES, MATRIX_EXTENTS, div_rem, tile_origin};
+use super::parts::MATRIX_EXTENTS;
+use super::tuning::{Keep, Tune};
 use super::{DType, Kernel, LaunchGuide, SharedLayout, TargetChoice};
 use crate::arch::WARP_SIZE;
 use crate::builder::{BodyBuilder, Pointer};
 use crate::error::PtxGenError;
 use crate::ir::{CmpOp, PtxType, Register};
+use crate::launch::contract::Role;
+use crate::launch::formula::size;
 use crate::layout::banks::BANK_BYTES;
+use crate::tile::{FLOAT_TYPES, div_rem, tile_origin};
 
 choices! {
     /// The way from the input to the output.
@@ -42,6 +46,12 @@ template! {
     }
 }
 
+impl Tune for TransposeTemplate {
+    fn proposal(&self, _: TargetChoice, keep: Keep<Self>) -> Self {
+        keep(Self { route: TransposeRoute::Shared, tile: 64, warps: 8, ..self.clone() })
+    }
+}
+
 impl Generator for TransposeTemplate {
     fn kernel(&self, target: TargetChoice) -> Result<Kernel, PtxGenError> {
         let Self { dtype, tile, shared_layout, .. } = *self;
@@ -52,12 +62,14 @@ impl Generator for TransposeTemplate {
             "output[c, r] = input[r, c]".into(),
             format!("Each block turns one {tile} x {tile} tile {place}."),
             self.warps * WARP_SIZE,
-            format!("ceil(rows / {tile}) * ceil(cols / {tile})"),
+            size("rows").ceil_div(tile) * size("cols").ceil_div(tile),
         );
+        guide.buffer(("input", Role::Input), dtype, ["rows", "cols"], ", row-major");
+        guide.buffer(("output", Role::Output), dtype, ["cols", "rows"], ", row-major");
         guide
-            .buffer("input", format!("rows x cols x {dtype}, row-major"))
-            .buffer("output", format!("cols x rows x {dtype}, row-major"));
-        guide.argument("rows", PtxType::U32, "below 2^31").argument("cols", PtxType::U32, "below 2^31");
+            .size("rows", PtxType::U32, "below 2^31")
+            .size("cols", PtxType::U32, "below 2^31")
+            .note_tuning(self, target);
         let (template, elements) = (self.clone(), (tile * self.pitch()) as usize);
         guide.build(
             target.sm(),

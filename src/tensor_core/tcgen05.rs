@@ -6,8 +6,26 @@ use crate::error::Diagnostic;
 use crate::ir::{IntoAddress, Opcode, Operand, PtxType, Register};
 use crate::isa::Modifier;
 use crate::layout::descriptor::InstructionDescriptor;
+use crate::text::one_of;
 
-/// A dense `tcgen05.mma` by one block, without scales. K is 32 bytes.
+/// The scales that `tcgen05.mma` applies to blocks of A and B along K.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum BlockScale {
+    /// A power of two (`ue8m0`) for every 32 elements, as in MXFP8 and MXFP4.
+    Mx,
+    /// A `ue4m3` for every 16 elements of `e2m1`, as in NVFP4.
+    Nvfp4,
+}
+
+impl BlockScale {
+    /// The elements that share a scale.
+    pub const fn block(self) -> u32 {
+        if matches!(self, Self::Mx) { 32 } else { 16 }
+    }
+}
+
+/// A dense `tcgen05.mma`. K is 32 bytes.
 ///
 /// The shape and the types are not in the instruction's name, where ptxas could check them, but in a 32-bit operand.
 /// This makes that operand.
@@ -22,7 +40,7 @@ use crate::layout::descriptor::InstructionDescriptor;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Tcgen05Config {
-    /// The rows of D: 64 or 128.
+    /// The rows of D: 64 or 128, and in a pair 256.
     pub m: u32,
     /// The columns of D: a multiple of 8 up to 256.
     pub n: u32,
@@ -34,21 +52,28 @@ pub struct Tcgen05Config {
     pub accumulator: PtxType,
     /// Whether A lies along M and B along N, instead of along K. FP6 and FP4 cannot.
     pub transpose: [bool; 2],
+    /// Whether it works on the memory of both CTAs of a pair (`cta_group::2`).
+    pub is_paired: bool,
+    /// With these, use [`scaled_mma`](Self::scaled_mma).
+    pub block_scale: Option<BlockScale>,
 }
 
 /// The `.kind` of an input type, and its code in the descriptor.
-fn input(ty: PtxType) -> Result<(Modifier, u32), Diagnostic> {
+fn input(ty: PtxType, scale: Option<BlockScale>) -> Result<(Modifier, u32), Diagnostic> {
     let code =
-        |kind| Some((kind, InstructionDescriptor::input_types(kind).iter().position(|&it| it == Some(ty))? as u32));
-    let found =
-        [Modifier::KindF16, Modifier::KindTf32, Modifier::KindF8f6f4, Modifier::KindI8].into_iter().find_map(code);
-    found.ok_or_else(|| Diagnostic::error(format!("`tcgen05.mma` does not multiply {ty}")))
+        |&kind| Some((kind, InstructionDescriptor::input_types(kind).iter().position(|&it| it == Some(ty))? as u32));
+    let (kinds, with): (&[_], _) = match scale {
+        None => (&[Modifier::KindF16, Modifier::KindTf32, Modifier::KindF8f6f4, Modifier::KindI8], ""),
+        Some(BlockScale::Mx) => (&[Modifier::KindMxf4, Modifier::KindMxf8f6f4], " with these scales"),
+        Some(BlockScale::Nvfp4) => (&[Modifier::KindMxf4nvf4], " with these scales"),
+    };
+    kinds.iter().find_map(code).ok_or_else(|| Diagnostic::error(format!("`tcgen05.mma` does not multiply {ty}{with}")))
 }
 
 impl Tcgen05Config {
     /// Any combination, not transposed. [`instruction_descriptor`](Self::instruction_descriptor) tells whether it exists.
     pub const fn new(m: u32, n: u32, a_type: PtxType, b_type: PtxType, accumulator: PtxType) -> Self {
-        Self { m, n, a_type, b_type, accumulator, transpose: [false; 2] }
+        Self { m, n, a_type, b_type, accumulator, transpose: [false; 2], is_paired: false, block_scale: None }
     }
 
     /// Sets [`transpose`](Self::transpose).
@@ -62,8 +87,8 @@ impl Tcgen05Config {
     /// # Errors
     /// If they do not go together.
     pub fn instruction_descriptor(self) -> Result<u32, Diagnostic> {
-        let Self { m, n, a_type, b_type, accumulator, transpose } = self;
-        let ((kind, a), (kind_of_b, b)) = (input(a_type)?, input(b_type)?);
+        let Self { m, n, a_type, b_type, accumulator, transpose, is_paired, block_scale } = self;
+        let ((kind, a), (kind_of_b, b)) = (input(a_type, block_scale)?, input(b_type, block_scale)?);
         let is_possible = match accumulator {
             _ if kind != kind_of_b || (kind == Modifier::KindF16 && a != b) => false,
             PtxType::F16 => a_type == PtxType::F16 || kind == Modifier::KindF8f6f4,
@@ -77,18 +102,23 @@ impl Tcgen05Config {
             })?;
         let has_byte_columns = transpose[1] && b_type.bits() == 8;
         let step = if has_byte_columns || (kind == Modifier::KindI8 && n > 32) { 16 } else { 8 };
-        if !matches!(m, 64 | 128) || !(step..=256).contains(&n) || !n.is_multiple_of(step) {
+        let (step, rows): (_, &[u32]) = match (is_paired, block_scale) {
+            (true, _) => (2 * step, &[256]),
+            (false, Some(_)) => (step, &[128]),
+            (false, None) => (step, &[64, 128]),
+        };
+        if !rows.contains(&m) || !(step..=256).contains(&n) || !n.is_multiple_of(step) {
             let problem = Diagnostic::error(format!("`tcgen05.mma` has no shape {m}x{n} for these types"));
-            return Err(problem.help(format!("M is 64 or 128, and N a multiple of {step} up to 256")));
+            return Err(problem.help(format!("M is {}, and N a multiple of {step} up to 256", one_of(rows))));
         }
-        if kind == Modifier::KindF8f6f4
-            && [a, b].iter().zip(transpose).any(|(&code, transposed)| transposed && code > 1)
-        {
+        if [a_type, b_type].iter().zip(transpose).any(|(ty, transposed)| transposed && ty.bits() < 8) {
             return Err(Diagnostic::error("`tcgen05.mma` cannot transpose FP6 or FP4"));
         }
-        let descriptor = InstructionDescriptor::of_shape(m, n)
-            .with(InstructionDescriptor::ACCUMULATOR, code as u32)
-            .with_both(InstructionDescriptor::INPUTS, [a, b]);
+        let descriptor = InstructionDescriptor::of_shape(m, n).with_both(InstructionDescriptor::INPUTS, [a, b]);
+        let descriptor = match block_scale {
+            None => descriptor.with(InstructionDescriptor::ACCUMULATOR, code as u32),
+            Some(scale) => descriptor.with(InstructionDescriptor::HAS_UE8M0_SCALES, (scale == BlockScale::Mx).into()),
+        };
         Ok(descriptor.with_both(InstructionDescriptor::TRANSPOSE, transpose.map(u32::from)).0)
     }
 
@@ -98,7 +128,9 @@ impl Tcgen05Config {
     /// As [`instruction_descriptor`](Self::instruction_descriptor).
     pub fn opcode(self) -> Result<Opcode, Diagnostic> {
         self.instruction_descriptor()?;
-        super::opcode(&["tcgen05.mma.cta_group::1", input(self.a_type)?.0.word()])
+        let group = if self.is_paired { "cta_group::2" } else { "cta_group::1" };
+        let scale = self.block_scale.map(|scale| format!("block_scale.block{}", scale.block())).unwrap_or_default();
+        super::opcode(&["tcgen05.mma", group, input(self.a_type, self.block_scale)?.0.word(), &scale])
     }
 
     /// Whether it exists on this target.
@@ -122,6 +154,26 @@ impl Tcgen05Config {
         if let Some((opcode, descriptor)) = builder.checked(both) {
             let descriptor = builder.mov_imm_u32(descriptor);
             builder.emit(opcode.name(), (d.into_address(), a, b, descriptor, accumulate));
+        }
+    }
+
+    /// As [`mma`](Self::mma) for the descriptors of A and B, with their scales in tensor memory. A cell there has four,
+    /// and this MMA's start at the byte `first`.
+    #[track_caller]
+    pub fn scaled_mma(
+        self,
+        builder: &mut BodyBuilder<'_>,
+        d: impl IntoAddress,
+        [a, b]: [Register; 2],
+        ([of_a, of_b], first): ([Operand; 2], u32),
+        accumulate: impl Into<Operand>,
+    ) {
+        let both = self.opcode().and_then(|opcode| Ok((opcode, self.instruction_descriptor()?)));
+        if let Some((opcode, descriptor)) = builder.checked(both) {
+            let descriptor =
+                InstructionDescriptor(descriptor).with_both(InstructionDescriptor::FIRST_SCALE, [first % 4; 2]);
+            let descriptor = builder.mov_imm_u32(descriptor.0);
+            builder.emit(opcode.name(), (d.into_address(), a, b, descriptor, of_a, of_b, accumulate));
         }
     }
 }

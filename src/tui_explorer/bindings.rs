@@ -5,6 +5,7 @@ use super::inspect::List;
 use super::keymap::{Binding, Command, bind};
 use super::prompt::{Export, Purpose};
 use super::{debugger, program, sheets};
+use crate::host::Language;
 use crate::tui_explorer::inspect::{InspectOverlay, search};
 use crate::tui_explorer::keymap::{Motion, act};
 use crate::tui_explorer::panes::{Pane, lesson};
@@ -50,6 +51,9 @@ pub(crate) const GENERAL: &[Binding] = &[
     bind("export_ptx", Command::File(Purpose::Export(Export::Ptx)), &["alt+p"], "Export the PTX to a file"),
     bind("export_report", Command::File(Purpose::Export(Export::Report)), &["alt+r"], "Export the reports to a text file"),
     bind("export_json", Command::File(Purpose::Export(Export::Json)), &[], "Export the reports to a JSON file"),
+    bind("export_cuda", Command::File(Purpose::Export(Export::Launcher(Language::Cuda))), &[], "Export a launcher in CUDA C++"),
+    bind("export_python", Command::File(Purpose::Export(Export::Launcher(Language::Python))), &[], "Export a launcher in Python, for PyTorch or CuPy"),
+    bind("export_rust", Command::File(Purpose::Export(Export::Launcher(Language::Rust))), &[], "Export a launcher in Rust, for cudarc"),
     bind("next_theme", Command::Theme, &["f4"], "Switch to the next theme of colours"),
     bind("toggle_mouse", Command::Mouse, &["alt+m"], "Switch the mouse off, to select text, or on"),
 ];

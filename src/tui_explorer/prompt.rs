@@ -12,6 +12,7 @@ use super::key::Key;
 use super::mouse::Target;
 use super::{App, Document, document, gallery, view};
 use crate::files::is_same_file;
+use crate::host::{Language, launcher};
 use crate::shapes::{Cursor, Page, Picture, Window};
 use crate::spec::Input;
 use crate::text::json_line;
@@ -24,13 +25,27 @@ pub(crate) enum Export {
     Ptx,
     Report,
     Json,
+    Launcher(Language),
     /// That in [`Prompt::picture`].
     Picture,
 }
 
 impl Export {
     pub(crate) fn name(self) -> &'static str {
-        ["the PTX", "the reports", "the reports as JSON", "the picture"][self as usize]
+        self.described().0
+    }
+
+    /// Its name, and the end of its file's.
+    const fn described(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Ptx => ("the PTX", "ptx"),
+            Self::Report => ("the reports", "report.txt"),
+            Self::Json => ("the reports as JSON", "report.json"),
+            Self::Launcher(Language::Cuda) => ("a CUDA launcher", "cu"),
+            Self::Launcher(Language::Python) => ("a Python launcher", "py"),
+            Self::Launcher(Language::Rust) => ("a Rust launcher", "rs"),
+            Self::Picture => ("the picture", "svg"),
+        }
     }
 }
 
@@ -65,6 +80,7 @@ fn exported(app: &App, export: Export) -> Result<String, String> {
     match (export, program, report) {
         _ if !app.problems.is_empty() => Err("mend the mistake first: the panes show an earlier kernel".to_owned()),
         (Export::Ptx, Some(program), _) => Ok(program.ptx.clone()),
+        (Export::Launcher(language), Some(program), _) => launcher(program, language).map_err(|it| it.summary()),
         (Export::Report, _, Some(report)) => Ok(report.to_string()),
         (Export::Json, _, Some(report)) => json_line(report).map_err(|it| it.to_string()),
         _ => Err("that is still being worked out; try again in a moment".to_owned()),
@@ -86,8 +102,10 @@ fn is_input(app: &App, path: &Path) -> bool {
 pub(crate) fn ask_for_file(app: &mut App, purpose: Purpose) {
     let beside = |extension| app.document.path.with_extension(extension);
     let path = match purpose {
-        Purpose::Export(Export::Ptx) if is_input(app, &beside("ptx")) => beside("out.ptx"),
-        Purpose::Export(export) => beside(["ptx", "report.txt", "report.json", "svg"][export as usize]),
+        Purpose::Export(export) => match beside(export.described().1) {
+            taken if is_input(app, &taken) => app.document.path.with_extension(format!("out.{}", export.described().1)),
+            free => free,
+        },
         Purpose::SaveAs => app.document.path.clone(),
         Purpose::Open => app.input().folder().join(""),
     };

@@ -140,7 +140,8 @@ pub(crate) fn open_sweep(app: &mut App) {
     };
     let params = || parameters.iter().map(|(param, _)| param);
     let is_choice = |it: &&Param| {
-        matches!(it.domain, Domain::Choice(_) | Domain::Listed(_) | Domain::Free) && !it.steps().is_empty()
+        matches!(it.domain, Domain::Choice(_) | Domain::Listed(_) | Domain::Flag | Domain::Free)
+            && !it.steps().is_empty()
     };
     let keys: Vec<_> = params().filter(is_choice).map(|it| &*it.name).chain(["passes", "sm"]).collect();
     if !app.inspect.sweep.keys.iter().map(|(key, _)| key).eq(&keys)

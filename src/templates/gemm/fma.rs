@@ -1,15 +1,16 @@
 //! A warp's product without tensor cores: each thread keeps a block of C in registers and adds outer products to it.
 
-use super::outline::{self, WarpMainloop};
-use super::plan::{Obstacle, Plan};
-use super::{GemmPath, GemmTemplate};
+use super::in_warps::{self, Step, WarpMainloop};
+use super::plan::Plan;
+use super::{GemmPath, Product};
 use crate::arch::{SmVersion, WARP_SIZE};
-use crate::builder::{BodyBuilder, Pointer};
+use crate::builder::BodyBuilder;
 use crate::ir::Register;
 use crate::layout::swizzle::CHUNK_BYTES;
 use crate::templates::DType;
-use crate::templates::parts::tile::Cursor;
-use crate::templates::parts::{Accumulator, Spread, Staging, Team, Tile};
+use crate::templates::advice::Obstacle;
+use crate::tile::shared_tile::Cursor;
+use crate::tile::{Accumulator, Spread, Staging, Team, Tile};
 
 /// The lanes of a warp lie 8 by 4 or 4 by 8.
 const LEAST_WARP_SIDE: u32 = 8;
@@ -20,14 +21,15 @@ pub(super) fn takes(dtype: DType) -> bool {
     matches!(dtype, DType::F16 | DType::Bf16 | DType::F32 | DType::F64)
 }
 
-pub(super) fn plan(gemm: &GemmTemplate, sm: SmVersion) -> Result<Plan, Obstacle> {
-    let (warp_tile, tiles) = (gemm.warp_tile(GemmPath::Fma, LEAST_WARP_SIDE)?, gemm.tiles(gemm.shared_layout)?);
+pub(super) fn plan(gemm: &Product, sm: SmVersion) -> Result<Plan, Obstacle> {
+    let (warp_tile, tiles) =
+        (gemm.warp_tile(GemmPath::Fma, LEAST_WARP_SIDE)?, gemm.tiles(gemm.shared_layout, gemm.tile_n)?);
     let spreads = spreads(warp_tile, tiles);
     let count = spreads[0].count() * spreads[1].count() * gemm.tile_k;
     if count > MOST_UNROLLED_FMAS {
         return Err(("tile_k", format!("the main loop would have {count} fma instructions")));
     }
-    outline::in_warps(gemm, sm, (GemmPath::Fma, "fma"), tiles, spreads, move |b, team, warp_start| {
+    in_warps::plan(gemm, sm, (GemmPath::Fma, "fma"), tiles, spreads, move |b, team, warp_start| {
         let lane_start = Spread::lane_start(b, spreads, team.lane);
         let first_offsets = [0, 1].map(|side| {
             let (start, zero) = (b.add(warp_start[side], lane_start[side]), b.mov(warp_start[side].ty(), 0));
@@ -61,7 +63,7 @@ struct Mainloop {
 }
 
 impl WarpMainloop for Mainloop {
-    fn multiply(&self, b: &mut BodyBuilder, places: [Pointer; 2]) {
+    fn multiply(&self, b: &mut BodyBuilder, &Step { places, .. }: &Step) {
         let mut cursors = [0, 1].map(|side| Cursor::new(b, self.tiles[side], places[side], self.first_offsets[side]));
         let mut along_k: [Vec<Vec<Register>>; 2] = Default::default();
         for k in 0..self.tiles[0].depth {

@@ -1,26 +1,30 @@
 //! `C = epilogue(alpha * A * B + beta * C)`.
 //!
-//! A block owns one tile of C and walks along K. A pipeline brings tiles of A and B into shared memory, one of five
-//! [paths](GemmPath) multiplies them, and the epilogue writes the accumulators out. All are made of [`parts`](super::parts).
+//! A scheduler gives each CTA its tiles of C. A pipeline brings tiles of A and B into shared memory, one of five
+//! [paths](GemmPath) multiplies them, and the epilogue writes the accumulators out. All are made of [`tile`](crate::tile).
 
-mod advice;
 mod fma;
+mod guide;
+mod in_warps;
 mod mma;
-mod outline;
+mod operands;
 mod plan;
+mod scales;
 mod tcgen05;
+mod tma;
+mod tuning;
 mod wgmma;
 mod wmma;
 
 use self::plan::Plan;
+use super::advice::{Obstacle, Planned, refusal};
 use super::catalogue::Generator;
 use super::params::MAX_EXTENT;
-pub use super::parts::{EpilogueKind, MatrixLayout};
-use super::parts::{MATRIX_EXTENTS, TmaTile};
-use super::{DType, Kernel, LaunchGuide, SharedLayout, TargetChoice, TensorMapGuide};
+use super::parts::MATRIX_EXTENTS;
+use super::{DType, Kernel, SharedLayout, TargetChoice};
 use crate::error::PtxGenError;
-use crate::ir::PtxType;
-use crate::layout::banks::LINE_BYTES;
+use crate::tile::Window;
+pub use crate::tile::{EpilogueKind, MatrixLayout};
 
 choices! {
     /// The instructions that multiply.
@@ -54,9 +58,50 @@ choices! {
     }
 }
 
-const INPUT_TYPES: &[&str] = &["f16", "bf16", "tf32", "f32", "f64", "s8", "e4m3", "e5m2"];
-const TILE_SIDES: &[i64] = &[16, 32, 64, 128, 256];
-const WARP_COUNTS: &[i64] = &[1, 2, 4, 8];
+choices! {
+    /// How C leaves the chip.
+    StorePath {
+        /// Through a band in shared memory that all threads store. It takes any C.
+        Threads = "threads",
+        /// By `stmatrix` and TMA, while the warps go on to their next tile.
+        Tma = "tma",
+    }
+}
+
+choices! {
+    /// Where alpha and beta come from.
+    Factors {
+        /// They are compiled in.
+        Constant = "constant",
+        /// They are arguments of the kernel.
+        Arguments = "arguments",
+    }
+}
+
+choices! {
+    /// The scales that quantised A and B come with.
+    Scaling {
+        /// None.
+        None = "none",
+        /// One `f32` for each matrix.
+        Tensor = "tensor",
+        /// One for each row of A, and one for each column of B.
+        Row = "row",
+        /// One for every 128 elements of a row of A, and one for each 128 x 128 block of B.
+        Block = "block",
+        /// A power of two for every 32 elements along K, which Blackwell's tensor cores apply.
+        Mx = "mx",
+        /// The same with an unsigned `e4m3` for every 16 elements of `e2m1`.
+        Nvfp4 = "nvfp4",
+    }
+}
+
+const INPUT_TYPES: &[&str] = &["f16", "bf16", "tf32", "f32", "f64", "s8", "e2m1", "e4m3", "e5m2"];
+pub(super) const TILE_SIDES: &[i64] = &[16, 32, 64, 128, 256];
+pub(super) const TILE_DEPTHS: &[i64] = &[8, 16, 32, 64, 128, 256];
+pub(super) const WARP_COUNTS: &[i64] = &[1, 2, 4, 8];
+pub(super) const STAGES: &[i64] = &[1, 2, 3, 4, 5, 6, 7, 8];
+pub(super) const SPLITS: &[i64] = &[1, 2, 4, 8, 16];
 
 template! {
     /// A tiled, pipelined matrix product.
@@ -72,13 +117,25 @@ template! {
         /// Columns of C that a block computes.
         tile_n: u32 = 128, Listed(TILE_SIDES);
         /// How far along K one step of the main loop goes.
-        tile_k: u32 = 32, Listed(&[8, 16, 32, 64, 128]);
+        tile_k: u32 = 32, Listed(TILE_DEPTHS);
         /// Warps that share the rows of a tile. For wgmma and tcgen05 only warps_m * warps_n counts.
         warps_m: u32 = 2, Listed(WARP_COUNTS);
         /// Warps that share the columns of a tile.
         warps_n: u32 = 4, Listed(WARP_COUNTS);
         /// Steps whose tiles are in shared memory or on their way. Without cp.async (sm_75), 2 at most are used.
-        stages: u32 = 3, Listed(&[1, 2, 3, 4, 5, 6]);
+        stages: u32 = 3, Listed(STAGES);
+        /// With 2, a pair of CTAs shares B: by multicast with wgmma, and in one MMA of both with tcgen05.
+        cluster: u32 = 1, Listed(&[1, 2]);
+        /// One CTA for each SM loops over the tiles, so that the next tile's loads overlap the epilogue.
+        persistent: bool = false, Flag;
+        /// Rows of tiles to go down before going across, so that A and B stay in L2.
+        raster: u32 = 1, Listed(&[1, 2, 4, 8, 16]);
+        /// How C leaves. tma needs the wgmma or tcgen05 path, and overlaps the next tile.
+        store: StorePath = StorePath::Threads, Choice(StorePath::NAMES);
+        /// A producer warpgroup gives its registers to the consumers. Only for wgmma.
+        setmaxnreg: bool = false, Flag;
+        /// CTAs that share the sum of one tile. The last adds the parts in a fixed order, so results repeat.
+        split_k: u32 = 1, Size(32, SPLITS);
         /// How the tiles lie in shared memory. wmma cannot swizzle, and TMA cannot pad.
         shared_layout: SharedLayout = SharedLayout::Swizzled, Choice(SharedLayout::NAMES);
         /// How A (m x k) lies in memory.
@@ -93,8 +150,18 @@ template! {
         alpha: f64 = 1.0, Number(&[-1.0, 0.125, 0.5, 1.0, 2.0]);
         /// The factor of the old C, which is not read when this is 0.
         beta: f64 = 0.0, Number(&[-1.0, 0.0, 0.5, 1.0]);
+        /// With arguments, alpha and beta are given at run time, and their values here are for the test launch.
+        factors: Factors = Factors::Constant, Choice(Factors::NAMES);
+        /// The scales of an 8- or 4-bit A and B. mx and nvfp4 need tcgen05.
+        scales: Scaling = Scaling::None, Choice(Scaling::NAMES);
+        /// Adds each step's product to an f32 in registers, since tensor cores may sum 8-bit floats with 13 bits.
+        promote: bool = false, Flag;
         /// What is done to each element before it is stored. gelu is the tanh form.
         epilogue: EpilogueKind = EpilogueKind::None, Choice(EpilogueKind::NAMES);
+        /// Above 1, the kernel takes any number of products, whose matrices lie one after another.
+        batch: u32 = 1, Size(MAX_EXTENT, &[1, 2, 3, 8]);
+        /// Above 1, the rows fall into any number of unequal groups, each with its own B, as in a mixture of experts.
+        groups: u32 = 1, Size(1 << 16, &[1, 2, 3, 8]);
         /// Rows of A and C in the test launch.
         m: u32 = 256, Size(MAX_EXTENT, MATRIX_EXTENTS);
         /// Columns of B and C in the test launch.
@@ -121,69 +188,53 @@ impl GemmTemplate {
     /// As `generate`.
     pub fn path_on(&self, target: impl Into<TargetChoice>) -> Result<GemmPath, PtxGenError> {
         super::catalogue::check(self)?;
-        Ok(Plan::new(self, target.into())?.path)
+        let target = target.into();
+        Ok(Plan::new(&self.product(), target).map_err(|obstacle| refusal(self, target, obstacle))?.path)
     }
 
-    fn formula(&self) -> String {
-        let mut sum = if self.alpha == 1.0 { "A * B".to_owned() } else { format!("{:?} * A * B", self.alpha) };
-        if self.beta != 0.0 {
-            sum += &format!(" + {:?} * C", self.beta);
-        }
-        if self.epilogue.has_bias() {
-            sum += " + bias";
-        }
-        match self.epilogue.name().trim_start_matches("bias").trim_start_matches('_') {
-            "" | "none" => format!("C = {sum}"),
-            activation => format!("C = {activation}({sum})"),
-        }
+    fn product(&self) -> Product {
+        Product { gemm: self.clone(), convolution: None }
+    }
+}
+
+/// A GEMM, whose A may be the windows of images.
+#[derive(Debug, Clone)]
+pub(super) struct Product {
+    pub(super) gemm: GemmTemplate,
+    /// With the channels of the test launch.
+    pub(super) convolution: Option<(Window, u32)>,
+}
+
+impl std::ops::Deref for Product {
+    type Target = GemmTemplate;
+
+    fn deref(&self) -> &GemmTemplate {
+        &self.gemm
+    }
+}
+
+impl Product {
+    pub(super) fn obstacle(&self, target: TargetChoice) -> Option<Obstacle> {
+        Plan::new(self, target).err()
     }
 
-    fn guide(&self, plan: &Plan) -> LaunchGuide {
-        let Self { tile_m, tile_n, tile_k, dtype, .. } = *self;
-        let grid = format!("ceil(m / {tile_m}) * ceil(n / {tile_n})");
-        let method = format!("{tile_m} x {tile_n} x {tile_k} tiles, {}.", plan.method);
-        let mut guide = LaunchGuide::new(&self.name, self.formula(), method, plan.threads, grid);
-        guide.dynamic_shared = plan.shared_bytes;
-        let output = self.output_dtype();
-        let matrices = [
-            (["a", "a_map", "lda"], ["m", "k"], dtype, self.layout_a),
-            (["b", "b_map", "ldb"], ["k", "n"], dtype, self.layout_b),
-            (["c", "", "ldc"], ["m", "n"], output, self.layout_c),
-        ];
-        let mapped = plan.tma_tiles.as_slice().as_flattened();
-        for (index, ([buffer, name, _], size, dtype, layout)) in matrices.into_iter().enumerate() {
-            let (meaning, (outer, inner)) =
-                (format!("{} x {dtype}, {layout}-major", size.join(" x ")), layout.oriented(size));
-            match mapped.get(index) {
-                Some(tile) => {
-                    let (dims, box_dims, swizzle) = (vec![inner, outer], tile.box_dims().into(), tile.swizzle());
-                    guide.tensor_map(TensorMapGuide { name, ty: dtype.stored(), dims, box_dims, swizzle }, &meaning);
-                }
-                None => _ = guide.buffer(buffer, meaning),
-            }
-        }
-        if self.epilogue.has_bias() {
-            guide.buffer("bias", format!("n x {output}"));
-        }
-        for size in ["m", "n", "k"] {
-            guide.argument(size, PtxType::U32, if mapped.is_empty() { "below 2^31" } else { "1 or more, below 2^31" });
-        }
-        for ([.., pitch], size, _, layout) in matrices.into_iter().skip(mapped.len()) {
-            let (line, dense) = (layout.oriented(["row", "column"]).0, layout.oriented(size).1);
-            guide.argument(pitch, PtxType::U32, format!("elements from {line} to {line}: {dense} or more"));
-        }
-        if mapped.is_empty() {
-            guide.note("Any sizes work. A matrix whose address, pitch or width is no multiple");
-            guide.note("of 16 bytes may be moved element by element, which is much slower.");
-        } else {
-            guide.note("Any sizes work, but TMA needs the address and the pitch of A and of B");
-            guide.note("to be multiples of 16 bytes. path = \"mma\" takes any.");
-        }
-        if dtype == DType::Tf32 {
-            guide.note("A and B hold f32, whose lowest 13 bits are ignored, not rounded.");
-        }
-        guide.notes.extend(plan.notes.iter().cloned());
-        guide
+    /// `template` is what the user wrote.
+    pub(super) fn kernel(&self, template: &impl Planned, target: TargetChoice) -> Result<Kernel, PtxGenError> {
+        let plan = Plan::new(self, target).map_err(|obstacle| refusal(template, target, obstacle))?;
+        let mut guide = self.guide(&plan, target);
+        guide.note_tuning(template, target);
+        let Plan { sm, shared, roles, body, .. } = plan;
+        guide.build(
+            sm,
+            |kernel| roles.iter().fold(shared.declare(kernel), |kernel, it| it.declare_registers(kernel)),
+            body,
+        )
+    }
+}
+
+impl Planned for GemmTemplate {
+    fn obstacle(&self, target: TargetChoice) -> Option<Obstacle> {
+        self.product().obstacle(target)
     }
 }
 
@@ -192,8 +243,6 @@ impl Generator for GemmTemplate {
         for (name, factor) in [("alpha", self.alpha), ("beta", self.beta)] {
             super::params::require_in_range(name, factor, self.output_dtype())?;
         }
-        let plan = Plan::new(self, target)?;
-        let alignment = if plan.tma_tiles.is_some() { TmaTile::ALIGNMENT } else { LINE_BYTES };
-        self.guide(&plan).build(plan.sm, |kernel| kernel.dynamic_shared_mem(outline::SHARED, alignment), plan.body)
+        self.product().kernel(self, target)
     }
 }

@@ -1,47 +1,41 @@
 //! From parameters and a target to a path and its needs, or to the reason why there is none.
 
-use super::{GemmPath, GemmTemplate, advice, fma, mma, tcgen05, wgmma, wmma};
-use crate::arch::timing::SCHEDULERS;
-use crate::arch::{MAX_REGISTERS_PER_THREAD, MAX_THREADS_PER_BLOCK, REGISTERS_PER_SM, SmVersion, WARP_SIZE};
+use super::guide::MapShape;
+use super::{GemmPath, MatrixLayout, Product, Scaling, StorePath, fma, mma, scales, tcgen05, wgmma, wmma};
+use crate::arch::{MAX_THREADS_PER_BLOCK, SmVersion, WARP_SIZE};
 use crate::builder::BodyBuilder;
-use crate::error::{Diagnostic, PtxGenError};
-use crate::templates::parts::epilogue::is_whole;
-use crate::templates::parts::warp_mma::STEP_BYTES;
-use crate::templates::parts::{Tile, TmaTile, WarpMma};
+use crate::templates::advice::{Obstacle, blame, require_shared};
 use crate::templates::{DType, SharedLayout, TargetChoice};
+use crate::text::one_of;
+use crate::tile::epilogue::is_whole;
+use crate::tile::warp_mma::STEP_BYTES;
+use crate::tile::{Roles, SharedAllocator, Tile, TmemMma, WarpMma, WarpgroupMma, even_registers};
 
 /// Beside its accumulator a thread needs at least this many registers, for addresses and for what it multiplies.
 const OTHER_REGISTERS: u32 = 32;
-
-/// The parameter to blame, and the reason.
-pub(super) type Obstacle = (&'static str, String);
-
-pub(super) fn blame(parameter: &'static str) -> impl Fn(Diagnostic) -> Obstacle {
-    move |problem| (parameter, problem.message)
-}
 
 pub(super) struct Plan {
     pub(super) path: GemmPath,
     /// With the `a` that the path needs.
     pub(super) sm: SmVersion,
     pub(super) threads: u32,
-    pub(super) shared_bytes: u32,
+    pub(super) roles: Option<Roles>,
+    pub(super) shared: SharedAllocator,
     /// What each thread's accumulator takes.
     pub(super) accumulator_registers: u32,
-    /// The tiles of A and B, if TMA brings them.
-    pub(super) tma_tiles: Option<[TmaTile; 2]>,
+    /// Of A, B and C, where TMA moves them.
+    pub(super) maps: [Option<MapShape>; 3],
+    /// As [`TmemMma::atoms`].
+    pub(super) atoms: Option<[[u32; 2]; 2]>,
     pub(super) method: String,
     pub(super) notes: Vec<String>,
     pub(super) body: Box<dyn FnOnce(&mut BodyBuilder)>,
 }
 
 impl Plan {
-    pub(super) fn new(gemm: &GemmTemplate, target: TargetChoice) -> Result<Self, PtxGenError> {
-        Self::attempt(gemm, target).map_err(|obstacle| advice::refusal(gemm, target, obstacle))
-    }
-
-    pub(super) fn attempt(gemm: &GemmTemplate, target: TargetChoice) -> Result<Self, Obstacle> {
+    pub(super) fn new(gemm: &Product, target: TargetChoice) -> Result<Self, Obstacle> {
         gemm.require_output()?;
+        gemm.require_problem()?;
         let plan = match gemm.path {
             GemmPath::Auto => Self::newest(gemm, target),
             path => Self::on_path(gemm, path, target),
@@ -49,32 +43,38 @@ impl Plan {
         plan.require_resources().map(|()| plan)
     }
 
-    /// A path that cannot take the layouts or the tile gives way to an older one. One that lacks only room does not,
-    /// since less of something is the better answer to that.
-    fn newest(gemm: &GemmTemplate, target: TargetChoice) -> Result<Self, Obstacle> {
+    /// A path that cannot take the layouts or the tile gives way to an older one, if that has all that is asked for.
+    /// One that lacks only room does not, since less of something is the better answer to that.
+    fn newest(gemm: &Product, target: TargetChoice) -> Result<Self, Obstacle> {
         let (dtype, sm) = (gemm.dtype, target.sm());
-        let oldest = if WarpMma::find(dtype, sm).is_some() {
-            GemmPath::Mma
-        } else if fma::takes(dtype) {
-            GemmPath::Fma
-        } else {
-            return Err(("dtype", format!("{sm} has no tensor cores for {dtype}")));
-        };
+        let oldest = [GemmPath::Mma, GemmPath::Fma].into_iter().find(|path| path.target(dtype, target).is_some());
         let mut note = None;
         for path in [GemmPath::Tcgen05, GemmPath::Wgmma].into_iter().filter(|path| path.target(dtype, target).is_some())
         {
             match Self::on_path(gemm, path, target) {
-                Ok(plan) => return Ok(plan),
-                Err((_, reason)) => note = Some(format!("Not {path}, since {reason}.")),
+                Err((_, reason)) if oldest.is_some_and(|oldest| gemm.require_features(oldest).is_ok()) => {
+                    note = Some(format!("Not {path}, since {reason}."))
+                }
+                last => return last,
             }
         }
-        let mut plan = Self::on_path(gemm, oldest, target)?;
+        let lacking = || {
+            (
+                "dtype",
+                format!(
+                    "{sm} has no tensor cores for {dtype}{}",
+                    if dtype == DType::E2m1 { " that this template uses" } else { "" }
+                ),
+            )
+        };
+        let mut plan = Self::on_path(gemm, oldest.ok_or_else(lacking)?, target)?;
         plan.notes.extend(note);
         Ok(plan)
     }
 
-    fn on_path(gemm: &GemmTemplate, path: GemmPath, target: TargetChoice) -> Result<Self, Obstacle> {
+    fn on_path(gemm: &Product, path: GemmPath, target: TargetChoice) -> Result<Self, Obstacle> {
         let sm = path.target(gemm.dtype, target).ok_or_else(|| ("path", path.why_missing(gemm.dtype, target)))?;
+        gemm.require_features(path)?;
         match path {
             GemmPath::Auto | GemmPath::Fma => fma::plan(gemm, sm),
             GemmPath::Wmma => wmma::plan(gemm, sm),
@@ -85,43 +85,35 @@ impl Plan {
     }
 
     fn require_resources(&self) -> Result<(), Obstacle> {
-        let Self { threads, accumulator_registers, shared_bytes, sm, .. } = *self;
+        let Self { threads, accumulator_registers, .. } = *self;
         if threads > MAX_THREADS_PER_BLOCK {
             return Err((
                 "warps_n",
                 format!("this needs {threads} threads, and a block can have {MAX_THREADS_PER_BLOCK}"),
             ));
         }
-        // A warp's registers all lie in its scheduler's part of the register file.
-        let available =
-            (REGISTERS_PER_SM / threads.next_multiple_of(SCHEDULERS * WARP_SIZE)).min(MAX_REGISTERS_PER_THREAD);
+        let available = self.roles.map_or(even_registers(threads / WARP_SIZE), |roles| roles.registers()[0]);
         if accumulator_registers + OTHER_REGISTERS > available {
             let reason = format!(
                 "each thread's accumulator alone would take {accumulator_registers} registers of the {available} that it can have"
             );
             return Err(("tile_m", reason));
         }
-        let (needed, limit) = (shared_bytes.div_ceil(1024), sm.limits().shared_per_block / 1024);
-        if needed > limit {
-            return Err((
-                "stages",
-                format!("this needs {needed} KB of shared memory, and {} has {limit} KB", sm.plain()),
-            ));
-        }
-        Ok(())
+        require_shared(self.shared.bytes(), self.sm, "stages")
     }
 }
 
 impl GemmPath {
     /// The target on which this path multiplies the type, if the chip has one.
-    fn target(self, dtype: DType, target: TargetChoice) -> Option<SmVersion> {
+    pub(super) fn target(self, dtype: DType, target: TargetChoice) -> Option<SmVersion> {
         let sm = target.sm();
         match self {
             Self::Auto | Self::Fma => fma::takes(dtype).then_some(sm),
+            Self::Wmma | Self::Wgmma if dtype == DType::E2m1 => None,
             Self::Wmma => wmma::config(dtype).runs_on(sm).then_some(sm),
             Self::Mma => WarpMma::find(dtype, sm).map(|_| sm),
-            Self::Wgmma => target.with(wgmma::config(dtype, 8).opcode().ok()?.name()),
-            Self::Tcgen05 => target.with(tcgen05::config(dtype, [64, 16]).opcode().ok()?.name()),
+            Self::Wgmma => target.with(WarpgroupMma::config(dtype, 8).opcode().ok()?.name()),
+            Self::Tcgen05 => target.with(TmemMma::config(dtype, [64, 16]).opcode().ok()?.name()),
         }
     }
 
@@ -135,16 +127,87 @@ impl GemmPath {
     }
 }
 
-impl GemmTemplate {
+impl Product {
     fn require_output(&self) -> Result<(), Obstacle> {
         let fraction = [("alpha", self.alpha), ("beta", self.beta)].into_iter().find(|&(_, factor)| !is_whole(factor));
         let cause = fraction.map(|(name, factor)| format!("{name} = {factor}"));
+        let cause = cause.or((self.scales != Scaling::None).then(|| "a scale".to_owned()));
         match cause.or((!self.epilogue.keeps_integers()).then(|| self.epilogue.to_string())) {
             Some(cause) if self.output_dtype() == DType::S32 => {
                 Err(("output_type", format!("{cause} needs a C of floats")))
             }
             _ => Ok(()),
         }
+    }
+
+    /// What cannot go together on any path.
+    fn require_problem(&self) -> Result<(), Obstacle> {
+        let (is_fp8, is_grouped) = (matches!(self.dtype, DType::E4m3 | DType::E5m2), self.groups > 1);
+        let takes_scales = match self.scales {
+            Scaling::None => self.dtype != DType::E2m1,
+            Scaling::Tensor | Scaling::Row => is_fp8 || self.dtype == DType::S8,
+            Scaling::Block => is_fp8,
+            Scaling::Mx => is_fp8 || self.dtype == DType::E2m1,
+            Scaling::Nvfp4 => self.dtype == DType::E2m1,
+        };
+        let column_major =
+            [("layout_a", self.layout_a), ("layout_c", self.layout_c)].into_iter().find(|it| it.1 == MatrixLayout::Col);
+        Err(match column_major {
+            _ if !takes_scales => ("scales", format!("{} cannot have scales = \"{}\"", self.dtype, self.scales)),
+            _ if self.promote && (!is_fp8 || self.block_scale().is_some()) => {
+                ("promote", "only sums of 8-bit floats without mx scales are promoted".to_owned())
+            }
+            _ if self.scales == Scaling::Block && self.tile_k > scales::BLOCK => {
+                ("tile_k", "a step must lie within one block of scales".to_owned())
+            }
+            _ if !self.k.is_multiple_of(self.dtype.packed()) => ("k", "e2m1 comes in pairs along K".to_owned()),
+            _ if is_grouped && self.batch > 1 => ("batch", "groups cannot be batched".to_owned()),
+            _ if is_grouped && self.block_scale().is_some() => {
+                ("groups", "a group may start within an atom of scales".to_owned())
+            }
+            Some((name, _)) if is_grouped => (name, "groups start at any row, so A and C must lie in rows".to_owned()),
+            _ if self.store == StorePath::Tma && self.layout_c == MatrixLayout::Col => {
+                ("store", "a TMA store needs a C that lies in rows".to_owned())
+            }
+            _ if self.store == StorePath::Tma && self.split_k > 1 => {
+                ("store", "with split K, the last CTA's threads store C".to_owned())
+            }
+            _ => return Ok(()),
+        })
+    }
+
+    /// Refuses what only other paths have.
+    fn require_features(&self, path: GemmPath) -> Result<(), Obstacle> {
+        use GemmPath::{Mma, Tcgen05, Wgmma};
+        let features: [(_, _, _, &[_]); 6] = [
+            ("cluster", "a cluster", self.cluster > 1, &[Wgmma, Tcgen05]),
+            ("store", "a TMA store", self.store == StorePath::Tma, &[Wgmma, Tcgen05]),
+            ("setmaxnreg", "setmaxnreg", self.setmaxnreg, &[Wgmma]),
+            ("promote", "promotion", self.promote, &[Mma, Wgmma, Tcgen05]),
+            ("scales", "a scale for each block", self.scales == Scaling::Block, &[Mma, Wgmma, Tcgen05]),
+            ("scales", "a scale in the tensor cores", self.block_scale().is_some(), &[Tcgen05]),
+        ];
+        match features.into_iter().find(|&(_, _, is_wanted, paths)| is_wanted && !paths.contains(&path)) {
+            Some((name, what, _, paths)) => Err((name, format!("{what} needs the {} path, not {path}", one_of(paths)))),
+            None => Ok(()),
+        }
+    }
+
+    /// What a warp's tile of so many columns needs of the registers, with the sum of one step beside the total.
+    pub(super) fn accumulator_registers(&self, [rows, columns]: [u32; 2]) -> Result<u32, Obstacle> {
+        if self.scales == Scaling::Block && columns > scales::BLOCK {
+            return Err((
+                "tile_n",
+                format!("each warp would get {columns} columns, which is more than a block of scales"),
+            ));
+        }
+        Ok((rows * columns / WARP_SIZE * self.dtype.computed().stored().machine_registers())
+            << u32::from(self.promotes()))
+    }
+
+    /// `tile_k` in elements of the stored type.
+    pub(super) fn depth(&self) -> u32 {
+        self.tile_k / self.dtype.packed()
     }
 
     pub(super) fn warps(&self) -> u32 {
@@ -164,13 +227,14 @@ impl GemmTemplate {
 
     /// The elements that the tensor cores take along K at a time, of which a tile must have one step or more.
     pub(super) fn k_step(&self, path: GemmPath) -> Result<u32, Obstacle> {
-        let (step, tile_k) = (STEP_BYTES / self.dtype.bytes(), self.tile_k);
+        let (step, tile_k) = (STEP_BYTES / self.dtype.bytes() * self.dtype.packed(), self.tile_k);
         let reason = || ("tile_k", format!("{path} goes {step} along K at a time, so tile_k cannot be {tile_k}"));
         (tile_k >= step).then_some(step).ok_or_else(reason)
     }
 
-    pub(super) fn tiles(&self, layout: SharedLayout) -> Result<[Tile; 2], Obstacle> {
-        let size = [self.tile_m, self.tile_n, self.tile_k];
+    /// Where a CTA holds so many `columns` of B.
+    pub(super) fn tiles(&self, layout: SharedLayout, columns: u32) -> Result<[Tile; 2], Obstacle> {
+        let size = [self.tile_m, columns, self.depth()];
         Tile::pair(self.dtype, size, [self.layout_a, self.layout_b], layout).map_err(blame("tile_k"))
     }
 }

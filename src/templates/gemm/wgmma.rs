@@ -1,39 +1,35 @@
-//! Hopper's path: a producer warp has TMA fill the stages, and groups of four consumer warps multiply them by `wgmma`.
+//! Hopper's path: a producer has TMA fill the stages, and groups of four consumer warps multiply them by `wgmma`.
 
-use super::outline::{self, GROUP_ROWS, WARPS_IN_GROUP};
-use super::plan::{Obstacle, Plan, blame};
-use super::{GemmPath, GemmTemplate};
-use crate::arch::{SmVersion, WARP_SIZE};
-use crate::builder::{BodyBuilder, Pointer, SINK};
-use crate::ir::{CmpOp, MemorySpace, PtxType, Register, ShuffleMode, WgmmaShape};
-use crate::templates::DType;
-use crate::templates::parts::warp_mma::STEP_BYTES;
-use crate::templates::parts::{Accumulator, Spread, Staging, Team, TmaPipeline, TmaTile, div_rem};
-use crate::tensor_core::wgmma::WgmmaConfig;
+use super::operands::Operands;
+use super::plan::Plan;
+use super::tma::{self, Feed, Output};
+use super::{GemmPath, Product};
+use crate::arch::SmVersion;
+use crate::builder::BodyBuilder;
+use crate::ir::{CmpOp, Register};
+use crate::templates::advice::{Obstacle, blame};
 use crate::text::counted;
+use crate::tile::{
+    Accumulator, PipelineState, Roles, SharedAllocator, Sharing, WARPS_IN_GROUP, WarpgroupMma, Work, div_rem, moved,
+};
 
 const LEAST_COLUMNS: u32 = 8;
-const WARP_ROWS: u32 = GROUP_ROWS / WARPS_IN_GROUP;
-
-pub(super) fn config(dtype: DType, columns: u32) -> WgmmaConfig {
-    let shape = WgmmaShape::new(columns, STEP_BYTES / dtype.bytes());
-    WgmmaConfig::new(shape, dtype.multiplied(), dtype.multiplied(), dtype.computed().stored())
-}
+const ROWS: u32 = WarpgroupMma::ROWS;
 
 struct Kernel {
-    gemm: GemmTemplate,
-    config: WgmmaConfig,
-    tiles: [TmaTile; 2],
-    pipeline: TmaPipeline,
-    staging: Staging,
+    gemm: Product,
+    mma: WarpgroupMma,
+    feed: Feed,
+    output: Output,
+    roles: Roles,
     /// The rows and columns of each warpgroup.
     group_tile: [u32; 2],
 }
 
-pub(super) fn plan(gemm: &GemmTemplate, sm: SmVersion) -> Result<Plan, Obstacle> {
-    let (groups, _) = (outline::warpgroups(gemm, GemmPath::Wgmma)?, gemm.k_step(GemmPath::Wgmma)?);
+pub(super) fn plan(gemm: &Product, sm: SmVersion) -> Result<Plan, Obstacle> {
+    let groups = gemm.warpgroups(GemmPath::Wgmma)?;
     // Groups go down first: the wider an instruction, the less often it reads A.
-    let down = groups.min(gemm.tile_m / GROUP_ROWS);
+    let down = groups.min(gemm.tile_m / ROWS);
     let group_tile @ [rows, columns] = [gemm.tile_m / down, gemm.tile_n / (groups / down)];
     if columns < LEAST_COLUMNS {
         return Err((
@@ -41,96 +37,164 @@ pub(super) fn plan(gemm: &GemmTemplate, sm: SmVersion) -> Result<Plan, Obstacle>
             format!("each warpgroup would get {columns} columns, and wgmma needs {LEAST_COLUMNS}"),
         ));
     }
-    let (tiles, transposed) =
-        outline::tma_tiles(gemm, GemmPath::Wgmma, [GROUP_ROWS, columns], gemm.dtype.bytes() == 2)?;
-    let config = config(gemm.dtype, columns).transposed(transposed[0], transposed[1]);
-    let accumulator_registers = rows / GROUP_ROWS * config.accumulator_registers().map_err(blame("tile_n"))?;
-    let staging =
-        Staging::new(gemm.dtype, gemm.layout_c, [GROUP_ROWS, gemm.tile_n], Spread::of_fragment([WARP_ROWS, columns]));
-    let pipeline = TmaPipeline::new(tiles, gemm.stages, staging.bytes()).map_err(blame("stages"))?;
-    let kernel = Kernel { gemm: gemm.clone(), config, tiles, pipeline, staging, group_tile };
+    let tiles = gemm.tma_tiles(GemmPath::Wgmma, gemm.tile_n, gemm.dtype.bytes() == 2)?;
+    let mma = WarpgroupMma::new(tiles, columns).map_err(blame("tile_n"))?;
+    let ([a, mut b], mut roles, mut shared) = (mma.tiles(), Roles::new(gemm.warps(), 1), SharedAllocator::default());
+    if gemm.cluster > 1 {
+        b = b.multicast().map_err(blame("cluster"))?;
+    }
+    if gemm.setmaxnreg {
+        roles = roles.with_setmaxnreg().map_err(blame("setmaxnreg"))?;
+    }
+    let (feed, output) =
+        tma::allocate(gemm, &mut shared, ([a, b], None, Sharing::OwnStage), (mma.spreads(), [ROWS, gemm.tile_n]))?;
+    let (maps, kernel) = (feed.maps(output), Kernel { gemm: gemm.clone(), mma, feed, output, roles, group_tile });
+    let mut notes = vec![format!(
+        "{} of {rows} x {columns}, and one warp that starts the copies.",
+        counted(groups as usize, "warpgroup")
+    )];
+    notes.extend((gemm.cluster > 1).then(|| "Each CTA of a pair loads half of B, and sends it to both.".to_owned()));
     Ok(Plan {
         path: GemmPath::Wgmma,
         sm,
-        threads: (gemm.warps() + 1) * WARP_SIZE,
-        shared_bytes: pipeline.bytes(),
-        accumulator_registers,
-        tma_tiles: Some(tiles),
-        method: format!("wgmma {}, {} of TMA", config.shape, counted(gemm.stages as usize, "stage")),
-        notes: vec![format!(
-            "{} of {rows} x {columns}, and one warp that starts the copies.",
-            counted(groups as usize, "warpgroup")
-        )],
+        threads: roles.threads(),
+        roles: Some(roles),
+        shared,
+        accumulator_registers: gemm.accumulator_registers([rows / WARPS_IN_GROUP, columns])?,
+        maps,
+        atoms: None,
+        method: format!("wgmma {}, {} of TMA", mma.shape(), counted(gemm.stages as usize, "stage")),
+        notes,
         body: Box::new(move |b| kernel.body(b)),
     })
 }
 
 impl Kernel {
     fn body(&self, b: &mut BodyBuilder) {
-        let (gemm, [rows, columns]) = (&self.gemm, self.group_tile);
-        let (team, sizes @ [.., k]) = outline::begin(b, gemm);
+        let operands = &Operands::load(b, &self.gemm, true);
+        let cta = &operands.cta;
         b.phase("Set up the mbarriers: a stage is empty when every consumer warp has arrived");
-        let is_first = b.compare(CmpOp::Eq, team.thread, 0);
-        b.if_then(is_first, |b| self.pipeline.initialise(b, &team, gemm.warps()));
-        team.sync(b);
-        let team = team.among_others();
-        outline::producer(b, gemm, &team, &self.pipeline, k);
-
-        b.phase("Consumers: this warpgroup's part of the tile, and its accumulator");
-        let (group, in_group) = div_rem(b, team.warp, WARPS_IN_GROUP);
-        let (down, across) = div_rem(b, group, gemm.tile_n / columns);
-        let group_start = [b.mul(down, rows), b.mul(across, columns)];
-        let slabs: Vec<_> = (0..rows / GROUP_ROWS).map(|_| self.config.zeroed_accumulator(b)).collect();
-        self.multiply(b, &team, k, group_start, &slabs);
-        b.comment("the epilogue reuses the tiles' memory");
-        team.sync(b);
-
-        outline::epilogue(b, gemm, sizes).write(b, &team, &self.staging, |b, [top, _]| {
-            let (warp_start, in_part) = ([b.mul(in_group, WARP_ROWS), group_start[1]], b.sub(top, group_start[0]));
-            for (first_row, slab) in (0..).step_by(GROUP_ROWS as usize).zip(&slabs) {
-                let accumulator = Accumulator::of_registers(b, Spread::of_fragment([WARP_ROWS, columns]), slab);
-                let is_ours = b.compare(CmpOp::Eq, in_part, first_row);
-                b.if_then(is_ours, |b| self.staging.put(b, &team, warp_start, &accumulator));
-            }
-        });
+        cta.set_up(b, |b| self.feed.pipeline.initialise(b, cta, [1, self.gemm.warps() * cta.cluster()]));
+        cta.sync(b);
+        self.roles.run(b, cta, &[&|b| self.feed.produce(b, operands)], |b| self.consume(b, operands));
         b.ret();
     }
 
-    /// With a second stage, one step's MMAs run on while the next step's are issued.
-    fn multiply(&self, b: &mut BodyBuilder, team: &Team, k: Register, start: [Register; 2], slabs: &[Vec<Register>]) {
-        b.comment("a shuffle tells ptxas that the descriptors are the same in all lanes");
-        let start = start.map(|start| b.shuffle(ShuffleMode::Index, start, 0));
-        let is_signaller = b.compare(CmpOp::Eq, team.lane, 0);
-        let release = |b: &mut BodyBuilder, signals: Register, empty: Pointer| {
-            b.when(signals, |b| b.emit("mbarrier.arrive.shared.b64", (SINK, empty)));
+    fn consume(&self, b: &mut BodyBuilder, operands: &Operands) {
+        b.phase("Consumers: this warpgroup's part of a tile");
+        let ([rows, columns], (group, warp_row)) = (self.group_tile, WarpgroupMma::place(b, &operands.cta));
+        let (down, across) = div_rem(b, group, self.gemm.tile_n / columns);
+        let start = [b.mul(down, rows), b.mul(across, columns)];
+        let (stage, store) = (self.feed.pipeline.consumer(b, &operands.cta), self.output.begin(b, operands));
+        let corner = |b: &mut BodyBuilder, slab: usize| {
+            let first = b.add(start[0], warp_row);
+            [moved(b, first, slab as u32 * ROWS), start[1]]
         };
-        let previous = (self.gemm.stages > 1).then(|| b.mov(PtxType::U32, 0));
-        self.pipeline.consume(b, team, k, |b, stage| {
-            let [of_a, of_b] = [0, 1].map(|side| {
-                let part = self.tiles[side].part(b, stage.tiles[side], start[side]);
-                self.tiles[side].descriptor(b, part)
-            });
-            b.emit("wgmma.fence.sync.aligned", ());
-            for k in (0..self.gemm.tile_k).step_by(self.config.shape.k() as usize) {
-                let right = self.tiles[1].advanced(b, of_b, 0, k);
-                for (first_row, slab) in (0..).step_by(GROUP_ROWS as usize).zip(slabs) {
-                    let left = self.tiles[0].advanced(b, of_a, first_row, k);
-                    self.config.mma(b, slab, left, right, true);
-                }
+        operands.for_each_tile(b, |b, work| {
+            let slabs: Vec<_> = (0..rows / ROWS).map(|_| self.mma.zeros(b)).collect();
+            match self.gemm.promotes() {
+                true => self.multiply_and_promote(b, (operands, work), &stage, (&slabs, start), &corner),
+                false => self.multiply(b, (operands, work), &stage, (&slabs, start)),
             }
-            let Some(previous) = previous else {
-                b.wgmma_commit_and_wait(0);
-                return release(b, is_signaller, stage.empty);
-            };
-            b.comment("leave these MMAs running; those of the step before are over, so their stage is empty");
-            b.wgmma_commit_and_wait(1);
-            let signals = b.ptx("setp.ne.and.u32", (stage.k, 0, is_signaller));
-            let empty = b.pointer(MemorySpace::Shared, previous).offset(stage.empty.constant());
-            release(b, signals, empty);
-            b.assign(previous, stage.empty.register());
+            if let Some(store) = &store {
+                let epilogue = operands.epilogue(b, work);
+                for (number, slab) in slabs.iter().enumerate() {
+                    let corner = corner(b, number);
+                    operands.store(b, (&epilogue, store), work, (slab, corner));
+                }
+            } else if let Output::Staged(staging, region) = &self.output {
+                let team = operands.team(b, work).among_others().using(*region);
+                if !self.gemm.persistent {
+                    b.comment("the epilogue reuses the tiles' memory");
+                    team.sync(b);
+                }
+                operands.write(b, (&team, work), staging, |b, [top, _]| {
+                    let in_part = b.sub(top, start[0]);
+                    for (first_row, slab) in (0..).step_by(ROWS as usize).zip(&slabs) {
+                        let is_ours = b.compare(CmpOp::Eq, in_part, first_row);
+                        b.if_then(is_ours, |b| staging.put(b, &team, [warp_row, start[1]], slab));
+                    }
+                });
+            }
         });
-        if previous.is_some() {
-            b.emit("wgmma.wait_group.sync.aligned", [0]);
+        store.iter().for_each(|store| store.finish(b));
+    }
+
+    /// Waits for the stage, and starts its MMAs.
+    fn start(
+        &self,
+        b: &mut BodyBuilder,
+        stage: &PipelineState,
+        (slabs, start): (&[Accumulator], [Register; 2]),
+        accumulates: bool,
+    ) {
+        stage.wait(b);
+        b.phase("Main loop: multiply");
+        let places = [0, 1].map(|side| {
+            let tile = stage.place(b, self.feed.regions[side]);
+            self.feed.tiles[side].part(b, tile, start[side])
+        });
+        WarpgroupMma::fence(b);
+        self.mma.start(b, slabs, places, accumulates);
+        WarpgroupMma::commit(b);
+    }
+
+    /// With a second stage, one step's MMAs run on while the next step's are issued.
+    fn multiply(
+        &self,
+        b: &mut BodyBuilder,
+        (operands, work): (&Operands, &Work),
+        stage: &PipelineState,
+        part: (&[Accumulator], [Register; 2]),
+    ) {
+        let (ctas, overlaps) = (operands.cta.cluster(), self.gemm.stages > 1);
+        b.phase("Main loop: wait until the stage is full");
+        work.for_each_step(b, "k", |b, k| {
+            self.start(b, stage, part, true);
+            if overlaps {
+                b.comment("leave these MMAs running; those of the step before are over, so their stage is empty");
+                WarpgroupMma::wait(b, 1);
+                let has_begun = work.has_begun(b, k);
+                b.if_then(has_begun, |b| stage.previous(b).arrive(b, ctas));
+            } else {
+                WarpgroupMma::wait(b, 0);
+                stage.arrive(b, ctas);
+            }
+            stage.advance(b);
+        });
+        if overlaps {
+            WarpgroupMma::wait(b, 0);
+            if self.gemm.persistent {
+                stage.previous(b).arrive(b, ctas);
+            }
         }
+    }
+
+    /// Each step has a sum of its own. While one warpgroup adds that to its total, the other's MMAs run.
+    fn multiply_and_promote(
+        &self,
+        b: &mut BodyBuilder,
+        (operands, work): (&Operands, &Work),
+        stage: &PipelineState,
+        (totals, start): (&[Accumulator], [Register; 2]),
+        corner: &dyn Fn(&mut BodyBuilder, usize) -> [Register; 2],
+    ) {
+        let of_step: Vec<_> = totals.iter().map(|_| self.mma.zeros(b)).collect();
+        b.phase("Main loop: wait until the stage is full");
+        work.for_each_step(b, "k", |b, k| {
+            let of_slab = |(number, total)| {
+                let corner = corner(b, number);
+                operands.block_factors(b, (work, k), (total, corner))
+            };
+            let factors: Vec<_> = totals.iter().enumerate().map(of_slab).collect();
+            self.start(b, stage, (&of_step, start), false);
+            WarpgroupMma::wait(b, 0);
+            stage.arrive(b, operands.cta.cluster());
+            stage.advance(b);
+            b.phase("Main loop: promote the step's sum to f32");
+            for ((total, of_step), factors) in totals.iter().zip(&of_step).zip(factors) {
+                total.add(b, of_step, factors.as_deref());
+            }
+        });
     }
 }

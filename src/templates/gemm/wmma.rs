@@ -1,14 +1,15 @@
 //! A warp's MMA by `wmma`, which hides where each element is and so can read only rows at a fixed pitch.
 
-use super::outline::{self, WarpMainloop};
-use super::plan::{Obstacle, Plan};
-use super::{GemmPath, GemmTemplate, MatrixLayout};
+use super::in_warps::{self, Step, WarpMainloop};
+use super::plan::Plan;
+use super::{GemmPath, MatrixLayout, Product};
 use crate::arch::SmVersion;
-use crate::builder::{BodyBuilder, Pointer};
+use crate::builder::BodyBuilder;
 use crate::ir::{Register, WmmaLayout, WmmaOp, WmmaShape};
-use crate::templates::parts::{Spread, Staging, Team, Tile};
+use crate::templates::advice::Obstacle;
 use crate::templates::{DType, SharedLayout};
 use crate::tensor_core::wmma::WmmaConfig;
+use crate::tile::{Spread, Staging, Team, Tile};
 
 const SIDE: u32 = 16;
 
@@ -17,16 +18,16 @@ pub(super) fn config(dtype: DType) -> WmmaConfig {
     WmmaConfig::new(shape, dtype.multiplied(), dtype.computed().stored())
 }
 
-pub(super) fn plan(gemm: &GemmTemplate, sm: SmVersion) -> Result<Plan, Obstacle> {
+pub(super) fn plan(gemm: &Product, sm: SmVersion) -> Result<Plan, Obstacle> {
     let (warp_tile, step) = (gemm.warp_tile(GemmPath::Wmma, SIDE)?, gemm.k_step(GemmPath::Wmma)?.min(SIDE));
     let is_swizzled = gemm.shared_layout == SharedLayout::Swizzled;
-    let tiles = gemm.tiles(if is_swizzled { SharedLayout::Padded } else { gemm.shared_layout })?;
+    let tiles = gemm.tiles(if is_swizzled { SharedLayout::Padded } else { gemm.shared_layout }, gemm.tile_n)?;
     let [layout_a, layout_b, layout_c] = [gemm.layout_a, gemm.layout_b, gemm.layout_c]
         .map(|layout| if layout == MatrixLayout::Row { WmmaLayout::RowMajor } else { WmmaLayout::ColMajor });
     let config = config(gemm.dtype).layouts(layout_a, layout_b, layout_c);
     // The spread only guides the staging's padding, for which the layout of `mma.sync` is the best guess.
     let spreads = Spread::of_fragment(warp_tile);
-    let mut plan = outline::in_warps(gemm, sm, (GemmPath::Wmma, "wmma"), tiles, spreads, move |b, _, warp_start| {
+    let mut plan = in_warps::plan(gemm, sm, (GemmPath::Wmma, "wmma"), tiles, spreads, move |b, _, warp_start| {
         let [down, across] = warp_tile.map(|extent| extent / SIDE);
         let accumulator = (0..down).map(|_| (0..across).map(|_| config.zeroed_accumulator(b)).collect()).collect();
         Mainloop { config, tiles, warp_start, warp_tile, step, accumulator }
@@ -46,7 +47,7 @@ struct Mainloop {
 }
 
 impl WarpMainloop for Mainloop {
-    fn multiply(&self, b: &mut BodyBuilder, places: [Pointer; 2]) {
+    fn multiply(&self, b: &mut BodyBuilder, &Step { places, .. }: &Step) {
         let firsts = [0, 1].map(|side| {
             let (tile, next) = (self.tiles[side], self.tiles[side].oriented(1, 0));
             b.index(places[side], self.warp_start[side], tile.constant_offset(next.0, next.1))

@@ -35,7 +35,7 @@ impl Reducer {
         match self.ty {
             PtxType::S32 => signed.into(),
             PtxType::U32 => unsigned.into(),
-            ty => super::math::constant(ty, float),
+            ty => crate::tile::math::constant(ty, float),
         }
     }
 
@@ -99,7 +99,7 @@ impl Reducer {
         }
         b.comment("then across the warps, through shared memory");
         let (partials, thread) = (b.address_of(PARTIALS), b.thread_id_x());
-        let (warp, lane) = super::div_rem(b, thread, WARP_SIZE);
+        let (warp, lane) = crate::tile::div_rem(b, thread, WARP_SIZE);
         let (own, is_first_lane) = (b.index(partials, warp, bytes), b.compare(CmpOp::Eq, lane, 0));
         b.when(is_first_lane, |b| b.store(own, of_warp));
         b.bar_sync(0);

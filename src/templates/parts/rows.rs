@@ -1,10 +1,17 @@
 //! The outline of a kernel that turns each row of a matrix into a row of another, after reducing it.
 
-use super::{Combine, DType, Reducer, Stream, alignment_note, div_rem};
+use super::{Combine, DType, Reducer, Stream, alignment_note};
 use crate::arch::WARP_SIZE;
 use crate::builder::{BodyBuilder, Pointer};
-use crate::ir::{PtxType, Register, SpecialReg};
+use crate::ir::{CmpOp, PtxType, Register, SpecialReg};
+use crate::launch::contract::Role;
+use crate::launch::formula::size;
 use crate::templates::LaunchGuide;
+use crate::templates::tuning::widest_vector;
+use crate::tile::div_rem;
+
+/// What the steppers offer for `held`.
+pub(in crate::templates) const HELD: &[i64] = &[0, 8, 16, 32, 64];
 
 choices! {
     /// The threads that share one row.
@@ -22,6 +29,8 @@ pub(in crate::templates) struct RowWise {
     pub(in crate::templates) per_row: RowTeam,
     pub(in crate::templates) vector_width: u32,
     pub(in crate::templates) block_size: u32,
+    /// The elements of a row that a thread may keep in registers.
+    pub(in crate::templates) held: u32,
 }
 
 /// One row, and the team that has it.
@@ -31,11 +40,27 @@ pub(in crate::templates) struct Row<'a> {
     /// The input's row, the output's, and then the arrays that all rows share.
     arrays: Vec<Pointer>,
     whole_vectors: Option<Register>,
+    /// If the row fits in registers: this thread's vectors, each with whether the row has it.
+    held: Vec<(Vec<Register>, Register)>,
 }
 
 impl RowWise {
+    /// The smallest team whose registers hold a row, with about four vectors in each thread.
+    pub(in crate::templates) fn tuned(dtype: DType, cols: u32) -> Self {
+        let (vector_width, words) = (widest_vector(dtype, cols), dtype.computed().bytes() / 4);
+        let team = cols.div_ceil((4 * vector_width).max(16)).clamp(WARP_SIZE, 1024 / words).next_power_of_two();
+        // A thread of the largest block has 64 registers.
+        let held = Some(cols.div_ceil(team).max(8).next_power_of_two()).filter(|&held| held <= 32).unwrap_or(0);
+        let per_row = if team == WARP_SIZE { RowTeam::Warp } else { RowTeam::Block };
+        Self { dtype, per_row, vector_width, block_size: if team == WARP_SIZE { 128 } else { team }, held }
+    }
+
     fn team(self) -> u32 {
         if self.per_row == RowTeam::Warp { WARP_SIZE } else { self.block_size }
+    }
+
+    const fn vector_bytes(self) -> u32 {
+        self.vector_width * self.dtype.bytes()
     }
 
     fn rows_per_block(self) -> u32 {
@@ -55,13 +80,17 @@ impl RowWise {
         shared: &[&'static str],
     ) -> LaunchGuide {
         let (dtype, method) = (self.dtype, format!("One {} for each row, in {passes}.", self.per_row));
-        let grid = format!("ceil(rows / {}), or any other size", self.rows_per_block());
+        let grid = size("rows").ceil_div(self.rows_per_block());
         let mut guide = LaunchGuide::new(name, computes, method, self.block_size, grid);
-        guide
-            .buffer("input", format!("rows x cols x {dtype}, row-major"))
-            .buffer("output", "the same; may be the input".into());
-        shared.iter().for_each(|array| _ = guide.buffer(array, format!("cols x {dtype}")));
-        guide.argument("rows", PtxType::U32, "below 2^31").argument("cols", PtxType::U32, "below 2^31");
+        guide.grid = format!("ceil(rows / {}), or any other size", self.rows_per_block());
+        guide.buffer(("input", Role::Input), dtype, ["rows", "cols"], ", row-major");
+        guide.buffer(("output", Role::Output), dtype, ["rows", "cols"], "; may be the input");
+        shared.iter().for_each(|array| _ = guide.buffer((array, Role::Input), dtype, ["cols"], ""));
+        guide.size("rows", PtxType::U32, "below 2^31").size("cols", PtxType::U32, "below 2^31");
+        guide.note(match self.held * self.team() {
+            0 => "Each pass reads the row again.".to_owned(),
+            most => format!("A row of up to {most} elements in whole vectors is read once, and stays in registers."),
+        });
         guide.notes.extend(alignment_note("a row", dtype, self.vector_width));
         guide
     }
@@ -70,7 +99,7 @@ impl RowWise {
         self,
         b: &mut BodyBuilder,
         shared: &[&str],
-        one_row: impl FnOnce(&mut BodyBuilder, &Row),
+        one_row: impl Fn(&mut BodyBuilder, &Row),
     ) {
         b.phase(&format!("Arguments; a {} takes one row at a time", self.per_row));
         let matrices = [b.global_param("input"), b.global_param("output")];
@@ -89,7 +118,33 @@ impl RowWise {
             let arrays =
                 [matrices.map(|matrix| b.index(matrix, start, self.dtype.bytes())).as_slice(), &shared].concat();
             let whole_vectors = stream.whole_vectors(b, &arrays);
-            one_row(b, &Row { kernel: self, stream: &stream, arrays, whole_vectors });
+            let row = |held| Row { kernel: self, stream: &stream, arrays: arrays.clone(), whole_vectors, held };
+            if self.held == 0 {
+                return one_row(b, &row(Vec::new()));
+            }
+            let in_vectors = whole_vectors.map_or(count, |vectors| b.mul(vectors, self.vector_width));
+            let is_whole = b.compare(CmpOp::Eq, in_vectors, count);
+            let fits = b.ptx("setp.le.and.u32", (count, self.held * self.team(), is_whole));
+            let from_registers = |b: &mut BodyBuilder| {
+                b.phase("The row fits in registers: read it once");
+                let (first, vectors) = (b.index(arrays[0], rank, self.vector_bytes()), whole_vectors.unwrap_or(count));
+                let room = b.ptx("sub.s32", [vectors, rank]);
+                let load = |number: u32| {
+                    let exists = b.compare(CmpOp::Gt, room, number * self.team());
+                    (
+                        self.dtype.load_if(
+                            b,
+                            exists,
+                            first.offset(number * self.team() * self.vector_bytes()),
+                            self.vector_width,
+                        ),
+                        exists,
+                    )
+                };
+                let held = (0..self.held / self.vector_width).map(load).collect();
+                one_row(b, &row(held));
+            };
+            b.if_else(fits, |b| from_registers(b), |b| one_row(b, &row(Vec::new())));
         });
         b.ret();
     }
@@ -109,12 +164,18 @@ impl Row<'_> {
     ) -> Register {
         let reducer = self.kernel.reducer(combine);
         let total = b.mov(reducer.ty, reducer.identity());
-        self.stream.for_each(b, &self.arrays[..1], self.whole_vectors, |b, places, width| {
-            for value in self.kernel.dtype.load(b, places[0], width) {
-                let term = term(b, value);
-                reducer.accumulate(b, total, term);
-            }
-        });
+        for (values, exists) in &self.held {
+            let terms: Vec<_> = values.iter().map(|&value| term(b, value)).collect();
+            b.when(*exists, |b| terms.into_iter().for_each(|term| reducer.accumulate(b, total, term)));
+        }
+        if self.held.is_empty() {
+            self.stream.for_each(b, &self.arrays[..1], self.whole_vectors, |b, places, _, width| {
+                for value in self.kernel.dtype.load(b, places[0], width) {
+                    let term = term(b, value);
+                    reducer.accumulate(b, total, term);
+                }
+            });
+        }
         reducer.reduce(b, total)
     }
 
@@ -125,13 +186,25 @@ impl Row<'_> {
         result: impl Fn(&mut BodyBuilder, Register, &[Register]) -> Register,
     ) {
         let dtype = self.kernel.dtype;
-        self.stream.for_each(b, &self.arrays, self.whole_vectors, |b, places, width| {
-            let values = dtype.load(b, places[0], width);
-            let shared: Vec<_> = places[2..].iter().map(|&place| dtype.load(b, place, width)).collect();
+        // `places` are in the output and the shared arrays.
+        let finish = |b: &mut BodyBuilder, values: &[Register], places: &[Pointer]| {
+            let shared: Vec<_> = places[1..].iter().map(|&place| dtype.load(b, place, values.len() as u32)).collect();
             let of_column = |index: usize| shared.iter().map(|array| array[index]).collect::<Vec<_>>();
             let results: Vec<_> =
-                values.into_iter().enumerate().map(|(index, value)| result(b, value, &of_column(index))).collect();
-            dtype.store(b, places[1], &results);
-        });
+                values.iter().enumerate().map(|(index, &value)| result(b, value, &of_column(index))).collect();
+            dtype.store(b, places[0], &results);
+        };
+        if self.held.is_empty() {
+            return self.stream.for_each(b, &self.arrays, self.whole_vectors, |b, places, _, width| {
+                let values = dtype.load(b, places[0], width);
+                finish(b, &values, &places[1..]);
+            });
+        }
+        let bytes = self.kernel.vector_bytes();
+        let firsts: Vec<_> = self.arrays[1..].iter().map(|&array| b.index(array, self.stream.rank, bytes)).collect();
+        for (number, (values, exists)) in (0..).zip(&self.held) {
+            let places: Vec<_> = firsts.iter().map(|first| first.offset(number * self.kernel.team() * bytes)).collect();
+            b.if_then(*exists, |b| finish(b, values, &places));
+        }
     }
 }

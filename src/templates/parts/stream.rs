@@ -1,8 +1,8 @@
 //! A loop over arrays: whole vectors first, then what is left one element at a time.
 
-use super::DType;
 use crate::builder::{BodyBuilder, Pointer};
-use crate::ir::{CmpOp, Operand, PtxType, Register};
+use crate::ir::{Operand, PtxType, Register, SpecialReg};
+use crate::tile::{DType, is_aligned};
 
 /// How the threads share out `count` elements. All indices have the type of `count`.
 pub(in crate::templates) struct Stream {
@@ -15,20 +15,25 @@ pub(in crate::templates) struct Stream {
     pub(in crate::templates) threads: Operand,
 }
 
-/// Whether all of these values are multiples of `bytes`.
-pub(in crate::templates) fn is_aligned(b: &mut BodyBuilder, values: &[Register], bytes: u32) -> Register {
-    let low_words: Vec<Register> = values.iter().map(|&value| b.convert(PtxType::U32, value)).collect();
-    let all = low_words[1..].iter().fold(low_words[0], |all, &next| b.or(all, next));
-    let low_bits = b.and(all, bytes - 1);
-    b.compare(CmpOp::Eq, low_bits, 0)
-}
-
 pub(in crate::templates) fn alignment_note(what: &str, dtype: DType, vector_width: u32) -> Option<String> {
     let bytes = dtype.alignment(vector_width);
     (vector_width > 1).then(|| format!("Where {what} is not {bytes}-byte aligned, it is moved element by element."))
 }
 
 impl Stream {
+    /// All threads of the grid share a `count` of 64 bits.
+    pub(in crate::templates) fn of_grid(
+        b: &mut BodyBuilder,
+        dtype: DType,
+        [vector_width, block_size]: [u32; 2],
+        count: Register,
+    ) -> Self {
+        let (block, blocks, thread) = (b.block_id_x(), b.special(SpecialReg::NctaidX), b.thread_id_x());
+        let thread = b.convert(PtxType::U64, thread);
+        let rank = b.ptx("mad.wide.u32", (block, block_size, thread));
+        Self { dtype, vector_width, count, rank, threads: b.ptx("mul.wide.u32", (blocks, block_size)).into() }
+    }
+
     /// The number of whole vectors, which is 0 if an array is not aligned for them.
     pub(in crate::templates) fn whole_vectors(&self, b: &mut BodyBuilder, arrays: &[Pointer]) -> Option<Register> {
         (self.vector_width > 1).then(|| {
@@ -39,19 +44,19 @@ impl Stream {
         })
     }
 
-    /// Calls `body` with a place in each array and the number of elements to handle there.
+    /// Calls `body` with a place in each array, the index of that piece, and the number of elements to handle there.
     pub(in crate::templates) fn for_each(
         &self,
         b: &mut BodyBuilder,
         arrays: &[Pointer],
         whole_vectors: Option<Register>,
-        mut body: impl FnMut(&mut BodyBuilder, &[Pointer], u32),
+        mut body: impl FnMut(&mut BodyBuilder, &[Pointer], Register, u32),
     ) {
         let mut pass = |b: &mut BodyBuilder, name: &str, start: Register, end: Register, width: u32| {
             b.for_range(name, start, end, self.threads.clone(), |b, index| {
                 let places: Vec<Pointer> =
                     arrays.iter().map(|&array| b.index(array, index, width * self.dtype.bytes())).collect();
-                body(b, &places, width);
+                body(b, &places, index, width);
             });
         };
         let mut start = self.rank;

@@ -1,11 +1,12 @@
 //! The references of the templates that stream over an array.
 
 use super::{Cost, Maker, TestCase, gelu, positive_sum_steps, relu, sigmoid, tolerance};
-use crate::launch::{Buffer, Launch};
+use crate::launch::Launch;
 use crate::templates::DType;
 use crate::templates::elementwise::{ElementwiseOp, ElementwiseTemplate};
-use crate::templates::reduction::{MOST_BLOCKS, ReductionOp, ReductionScope, ReductionTemplate};
+use crate::templates::reduction::{ReductionOp, ReductionScope, ReductionTemplate};
 use crate::templates::scan::{ScanMode, ScanOp, ScanTemplate};
+use crate::templates::transpose::TransposeTemplate;
 
 impl ElementwiseTemplate {
     /// What the kernel should give for one pair of elements. A unary operation ignores `y`.
@@ -61,6 +62,10 @@ impl TestCase for ElementwiseTemplate {
         Cost { elements: self.n.saturating_mul(3), operations: self.n }
     }
 
+    fn small(&self) -> Box<dyn TestCase> {
+        Box::new(Self { n: self.n.min(10_000), ..self.clone() })
+    }
+
     fn launch(&self, maker: &mut Maker) -> Launch {
         use ElementwiseOp::*;
         let shape = |unit: f64| match self.op {
@@ -74,8 +79,7 @@ impl TestCase for ElementwiseTemplate {
         let (b, ys) = maker.input("b", self.dtype, self.n, shape);
         let reference = || xs.iter().zip(&ys).map(|(&x, &y)| self.reference(x, y)).collect();
         let out = maker.expect(maker.output("out", self.dtype, self.n), tolerance(self.dtype, 8.0), reference);
-        let launch = maker.grid(self.n.div_ceil((self.block_size * self.vector_width).into())).buffer_arg(a);
-        if self.op.is_binary() { launch.buffer_arg(b) } else { launch }.buffer_arg(out).arg(self.n)
+        maker.launch(&[("n", self.n as f64)], [a, b, out])
     }
 }
 
@@ -104,6 +108,10 @@ impl TestCase for ReductionTemplate {
         Cost::of_matrix(self.rows, self.cols, 1)
     }
 
+    fn small(&self) -> Box<dyn TestCase> {
+        Box::new(Self { rows: self.rows.min(37), cols: self.cols.min(1032), ..self.clone() })
+    }
+
     fn launch(&self, maker: &mut Maker) -> Launch {
         let (count, result) = (self.cost().elements, self.dtype.computed());
         let length = if self.scope == ReductionScope::Rows { self.cols.into() } else { count };
@@ -127,12 +135,7 @@ impl TestCase for ReductionTemplate {
         };
         let reference = || values.chunks(length as usize).map(|part| self.reference(part)).collect();
         let output = maker.expect(maker.output("output", result, count / length), allowed, reference);
-        if self.scope == ReductionScope::Rows {
-            return maker.grid(self.rows.into()).buffer_arg(input).buffer_arg(output).arg(self.rows).arg(self.cols);
-        }
-        let blocks = count.div_ceil((self.block_size * self.vector_width).into()).min(MOST_BLOCKS.into());
-        let (partials, finished) = (maker.output("partials", result, blocks), Buffer::from_slice("finished", &[0u32]));
-        maker.grid(blocks).buffer_arg(input).buffer_arg(output).buffer_arg(partials).buffer_arg(finished).arg(count)
+        maker.launch(&[("rows", self.rows.into()), ("cols", self.cols.into()), ("n", count as f64)], [input, output])
     }
 }
 
@@ -162,6 +165,10 @@ impl TestCase for ScanTemplate {
         Cost::of_matrix(self.rows, self.cols, 2)
     }
 
+    fn small(&self) -> Box<dyn TestCase> {
+        Box::new(Self { rows: self.rows.min(3), cols: self.cols.min(10_000), ..self.clone() })
+    }
+
     fn launch(&self, maker: &mut Maker) -> Launch {
         let count = self.cost().operations;
         // Sums of these integers cannot wrap. The others make a new extreme rare, but not only at the start.
@@ -175,9 +182,24 @@ impl TestCase for ScanTemplate {
             tolerance(self.dtype, if self.op == ScanOp::Sum { 8.0 + 16.0 * f64::from(self.cols).sqrt() } else { 0.0 });
         let reference = || values.chunks(self.cols as usize).flat_map(|row| self.reference(row)).collect();
         let output = maker.expect(maker.output("output", self.dtype, count), allowed, reference);
-        let blocks = u64::from(self.rows) * u64::from(self.cols.div_ceil(self.block_size * self.vector_width));
-        let totals = maker.output("totals", self.dtype.computed(), 2 * blocks);
-        let states = Buffer::zeros("states", DType::U32.stored(), blocks as usize + 1);
-        maker.grid(blocks).buffer_arg(input).buffer_arg(output).buffer_arg(totals).buffer_arg(states).arg(self.cols)
+        maker.launch(&[("rows", self.rows.into()), ("cols", self.cols.into())], [input, output])
+    }
+}
+
+impl TestCase for TransposeTemplate {
+    fn cost(&self) -> Cost {
+        Cost::of_matrix(self.rows, self.cols, 2)
+    }
+
+    fn small(&self) -> Box<dyn TestCase> {
+        Box::new(Self { rows: self.rows.min(100), cols: self.cols.min(72), ..self.clone() })
+    }
+
+    fn launch(&self, maker: &mut Maker) -> Launch {
+        let (count, rows, cols) = (self.cost().operations, self.rows as usize, self.cols as usize);
+        let (input, values) = maker.input("input", self.dtype, count, |unit| unit);
+        let reference = || (0..rows * cols).map(|index| values[index % rows * cols + index / rows]).collect();
+        let output = maker.expect(maker.output("output", self.dtype, count), [0.0, 0.0], reference);
+        maker.launch(&[("rows", self.rows.into()), ("cols", self.cols.into())], [input, output])
     }
 }

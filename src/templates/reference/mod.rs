@@ -3,17 +3,16 @@
 //! Nothing here is shared with the code that writes the kernels, so that one mistake cannot hide in both.
 
 mod arrays;
-mod matrices;
+mod attention;
+mod fused;
+mod maker;
+mod products;
 mod rows;
 
-use fastrand::Rng;
+pub(crate) use maker::Maker;
 
-use super::{DType, LaunchGuide};
-use crate::launch::{Buffer, Fill, Launch};
-
-const SEED: u64 = 0x0dd_ba11;
-/// Where nothing is compared, a large input repeats this many values, which is much quicker to make.
-const PATTERN_LENGTH: u64 = 4099;
+use super::DType;
+use crate::launch::Launch;
 
 /// How much a test launch asks of the host.
 #[derive(Debug, Clone, Copy)]
@@ -35,63 +34,14 @@ impl Cost {
 pub(crate) trait TestCase {
     fn cost(&self) -> Cost;
     fn launch(&self, maker: &mut Maker) -> Launch;
-}
-
-/// Makes the parts of a launch.
-pub(crate) struct Maker<'a> {
-    rng: Rng,
-    guide: &'a LaunchGuide,
-    pub(super) with_reference: bool,
-    /// Whether its buffers are zeros that are made on demand.
-    is_blank: bool,
-}
-
-impl<'a> Maker<'a> {
-    pub(crate) fn new(guide: &'a LaunchGuide, with_reference: bool) -> Self {
-        Self { rng: Rng::with_seed(SEED), guide, with_reference, is_blank: false }
-    }
-
-    /// For a launch whose values do not matter, however large it is.
-    pub(crate) fn blank(guide: &'a LaunchGuide) -> Self {
-        Self { is_blank: true, ..Self::new(guide, false) }
-    }
-
-    fn grid(&self, blocks: u64) -> Launch {
-        Launch::new([blocks as u32, 1, 1], self.guide.block).dynamic_shared(self.guide.dynamic_shared)
-    }
-
-    /// A buffer, and its values as its type has rounded them.
-    fn input(&mut self, name: &str, dtype: DType, count: u64, value: impl Fn(f64) -> f64) -> (Buffer, Vec<f64>) {
-        let drawn = if self.with_reference { count } else { count.min(PATTERN_LENGTH) };
-        let values: Vec<f64> = (0..drawn).map(|_| value(2.0 * self.rng.f64() - 1.0)).collect();
-        let mut buffer = Buffer::from_f64s(name, dtype.multiplied(), &values);
-        buffer.ty = dtype.stored();
-        let rounded = buffer.to_f64s();
-        if self.is_blank {
-            buffer = self.output(name, dtype, count);
-        } else if drawn < count {
-            buffer.bytes = buffer.bytes.repeat(count.div_ceil(drawn) as usize);
-            buffer.bytes.truncate((count * u64::from(dtype.bytes())) as usize);
-        }
-        (buffer, rounded)
-    }
-
-    /// Starts as all ones, which is a NaN, so that an element which is never written cannot pass.
-    fn output(&self, name: &str, dtype: DType, count: u64) -> Buffer {
-        if self.is_blank {
-            return Buffer::on_demand(name, dtype.stored(), count as usize, Fill::Number(0.0));
-        }
-        Buffer::from_bytes(name, dtype.stored(), vec![0xff; (count * u64::from(dtype.bytes())) as usize])
-    }
-
-    fn expect(&self, buffer: Buffer, [rtol, atol]: [f64; 2], reference: impl FnOnce() -> Vec<f64>) -> Buffer {
-        if self.with_reference { buffer.expect_exact_results(reference(), rtol, atol) } else { buffer }
-    }
+    /// The same with sizes that a launcher can test itself on, and that its kernel takes.
+    fn small(&self) -> Box<dyn TestCase>;
 }
 
 /// The distance from 1 to the next number of the type.
 fn epsilon(dtype: DType) -> f64 {
     match dtype {
+        DType::E2m1 => 0.5,
         DType::E5m2 => 2f64.powi(-2),
         DType::E4m3 => 2f64.powi(-3),
         DType::F16 | DType::Tf32 => 2f64.powi(-10),

@@ -2,13 +2,10 @@
 
 use super::{Cost, Maker, TestCase, positive_sum_steps, tolerance};
 use crate::launch::Launch;
-use crate::templates::RowTeam;
+use crate::templates::batch_norm::{BatchNormMode, BatchNormTemplate};
 use crate::templates::norm::{Affine, NormKind, NormTemplate};
 use crate::templates::softmax::SoftmaxTemplate;
-
-fn blocks(rows: u32, per_row: RowTeam, block_size: u32) -> u64 {
-    rows.div_ceil(block_size / team(per_row, block_size)).into()
-}
+use crate::templates::{DType, RowTeam};
 
 fn team(per_row: RowTeam, block_size: u32) -> u32 {
     if per_row == RowTeam::Warp { 32 } else { block_size }
@@ -17,6 +14,10 @@ fn team(per_row: RowTeam, block_size: u32) -> u32 {
 impl TestCase for SoftmaxTemplate {
     fn cost(&self) -> Cost {
         Cost::of_matrix(self.rows, self.cols, 2)
+    }
+
+    fn small(&self) -> Box<dyn TestCase> {
+        Box::new(Self { rows: self.rows.min(37), cols: self.cols.min(1032), ..self.clone() })
     }
 
     fn launch(&self, maker: &mut Maker) -> Launch {
@@ -32,12 +33,7 @@ impl TestCase for SoftmaxTemplate {
         let reference = || values.chunks(self.cols as usize).flat_map(softmax).collect();
         let output =
             maker.expect(maker.output("output", self.dtype, count), [rtol, tolerance(self.dtype, 0.0)[1]], reference);
-        maker
-            .grid(blocks(self.rows, self.per_row, self.block_size))
-            .buffer_arg(input.with_columns(self.cols as usize))
-            .buffer_arg(output.with_columns(self.cols as usize))
-            .arg(self.rows)
-            .arg(self.cols)
+        maker.launch(&[("rows", self.rows.into()), ("cols", self.cols.into())], [input, output])
     }
 }
 
@@ -60,6 +56,10 @@ impl TestCase for NormTemplate {
         Cost::of_matrix(self.rows, self.cols, 2)
     }
 
+    fn small(&self) -> Box<dyn TestCase> {
+        Box::new(Self { rows: self.rows.min(37), cols: self.cols.min(1032), ..self.clone() })
+    }
+
     fn launch(&self, maker: &mut Maker) -> Launch {
         let count = self.cost().operations;
         let (input, values) = maker.input("input", self.dtype, count, |unit| 1.0 + 3.0 * unit);
@@ -71,15 +71,50 @@ impl TestCase for NormTemplate {
         let sums = positive_sum_steps(self.cols.into(), team(self.per_row, self.block_size));
         let allowed = tolerance(self.dtype, 16.0 + sums + 2000.0 / f64::from(self.cols));
         let output = maker.expect(maker.output("output", self.dtype, count), allowed, reference);
-        let launch = maker
-            .grid(blocks(self.rows, self.per_row, self.block_size))
-            .buffer_arg(input.with_columns(self.cols as usize))
-            .buffer_arg(output.with_columns(self.cols as usize));
-        let launch = match self.affine {
-            Affine::None => launch,
-            Affine::Weight => launch.buffer_arg(weight),
-            Affine::WeightBias => launch.buffer_arg(weight).buffer_arg(bias),
-        };
-        launch.arg(self.rows).arg(self.cols)
+        maker.launch(&[("rows", self.rows.into()), ("cols", self.cols.into())], [input, output, weight, bias])
+    }
+}
+
+impl TestCase for BatchNormTemplate {
+    fn cost(&self) -> Cost {
+        Cost::of_matrix(self.rows, self.cols, 2)
+    }
+
+    fn small(&self) -> Box<dyn TestCase> {
+        Box::new(Self { rows: self.rows.min(600), cols: self.cols.min(72), ..self.clone() })
+    }
+
+    fn launch(&self, maker: &mut Maker) -> Launch {
+        let (count, cols, rows) = (self.cost().operations, self.cols as usize, f64::from(self.rows));
+        // A mean far from 0 shows a variance that is found by cancellation.
+        let (input, values) = maker.input("input", self.dtype, count, |unit| 20.0 + 3.0 * unit);
+        let [(weight, weights), (bias, biases), (mut mean, mut means), (mut variance, mut variances)] =
+            [("weight", 0.0), ("bias", 0.0), ("mean", 20.0), ("variance", 2.0)]
+                .map(|(name, centre)| maker.input(name, DType::F32, cols as u64, |unit| centre + unit));
+        let steps = 32.0 + 4.0 * rows.sqrt();
+        if self.mode == BatchNormMode::Training {
+            let average = |term: &dyn Fn(usize, f64) -> f64| {
+                let mut sums = vec![0.0; cols];
+                values.iter().enumerate().for_each(|(at, &x)| sums[at % cols] += term(at % cols, x) / rows);
+                sums
+            };
+            means = average(&|_, x| x);
+            variances = average(&|column, x| (x - means[column]).powi(2));
+            [mean, variance] = [("mean", &means), ("variance", &variances)].map(|(name, values)| {
+                maker.expect(maker.output(name, DType::F32, cols as u64), tolerance(DType::F32, 8.0 * steps), || {
+                    values.clone()
+                })
+            });
+        }
+        let scale = |column: usize| (variances[column] + self.epsilon).sqrt().recip();
+        let result =
+            |(at, x): (usize, &f64)| (x - means[at % cols]) * scale(at % cols) * weights[at % cols] + biases[at % cols];
+        // Where a column's few values lie close together, dividing by their deviation magnifies the mean's error.
+        let largest_scale = (0..variances.len()).map(scale).filter(|it| it.is_finite()).fold(1.0, f64::max);
+        let allowed = tolerance(self.dtype, 4.0 * steps + 20.0 * largest_scale);
+        let output = maker.expect(maker.output("output", self.dtype, count), allowed, || {
+            values.iter().enumerate().map(result).collect()
+        });
+        maker.launch(&[("rows", rows), ("cols", self.cols.into())], [input, output, weight, bias, mean, variance])
     }
 }
