@@ -9,6 +9,9 @@ const SAMPLES: usize = 256;
 /// No pattern that repeats is longer.
 const LONGEST_PERIOD: usize = 4096;
 
+/// An index, and the value there.
+type Sample = (usize, f64);
+
 /// The shortest start of the bytes that gives all of them when it is repeated.
 fn pattern(bytes: &[u8]) -> &[u8] {
     let repeats = |&period: &usize| bytes[period..] == bytes[..bytes.len() - period];
@@ -30,7 +33,7 @@ fn described(ty: PtxType) -> String {
 }
 
 /// The tolerances, and elements from all over the buffer. Those that are no finite number of its type are left out.
-fn samples(buffer: &Buffer) -> Option<([f64; 2], Vec<(usize, f64)>)> {
+fn samples(buffer: &Buffer) -> Option<([f64; 2], Vec<Sample>)> {
     let (values, allowed) = match buffer.expectation.as_ref()? {
         Expectation::Bits(bytes) => (Buffer::from_bytes("", buffer.ty, bytes.clone()).to_f64s(), [0.0; 2]),
         Expectation::Close { values, rtol, atol, .. } => (values.clone(), [*rtol, *atol]),

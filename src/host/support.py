@@ -108,7 +108,7 @@ def _encode(kind: str, swizzle: str, array: _Array, *lists: list[int]) -> Any:
     """With corners, the map is for im2col, and its box is the channels and the pixels of one copy."""
     dims, strides, box, steps, lower, upper = lists
     tensor = (
-        driver.CUtensorMapDataType[f"CU_TENSOR_MAP_DATA_TYPE_{kind}"],
+        getattr(driver.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_{kind}"),
         len(dims),
         array.address,
         [driver.cuuint64_t(extent) for extent in dims],
@@ -117,7 +117,7 @@ def _encode(kind: str, swizzle: str, array: _Array, *lists: list[int]) -> Any:
     copies = (
         [driver.cuuint32_t(step) for step in steps],
         driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
-        driver.CUtensorMapSwizzle[f"CU_TENSOR_MAP_SWIZZLE_{swizzle}"],
+        getattr(driver.CUtensorMapSwizzle, f"CU_TENSOR_MAP_SWIZZLE_{swizzle}"),
         driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
         driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
     )

@@ -56,6 +56,11 @@ impl Program {
 
     /// The launch whose time is estimated. A template's way does not depend on its data, so a large one has none.
     pub(crate) fn timed_launch(&self) -> Result<Arc<Launch>, Diagnostic> {
+        if let Source::Template(template, _) = &self.source
+            && let Some(why) = template.defies_sampling()
+        {
+            return Err(Diagnostic::error(why));
+        }
         match (&self.source, &self.guide) {
             (Source::Template(template, _), Some(guide)) if template.cost().elements > LIVE_REFERENCE.elements => {
                 match template.cost().elements <= MAX_ON_DEMAND_BYTES / 8 {

@@ -30,7 +30,12 @@ samples!(
     "norm.toml",
     "scan.toml",
     "gemm.toml",
+    "gemm-tuned.toml",
     "attention.toml",
+    "decode.toml",
+    "conv2d.toml",
+    "fused.toml",
+    "batch_norm.toml",
     "lesson-1-coalescing.toml",
     "lesson-2-banks.toml",
     "lesson-3-vectors.toml",
@@ -41,7 +46,8 @@ samples!(
     "lesson-8-wgmma.toml",
     "lesson-9-tcgen05.toml",
     "lesson-10-race.toml",
-    "lesson-11-tracing.toml"
+    "lesson-11-tracing.toml",
+    "lesson-12-persistent.toml"
 );
 
 /// A spec's first line, if that is a comment.

@@ -77,8 +77,10 @@ fn neighbours<T: Planned>(template: &T, at_fault: &str) -> impl Iterator<Item = 
     let mut changes = Vec::new();
     for (param, current) in T::params().into_iter().zip(template.values()) {
         let steps = if param.name == at_fault || GEOMETRY.contains(&&*param.name) { param.steps() } else { Vec::new() };
-        let position = steps.iter().position(|step| *step == current).unwrap_or(0);
-        for (index, step) in steps.into_iter().enumerate().filter(|&(index, _)| index != position) {
+        // A size may lie between the steps.
+        let is_beyond = |step: &ParamValue| matches!((step, &current), (ParamValue::Integer(step), ParamValue::Integer(own)) if step > own);
+        let position = steps.iter().position(|step| *step == current || is_beyond(step)).unwrap_or(steps.len());
+        for (index, step) in steps.into_iter().enumerate().filter(|(_, step)| *step != current) {
             let distance = match step {
                 ParamValue::Integer(_) => index.abs_diff(position),
                 // Of the types, these lose nothing.

@@ -62,6 +62,11 @@ impl Tune for BatchNormTemplate {
 }
 
 impl Generator for BatchNormTemplate {
+    fn defies_sampling(&self) -> Option<&'static str> {
+        (self.mode == BatchNormMode::Training)
+            .then_some("its later blocks do other work than the first, and wait for those")
+    }
+
     fn kernel(&self, target: TargetChoice) -> Result<Kernel, PtxGenError> {
         let (&Self { dtype, epsilon, block_rows, .. }, is_training) = (self, self.mode == BatchNormMode::Training);
         if epsilon < 0.0 {
@@ -151,7 +156,7 @@ impl Columns {
     fn for_each_row(
         &self,
         b: &mut BodyBuilder,
-        visit: &dyn Fn(&mut BodyBuilder, &[Register]) -> Option<Vec<Register>>,
+        visit: impl Fn(&mut BodyBuilder, &[Register]) -> Option<Vec<Register>>,
     ) {
         let walk = |b: &mut BodyBuilder, is_aligned: bool| {
             b.for_range("rows", self.rows[0], self.rows[1], DOWN, |b, row| {
@@ -244,7 +249,7 @@ impl BatchNormTemplate {
         b.phase("Sum each column's distances from its first row, so that a large mean does not cancel its variance");
         let (width, pivots) = (self.width() as usize, columns.load(b, self.dtype, columns.arrays[0]));
         let sums: Vec<_> = (0..2 * width).map(|_| b.mov(PtxType::F32, 0.0f32)).collect();
-        columns.for_each_row(b, &|b, values| {
+        columns.for_each_row(b, |b, values| {
             for (at, (&value, &pivot)) in values.iter().zip(&pivots).enumerate() {
                 let distance = b.sub(value, pivot);
                 b.emit("add.f32", [sums[at], sums[at], distance]);
@@ -334,7 +339,7 @@ impl BatchNormTemplate {
             b.mul(scale, weight)
         };
         let factors: Vec<_> = weights.iter().zip(&variances).map(factor).collect();
-        columns.for_each_row(b, &|b, values| {
+        columns.for_each_row(b, |b, values| {
             let result = |(at, &value): (usize, &Register)| {
                 let distance = b.sub(value, means[at]);
                 b.mul_add(distance, factors[at], biases[at])

@@ -39,6 +39,11 @@ pub(crate) trait Described {
 pub(crate) trait Generator: TestCase + Send + Sync {
     fn kernel(&self, target: TargetChoice) -> Result<Kernel, PtxGenError>;
 
+    /// Why a few of its blocks cannot stand for all in the model of time.
+    fn defies_sampling(&self) -> Option<&'static str> {
+        None
+    }
+
     /// Whether its kernel's loops are known to end.
     #[cfg(feature = "app")]
     fn always_ends(&self) -> bool {

@@ -72,7 +72,7 @@ impl Tune for ReductionTemplate {
         let is_whole = self.scope == ReductionScope::Whole;
         let vector_width = widest_vector(self.dtype, if is_whole { 0 } else { self.cols });
         // A thread should have four vectors of its row, to make up for the work of combining.
-        let block_size = if is_whole { 512 } else { (self.cols / vector_width / 4).clamp(64, 512).next_power_of_two() };
+        let block_size = if is_whole { 512 } else { (self.cols / vector_width / 4).clamp(64, 256).next_power_of_two() };
         keep(Self { vector_width, block_size, ..self.clone() })
     }
 }

@@ -48,7 +48,7 @@ template! {
 
 impl Tune for TransposeTemplate {
     fn proposal(&self, _: TargetChoice, keep: Keep<Self>) -> Self {
-        keep(Self { route: TransposeRoute::Shared, tile: 64, warps: 8, ..self.clone() })
+        keep(Self { route: TransposeRoute::Shared, tile: 64, warps: 4, ..self.clone() })
     }
 }
 

@@ -5,7 +5,7 @@ use super::{DType, LaunchGuide, TargetChoice};
 use crate::layout::swizzle::CHUNK_BYTES;
 
 /// The parameters that change how a kernel works, and not what it computes.
-pub(crate) const TUNING: [&str; 23] = [
+pub(crate) const TUNING: [&str; 24] = [
     "path",
     "tile_m",
     "tile_n",
@@ -28,6 +28,7 @@ pub(crate) const TUNING: [&str; 23] = [
     "vector_width",
     "block_size",
     "held",
+    "rounds",
     "block_rows",
 ];
 

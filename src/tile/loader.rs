@@ -108,12 +108,27 @@ impl Loader {
         mut visit: impl FnMut(&mut BodyBuilder, (u32, u32), Pointer, Register),
     ) {
         let first = (b.add(origin.0, self.first.0), b.add(origin.1, self.first.1));
-        let mut taps = FxHashMap::default();
-        for (number, step) in self.steps().enumerate() {
-            let place = (moved(b, first.0, step.0), moved(b, first.1, step.1));
-            let (source, exists) =
-                self.element(b, place, self.positions.get(number).copied(), taps.entry(step.1).or_default());
-            visit(b, step, source, exists);
+        if self.matrix.windows.is_some() {
+            let mut taps = FxHashMap::default();
+            for (number, step) in self.steps().enumerate() {
+                let place = (moved(b, first.0, step.0), moved(b, first.1, step.1));
+                let (source, exists) =
+                    self.element(b, place, self.positions.get(number).copied(), taps.entry(step.1).or_default());
+                visit(b, step, source, exists);
+            }
+            return;
+        }
+        // Each further chunk then costs one multiplication and one comparison.
+        let (start, lines) = (self.matrix.address(b, first), b.ptx("sub.s32", [self.matrix.extents.0, first.0]));
+        let (bytes, mut has_columns) = (self.tile.dtype.bytes(), FxHashMap::default());
+        for step @ (down, across) in self.steps() {
+            let has_column = *has_columns.entry(across).or_insert_with(|| {
+                let column = moved(b, first.1, across);
+                b.compare(CmpOp::Lt, column, self.matrix.extents.1)
+            });
+            let line = if down == 0 { start } else { b.index(start, self.matrix.pitch, down * bytes) };
+            let exists = b.ptx("setp.gt.and.s32", (lines, down, has_column));
+            visit(b, step, line.offset(across * bytes), exists);
         }
     }
 
@@ -144,11 +159,11 @@ impl Loader {
         let in_chunks = |b: &mut BodyBuilder| {
             let mut cursor = Cursor::new(b, self.tile, destination, self.first_offset);
             if self.copies_async {
-                b.comment(&format!("{}: 16 bytes a copy; a size of 0 fills with zeros", self.name));
+                b.comment(&format!("{}: 16 bytes a copy; beyond an edge, zeros", self.name));
                 self.for_each_chunk(b, origin, |b, step, source, exists| {
-                    let (place, valid_bytes) = (cursor.at(b, step), b.select(PtxType::U32, exists, CHUNK_BYTES, 0));
+                    let (place, is_beyond) = (cursor.at(b, step), b.ptx("not.pred", [exists]));
                     self.if_has_chunk(b, |b| {
-                        b.emit("cp.async.cg.shared.global", (place, source, CHUNK_BYTES, valid_bytes))
+                        b.emit("cp.async.cg.shared.global", (place, source, CHUNK_BYTES, is_beyond))
                     });
                 });
             } else {

@@ -25,7 +25,7 @@ impl MatrixLayout {
 #[derive(Debug, Clone, Copy)]
 pub struct Matrix {
     pub(super) start: Pointer,
-    pitch: Register,
+    pub(super) pitch: Register,
     /// The number of lines, and the neighbours in each.
     pub(super) extents: (Register, Register),
     pub(super) dtype: DType,
@@ -83,11 +83,15 @@ impl Matrix {
         is_aligned(b, &[self.start.register(), lengths], bytes)
     }
 
-    /// An element's address, and whether it exists.
-    pub(crate) fn element(self, b: &mut BodyBuilder, (outer, inner): (Register, Register)) -> (Pointer, Register) {
+    pub(super) fn address(self, b: &mut BodyBuilder, (outer, inner): (Register, Register)) -> Pointer {
         let wide_inner = b.convert(PtxType::U64, inner);
         let index = b.ptx("mad.wide.u32", [outer, self.pitch, wide_inner]);
-        let line_exists = b.compare(CmpOp::Lt, outer, self.extents.0);
-        (b.index(self.start, index, self.dtype.bytes()), b.ptx("setp.lt.and.u32", [inner, self.extents.1, line_exists]))
+        b.index(self.start, index, self.dtype.bytes())
+    }
+
+    /// An element's address, and whether it exists.
+    pub(crate) fn element(self, b: &mut BodyBuilder, (outer, inner): (Register, Register)) -> (Pointer, Register) {
+        let (place, line_exists) = (self.address(b, (outer, inner)), b.compare(CmpOp::Lt, outer, self.extents.0));
+        (place, b.ptx("setp.lt.and.u32", [inner, self.extents.1, line_exists]))
     }
 }

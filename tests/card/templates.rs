@@ -4,7 +4,7 @@ use oxiptx::SmVersion;
 use oxiptx::sim::run_on_gpu;
 use oxiptx::spec::{Effort, Program};
 
-use crate::template_cases::{TEMPLATES, random_with};
+use crate::template_cases::{TEMPLATES, random_shipped_gemms, random_with};
 
 const FOR_EACH_TEMPLATE: usize = 60;
 const FOR_EACH_GEMM_PATH: usize = 50;
@@ -29,6 +29,7 @@ pub fn problems(targets: &[SmVersion]) -> Vec<String> {
             cases.extend(random_with("gemm", 2 + sizes.len() as u64, FOR_EACH_GEMM_PATH, &able, &fixed));
         }
     }
+    cases.extend(targets.iter().flat_map(|&sm| random_shipped_gemms(3, FOR_EACH_GEMM_PATH, sm)));
     println!("{} kernels from templates", cases.len());
     cases.iter().filter_map(|(case, program)| Some(format!("{case}: {}", problem(program)?))).collect()
 }

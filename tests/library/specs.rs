@@ -21,7 +21,7 @@ fn a_mistake_is_shown_at_its_line_with_its_fix() {
         ),
         ("m = -1", "line 3: `m` cannot be `-1`; use a whole number from 1 to 2147483647"),
         ("alpha = nan", "line 3: `alpha` cannot be `nan`; use a finite number"),
-        ("stages = [2]", "line 3: `stages` takes one value; use 1, 2, 3, 4, 5 or 6"),
+        ("stages = [2]", "line 3: `stages` takes one value; use 1, 2, 3, 4, 5, 6, 7 or 8"),
         ("name = \"a b\"", "line 3: `a b` is not a name in PTX; use letters, digits and `_`, and start with a letter"),
         ("name = \"tiles\"", "line 3: `tiles` is defined twice"),
         ("sm = 90", "line 3: `sm` is not a parameter; move it above `[params]`"),
@@ -72,7 +72,7 @@ fn a_spec_reads_alike_however_it_is_typed() {
 #[test]
 fn a_wrong_set_is_blamed_on_the_command_line() {
     let problem = &load("template = \"gemm\"\nparams.stages = 2", &["stages=9"]).unwrap_err()[0].diagnostic;
-    assert_eq!(problem.to_string(), "in --set: `stages` cannot be `9`; use 1, 2, 3, 4, 5 or 6");
+    assert_eq!(problem.to_string(), "in --set: `stages` cannot be `9`; use 1, 2, 3, 4, 5, 6, 7 or 8");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod gemm;
 mod limits;
 mod parts;
+mod shipping;
 
 use oxiptx::analyze_bank_conflicts;
 use oxiptx::launch::{Argument, Buffer, Launch};
@@ -46,7 +47,9 @@ fn random_parameters_and_ragged_sizes_pass() {
             // Only the loops that copy tiles, when few threads make them long, may be beyond it.
             let mut unknown = derived.accesses.iter().filter(|access| access.ways.is_none());
             assert!(
-                unknown.all(|access| ["gemm", "attention"].contains(&template) && !access.opcode.contains("matrix")),
+                unknown
+                    .all(|access| ["gemm", "conv2d", "attention"].contains(&template)
+                        && !access.opcode.contains("matrix")),
                 "{case}"
             );
             for (line, traffic) in

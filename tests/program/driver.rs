@@ -4,6 +4,8 @@
 // As a module it is formatted and linted. The program loads it as a library of its own.
 mod stand_in;
 
+mod launchers;
+
 use std::process::Command;
 
 use crate::{Answer, call_with};
@@ -13,12 +15,19 @@ const KERNEL: &str = ".version 9.5\n.target sm_80\n.address_size 64\n.entry k(.p
 const SPEC: &str = "ptx = 'k.ptx'\nlaunch = { grid = 1, block = 1, args = ['x'] }
     buffers.x = { type = 'u32', data = [1] }";
 
-fn with_stand_in() -> impl Fn(&str) -> Answer {
+/// A folder that has it as the driver's library.
+fn build_stand_in() -> tempfile::TempDir {
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/program/driver/stand_in.rs");
     let mut rustc = Command::new(std::env::var_os("RUSTC").unwrap_or_else(|| "rustc".into()));
     rustc.args(["--edition=2024", "--crate-type=cdylib", source, "-o"]).arg(folder.path().join("libcuda.so"));
     assert!(rustc.status().unwrap().success());
+    std::os::unix::fs::symlink("libcuda.so", folder.path().join("libcuda.so.1")).unwrap();
+    folder
+}
+
+fn with_stand_in() -> impl Fn(&str) -> Answer {
+    let folder = build_stand_in();
     for (name, text) in [("k.ptx", KERNEL), ("new.ptx", &KERNEL.replace("sm_80", "sm_100")), ("k.toml", SPEC)] {
         std::fs::write(folder.path().join(name), text).unwrap();
     }

@@ -13,6 +13,8 @@ mod driver;
 mod exec;
 mod files;
 mod gates;
+#[cfg(target_os = "linux")]
+mod launchers;
 mod pipelines;
 mod samples;
 mod sources;

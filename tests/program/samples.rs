@@ -26,7 +26,8 @@ fn every_sample_assembles_on_every_target_or_is_refused_with_a_reason() {
                 ptxas.assemble(&answer.out).unwrap_or_else(|log| panic!("{sample} on {sm}: {log}"));
                 assembled += 1;
             } else {
-                assert!(answer.status == 1 && answer.err.contains(&sm.to_string()), "{sample} on {sm}: {}", answer.err);
+                let has_reason = answer.err.contains(&sm.to_string()) || answer.err.contains(": try ");
+                assert!(answer.status == 1 && has_reason, "{sample} on {sm}: {}", answer.err);
             }
         }
         assert!(assembled > 0, "{sample} works nowhere");

@@ -21,7 +21,7 @@ pub fn find(check: &str) -> Option<Ptxas> {
     if Command::new(&program).arg("--version").output().is_ok_and(|output| output.status.success()) {
         return Some(Ptxas(program));
     }
-    skip("ptxas", "nvcc", check);
+    skip("ptxas", "nvidia-cuda-nvcc", check);
     None
 }
 
@@ -29,7 +29,7 @@ pub fn find(check: &str) -> Option<Ptxas> {
 pub fn skip(tool: &str, package: &str, check: &str) {
     assert!(std::env::var_os("OXIPTX_REQUIRE_PTXAS").is_none(), "{tool} is required for: {check}");
     // The test harness would swallow `eprintln!`.
-    let _ = writeln!(std::io::stderr(), "SKIPPED, no {tool} (pip install nvidia-cuda-{package}): {check}");
+    let _ = writeln!(std::io::stderr(), "SKIPPED, no {tool} (pip install {package}): {check}");
 }
 
 /// nvcc from `$NVCC` or the `PATH`, which is required together with ptxas.
@@ -38,7 +38,7 @@ pub fn find_nvcc(check: &str) -> Option<PathBuf> {
     let on_path = || folders.iter().map(|folder| folder.join("nvcc")).find(|program| program.is_file());
     let found = std::env::var_os("NVCC").map(PathBuf::from).or_else(on_path);
     if found.is_none() {
-        skip("nvcc", "nvcc", check);
+        skip("nvcc", "nvidia-cuda-nvcc", check);
     }
     found
 }

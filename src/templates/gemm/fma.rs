@@ -1,10 +1,10 @@
 //! A warp's product without tensor cores: each thread keeps a block of C in registers and adds outer products to it.
 
-use super::in_warps::{self, Step, WarpMainloop};
+use super::in_warps::{self, WarpMainloop};
 use super::plan::Plan;
 use super::{GemmPath, Product};
 use crate::arch::{SmVersion, WARP_SIZE};
-use crate::builder::BodyBuilder;
+use crate::builder::{BodyBuilder, Pointer};
 use crate::ir::Register;
 use crate::layout::swizzle::CHUNK_BYTES;
 use crate::templates::DType;
@@ -29,8 +29,8 @@ pub(super) fn plan(gemm: &Product, sm: SmVersion) -> Result<Plan, Obstacle> {
     if count > MOST_UNROLLED_FMAS {
         return Err(("tile_k", format!("the main loop would have {count} fma instructions")));
     }
-    in_warps::plan(gemm, sm, (GemmPath::Fma, "fma"), tiles, spreads, move |b, team, warp_start| {
-        let lane_start = Spread::lane_start(b, spreads, team.lane);
+    in_warps::plan(gemm, sm, (GemmPath::Fma, "fma"), tiles, spreads, move |b, (operands, _), warp_start| {
+        let lane_start = Spread::lane_start(b, spreads, operands.cta.lane);
         let first_offsets = [0, 1].map(|side| {
             let (start, zero) = (b.add(warp_start[side], lane_start[side]), b.mov(warp_start[side].ty(), 0));
             let (row, column) = tiles[side].oriented(start, zero);
@@ -63,7 +63,7 @@ struct Mainloop {
 }
 
 impl WarpMainloop for Mainloop {
-    fn multiply(&self, b: &mut BodyBuilder, &Step { places, .. }: &Step) {
+    fn multiply(&self, b: &mut BodyBuilder, places: [Pointer; 2], _: Register) {
         let mut cursors = [0, 1].map(|side| Cursor::new(b, self.tiles[side], places[side], self.first_offsets[side]));
         let mut along_k: [Vec<Vec<Register>>; 2] = Default::default();
         for k in 0..self.tiles[0].depth {

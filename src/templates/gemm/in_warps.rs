@@ -11,19 +11,10 @@ use crate::templates::advice::{Obstacle, blame};
 use crate::text::counted;
 use crate::tile::{CopyPipeline, SharedAllocator, Spread, Staging, Team, Tile, Work, div_rem};
 
-/// One step along K.
-pub(super) struct Step<'a> {
-    pub(super) operands: &'a Operands<'a>,
-    pub(super) work: &'a Work,
-    pub(super) k: Register,
-    /// Of the tiles of A and B.
-    pub(super) places: [Pointer; 2],
-}
-
 /// A warp's accumulators.
 pub(super) trait WarpMainloop {
-    /// Adds the step's product.
-    fn multiply(&self, b: &mut BodyBuilder, step: &Step);
+    /// Adds the product of the tiles at these places, which start at `k`.
+    fn multiply(&self, b: &mut BodyBuilder, places: [Pointer; 2], k: Register);
     /// Puts the accumulators at this row and column of the band.
     fn put(&self, b: &mut BodyBuilder, team: &Team, staging: &Staging, start: [Register; 2]);
 }
@@ -35,7 +26,7 @@ pub(super) fn plan<P: WarpMainloop>(
     (path, instructions): (GemmPath, &str),
     tiles: [Tile; 2],
     spreads: [Spread; 2],
-    prepare: impl FnOnce(&mut BodyBuilder, &Team, [Register; 2]) -> P + 'static,
+    prepare: impl FnOnce(&mut BodyBuilder, (&Operands, &Work), [Register; 2]) -> P + 'static,
 ) -> Result<Plan, Obstacle> {
     let pipeline = CopyPipeline::new(tiles, gemm.stages, sm).map_err(blame("stages"))?;
     let staging = Staging::new(gemm.dtype, gemm.layout_c, [spreads[0].extent, gemm.tile_n], spreads);
@@ -49,10 +40,8 @@ pub(super) fn plan<P: WarpMainloop>(
             b.phase("This warp's part of the tile, where its lanes read, and their accumulators");
             let (down, across) = div_rem(b, team.warp, owned.warps_n);
             let warp_start = [b.mul(down, spreads[0].extent), b.mul(across, spreads[1].extent)];
-            let mainloop = prepare(b, &team, warp_start);
-            pipeline.run_on(b, (&team, work), inputs, |b, places, k| {
-                mainloop.multiply(b, &Step { operands, work, k, places })
-            });
+            let mainloop = prepare(b, (operands, work), warp_start);
+            pipeline.run_on(b, (&team, work), inputs, |b, places, k| mainloop.multiply(b, places, k));
             operands.write(b, (&team, work), &staging, |b, [top, _]| {
                 let (is_ours, first_row) = (b.compare(CmpOp::Eq, top, warp_start[0]), b.mov(PtxType::U32, 0));
                 b.if_then(is_ours, |b| mainloop.put(b, &team, &staging, [first_row, warp_start[1]]));

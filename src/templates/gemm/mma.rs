@@ -1,14 +1,15 @@
 //! A warp's MMA by `mma.sync`.
 
-use super::in_warps::{self, Step, WarpMainloop};
+use super::in_warps::{self, WarpMainloop};
 use super::plan::Plan;
+use super::scales::BlockScales;
 use super::{GemmPath, Product};
 use crate::arch::SmVersion;
-use crate::builder::BodyBuilder;
+use crate::builder::{BodyBuilder, Pointer};
 use crate::ir::Register;
 use crate::templates::advice::Obstacle;
 use crate::tile::warp_mma::STEP;
-use crate::tile::{Accumulator, FragmentReader, Staging, Team, WarpMma};
+use crate::tile::{Accumulator, DType, FragmentReader, Staging, Team, WarpMma};
 
 pub(super) fn plan(gemm: &Product, sm: SmVersion) -> Result<Plan, Obstacle> {
     let (dtype, tile_k) = (gemm.dtype, gemm.tile_k);
@@ -16,10 +17,22 @@ pub(super) fn plan(gemm: &Product, sm: SmVersion) -> Result<Plan, Obstacle> {
     let (warp_tile, step) = (gemm.warp_tile(GemmPath::Mma, STEP)?, gemm.k_step(GemmPath::Mma)?);
     let tiles = gemm.tiles(gemm.shared_layout, gemm.tile_n)?;
     let spreads = WarpMma::spreads(tiles, warp_tile);
-    in_warps::plan(gemm, sm, (GemmPath::Mma, "ldmatrix + mma.sync"), tiles, spreads, move |b, team, warp_start| {
-        let readers = [0, 1].map(|side| FragmentReader::new(b, tiles[side], warp_start[side], team.lane));
-        Mainloop { mma, readers, tile_k, step, warp_start, accumulator: Accumulator::zeros(b, dtype, spreads) }
-    })
+    in_warps::plan(
+        gemm,
+        sm,
+        (GemmPath::Mma, "ldmatrix + mma.sync"),
+        tiles,
+        spreads,
+        move |b, (operands, work), warp_start| {
+            let readers = [0, 1].map(|side| FragmentReader::new(b, tiles[side], warp_start[side], operands.cta.lane));
+            let accumulator = Accumulator::zeros(b, dtype, spreads);
+            let (scales, promoted) = (
+                operands.block_scales(b, work, (&accumulator, warp_start)),
+                operands.product.promotes().then_some(dtype),
+            );
+            Mainloop { mma, readers, tile_k, step, accumulator, promoted, scales }
+        },
+    )
 }
 
 struct Mainloop {
@@ -27,15 +40,16 @@ struct Mainloop {
     readers: [FragmentReader; 2],
     tile_k: u32,
     step: u32,
-    warp_start: [Register; 2],
     accumulator: Accumulator,
+    /// The type, if each step has a sum of its own.
+    promoted: Option<DType>,
+    scales: Option<BlockScales>,
 }
 
 impl WarpMainloop for Mainloop {
-    fn multiply(&self, b: &mut BodyBuilder, &Step { operands, work, k, places }: &Step) {
-        let factors = operands.block_factors(b, (work, k), (&self.accumulator, self.warp_start));
-        let product = operands.product;
-        let of_step = product.promotes().then(|| Accumulator::zeros(b, product.dtype, self.accumulator.spreads));
+    fn multiply(&self, b: &mut BodyBuilder, places: [Pointer; 2], k: Register) {
+        let factors = self.scales.as_ref().map(|scales| scales.factors(b, k));
+        let of_step = self.promoted.map(|dtype| Accumulator::zeros(b, dtype, self.accumulator.spreads));
         let mut tiles = [0, 1].map(|side| self.readers[side].open(b, places[side]));
         for k in (0..self.tile_k).step_by(self.step as usize) {
             b.comment(&format!("k = {k} to {}: fragments of A, fragments of B, then their MMAs", k + self.step - 1));

@@ -97,42 +97,70 @@ impl Operands<'_> {
         }
     }
 
-    /// With block scales, the factor of each of a lane's rows at the step `k`, in a warp's tile at `corner` of the CTA's.
-    /// Beyond an edge it is that of the last block, since those sums are zeros or are not stored.
-    pub(super) fn block_factors(
+    /// With block scales, those of a warp's tile at `corner` of the CTA's. Beyond an edge they are those of the last
+    /// block, since the sums there are zeros or are not stored.
+    pub(super) fn block_scales(
         &self,
         b: &mut BodyBuilder,
-        (work, k): (&Work, Register),
+        work: &Work,
         (tile, corner): (&Accumulator, [Register; 2]),
-    ) -> Option<Vec<Register>> {
+    ) -> Option<BlockScales> {
         if self.product.scales != Scaling::Block {
             return None;
         }
-        let ([m, n, all_k], first) = (self.problem.sizes(), tile.first_of_lane(b, self.cta.lane, corner));
+        let ([m, n, k], first) = (self.problem.sizes(), tile.first_of_lane(b, self.cta.lane, corner));
         let ([across, deep], [top, left]) =
-            ([n, all_k].map(|it| ceil_div(b, it, BLOCK)), [0, 1].map(|side| b.add(work.origin[side], first[side])));
+            ([n, k].map(|it| ceil_div(b, it, BLOCK)), [0, 1].map(|side| b.add(work.origin[side], first[side])));
         let counts = work.matrix.map(|_| [m, across].map(|lines| b.mul(lines, deep)));
-        let [of_a, of_b] = self.scales_of(b, work, counts);
-        let within = |b: &mut BodyBuilder, index: Register, count: Register| {
-            let last = b.sub(count, 1);
-            b.min(index, last)
-        };
-        let [column, step] = [(left, across), (k, deep)].map(|(element, blocks)| {
-            let block = b.shr(element, BLOCK.ilog2());
-            within(b, block, blocks)
-        });
-        let load = |b: &mut BodyBuilder, scales: Pointer, [outer, pitch, inner]: [Register; 3]| {
-            let index = b.mul_add(outer, pitch, inner);
-            let place = b.index(scales, index, 4);
-            b.ptx("ld.global.nc.f32", [place])
-        };
-        let of_block = load(b, of_b, [step, across, column]);
+        let ([of_a, of_b], [last_row, last_column, last_step]) =
+            (self.scales_of(b, work, counts), [m, across, deep].map(|it| b.sub(it, 1)));
+        let column = b.shr(left, BLOCK.ilog2());
+        let column = b.min(column, last_column);
         let of_row = |down| {
             let row = moved(b, top, down);
-            let row = within(b, row, m);
-            let of_row = load(b, of_a, [row, deep, step]);
-            b.mul(of_row, of_block)
+            let row = b.min(row, last_row);
+            let before = b.ptx("mul.wide.u32", [row, deep]);
+            b.index(of_a, before, 4)
         };
-        Some(tile.row_offsets().map(of_row).collect())
+        let rows: Vec<_> = tile.row_offsets().map(of_row).collect();
+        let next = (0..=rows.len()).map(|_| b.alloc_reg(PtxType::F32)).collect();
+        let scales =
+            BlockScales { rows, column: b.index(of_b, column, 4), across, last_step, depth: self.product.tile_k, next };
+        let first_k = work.first_k.unwrap_or_else(|| b.mov(PtxType::U32, 0));
+        scales.fetch(b, first_k);
+        Some(scales)
+    }
+}
+
+/// A lane's scales along K. Each step loads those of the next, so that no MMA waits for them.
+pub(super) struct BlockScales {
+    /// The first scale of each of its rows of A, and that of its columns of B.
+    rows: Vec<Pointer>,
+    column: Pointer,
+    across: Register,
+    last_step: Register,
+    depth: u32,
+    /// B's, and then A's.
+    next: Vec<Register>,
+}
+
+impl BlockScales {
+    fn fetch(&self, b: &mut BodyBuilder, k: Register) {
+        let block = b.shr(k, BLOCK.ilog2());
+        let step = b.min(block, self.last_step);
+        let before = b.mul(step, self.across);
+        let places = [(self.column, before)].into_iter().chain(self.rows.iter().map(|&row| (row, step)));
+        for ((first, index), &scale) in places.zip(&self.next) {
+            let place = b.index(first, index, 4);
+            b.emit("ld.global.nc.f32", (scale, place));
+        }
+    }
+
+    /// The factor of each row in the step at `k`.
+    pub(super) fn factors(&self, b: &mut BodyBuilder, k: Register) -> Vec<Register> {
+        let (factors, ahead) =
+            (self.next[1..].iter().map(|&of_row| b.mul(of_row, self.next[0])).collect(), b.add(k, self.depth));
+        self.fetch(b, ahead);
+        factors
     }
 }

@@ -261,12 +261,13 @@ impl Kernel {
         let bands = (0..self.gemm.tile_n).step_by(self.band as usize);
         let totals: Vec<_> = bands.map(|left| (left, Accumulator::zeros(b, DType::F32, self.spreads))).collect();
         let corner = |b: &mut BodyBuilder, left| [reader.start[0], moved(b, reader.start[1], left)];
+        let of_band = |(left, total): &(u32, Accumulator)| {
+            let corner = corner(b, *left);
+            operands.block_scales(b, work, (total, corner))
+        };
+        let scales: Vec<_> = totals.iter().map(of_band).collect();
         work.for_each_step(b, "promote", |b, k| {
-            let of_band = |(left, total): &(u32, Accumulator)| {
-                let corner = corner(b, *left);
-                operands.block_factors(b, (work, k), (total, corner))
-            };
-            let factors: Vec<_> = totals.iter().map(of_band).collect();
+            let factors: Vec<_> = scales.iter().map(|scales| scales.as_ref().map(|it| it.factors(b, k))).collect();
             let result = self.take(b, reader);
             b.phase("Promote the step's sum to f32");
             for ((left, total), factors) in totals.iter().zip(factors) {

@@ -38,6 +38,8 @@ const MMA: Menu = Menu {
     load: 32.0,
     ends: 128.0,
 };
+/// Without `cp.async`, a step waits in registers.
+const TURING: Menu = Menu { rings: &[[64, 2]], ..MMA };
 const WGMMA: Menu = Menu {
     tiles: &[[128, 256, 2, 4], [128, 128, 2, 4], [64, 256, 1, 4], [128, 64, 2, 4], [64, 128, 1, 4], [64, 64, 1, 4]],
     rings: &[[128, 6], [128, 5], [128, 4], [128, 3], [128, 2]],
@@ -49,6 +51,10 @@ const TCGEN05: Menu = Menu {
     load: 96.0,
     ..WGMMA
 };
+
+/// Promotion takes all the warps that the registers allow.
+const PROMOTING_TCGEN05: Menu = Menu { tiles: &[[128, 128, 2, 4], [128, 64, 2, 4], [64, 64, 1, 4]], ..TCGEN05 };
+const PROMOTING_MMA: Menu = Menu { tiles: &[[128, 128, 2, 4], [64, 128, 2, 4], [64, 64, 2, 2], [16, 64, 1, 4]], ..MMA };
 
 /// What adding one more part of a split tile costs, in elements along K.
 const PART: f64 = 96.0;
@@ -69,6 +75,10 @@ impl Product {
         let work = down * f64::from(self.n.div_ceil(gemm.tile_n)) * f64::from(self.batch) * splits;
         let (k, joining) =
             (f64::from(self.k.div_ceil(gemm.split_k)), if gemm.split_k > 1 { menu.ends + splits * PART } else { 0.0 });
+        // Parts go through global memory, which pays only where SMs would be idle.
+        if gemm.split_k > 1 && work / splits >= f64::from(sms) {
+            return f64::INFINITY;
+        }
         (work / f64::from(sms)).ceil()
             * (k * (rows * columns + menu.load * (rows + columns)) + (menu.ends + joining) * rows * columns)
     }
@@ -76,14 +86,19 @@ impl Product {
     /// The first that works: by path, by cost, and then with fewer and fewer features.
     pub(in crate::templates) fn proposal(&self, target: TargetChoice, keep: Keep<GemmTemplate>) -> GemmTemplate {
         let [has_aligned_inputs, has_aligned_output] = self.is_aligned();
-        let paths = [
-            (GemmPath::Tcgen05, &TCGEN05),
+        let mma = match () {
+            () if self.promotes() => &PROMOTING_MMA,
+            () if target.sm().capabilities().has_cp_async => &MMA,
+            () => &TURING,
+        };
+        let tcgen05 = if self.promotes() { &PROMOTING_TCGEN05 } else { &TCGEN05 };
+        let mut paths = [
+            (GemmPath::Tcgen05, tcgen05),
             (GemmPath::Wgmma, &WGMMA),
-            (GemmPath::Mma, &MMA),
-            (GemmPath::Wmma, &MMA),
+            (GemmPath::Mma, mma),
+            (GemmPath::Wmma, mma),
             (GemmPath::Fma, &FMA),
         ];
-        let mut paths = paths.to_vec();
         if !has_aligned_inputs {
             paths.rotate_left(2);
         }

@@ -180,14 +180,15 @@ impl Kernel {
         corner: &dyn Fn(&mut BodyBuilder, usize) -> [Register; 2],
     ) {
         let of_step: Vec<_> = totals.iter().map(|_| self.mma.zeros(b)).collect();
+        let of_slab = |(number, total)| {
+            let corner = corner(b, number);
+            operands.block_scales(b, work, (total, corner))
+        };
+        let scales: Vec<_> = totals.iter().enumerate().map(of_slab).collect();
         b.phase("Main loop: wait until the stage is full");
         work.for_each_step(b, "k", |b, k| {
-            let of_slab = |(number, total)| {
-                let corner = corner(b, number);
-                operands.block_factors(b, (work, k), (total, corner))
-            };
-            let factors: Vec<_> = totals.iter().enumerate().map(of_slab).collect();
             self.start(b, stage, (&of_step, start), false);
+            let factors: Vec<_> = scales.iter().map(|scales| scales.as_ref().map(|it| it.factors(b, k))).collect();
             WarpgroupMma::wait(b, 0);
             stage.arrive(b, operands.cta.cluster());
             stage.advance(b);

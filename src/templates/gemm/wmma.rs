@@ -1,10 +1,10 @@
 //! A warp's MMA by `wmma`, which hides where each element is and so can read only rows at a fixed pitch.
 
-use super::in_warps::{self, Step, WarpMainloop};
+use super::in_warps::{self, WarpMainloop};
 use super::plan::Plan;
 use super::{GemmPath, MatrixLayout, Product};
 use crate::arch::SmVersion;
-use crate::builder::BodyBuilder;
+use crate::builder::{BodyBuilder, Pointer};
 use crate::ir::{Register, WmmaLayout, WmmaOp, WmmaShape};
 use crate::templates::advice::Obstacle;
 use crate::templates::{DType, SharedLayout};
@@ -47,7 +47,7 @@ struct Mainloop {
 }
 
 impl WarpMainloop for Mainloop {
-    fn multiply(&self, b: &mut BodyBuilder, &Step { places, .. }: &Step) {
+    fn multiply(&self, b: &mut BodyBuilder, places: [Pointer; 2], _: Register) {
         let firsts = [0, 1].map(|side| {
             let (tile, next) = (self.tiles[side], self.tiles[side].oriented(1, 0));
             b.index(places[side], self.warp_start[side], tile.constant_offset(next.0, next.1))

@@ -85,6 +85,8 @@ fn an_export_overwrites_only_when_asked_twice_and_never_an_input() {
     driver.action("export_report").answer("kernel.toml").press(&[Enter]).shows("the kernel is made from that file");
     driver.answer("no/such/folder").shows("cannot write it").answer("report.txt");
     assert_eq!(driver.beside("report.txt"), driver.app.report().unwrap().to_string());
+    let python = driver.action("export_python").press(&[Enter]).shows("wrote a Python launcher").beside("kernel.py");
+    assert!(python.contains("def launch_"));
     let json = driver.action("export_json").press(&[Enter]).beside("kernel.report.json");
     assert_eq!(serde_json::from_str::<serde_json::Value>(&json).unwrap()["target"], "sm_86");
     assert_eq!(driver.on_disk(), TRANSPOSE);

@@ -172,7 +172,7 @@ fn machine_code_points_at_the_lines_of_the_file() {
                 message.starts_with("nvdisasm was not found") && message.contains("nvidia-cuda-nvdisasm"),
                 "{message}"
             );
-            crate::ptxas::skip("nvdisasm", "nvdisasm", "SASS");
+            crate::ptxas::skip("nvdisasm", "nvidia-cuda-nvdisasm", "SASS");
         }
     }
 }

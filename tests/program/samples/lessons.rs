@@ -1,6 +1,7 @@
 //! What each lesson claims.
 
 use oxiptx::isa::Access;
+use oxiptx::spec::Effort;
 
 use super::claims::{Sample, Step};
 use crate::call;
@@ -166,5 +167,29 @@ fn tcgen05() {
         let older = lesson.says("The peak is now above 64, and the target loses its \"a\"").with("path=mma");
         assert!(first.peak() < 64 && older.peak() > 64 && first.has(&format!(".target {}a\n", lesson.chip)));
         assert!(older.has(&format!(".target {}\n", lesson.chip)));
+    }
+}
+
+#[test]
+fn persistent_pair() {
+    for lesson in on_its_chips("12-persistent") {
+        let sets = ["", "store=tma", "store=tma persistent=true", "store=tma persistent=true cluster=2"];
+        let [first, stored, persistent, pair] = sets.map(|set| lesson.with(set));
+        let blocks = |step: &Step| step.program.launch(Effort::Live).unwrap().blocks();
+        lesson.says("Each of the 16 CTAs").says("Now 4 CTAs").says("in all 512 columns").says("with no barrier");
+        assert_eq!([&first, &persistent, &pair].map(blocks), [16, 4, 4]);
+        assert!(persistent.has("takes 512 of the 512") && stored.in_loop("bar.sync") == 0);
+        lesson.says("an MMA of 256 rows").says("a stage shrinks from 48 KB to 32").says("room for 6 stages");
+        assert!(pair.has("m256n256k16") && (persistent.shared() - pair.shared()) / 4 == 16 << 10);
+        assert!(lesson.load(&format!("{} stages=6", sets[2])).is_err());
+        let last = lesson.with(&format!("{} stages=6", sets[3]));
+        assert_eq!((last.shared() - pair.shared()) / 2 / 1024, 32);
+        let time = |set: &str| {
+            let options: String = set.split_whitespace().map(|it| format!(" --set {it}")).collect();
+            let report =
+                call(&format!("report samples/lesson-12-persistent.toml --estimate --json{options}"), "").json();
+            report["estimate"]["microseconds"].as_f64().unwrap()
+        };
+        assert!(sets[..3].iter().map(|set| time(set)).is_sorted_by(|slower, faster| slower > faster));
     }
 }
