@@ -5,8 +5,11 @@ use crate::ir::PtxType;
 use crate::launch::contract::{Role, Value};
 use crate::launch::formula::{Formula, Notation};
 
-const NOTATION: Notation =
-    Notation { div: " / ", ceil_div: ["oxiptx::ceil_div(", ", ", ")"], min: ["std::min<int64_t>(", ", ", ")"] };
+const NOTATION: Notation = Notation {
+    div: ["", " / ", ""],
+    ceil_div: ["oxiptx::ceil_div(", ", ", ")"],
+    min: ["std::min<int64_t>(", ", ", ")"],
+};
 
 fn written(formula: &Formula) -> String {
     formula.written(&NOTATION)
@@ -78,7 +81,7 @@ pub(super) fn write(launcher: &Launcher) -> String {
     put!(text, "\n  static const oxiptx::Kernel KERNEL(OXIPTX_PTX, \"{}\");", names::escaped(&launcher.entry));
     put!(text, "  CUfunction function;\n  OXIPTX_TRY(KERNEL.function(&function, {}));", launcher.dynamic_shared);
     for array in launcher.scratch() {
-        let (bytes, scratch) = (written(&(array.len() * array.ty.size_bytes() as u32)), name(&array.name));
+        let (bytes, scratch) = (written(&array.bytes()), name(&array.name));
         put!(
             text,
             "  oxiptx::Scratch {scratch}{{stream}};\n  OXIPTX_TRY({scratch}.allocate({bytes}, {}));",

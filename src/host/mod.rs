@@ -177,7 +177,7 @@ impl Launcher {
                 continue;
             };
             let problem = format!(
-                "TMA needs the lines of {} to lie a multiple of 16 bytes apart, and they lie {stride}",
+                "TMA needs the lines of {} to lie a multiple of 16 bytes apart, and {stride} is none",
                 self.identifier(&map.fixed.buffer)
             );
             if stride.value(&|_| 1) % i64::from(CHUNK_BYTES) != 0 {

@@ -5,7 +5,8 @@ use crate::ir::PtxType;
 use crate::launch::contract::{Array, Role, Value};
 use crate::launch::formula::{Formula, Notation, size};
 
-const NOTATION: Notation = Notation { div: " // ", ceil_div: ["_ceil_div(", ", ", ")"], min: ["min(", ", ", ")"] };
+const NOTATION: Notation =
+    Notation { div: ["", " // ", ""], ceil_div: ["_ceil_div(", ", ", ")"], min: ["min(", ", ", ")"] };
 
 fn written(formula: &Formula) -> String {
     formula.written(&NOTATION)
@@ -111,14 +112,13 @@ pub(super) fn write(launcher: &Launcher) -> String {
         .next()
         .map_or("0".to_owned(), |array| format!("{}.current_stream()", name(&array.name)));
     put!(text, "    stream = {first} if stream is None else stream");
-    let mut indent = "    ".to_owned();
-    for array in launcher.scratch() {
-        let (bytes, cleared) = (
-            written(&(array.len() * array.ty.size_bytes() as u32)),
-            if array.role == Role::Cleared { "True" } else { "False" },
-        );
-        put!(text, "{indent}with _scratch({bytes}, {cleared}, stream) as {}:", name(&array.name));
-        indent += "    ";
+    let scratch = listed(launcher.scratch().map(|array| {
+        let (bytes, cleared) = (written(&array.bytes()), if array.role == Role::Cleared { "True" } else { "False" });
+        format!("_scratch({bytes}, {cleared}, stream) as {}", name(&array.name))
+    }));
+    let indent = " ".repeat(if scratch.is_empty() { 4 } else { 8 });
+    if !scratch.is_empty() {
+        put!(text, "    with {scratch}:");
     }
     put!(text, "{indent}arguments = [");
     for value in &contract.values {

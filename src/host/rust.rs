@@ -5,7 +5,8 @@ use crate::ir::PtxType;
 use crate::launch::contract::{Role, Value};
 use crate::launch::formula::{Formula, Notation, size};
 
-const NOTATION: Notation = Notation { div: " / ", ceil_div: ["_ceil_div(", ", ", ")"], min: ["i64::min(", ", ", ")"] };
+const NOTATION: Notation =
+    Notation { div: ["", " / ", ""], ceil_div: ["_ceil_div(", ", ", ")"], min: ["i64::min(", ", ", ")"] };
 
 fn written(formula: &Formula) -> String {
     formula.written(&NOTATION)
@@ -96,7 +97,7 @@ pub(super) fn write(launcher: &Launcher) -> String {
         }
     }
     for array in launcher.scratch() {
-        let (own, bytes) = (name(&array.name), written(&(array.len() * array.ty.size_bytes() as u32)));
+        let (own, bytes) = (name(&array.name), written(&array.bytes()));
         match array.role {
             Role::Cleared => put!(text, "        let mut {own} = stream.alloc_zeros::<u8>(({bytes}) as usize)?;"),
             _ => put!(

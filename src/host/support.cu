@@ -48,7 +48,7 @@ struct Scratch {
   CUstream stream;
   CUdeviceptr address = 0;
 
-  CUresult allocate(int64_t bytes, bool is_cleared) {
+  [[maybe_unused]] CUresult allocate(int64_t bytes, bool is_cleared) {
     const CUresult status = cuMemAllocAsync(&address, bytes, stream);
     return status == CUDA_SUCCESS && is_cleared ? cuMemsetD8Async(address, 0, bytes, stream) : status;
   }

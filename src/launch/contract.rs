@@ -68,6 +68,10 @@ impl Array {
     pub(crate) fn len(&self) -> Formula {
         self.shape[0].clone() * self.stride(0)
     }
+
+    pub(crate) fn bytes(&self) -> Formula {
+        self.len() * self.ty.size_bytes() as u32
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -22,8 +22,8 @@ pub(crate) enum Formula {
 
 /// How a language writes [`Operator::Div`], [`Operator::CeilDiv`] and [`Operator::Min`].
 pub(crate) struct Notation {
-    pub(crate) div: &'static str,
     /// What stands before, between and after the operands.
+    pub(crate) div: [&'static str; 3],
     pub(crate) ceil_div: [&'static str; 3],
     pub(crate) min: [&'static str; 3],
 }
@@ -125,7 +125,7 @@ impl Formula {
             Operator::Add => (["", " + ", ""], [0, 1]),
             Operator::Sub => (["", " - ", ""], [0, 1]),
             Operator::Mul => (["", " * ", ""], [1, 2]),
-            Operator::Div => (["", notation.div, ""], [1, 2]),
+            Operator::Div => (notation.div, [1, 2]),
             Operator::CeilDiv => (notation.ceil_div, [1, 2]),
             Operator::Min => (notation.min, [0, 0]),
         };
@@ -136,10 +136,14 @@ impl Formula {
     }
 }
 
-/// For people. A bare `/` rounds down.
+/// For people.
 impl fmt::Display for Formula {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.written(&Notation { div: " / ", ceil_div: ["ceil(", " / ", ")"], min: ["min(", ", ", ")"] }))
+        f.write_str(&self.written(&Notation {
+            div: ["floor(", " / ", ")"],
+            ceil_div: ["ceil(", " / ", ")"],
+            min: ["min(", ", ", ")"],
+        }))
     }
 }
 
@@ -150,7 +154,7 @@ mod tests {
     #[test]
     fn it_is_written_with_the_brackets_that_its_value_needs() {
         let formula = (size("n") + 3 - (size("n") - 1)) * (size("n") / 2) * 1 + (size("n") + 1).ceil_div(4).min(9);
-        assert_eq!(formula.to_string(), "(n + 3 - (n - 1)) * (n / 2) + min(ceil((n + 1) / 4), 9)");
+        assert_eq!(formula.to_string(), "(n + 3 - (n - 1)) * (floor(n / 2)) + min(ceil((n + 1) / 4), 9)");
         assert_eq!(formula.value(&|_| 5), 10);
     }
 }

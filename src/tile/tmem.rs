@@ -48,6 +48,10 @@ impl TensorMemory {
     /// Allocates it. All threads execute this, which includes a [`Cta::sync`].
     pub fn allocate(&self, b: &mut BodyBuilder, cta: &Cta) -> TmemTile {
         let (group, is_owner) = (cta_group(cta.rank.is_some()), b.compare(CmpOp::Eq, cta.warp, 0));
+        if cta.rank.is_some() {
+            b.comment("a pair allocates together, so the other CTA must have started");
+            cta.sync(b);
+        }
         b.if_then(is_owner, |b| {
             b.emit(["tcgen05.alloc", group, "sync.aligned.shared::cta.b32"], (self.mailbox.at(cta), self.columns));
             b.comment("no more will follow, so another block may allocate");

@@ -61,6 +61,19 @@ impl WarpMma {
         of_b: &[OperandFragment],
         accumulator: &Accumulator,
     ) {
+        self.for_each_mma(b, [of_a, of_b], accumulator, |b, [c, left, right], _| self.config.mma(b, c, left, right));
+    }
+
+    /// `mma` gets the registers of C, A and B for each instruction, with the number of its fragment of A and that of its
+    /// eight columns.
+    #[track_caller]
+    pub(crate) fn for_each_mma(
+        self,
+        b: &mut BodyBuilder,
+        [of_a, of_b]: [&[OperandFragment]; 2],
+        accumulator: &Accumulator,
+        mma: impl Fn(&mut BodyBuilder, [&[Register]; 3], [usize; 2]),
+    ) {
         let ([down, across], rows) = (accumulator.spreads, &accumulator.rows);
         if [down.extent, across.extent].map(|extent| extent as usize) != [of_a, of_b].map(|it| it.len() * STEP as usize)
             || [down.lanes, across.lanes] != [8, 4]
@@ -80,7 +93,7 @@ impl WarpMma {
                 (k..k + depth).flat_map(|k| own.clone().map(move |row| of_a[row / 2][2 * k + row % 2])).collect();
             for (j, halves) in of_b.iter().flat_map(|fragment| fragment.chunks(2)).enumerate() {
                 let c: Vec<_> = own.clone().flat_map(|row| columns(j).map(|column| rows[row][column])).collect();
-                self.config.mma(b, &c, &a, &halves[k..k + depth]);
+                mma(b, [&c, &a, &halves[k..k + depth]], [top / 2, j]);
             }
         }
     }

@@ -41,6 +41,7 @@ fn a_cuda_launcher_compiles_cleanly_and_passes_its_own_test() {
         let test = || call(folder.path(), &format!("exec k.cu --sm {sm} -D OXIPTX_SELF_TEST"));
         let answer = test();
         assert_eq!((answer.status, &*answer.out), (0, "passed\n"), "{spec}: {}", answer.err);
+        assert!(!answer.err.contains("warning"), "{spec}: {}", answer.err);
         if spec == ADDITION {
             let source = std::fs::read_to_string(folder.path().join("k.cu")).unwrap();
             std::fs::write(folder.path().join("k.cu"), source.replace("red.global.add", "red.global.max")).unwrap();

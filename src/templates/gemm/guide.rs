@@ -1,7 +1,7 @@
 //! The arguments and the grid of a GEMM or a convolution.
 
 use super::plan::Plan;
-use super::{Factors, MatrixLayout, Product};
+use super::{Factors, MatrixLayout, Product, Scaling};
 use crate::ir::PtxType;
 use crate::launch::contract::{Array, Role, SMS};
 use crate::launch::formula::{Formula, size};
@@ -13,7 +13,11 @@ pub(super) type MapShape = ([u32; 2], u32);
 
 impl Product {
     fn formula(&self) -> String {
-        let (result, product) = if self.convolution.is_some() { ("out", "conv2d(x, w)") } else { ("C", "A * B") };
+        let (result, product) = match self.convolution {
+            Some(_) => ("out", "conv2d(x, w)"),
+            None if self.scales == Scaling::None => ("C", "A * B"),
+            None => ("C", "(scale_a A) * (scale_b B)"),
+        };
         let mut sum = match self.factors {
             Factors::Arguments => format!("alpha * {product} + beta * C"),
             Factors::Constant if self.alpha == 1.0 => product.to_owned(),

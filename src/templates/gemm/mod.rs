@@ -9,6 +9,7 @@ mod in_warps;
 mod mma;
 mod operands;
 mod plan;
+mod scaled_mma;
 mod scales;
 mod tcgen05;
 mod tma;
@@ -152,7 +153,7 @@ template! {
         beta: f64 = 0.0, Number(&[-1.0, 0.0, 0.5, 1.0]);
         /// With arguments, alpha and beta are given at run time, and their values here are for the test launch.
         factors: Factors = Factors::Constant, Choice(Factors::NAMES);
-        /// The scales of an 8- or 4-bit A and B. mx and nvfp4 need tcgen05.
+        /// The scales of an 8- or 4-bit A and B. mx and nvfp4 need Blackwell.
         scales: Scaling = Scaling::None, Choice(Scaling::NAMES);
         /// Adds each step's product to an f32 in registers, since tensor cores may sum 8-bit floats with 13 bits.
         promote: bool = false, Flag;

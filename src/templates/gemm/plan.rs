@@ -1,11 +1,12 @@
 //! From parameters and a target to a path and its needs, or to the reason why there is none.
 
 use super::guide::MapShape;
-use super::{GemmPath, MatrixLayout, Product, Scaling, StorePath, fma, mma, scales, tcgen05, wgmma, wmma};
+use super::{GemmPath, MatrixLayout, Product, Scaling, StorePath, fma, mma, scaled_mma, scales, tcgen05, wgmma, wmma};
 use crate::arch::{MAX_THREADS_PER_BLOCK, SmVersion, WARP_SIZE};
 use crate::builder::BodyBuilder;
 use crate::templates::advice::{Obstacle, blame, require_shared};
 use crate::templates::{DType, SharedLayout, TargetChoice};
+use crate::tensor_core::tcgen05::BlockScale;
 use crate::text::one_of;
 use crate::tile::epilogue::is_whole;
 use crate::tile::warp_mma::STEP_BYTES;
@@ -52,21 +53,13 @@ impl Plan {
         for path in [GemmPath::Tcgen05, GemmPath::Wgmma].into_iter().filter(|path| path.target(dtype, target).is_some())
         {
             match Self::on_path(gemm, path, target) {
-                Err((_, reason)) if oldest.is_some_and(|oldest| gemm.require_features(oldest).is_ok()) => {
+                Err((_, reason)) if oldest.is_some_and(|oldest| gemm.require_features(oldest, target).is_ok()) => {
                     note = Some(format!("Not {path}, since {reason}."))
                 }
                 last => return last,
             }
         }
-        let lacking = || {
-            (
-                "dtype",
-                format!(
-                    "{sm} has no tensor cores for {dtype}{}",
-                    if dtype == DType::E2m1 { " that this template uses" } else { "" }
-                ),
-            )
-        };
+        let lacking = || ("dtype", format!("{sm} has no tensor cores for {dtype}"));
         let mut plan = Self::on_path(gemm, oldest.ok_or_else(lacking)?, target)?;
         plan.notes.extend(note);
         Ok(plan)
@@ -74,11 +67,14 @@ impl Plan {
 
     fn on_path(gemm: &Product, path: GemmPath, target: TargetChoice) -> Result<Self, Obstacle> {
         let sm = path.target(gemm.dtype, target).ok_or_else(|| ("path", path.why_missing(gemm.dtype, target)))?;
-        gemm.require_features(path)?;
+        gemm.require_features(path, target)?;
         match path {
             GemmPath::Auto | GemmPath::Fma => fma::plan(gemm, sm),
             GemmPath::Wmma => wmma::plan(gemm, sm),
-            GemmPath::Mma => mma::plan(gemm, sm),
+            GemmPath::Mma => match gemm.block_scale().zip(gemm.scaled_mma_target(target)) {
+                Some((scale, sm)) => scaled_mma::plan(gemm, sm, scale),
+                None => mma::plan(gemm, sm),
+            },
             GemmPath::Wgmma => wgmma::plan(gemm, sm),
             GemmPath::Tcgen05 => tcgen05::plan(gemm, sm),
         }
@@ -111,6 +107,7 @@ impl GemmPath {
             Self::Auto | Self::Fma => fma::takes(dtype).then_some(sm),
             Self::Wmma | Self::Wgmma if dtype == DType::E2m1 => None,
             Self::Wmma => wmma::config(dtype).runs_on(sm).then_some(sm),
+            Self::Mma if dtype == DType::E2m1 => target.with(&scaled_mma::spelling(dtype, BlockScale::Mx)),
             Self::Mma => WarpMma::find(dtype, sm).map(|_| sm),
             Self::Wgmma => target.with(WarpgroupMma::config(dtype, 8).opcode().ok()?.name()),
             Self::Tcgen05 => target.with(TmemMma::config(dtype, [64, 16]).opcode().ok()?.name()),
@@ -176,16 +173,27 @@ impl Product {
         })
     }
 
+    /// The target on which `mma.sync` applies its block scales, if the chip has one.
+    fn scaled_mma_target(&self, target: TargetChoice) -> Option<SmVersion> {
+        target.with(&scaled_mma::spelling(self.dtype, self.block_scale()?))
+    }
+
     /// Refuses what only other paths have.
-    fn require_features(&self, path: GemmPath) -> Result<(), Obstacle> {
+    fn require_features(&self, path: GemmPath, target: TargetChoice) -> Result<(), Obstacle> {
         use GemmPath::{Mma, Tcgen05, Wgmma};
-        let features: [(_, _, _, &[_]); 6] = [
+        if self.block_scale().is_some() && path != Tcgen05 && (path != Mma || self.scaled_mma_target(target).is_none())
+        {
+            return Err((
+                "scales",
+                format!("the {path} path of {} has no {} scales, which came with Blackwell", target.sm(), self.scales),
+            ));
+        }
+        let features: [(_, _, _, &[_]); 5] = [
             ("cluster", "a cluster", self.cluster > 1, &[Wgmma, Tcgen05]),
             ("store", "a TMA store", self.store == StorePath::Tma, &[Wgmma, Tcgen05]),
             ("setmaxnreg", "setmaxnreg", self.setmaxnreg, &[Wgmma]),
             ("promote", "promotion", self.promote, &[Mma, Wgmma, Tcgen05]),
             ("scales", "a scale for each block", self.scales == Scaling::Block, &[Mma, Wgmma, Tcgen05]),
-            ("scales", "a scale in the tensor cores", self.block_scale().is_some(), &[Tcgen05]),
         ];
         match features.into_iter().find(|&(_, _, is_wanted, paths)| is_wanted && !paths.contains(&path)) {
             Some((name, what, _, paths)) => Err((name, format!("{what} needs the {} path, not {path}", one_of(paths)))),

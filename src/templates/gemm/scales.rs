@@ -14,7 +14,7 @@ use crate::tile::{Accumulator, Scales, TmemMma, Work, ceil_div, moved};
 
 /// The side of a block with [`Scaling::Block`].
 pub(super) const BLOCK: u32 = 128;
-const NAMES: [&str; 2] = ["scale_a", "scale_b"];
+pub(super) const NAMES: [&str; 2] = ["scale_a", "scale_b"];
 pub(super) const MAP_NAMES: [&str; 2] = ["scale_a_map", "scale_b_map"];
 
 impl Product {
@@ -33,8 +33,8 @@ impl Product {
     }
 
     pub(super) fn describe_scales(&self, guide: &mut LaunchGuide, plan: &Plan) {
-        if let Some((scale, atoms)) = self.block_scale().zip(plan.atoms) {
-            return self.describe_atoms(guide, scale, atoms);
+        if let Some(scale) = self.block_scale() {
+            return self.describe_atoms(guide, scale, plan.atoms);
         }
         let shapes: [&[_]; 2] = match self.scales {
             Scaling::Tensor => [&[]; 2],
@@ -56,19 +56,28 @@ impl Product {
         }
     }
 
-    fn describe_atoms(&self, guide: &mut LaunchGuide, scale: BlockScale, atoms: [[u32; 2]; 2]) {
+    /// TMA brings so many `atoms` at a time, or else the threads load them.
+    fn describe_atoms(&self, guide: &mut LaunchGuide, scale: BlockScale, atoms: Option<[[u32; 2]; 2]>) {
         let (words, ty) = (TmemMma::ATOM_BYTES / 4, if scale == BlockScale::Mx { "ue8m0" } else { "ue4m3" });
-        guide.derive("k_atoms", size("k").ceil_div(4 * scale.block())).derive("atom_words", words);
+        guide.derive("k_atoms", size("k").ceil_div(4 * scale.block()));
+        if atoms.is_some() {
+            guide.derive("atom_words", words);
+        }
         for (side, (lines, extent)) in [("m_atoms", "m"), ("n_atoms", "n")].into_iter().enumerate() {
             guide.derive(lines, size(extent).ceil_div(LANES));
             let outer: Vec<_> = self.count(side).into_iter().chain([lines, "k_atoms"]).collect();
             let shape = outer.iter().copied().map(size).chain([TmemMma::ATOM_BYTES.into()]);
             let array = Array::new(NAMES[side], PtxType::U8, Role::Input, shape);
+            let meaning = format!("{} x {} x {ty}", outer.join(" x "), TmemMma::ATOM_BYTES);
+            let Some(atoms) = atoms else {
+                guide.array(NAMES[side], Array { alignment: 4, ..array }, &meaning);
+                continue;
+            };
             let dims: Vec<_> = ["atom_words"].into_iter().chain(outer.iter().rev().copied()).collect();
             let box_dims = [words, atoms[side][0], atoms[side][1], 1][..dims.len()].into();
             let strides = (0..outer.len()).rev().map(|axis| array.stride(axis)).collect();
             let map = TensorMapGuide { name: MAP_NAMES[side], ty: PtxType::U32, dims, box_dims, swizzle: 0 };
-            guide.tensor_map(map, array, strides, &format!("{} x 512 x {ty}, as u32", outer.join(" x ")));
+            guide.tensor_map(map, array, strides, &format!("{meaning}, as u32"));
         }
         guide
             .note(format!("An atom has four scales, each of {} elements along K, for 128 rows of A or", scale.block()));

@@ -52,9 +52,9 @@ const TCGEN05: Menu = Menu {
     ..WGMMA
 };
 
-/// Promotion takes all the warps that the registers allow.
+/// Promotion and scales take more registers, and so more warps.
 const PROMOTING_TCGEN05: Menu = Menu { tiles: &[[128, 128, 2, 4], [128, 64, 2, 4], [64, 64, 1, 4]], ..TCGEN05 };
-const PROMOTING_MMA: Menu = Menu { tiles: &[[128, 128, 2, 4], [64, 128, 2, 4], [64, 64, 2, 2], [16, 64, 1, 4]], ..MMA };
+const SCALING_MMA: Menu = Menu { tiles: &[[128, 128, 2, 4], [64, 128, 2, 4], [64, 64, 2, 2], [16, 64, 1, 4]], ..MMA };
 
 /// What adding one more part of a split tile costs, in elements along K.
 const PART: f64 = 96.0;
@@ -87,7 +87,7 @@ impl Product {
     pub(in crate::templates) fn proposal(&self, target: TargetChoice, keep: Keep<GemmTemplate>) -> GemmTemplate {
         let [has_aligned_inputs, has_aligned_output] = self.is_aligned();
         let mma = match () {
-            () if self.promotes() => &PROMOTING_MMA,
+            () if self.promotes() || self.block_scale().is_some() => &SCALING_MMA,
             () if target.sm().capabilities().has_cp_async => &MMA,
             () => &TURING,
         };

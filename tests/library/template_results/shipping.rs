@@ -33,7 +33,7 @@ fn assert_clean(case: &str, program: &Program, ptxas: Option<&ptxas::Ptxas>) {
 #[test]
 fn random_features_of_the_gemm_work_together() {
     let ptxas = ptxas::find("the GEMM's features together");
-    for (sm, count) in [(Sm89, 20), (Sm90, 60), (Sm100, 60)] {
+    for (sm, count) in [(Sm120, 30), (Sm90, 60), (Sm100, 60)] {
         for (number, (case, program)) in random_shipped_gemms(1, count, sm).enumerate() {
             assert_eq!(assert_passes(&case, &program).warnings, [], "{case}");
             if let Some(ptxas) = ptxas.as_ref().filter(|_| number < 10) {
@@ -65,6 +65,9 @@ fn tuned_kernels_use_their_chip_and_are_clean() {
         (Sm100, FP8, " scales=mx", "mxf8f6f4"),
         (Sm100, FP8, " dtype=e2m1 k=352 scales=mx", "kind::mxf4.block_scale"),
         (Sm100, FP8, " dtype=e2m1 k=352 scales=nvfp4", "mxf4nvf4"),
+        (Sm120, FP8, " scales=mx batch=2", "mxf8f6f4"),
+        (Sm120, FP8, " dtype=e2m1 k=352 scales=mx", "kind::mxf4.block_scale"),
+        (Sm120, FP8, " dtype=e2m1 k=350 scales=nvfp4 split_k=2", "mxf4nvf4"),
         (Sm80, PREFILL, " head_dim=256", "mma.sync"),
         (Sm90, PREFILL, "", "wgmma setmaxnreg"),
         (Sm90, PREFILL, " head_dim=256 kv_sequence=100", "wgmma"),
