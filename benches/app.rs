@@ -18,6 +18,7 @@ const IDLE_TIME: Duration = Duration::from_secs(3);
 /// Between keys, about as long as a fast typist takes.
 const PAUSE: Duration = Duration::from_millis(60);
 const GEMM: &str = "template = \"gemm\"\n[params]\ntile_k = 32\n";
+const TUNED: &str = "template = \"gemm\"\n[params]\ntile_k = 64\ntuned = true\nm = 4096\nn = 4096\nk = 4096\n";
 
 impl Session {
     /// With a state folder of its own, or it would be offered the edits of the one before.
@@ -122,6 +123,24 @@ fn gemm(folder: &Path) {
     println!("  {:<28}{idle:>9} ms", format!("processor in {} s idle", IDLE_TIME.as_secs()));
 }
 
+/// Each key has it tuned again.
+fn tuned(folder: &Path) {
+    let spec = format!("sm = 90\n{TUNED}");
+    std::fs::write(folder.join("tuned.toml"), &spec).unwrap();
+    let [length, other] = ["64", "128"].map(|depth| {
+        let input = oxiptx::spec::Input::from_text("tuned.toml", &spec.replace("64", depth));
+        format!(" of {} ", input.load(&Default::default()).unwrap().ptx.lines().count())
+    });
+    let mut app = Session::fresh(folder, "tuned.toml");
+    app.until(&length);
+    app.type_next(DOWN).type_next(DOWN).type_next(DOWN);
+    let [time] = medians(21, |_| {
+        app.type_next(F6).until(&other);
+        [app.type_next(F5).until(&length)]
+    });
+    println!("A tuned 4096^3 GEMM on sm_90\n  {:<28}{time:>9.1} ms", "key to new PTX");
+}
+
 const LONG_FIGURES: [&str; 7] = [
     "start to first frame, ms",
     "start to PTX, ms",
@@ -164,6 +183,7 @@ fn main() {
     }
     let folder = tempfile::tempdir().unwrap();
     gemm(folder.path());
+    tuned(folder.path());
     let [short, long] = [10_000, 100_000].map(|lines| long_file(folder.path(), lines));
     println!("{:<30}{:>9}{:>9}{:>9}", "One kernel, by its lines", "10,000", "100,000", "ratio");
     for (name, (short, long)) in LONG_FIGURES.into_iter().zip(short.into_iter().zip(long)) {

@@ -51,11 +51,16 @@ pub(crate) trait Generator: TestCase + Send + Sync {
     }
 }
 
-pub(crate) fn generate<T: Tune + Generator + Clone>(template: &T, target: TargetChoice) -> Result<Kernel, PtxGenError> {
+/// A template that was filled in from Rust, checked and tuned.
+pub(crate) fn settled<T: Tune + Clone>(template: &T, target: TargetChoice) -> Result<T, PtxGenError> {
     check(template)?;
     let changed = T::params().into_iter().zip(template.values()).filter(|(param, value)| param.default != *value);
     let given: Vec<_> = changed.map(|(param, _)| param.name).collect();
-    template.clone().tune(target, &|name| given.iter().any(|it| it == name)).kernel(target)
+    Ok(template.clone().tune(target, &|name| given.iter().any(|it| it == name)))
+}
+
+pub(crate) fn generate<T: Tune + Generator + Clone>(template: &T, target: TargetChoice) -> Result<Kernel, PtxGenError> {
+    settled(template, target)?.kernel(target)
 }
 
 /// Refuses the first value that its parameter does not allow.

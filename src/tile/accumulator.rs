@@ -155,15 +155,35 @@ impl Accumulator {
         self.rows.iter().map(of_row).collect()
     }
 
+    #[track_caller]
+    fn require_one_for_each_row(&self, b: &mut BodyBuilder, values: &[Register]) {
+        if values.len() != self.rows.len() {
+            b.fail(Diagnostic::error(format!(
+                "a lane has {} rows of this tile, not {}",
+                self.rows.len(),
+                values.len()
+            )));
+        }
+    }
+
     /// Multiplies each of this lane's rows by its factor, in place.
+    #[track_caller]
     pub fn scale_rows(&self, b: &mut BodyBuilder, factors: &[Register]) {
+        self.require_one_for_each_row(b, factors);
         for (row, &factor) in self.rows.iter().zip(factors) {
             row.iter().for_each(|&value| b.emit(["mul", value.ty().name()], [value, value, factor]));
         }
     }
 
     /// Adds a tile of `f32` that lies alike, in place. With `factors`, each of its rows is multiplied by one first.
+    #[track_caller]
     pub fn add(&self, b: &mut BodyBuilder, other: &Self, factors: Option<&[Register]>) {
+        if self.spreads != other.spreads {
+            return b.fail(Diagnostic::error("these two tiles do not lie alike"));
+        }
+        if let Some(factors) = factors {
+            self.require_one_for_each_row(b, factors);
+        }
         for (number, (sums, terms)) in self.rows.iter().zip(&other.rows).enumerate() {
             for (&sum, &term) in sums.iter().zip(terms) {
                 match factors.and_then(|factors| factors.get(number)) {
@@ -176,7 +196,9 @@ impl Accumulator {
 
     /// In each of this lane's rows, sets the columns from its `end` on to minus infinity. The ends are signed, and count
     /// as `first_column` does, which is that of the lane's first element.
+    #[track_caller]
     pub fn mask_rows(&self, b: &mut BodyBuilder, first_column: Register, ends: &[Register]) {
+        self.require_one_for_each_row(b, ends);
         for (row, &end) in self.rows.iter().zip(ends) {
             let room = b.ptx("sub.s32", [end, first_column]);
             for (index, &value) in (0..).zip(row) {

@@ -104,6 +104,7 @@ impl Epilogue {
         let is_integral =
             self.kind.keeps_integers() && is_whole(self.alpha) && is_whole(self.beta) && self.scales.is_none();
         Some(match self.c.dtype {
+            _ if self.c.windows.is_some() => "C cannot be a matrix of windows",
             _ if self.c.layout != staging.layout => "the staging must have the layout of C",
             _ if (0..2).any(|side| staging.band[side] > team.tile[side]) => "the band is larger than the tile",
             _ if self.kind.has_bias() != self.bias.is_some() => {

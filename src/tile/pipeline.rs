@@ -14,6 +14,7 @@ const MBARRIER_BYTES: u32 = 8;
 pub struct Pipeline {
     barriers: Region,
     stages: u32,
+    is_refilled: bool,
 }
 
 /// The stage at which one side of a [`Pipeline`] stands.
@@ -31,7 +32,12 @@ impl Pipeline {
     /// Allocates the mbarriers of so many stages, which are kept within 1 to 32.
     pub fn new(shared: &mut SharedAllocator, stages: u32) -> Self {
         let stages = stages.clamp(1, 32);
-        Self { barriers: shared.alloc(2 * stages, MBARRIER_BYTES, MBARRIER_BYTES), stages }
+        Self { barriers: shared.alloc(2 * stages, MBARRIER_BYTES, MBARRIER_BYTES), stages, is_refilled: true }
+    }
+
+    /// One stage that is filled only once. It has no empty mbarrier: the producer does not wait, and nobody gives it back.
+    pub fn once(shared: &mut SharedAllocator) -> Self {
+        Self { barriers: shared.alloc(1, MBARRIER_BYTES, MBARRIER_BYTES), stages: 1, is_refilled: false }
     }
 
     /// Its stages.
@@ -41,7 +47,7 @@ impl Pipeline {
 
     /// For [`Cta::set_up`]: a stage is full after the first number of arrivals, and empty after the second.
     pub fn initialise(&self, b: &mut BodyBuilder, cta: &Cta, arrivals: [u32; 2]) {
-        for index in 0..2 * self.stages {
+        for index in 0..self.stages << u32::from(self.is_refilled) {
             b.emit(
                 "mbarrier.init.shared.b64",
                 (self.barriers.nth(index).at(cta), arrivals[(index / self.stages) as usize]),
@@ -51,7 +57,9 @@ impl Pipeline {
 
     /// Where the side starts that fills the stages.
     pub fn producer(&self, b: &mut BodyBuilder, cta: &Cta) -> PipelineState {
-        b.comment("a new mbarrier counts parity 1 as over, so the first round does not wait");
+        if self.is_refilled {
+            b.comment("a new mbarrier counts parity 1 as over, so the first round does not wait");
+        }
         self.start(b, cta, true)
     }
 
@@ -94,6 +102,9 @@ impl PipelineState {
 
     /// Waits until the stage is this side's: empty for the producer, and full for a consumer.
     pub fn wait(&self, b: &mut BodyBuilder) {
+        if self.is_producer && !self.pipeline.is_refilled {
+            return;
+        }
         let barrier = self.barrier(b, self.is_producer);
         b.wait_for_phase(barrier, self.parity);
     }
@@ -106,6 +117,9 @@ impl PipelineState {
 
     /// One arrival for the whole warp, in each of the first so many `ctas` of the cluster.
     pub fn arrive(&self, b: &mut BodyBuilder, ctas: u32) {
+        if !self.is_producer && !self.pipeline.is_refilled {
+            return;
+        }
         let (signals, own) = (b.compare(CmpOp::Lt, self.cta.lane, ctas), self.signal(b));
         b.when(signals, |b| match self.cta.rank {
             None => b.emit("mbarrier.arrive.shared.b64", (SINK, own)),
@@ -128,7 +142,9 @@ impl PipelineState {
 
     /// Goes on to the next stage.
     pub fn advance(&self, b: &mut BodyBuilder) {
-        if self.stays {
+        if !self.pipeline.is_refilled {
+            return;
+        } else if self.stays {
             return b.emit("xor.b32", (self.parity, self.parity, 1));
         }
         b.comment("the next stage; each round of the ring has the other parity");

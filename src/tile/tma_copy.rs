@@ -38,11 +38,6 @@ impl TmaCopy {
         Self { full, sharing: cta.rank.map_or(Sharing::OwnStage, |_| sharing), rank: cta.rank }
     }
 
-    /// Loads that count on this mbarrier, which the caller has expect them.
-    pub const fn onto(full: Pointer) -> Self {
-        Self { full, sharing: Sharing::OwnStage, rank: None }
-    }
-
     /// The generic address of the tensor map that is the parameter with this name.
     #[track_caller]
     pub fn map(b: &mut BodyBuilder, name: &str) -> Register {

@@ -102,7 +102,9 @@ impl StoreState {
         part: Option<Matrix>,
     ) {
         let TmaStore { rows, buffers, .. } = self.store;
-        if tile.extents()[0] != rows || !tile.extents()[1].is_multiple_of(self.columns()) {
+        let columns = tile.extents()[1];
+        let expected = if rows == WARP_SIZE { Spread::of_rows(columns) } else { Spread::of_fragment([rows, columns]) };
+        if tile.spreads != expected || !columns.is_multiple_of(self.columns()) {
             return b.fail(Diagnostic::error("this tile does not lie as the TMA store expects"));
         }
         for (first_column, panel) in tile.panels(self.columns()) {

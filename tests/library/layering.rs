@@ -1,4 +1,4 @@
-//! Holds the source to what `docs/architecture.md` says of its shape.
+//! Holds the source to what the docs say of it.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -69,4 +69,14 @@ fn only_the_table_compares_an_opcode_with_text() {
     for (file, code) in modules().filter(|(module, _)| module != "isa").flat_map(|(_, files)| files) {
         assert_eq!(COMPARISONS.iter().find(|it| code.contains(*it)), None, "{}", file.display());
     }
+}
+
+#[test]
+fn the_guides_gemm_is_the_example_that_runs() {
+    let [guide, example] =
+        ["docs/library.md", "examples/tiled_gemm.rs"].map(|file| fs::read_to_string(root().join(file)).unwrap());
+    let shown =
+        guide.split("```rust\n").find(|block| block.starts_with("const TILE")).unwrap().split("```").next().unwrap();
+    let mut lines = example.lines().map(str::trim);
+    assert_eq!(shown.lines().find(|line| !lines.any(|it| it == line.trim())), None);
 }

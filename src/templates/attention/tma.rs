@@ -61,7 +61,7 @@ impl Feed {
         let [q, k, v] = [0, 1, 2].map(|n| Ring {
             tile: tiles[n],
             region: regions[n],
-            pipeline: Pipeline::new(shared, if n == 0 { 1 } else { stages }),
+            pipeline: if n == 0 { Pipeline::once(shared) } else { Pipeline::new(shared, stages) },
         });
         Ok(Self { q, k, v, groups, store })
     }
@@ -81,8 +81,7 @@ impl Feed {
         let ([q, k, v], zero, head) =
             ([0, 1, 2].map(|n| TmaCopy::map(b, NAMES[n][1])), b.mov(PtxType::U32, 0), Some(queries.head));
         let (only, tile) = (self.q.pipeline.producer(b, cta), self.q.tile);
-        only.expect(b, self.groups * tile.copied_bytes());
-        let copy = TmaCopy::onto(only.signal(b));
+        let copy = TmaCopy::begin(b, cta, &only, self.groups * tile.copied_bytes(), Sharing::OwnStage);
         for group in 0..self.groups {
             let row = moved(b, queries.first_row, group * tile.tile.span);
             tile.load(b, &copy, self.q.region.nth(group).at(cta), q, [row, zero], head);

@@ -188,9 +188,9 @@ impl GemmTemplate {
     /// # Errors
     /// As `generate`.
     pub fn path_on(&self, target: impl Into<TargetChoice>) -> Result<GemmPath, PtxGenError> {
-        super::catalogue::check(self)?;
         let target = target.into();
-        Ok(Plan::new(&self.product(), target).map_err(|obstacle| refusal(self, target, obstacle))?.path)
+        let gemm = super::catalogue::settled(self, target)?;
+        Ok(Plan::new(&gemm.product(), target).map_err(|obstacle| refusal(&gemm, target, obstacle))?.path)
     }
 
     fn product(&self) -> Product {

@@ -69,8 +69,13 @@ pub(super) fn plan(gemm: &Product, sm: SmVersion) -> Result<Plan, Obstacle> {
         (mma.tiles(), mma.atoms(), Sharing::FirstStage),
         (spreads, [mma.rows(), band]),
     )?;
-    let has_two = (gemm.persistent || gemm.promotes()) && 2 * mma.columns() + mma.scale_columns() <= COLUMNS;
-    let (results, roles) = (Pipeline::new(&mut shared, 1 + u32::from(has_two)), Roles::new(gemm.warps(), 2));
+    let has_room_for_two = 2 * mma.columns() + mma.scale_columns() <= COLUMNS;
+    let results = if gemm.reuses_results() {
+        Pipeline::new(&mut shared, 1 + u32::from(has_room_for_two))
+    } else {
+        Pipeline::once(&mut shared)
+    };
+    let roles = Roles::new(gemm.warps(), 2);
     let memory = TensorMemory::new(&mut shared, results.stages() * mma.columns() + mma.scale_columns())
         .map_err(blame("tile_n"))?;
     let (maps, [m, n, k]) = (feed.maps(output), mma.shape());
@@ -108,12 +113,14 @@ struct Reader {
     result: PipelineState,
 }
 
-impl Kernel {
+impl Product {
     /// Whether a result's columns are used again, so that the MMAs must wait for the epilogue.
     fn reuses_results(&self) -> bool {
-        self.gemm.persistent || self.gemm.promotes()
+        self.persistent || self.promotes()
     }
+}
 
+impl Kernel {
     fn body(&self, b: &mut BodyBuilder) {
         let operands = &Operands::load(b, &self.gemm, true);
         let cta = &operands.cta;
@@ -137,16 +144,12 @@ impl Kernel {
         let (cta, promotes) = (&operands.cta, self.gemm.promotes());
         let (stage, result) = (self.feed.pipeline.consumer(b, cta), self.results.producer(b, cta));
         let claim = |b: &mut BodyBuilder| {
-            if self.reuses_results() {
-                result.wait(b);
-            }
+            result.wait(b);
             result.tile(b, memory, self.mma.columns())
         };
         let hand_over = |b: &mut BodyBuilder| {
             result.commit(b);
-            if self.reuses_results() {
-                result.advance(b);
-            }
+            result.advance(b);
         };
         operands.for_each_tile(b, |b, work| {
             let of_tile = (!promotes).then(|| claim(b));
@@ -213,7 +216,7 @@ impl Kernel {
     }
 
     fn give_back(&self, b: &mut BodyBuilder, reader: &Reader) {
-        if self.reuses_results() {
+        if self.gemm.reuses_results() {
             b.comment("the MMAs may overwrite this result");
             b.emit("bar.warp.sync", [u32::MAX]);
             reader.result.arrive(b, 1);

@@ -7,6 +7,7 @@ use oxiptx::templates::parts::{
     CopyPipeline, Epilogue, Matrix, Spread, SquareReader, Staging, Sums, Team, Tile, TmaPipeline, TmaTile, WarpMma,
 };
 use oxiptx::tensor_core::wgmma::WgmmaConfig;
+use oxiptx::tile::{Cta, SharedAllocator, TmaStore};
 
 use MatrixLayout::{Col, Row};
 
@@ -65,7 +66,20 @@ fn a_part_that_is_used_wrongly_gives_an_error() {
     assert!(TmaTile::new(a, 0).is_err() && TmaTile::new(tiles(SharedLayout::Padded)[0], 64).is_err());
 
     type Misuse = fn(&mut BodyBuilder, Team, Matrix, Pointer);
-    let misuses: [(Misuse, &str); 6] = [
+    let misuses: [(Misuse, &str); 8] = [
+        (
+            |b, team, _, _| Sums::zeros(b, DType::F16, Spread::of_fragment([16, 8])).scale_rows(b, &[team.lane]),
+            "has 2 rows of this tile, not 1",
+        ),
+        (
+            |b, team, _, _| {
+                let store =
+                    TmaStore::new(&mut SharedAllocator::default(), DType::F16, Spread::of_rows(64), 1, true).unwrap();
+                let (cta, tile) = (Cta::new(b), Sums::zeros(b, DType::F16, Spread::of_fragment([32, 64])));
+                store.begin(b, &cta, team.lane).store(b, &tile, team.origin, None);
+            },
+            "does not lie as the TMA store expects",
+        ),
         (|b, team, _, shared| _ = Team::new(b, 3, [0, 64], team.lane, shared), "powers of two"),
         (|b, team, _, _| _ = Sums::of_registers(b, Spread::of_rows(8), &[team.lane]), "take 8 registers, not 1"),
         (

@@ -99,9 +99,21 @@ fn tuning_keeps_what_is_given_and_says_what_it_chose() {
     let mut gemm = GemmTemplate::default();
     (gemm.m, gemm.n, gemm.k, gemm.tuned) = (4096, 4096, 4096, true);
     assert_eq!(gemm.generate(Sm90).unwrap().ptx, program(Sm90, LARGE).ptx);
+    gemm.k = 100;
+    assert_eq!(gemm.path_on(Sm90).unwrap(), GemmPath::Mma);
     let idle = "template = 'elementwise'\nparams = { tuned = true, vector_width = 1, block_size = 32 }";
     let warnings = Input::from_text("k.toml", idle).load(&Options::default()).unwrap().spec_warnings;
     assert!(warnings[0].diagnostic.message.contains("nothing to choose"), "{warnings:?}");
+}
+
+/// A program that was written for a release passes just these bytes.
+#[test]
+fn the_default_kernels_need_no_more_shared_memory_than_they_did() {
+    for (sm, template, released) in
+        [(Sm80, "gemm", 49152), (Sm90, "gemm", 49200), (Sm100, "gemm", 49216), (Sm100, "attention", 24576)]
+    {
+        assert_eq!(program(sm, template).guide.unwrap().dynamic_shared, released, "{template} on {sm}");
+    }
 }
 
 #[test]
