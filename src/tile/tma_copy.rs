@@ -8,7 +8,7 @@ use crate::ir::{CmpOp, Operand, Register};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Sharing {
-    /// It fills this CTA's stage, and with a [multicast](TmaTile::multicast) tile the other's too.
+    /// It fills this CTA's stage, and with a [multicast](super::TmaTile::multicast) tile the other's too.
     OwnStage,
     /// The first CTA multiplies for both, so all loads count on its mbarrier.
     FirstStage,

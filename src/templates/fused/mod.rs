@@ -20,7 +20,7 @@ template! {
     FusedTemplate {
         /// The kernel's name.
         name: String = "fused".into(), Name;
-        /// Each name is an array: x has rows x cols elements, x[col] and x[row] are broadcast, and x[0] is one number.
+        /// Each name is an array: `x` has rows x cols elements, `x[col]` and `x[row]` are broadcast, and `x[0]` is one number.
         expression: String = "gelu(x + bias[col]) * y".into(), Expression;
         /// The type of all arrays. f16 and bf16 are computed in f32, and rounded once.
         dtype: DType = DType::F32, Choice(FLOAT_TYPES);
