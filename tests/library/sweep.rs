@@ -53,7 +53,7 @@ fn a_varied_target_beats_the_one_that_was_given() {
 #[test]
 fn mistakes_in_what_to_vary_are_refused_before_any_work() {
     let gemm = "template = \"gemm\"";
-    assert_eq!(sweep(gemm, &["stages", "tile_m=64, 64 ,168,"]).unwrap().combinations(), 8 * 2);
+    assert_eq!(sweep(gemm, &["stages", "tile_m=64, 64 ,128,"]).unwrap().combinations(), 8 * 2);
     for (vary, complaint) in [
         (&["tile_mm=64"][..], "did you mean `tile_m`?"),
         (&["name"], "no values"),
