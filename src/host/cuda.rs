@@ -25,11 +25,6 @@ const fn type_name(ty: PtxType) -> &'static str {
     }
 }
 
-/// The sizes and the pitches, in the order of the function's parameters.
-pub(super) fn sizes(launcher: &Launcher) -> Vec<&'static str> {
-    launcher.contract.sizes().into_iter().chain(launcher.contract.pitches().into_iter().map(|it| it.0)).collect()
-}
-
 pub(super) fn write(launcher: &Launcher) -> String {
     let (mut text, contract, name) = (String::new(), &launcher.contract, |name: &str| launcher.identifier(name));
     launcher.about.iter().for_each(|line| put!(text, "// {line}"));
@@ -47,7 +42,7 @@ pub(super) fn write(launcher: &Launcher) -> String {
     let arrays = launcher
         .users_arrays()
         .map(|it| format!("{}void *{}", if it.role == Role::Input { "const " } else { "" }, name(&it.name)));
-    let numbers = sizes(launcher).into_iter().map(|size| format!("int64_t {size}"));
+    let numbers = launcher.sizes().into_iter().map(|size| format!("int64_t {size}"));
     let factors = launcher.factors().map(|(factor, ty)| format!("{} {factor}", type_name(ty)));
     put!(
         text,

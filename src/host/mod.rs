@@ -111,6 +111,11 @@ impl Launcher {
         self.contract.arrays.iter().filter(|array| !array.is_users())
     }
 
+    /// The sizes and the pitches, in the order of the function's parameters.
+    fn sizes(&self) -> Vec<&'static str> {
+        self.contract.sizes().into_iter().chain(self.contract.pitches().into_iter().map(|it| it.0)).collect()
+    }
+
     fn factors(&self) -> impl Iterator<Item = (&'static str, PtxType)> {
         self.contract
             .values

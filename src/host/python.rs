@@ -86,7 +86,7 @@ pub(super) fn write(launcher: &Launcher) -> String {
             Step::Packed(pitch, _) => {
                 let owner =
                     launcher.users_arrays().find_map(|array| Some((array, array.pitch.filter(|it| it.1 == pitch)?.0)));
-                for (array, axis) in owner.into_iter() {
+                if let Some((array, axis)) = owner {
                     let shape = listed(array.shape.iter().map(written));
                     put!(text, "    {pitch} = {}.pitch({axis}, [{shape}])", name(&array.name));
                 }

@@ -1,6 +1,6 @@
 //! A launcher in Rust, as a module for a crate that has `cudarc`.
 
-use super::{Encoding, Launcher, Step, cuda, listed, names, put};
+use super::{Encoding, Launcher, Step, listed, names, put};
 use crate::ir::PtxType;
 use crate::launch::contract::{Role, Value};
 use crate::launch::formula::{Formula, Notation, size};
@@ -23,7 +23,7 @@ pub(super) fn write(launcher: &Launcher) -> String {
     put!(text, "{}\nconst ENTRY: &CStr = c\"{}\";", include_str!("support.rs.in"), names::escaped(&launcher.entry));
     put!(text, "const SHARED_BYTES: u32 = {};\nconst PTX: &CStr = c\"\\", launcher.dynamic_shared);
     launcher.ptx.lines().for_each(|line| put!(text, "{}", names::escaped(line)));
-    let sizes = cuda::sizes(launcher);
+    let sizes = launcher.sizes();
     put!(text, "\";\n\n/// The sizes of a launch. A pitch counts elements, and 0 means that there are no gaps.");
     put!(
         text,

@@ -1,6 +1,6 @@
 //! The `main` of a C++ launcher: a small launch, and a sample of the results that its reference gave.
 
-use super::{Launcher, cuda, listed, put};
+use super::{Launcher, listed, put};
 use crate::ir::PtxType;
 use crate::launch::{Buffer, Expectation, Launch};
 
@@ -57,9 +57,8 @@ pub(super) fn write(launcher: &Launcher, small: Option<(Launch, Vec<(&str, f64)>
 fn test(launcher: &Launcher, launch: &Launch, numbers: &[(&str, f64)]) -> Result<String, &'static str> {
     let buffer = |name: &str| launch.buffers.iter().find(|buffer| buffer.name == name);
     let buffers: Vec<_> = launcher.users_arrays().filter_map(|array| buffer(&array.name)).collect();
-    if buffers.iter().any(|it| it.bytes.is_empty())
-        || buffers.iter().map(|it| pattern(&it.bytes).len()).sum::<usize>() > MOST_BYTES
-    {
+    let patterns: Vec<_> = buffers.iter().map(|it| pattern(&it.bytes)).collect();
+    if buffers.iter().any(|it| it.bytes.is_empty()) || patterns.iter().map(|it| it.len()).sum::<usize>() > MOST_BYTES {
         return Err("its spec's buffers are empty, or have more than 1 MiB");
     }
     let mut text = format!(
@@ -69,12 +68,12 @@ fn test(launcher: &Launcher, launch: &Launch, numbers: &[(&str, f64)]) -> Result
     );
     for (number, buffer) in buffers.iter().enumerate() {
         put!(text, "  OXIPTX_TRY(arrays[{number}].fill({},", buffer.bytes.len());
-        for line in pattern(&buffer.bytes).chunks(56) {
+        for line in patterns[number].chunks(56) {
             put!(text, "      \"{}\"", line.iter().map(|byte| format!("{byte:02x}")).collect::<String>());
         }
         put!(text, "  ));");
     }
-    let names = cuda::sizes(launcher).into_iter().chain(launcher.factors().map(|it| it.0));
+    let names = launcher.sizes().into_iter().chain(launcher.factors().map(|it| it.0));
     let values = names.map(|name| numbers.iter().find(|it| it.0 == name).map_or(0.0, |it| it.1));
     let values = values.map(|value| if value.abs() < 1e15 { value.to_string() } else { format!("{value:e}") });
     let arguments = listed((0..buffers.len()).map(|number| format!("arrays[{number}].pointer()")).chain(values));

@@ -117,10 +117,10 @@ impl Contract {
     pub(crate) fn sizes(&self) -> Vec<&'static str> {
         let passed = self.values.iter().filter_map(|it| if let Value::Size(name, _) = it { Some(*name) } else { None });
         let formulas = self.arrays.iter().flat_map(|it| &it.shape).chain(self.derived.iter().map(|it| &it.1));
-        let mut sizes = Vec::new();
+        let (mut sizes, pitches) = (Vec::new(), self.pitches());
         for name in passed.chain(formulas.flat_map(Formula::sizes)) {
             let is_given = name != SMS && self.derived.iter().all(|it| it.0 != name);
-            if is_given && !sizes.contains(&name) && self.pitches().iter().all(|it| it.0 != name) {
+            if is_given && !sizes.contains(&name) && pitches.iter().all(|it| it.0 != name) {
                 sizes.push(name);
             }
         }

@@ -5,7 +5,7 @@
 //! waits, waits for a block that is running.
 
 use super::catalogue::Generator;
-use super::params::{MAX_EXTENT, refuse, require_in_range};
+use super::params::{MAX_EXTENT, require_epsilon};
 use super::parts::MATRIX_EXTENTS;
 use super::tuning::{Keep, Tune};
 use super::{DType, Kernel, LaunchGuide, TargetChoice};
@@ -69,10 +69,7 @@ impl Generator for BatchNormTemplate {
 
     fn kernel(&self, target: TargetChoice) -> Result<Kernel, PtxGenError> {
         let (&Self { dtype, epsilon, block_rows, .. }, is_training) = (self, self.mode == BatchNormMode::Training);
-        if epsilon < 0.0 {
-            return Err(refuse("epsilon", "a negative epsilon can make the root NaN: try epsilon = 1e-5".into()));
-        }
-        require_in_range("epsilon", epsilon, dtype)?;
+        require_epsilon(epsilon, dtype)?;
         let (strips, slices) = (size("cols").ceil_div(self.strip()), size("rows").ceil_div(block_rows));
         let mut guide = LaunchGuide::new(
             &self.name,
@@ -97,7 +94,7 @@ impl Generator for BatchNormTemplate {
             );
         }
         let mut shared = SharedAllocator::default();
-        shared.alloc(1, if is_training { WARPS * 2 * self.strip() * 4 + 4 } else { 0 }, CHUNK_BYTES);
+        shared.alloc(1, if is_training { self.warp_statistics_bytes() + 4 } else { 0 }, CHUNK_BYTES);
         if is_training {
             let shape = [size("strips"), slices, (2 * self.strip()).into()];
             guide.derive("strips", strips).buffer(("partials", Role::Scratch), DType::F32, shape, ", scratch");
@@ -109,7 +106,7 @@ impl Generator for BatchNormTemplate {
             );
             guide.note("The sums have a fixed order, so results repeat.");
         }
-        guide.size("rows", PtxType::U32, "below 2^31").size("cols", PtxType::U32, "below 2^31");
+        guide.rows_and_cols();
         guide.note("Rows that are not 16-byte aligned are moved element by element.").note_tuning(self, target);
         guide.dynamic_shared = shared.bytes();
         let template = self.clone();
@@ -186,12 +183,17 @@ impl BatchNormTemplate {
         ACROSS * self.width()
     }
 
+    /// In shared memory, each warp has two `f32` for each column of the strip. The ticket follows them.
+    fn warp_statistics_bytes(&self) -> u32 {
+        WARPS * 2 * self.strip() * 4
+    }
+
     fn body(&self, b: &mut BodyBuilder) {
         b.phase("Arguments, and this block's rows and columns");
         let (cta, [rows, cols]) = (Cta::new(b), ["rows", "cols"].map(|name| b.load_param_u32(name)));
         let (is_first, mut number) = (b.compare(CmpOp::Eq, cta.thread, 0), b.block_id_x());
         let training = (self.mode == BatchNormMode::Training).then(|| {
-            let (states, ticket) = (b.global_param("states"), cta.shared.offset(WARPS * 2 * self.strip() * 4));
+            let (states, ticket) = (b.global_param("states"), cta.shared.offset(self.warp_statistics_bytes()));
             b.when(is_first, |b| {
                 let next = b.ptx("atom.global.add.u32", (states, 1));
                 b.store(ticket, next);

@@ -10,7 +10,7 @@ use crate::launch::TensorMap;
 use crate::launch::contract::{Array, Contract, Map, Role, Value};
 use crate::launch::formula::{Formula, size};
 use crate::layout::swizzle::CHUNK_BYTES;
-use crate::tile::DType;
+use crate::tile::{DType, Roles, SharedAllocator, TmemMma, WarpgroupMma};
 
 const TENSOR_MAP_ALIGNMENT: u32 = 64;
 
@@ -42,6 +42,16 @@ impl TargetChoice {
 
     pub(super) fn sms(self) -> u32 {
         self.sms.unwrap_or(self.sm.card().sms).max(1)
+    }
+
+    /// The target on which `wgmma` multiplies the type, if the chip has one.
+    pub(super) fn with_wgmma(self, dtype: DType) -> Option<SmVersion> {
+        self.with(WarpgroupMma::config(dtype, 8).opcode().ok()?.name())
+    }
+
+    /// The same for `tcgen05.mma`.
+    pub(super) fn with_tcgen05(self, dtype: DType) -> Option<SmVersion> {
+        self.with(TmemMma::config(dtype, [64, 16]).opcode().ok()?.name())
     }
 
     /// The target that was asked for.
@@ -168,6 +178,15 @@ impl LaunchGuide {
         self.argument(name, ty, Value::Size(name, ty), meaning.into())
     }
 
+    pub(super) fn rows_and_cols(&mut self) -> &mut Self {
+        self.size("rows", PtxType::U32, "below 2^31").size("cols", PtxType::U32, "below 2^31")
+    }
+
+    /// One for each of the `tiles` that several CTAs share, as [`Team::arrives_last`](crate::tile::Team::arrives_last) takes.
+    pub(super) fn counters(&mut self) -> &mut Self {
+        self.buffer(("counters", Role::Cleared), DType::U32, ["tiles"], " that are 0; the kernel leaves them 0")
+    }
+
     pub(super) fn factor(&mut self, name: &'static str, ty: PtxType, meaning: &str) -> &mut Self {
         self.argument(name, ty, Value::Factor(name, ty), meaning.into())
     }
@@ -272,5 +291,23 @@ impl LaunchGuide {
         };
         let (module, ptx) = declare(builder).body(body).build_both()?;
         Ok(Kernel { module, ptx, launch: self })
+    }
+
+    /// The same for a kernel that is written in [tiles](crate::tile).
+    pub(super) fn build_in_tiles(
+        self,
+        target: SmVersion,
+        shared: SharedAllocator,
+        roles: Option<Roles>,
+        body: impl FnOnce(&mut BodyBuilder<'_>) + 'static,
+    ) -> Result<Kernel, PtxGenError> {
+        self.build(
+            target,
+            |kernel| match roles {
+                Some(roles) => roles.declare_registers(shared.declare(kernel)),
+                None => shared.declare(kernel),
+            },
+            body,
+        )
     }
 }

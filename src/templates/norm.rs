@@ -1,7 +1,7 @@
 //! Layer normalisation and RMS normalisation, along each row.
 
 use super::catalogue::Generator;
-use super::params::{MAX_EXTENT, refuse};
+use super::params::{MAX_EXTENT, require_epsilon};
 use super::parts::rows::{HELD, Row, RowWise};
 use super::parts::{BLOCK_SIZES, Combine, MATRIX_EXTENTS, VECTOR_WIDTHS};
 use super::tuning::{Keep, Tune};
@@ -71,10 +71,7 @@ impl Tune for NormTemplate {
 impl Generator for NormTemplate {
     fn kernel(&self, target: TargetChoice) -> Result<Kernel, PtxGenError> {
         let Self { kind, epsilon, dtype, per_row, vector_width, block_size, held, .. } = *self;
-        if epsilon < 0.0 {
-            return Err(refuse("epsilon", "a negative epsilon can make the root NaN: try epsilon = 1e-5".into()));
-        }
-        super::params::require_in_range("epsilon", epsilon, dtype)?;
+        require_epsilon(epsilon, dtype)?;
         let (arrays, applied): (&[&str], _) = match self.affine {
             Affine::None => (&[], ""),
             Affine::Weight => (&["weight"], " * weight"),

@@ -252,6 +252,14 @@ pub(super) fn require_in_range(parameter: &'static str, value: f64, dtype: DType
     Ok(())
 }
 
+/// Of a normalisation, which adds it to a variance.
+pub(super) fn require_epsilon(epsilon: f64, dtype: DType) -> Result<(), PtxGenError> {
+    if epsilon < 0.0 {
+        return Err(refuse("epsilon", "a negative epsilon can make the root NaN: try epsilon = 1e-5".into()));
+    }
+    require_in_range("epsilon", epsilon, dtype)
+}
+
 /// A template's struct. The doc line of each field is also its help in the app and on the command line.
 macro_rules! template {
     ($(#[$doc:meta])* $name:ident { $($fields:tt)+ }) => {

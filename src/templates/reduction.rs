@@ -96,7 +96,7 @@ impl Generator for ReductionTemplate {
             guide = LaunchGuide::new(&self.name, computes, method, block_size, size("rows")).with_any_grid();
             guide.buffer(("input", Role::Input), dtype, ["rows", "cols"], ", row-major");
             guide.buffer(("output", Role::Output), result, ["rows"], "");
-            guide.size("rows", PtxType::U32, "below 2^31").size("cols", PtxType::U32, "below 2^31");
+            guide.rows_and_cols();
             guide.notes.extend(alignment_note("a row", dtype, vector_width));
         } else {
             let grid = size("n").ceil_div(block_size * vector_width).min(MOST_BLOCKS);

@@ -8,7 +8,7 @@ use super::{DType, Kernel, LaunchGuide, SharedLayout, TargetChoice};
 use crate::arch::WARP_SIZE;
 use crate::builder::{BodyBuilder, Pointer};
 use crate::error::PtxGenError;
-use crate::ir::{CmpOp, PtxType, Register};
+use crate::ir::{CmpOp, Register};
 use crate::launch::contract::Role;
 use crate::launch::formula::size;
 use crate::layout::banks::BANK_BYTES;
@@ -66,10 +66,7 @@ impl Generator for TransposeTemplate {
         );
         guide.buffer(("input", Role::Input), dtype, ["rows", "cols"], ", row-major");
         guide.buffer(("output", Role::Output), dtype, ["cols", "rows"], ", row-major");
-        guide
-            .size("rows", PtxType::U32, "below 2^31")
-            .size("cols", PtxType::U32, "below 2^31")
-            .note_tuning(self, target);
+        guide.rows_and_cols().note_tuning(self, target);
         let (template, elements) = (self.clone(), (tile * self.pitch()) as usize);
         guide.build(
             target.sm(),

@@ -23,6 +23,15 @@ impl BlockScale {
     pub const fn block(self) -> u32 {
         if matches!(self, Self::Mx) { 32 } else { 16 }
     }
+
+    /// The elements along K that one atom has scales for.
+    pub(crate) const fn atom_depth(self) -> u32 {
+        4 * self.block()
+    }
+}
+
+pub(crate) const fn cta_group(is_pair: bool) -> &'static str {
+    if is_pair { "cta_group::2" } else { "cta_group::1" }
 }
 
 /// A dense `tcgen05.mma`. K is 32 bytes.
@@ -128,7 +137,7 @@ impl Tcgen05Config {
     /// As [`instruction_descriptor`](Self::instruction_descriptor).
     pub fn opcode(self) -> Result<Opcode, Diagnostic> {
         self.instruction_descriptor()?;
-        let group = if self.is_paired { "cta_group::2" } else { "cta_group::1" };
+        let group = cta_group(self.is_paired);
         let scale = self.block_scale.map(|scale| format!("block_scale.block{}", scale.block())).unwrap_or_default();
         super::opcode(&["tcgen05.mma", group, input(self.a_type, self.block_scale)?.0.word(), &scale])
     }

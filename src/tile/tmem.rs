@@ -6,6 +6,7 @@ use crate::builder::{BodyBuilder, addr};
 use crate::error::Diagnostic;
 use crate::ir::{CmpOp, Operand, PtxType, Register};
 use crate::layout::tmem::{ALLOCATION_UNIT, COLUMNS, LANES};
+use crate::tensor_core::tcgen05::cta_group;
 
 /// A CTA's allocation. In a pair, both CTAs get the same columns.
 #[derive(Debug, Clone, Copy)]
@@ -20,10 +21,6 @@ pub struct TensorMemory {
 pub struct TmemTile {
     address: Register,
     column: u32,
-}
-
-pub(super) const fn cta_group(is_pair: bool) -> &'static str {
-    if is_pair { "cta_group::2" } else { "cta_group::1" }
 }
 
 impl TensorMemory {

@@ -1,6 +1,5 @@
 //! `tcgen05.mma` on whole tiles.
 
-use super::tmem::cta_group;
 use super::warp_mma::STEP_BYTES;
 use super::{DType, Tile, TmaTile, TmemTile};
 use crate::builder::{BodyBuilder, Pointer};
@@ -9,7 +8,7 @@ use crate::ir::{Operand, Register};
 use crate::layout::descriptor::{DescriptorKind, MatrixDescriptor};
 use crate::layout::swizzle::CHUNK_BYTES;
 use crate::layout::tmem::LANES;
-use crate::tensor_core::tcgen05::{BlockScale, Tcgen05Config};
+use crate::tensor_core::tcgen05::{BlockScale, Tcgen05Config, cta_group};
 
 /// The columns of tensor memory that a step of A takes, and that an atom of scales does.
 const STEP_COLUMNS: u32 = STEP_BYTES / 4;
@@ -60,10 +59,10 @@ impl TmemMma {
         let has_atoms = |scale: BlockScale| {
             a.span == LANES
                 && config.n.is_multiple_of(LANES)
-                && (a.depth * a.dtype.packed()).is_multiple_of(4 * scale.block())
+                && (a.depth * a.dtype.packed()).is_multiple_of(scale.atom_depth())
         };
         if let Some(scale) = scale.filter(|&scale| !has_atoms(scale)) {
-            let depth = 4 * scale.block();
+            let depth = scale.atom_depth();
             return Err(Diagnostic::error(format!(
                 "block scales need a tile of 128 rows, 128 or 256 columns and {depth} or more along K"
             )));
@@ -147,7 +146,7 @@ impl TmemMma {
     /// With block scales, the atoms of a step for A and for B: how many lie along K, and how many along M or N.
     pub fn atoms(&self) -> Option<[[u32; 2]; 2]> {
         let tile = self.tiles[0].tile;
-        let along_k = tile.depth * tile.dtype.packed() / (4 * self.config.block_scale?.block());
+        let along_k = tile.depth * tile.dtype.packed() / self.config.block_scale?.atom_depth();
         Some([[along_k, 1], [along_k, self.config.n / LANES]])
     }
 

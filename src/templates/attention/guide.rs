@@ -50,7 +50,7 @@ impl AttentionTemplate {
         if self.split_keys > 1 {
             let shape = [size("tiles"), self.split_keys.into(), (split::part_bytes(self) / 4).into()];
             guide.derive("tiles", tiles).buffer(("partials", Role::Scratch), DType::F32, shape, ", scratch");
-            guide.buffer(("counters", Role::Cleared), DType::U32, ["tiles"], " that are 0; the kernel leaves them 0");
+            guide.counters();
         }
         guide.size("sequence", PtxType::U32, "below 2^31");
         if self.has_cache() {

@@ -20,7 +20,7 @@ use super::{DType, Kernel, SharedLayout, TargetChoice};
 use crate::arch::SmVersion;
 use crate::builder::BodyBuilder;
 use crate::error::PtxGenError;
-use crate::tile::{MatrixLayout, Roles, SharedAllocator, Tile, TmemMma, WarpgroupMma};
+use crate::tile::{MatrixLayout, Roles, SharedAllocator, Tile};
 
 choices! {
     /// Which keys a query sees.
@@ -96,8 +96,8 @@ impl AttentionPath {
     fn target(self, dtype: DType, target: TargetChoice) -> Option<SmVersion> {
         match self {
             Self::Mma | Self::Auto => Some(target.sm()),
-            Self::Wgmma => target.with(WarpgroupMma::config(dtype, 8).opcode().ok()?.name()),
-            Self::Tcgen05 => target.with(TmemMma::config(dtype, [64, 16]).opcode().ok()?.name()),
+            Self::Wgmma => target.with_wgmma(dtype),
+            Self::Tcgen05 => target.with_tcgen05(dtype),
         }
     }
 }
@@ -165,11 +165,6 @@ impl Generator for AttentionTemplate {
         let plan = self.plan(target).map_err(|obstacle| refusal(self, target, obstacle))?;
         let mut guide = self.guide(&plan);
         guide.note_tuning(self, target);
-        let Plan { sm, shared, roles, body, .. } = plan;
-        guide.build(
-            sm,
-            |kernel| roles.iter().fold(shared.declare(kernel), |kernel, it| it.declare_registers(kernel)),
-            body,
-        )
+        guide.build_in_tiles(plan.sm, plan.shared, plan.roles, plan.body)
     }
 }

@@ -69,10 +69,7 @@ impl Generator for FusedTemplate {
             guide.buffer((name, Role::Input), dtype, shape, "");
         }
         guide.buffer(("out", Role::Output), dtype, ["rows", "cols"], "; may be an input of that shape");
-        guide
-            .size("rows", PtxType::U32, "below 2^31")
-            .size("cols", PtxType::U32, "below 2^31")
-            .note_tuning(self, target);
+        guide.rows_and_cols().note_tuning(self, target);
         guide.notes.extend(alignment_note(
             if expression.has_lines() { "a row" } else { "an array" },
             dtype,

@@ -80,7 +80,7 @@ impl Product {
             guide.derive("tiles", self.tile_count() * self.cluster);
             let shape = [size("tiles"), self.split_k.into(), (self.tile_m * self.tile_n).into()];
             guide.buffer(("partials", Role::Scratch), self.dtype.computed(), shape, ", scratch");
-            guide.buffer(("counters", Role::Cleared), DType::U32, ["tiles"], " that are 0; the kernel leaves them 0");
+            guide.counters();
         }
         self.describe_sizes(&mut guide, plan);
         if self.persistent {

@@ -224,12 +224,7 @@ impl Product {
         let plan = Plan::new(self, target).map_err(|obstacle| refusal(template, target, obstacle))?;
         let mut guide = self.guide(&plan, target);
         guide.note_tuning(template, target);
-        let Plan { sm, shared, roles, body, .. } = plan;
-        guide.build(
-            sm,
-            |kernel| roles.iter().fold(shared.declare(kernel), |kernel, it| it.declare_registers(kernel)),
-            body,
-        )
+        guide.build_in_tiles(plan.sm, plan.shared, plan.roles, plan.body)
     }
 }
 

@@ -10,7 +10,7 @@ use crate::tensor_core::tcgen05::BlockScale;
 use crate::text::one_of;
 use crate::tile::epilogue::is_whole;
 use crate::tile::warp_mma::STEP_BYTES;
-use crate::tile::{Roles, SharedAllocator, Tile, TmemMma, WarpMma, WarpgroupMma, even_registers};
+use crate::tile::{Roles, SharedAllocator, Tile, WarpMma, even_registers};
 
 /// Beside its accumulator a thread needs at least this many registers, for addresses and for what it multiplies.
 const OTHER_REGISTERS: u32 = 32;
@@ -26,7 +26,7 @@ pub(super) struct Plan {
     pub(super) accumulator_registers: u32,
     /// Of A, B and C, where TMA moves them.
     pub(super) maps: [Option<MapShape>; 3],
-    /// As [`TmemMma::atoms`].
+    /// As [`TmemMma::atoms`](crate::tile::TmemMma::atoms).
     pub(super) atoms: Option<[[u32; 2]; 2]>,
     pub(super) method: String,
     pub(super) notes: Vec<String>,
@@ -109,8 +109,8 @@ impl GemmPath {
             Self::Wmma => wmma::config(dtype).runs_on(sm).then_some(sm),
             Self::Mma if dtype == DType::E2m1 => target.with(&scaled_mma::spelling(dtype, BlockScale::Mx)),
             Self::Mma => WarpMma::find(dtype, sm).map(|_| sm),
-            Self::Wgmma => target.with(WarpgroupMma::config(dtype, 8).opcode().ok()?.name()),
-            Self::Tcgen05 => target.with(TmemMma::config(dtype, [64, 16]).opcode().ok()?.name()),
+            Self::Wgmma => target.with_wgmma(dtype),
+            Self::Tcgen05 => target.with_tcgen05(dtype),
         }
     }
 

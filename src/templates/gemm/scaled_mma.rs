@@ -27,12 +27,12 @@ pub(super) fn spelling(dtype: DType, scale: BlockScale) -> String {
 }
 
 pub(super) fn plan(gemm: &Product, sm: SmVersion, scale: BlockScale) -> Result<Plan, Obstacle> {
-    let (dtype, depth, per_atom) = (gemm.dtype, gemm.depth(), 4 * scale.block() / gemm.dtype.packed());
+    let (dtype, depth, per_atom) = (gemm.dtype, gemm.depth(), scale.atom_depth() / gemm.dtype.packed());
     let layouts = [("layout_a", gemm.layout_a, MatrixLayout::Row), ("layout_b", gemm.layout_b, MatrixLayout::Col)];
     if let Some((name, _, wanted)) = layouts.into_iter().find(|(_, given, wanted)| given != wanted) {
         return Err((name, format!("the mma path takes block scales only with {name} = \"{wanted}\"")));
     } else if depth < per_atom {
-        return Err(("tile_k", format!("these scales need {} or more along K", 4 * scale.block())));
+        return Err(("tile_k", format!("these scales need {} or more along K", scale.atom_depth())));
     }
     // The fragments lie as those of any 8-bit type do.
     let mma = WarpMma::find(DType::E4m3, sm).ok_or_else(|| ("path", format!("{sm} has no mma.sync for {dtype}")))?;

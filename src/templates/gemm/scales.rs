@@ -59,7 +59,7 @@ impl Product {
     /// TMA brings so many `atoms` at a time, or else the threads load them.
     fn describe_atoms(&self, guide: &mut LaunchGuide, scale: BlockScale, atoms: Option<[[u32; 2]; 2]>) {
         let (words, ty) = (TmemMma::ATOM_BYTES / 4, if scale == BlockScale::Mx { "ue8m0" } else { "ue4m3" });
-        guide.derive("k_atoms", size("k").ceil_div(4 * scale.block()));
+        guide.derive("k_atoms", size("k").ceil_div(scale.atom_depth()));
         if atoms.is_some() {
             guide.derive("atom_words", words);
         }

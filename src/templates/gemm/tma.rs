@@ -127,8 +127,10 @@ impl Feed {
                     self.tiles[1].load(b, &copy, places[1], maps[1], [left, k], work.matrix);
                 }
                 for (side, (region, _)) in self.scales.into_iter().flatten().enumerate() {
-                    let per_atom =
-                        operands.product.block_scale().map_or(1, |it| 4 * it.block() / operands.product.dtype.packed());
+                    let per_atom = operands
+                        .product
+                        .block_scale()
+                        .map_or(1, |it| it.atom_depth() / operands.product.dtype.packed());
                     let at =
                         [b.mov(PtxType::U32, 0), b.shr(k, per_atom.ilog2()), b.shr(work.origin[side], LANES.ilog2())];
                     let (place, map) = (stage.place(b, region), TmaCopy::map(b, scales::MAP_NAMES[side]));

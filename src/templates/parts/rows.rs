@@ -3,7 +3,7 @@
 use super::{Combine, DType, Reducer, Stream, alignment_note};
 use crate::arch::WARP_SIZE;
 use crate::builder::{BodyBuilder, Pointer};
-use crate::ir::{CmpOp, PtxType, Register, SpecialReg};
+use crate::ir::{CmpOp, Register, SpecialReg};
 use crate::launch::contract::Role;
 use crate::launch::formula::size;
 use crate::templates::LaunchGuide;
@@ -86,7 +86,7 @@ impl RowWise {
         guide.buffer(("input", Role::Input), dtype, ["rows", "cols"], ", row-major");
         guide.buffer(("output", Role::Output), dtype, ["rows", "cols"], "; may be the input");
         shared.iter().for_each(|array| _ = guide.buffer((array, Role::Input), dtype, ["cols"], ""));
-        guide.size("rows", PtxType::U32, "below 2^31").size("cols", PtxType::U32, "below 2^31");
+        guide.rows_and_cols();
         guide.note(match self.held * self.team() {
             0 => "Each pass reads the row again.".to_owned(),
             most => format!("A row of up to {most} elements in whole vectors is read once, and stays in registers."),
